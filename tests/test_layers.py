@@ -24,7 +24,7 @@ def dependencies(crate):
     return graph
 
 
-@pytest.mark.parametrize("crate", ["ambizarr", "ambizarr-ome", "ambizarr-mdio", "ambizarr-cli"])
+@pytest.mark.parametrize("crate", sorted(path.name for path in (ROOT / "crates").iterdir()))
 def test_no_modules_form_a_cycle(crate):
     graph = dependencies(crate)
     assert any(graph.values())
@@ -38,3 +38,13 @@ def test_the_engine_is_layered_as_its_page_says():
     assert sorted(order) == sorted(graph)
     for at, module in enumerate(order):
         assert graph[module] <= set(order[:at]), module
+
+
+def test_the_python_modules_form_no_cycle():
+    package, graph = ROOT / "python/ambizarr", {}
+    for path in package.rglob("*.py"):
+        imports = re.findall(r"^ *from (\.+)([\w.]+) import", path.read_text(), re.M)
+        targets = (path.parents[len(dots) - 1] / name.replace(".", "/") for dots, name in imports)
+        graph[path.with_suffix("")] = set(targets)
+    assert any(graph.values())
+    graphlib.TopologicalSorter(graph).prepare()

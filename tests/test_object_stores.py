@@ -52,7 +52,7 @@ def test_a_reply_lost_among_too_many_writes_is_reported(s3, proxy, url):
     proxy.after = once(
         lambda _: [rival.grow(0, after=1) for _ in range(40)] and "drop", is_metadata_put
     )
-    with pytest.raises(OSError, match=r"unknown whether.*--lower -5"):
+    with pytest.raises(OSError, match=r"unknown whether.*lower=-5"):
         array.grow(0, before=5)
     assert rival.lower == (-5,)
 

@@ -87,6 +87,7 @@ def test_twenty_kills_tear_no_shard(place):
         time.sleep(kill * 0.0011)
         writer.kill()
         writer.join()
+        assert acknowledged.value > before, "the writer failed, rather than being killed"
         for shard in array[...] // 1000:
             assert shard.min() == shard.max() and shard.min() - acknowledged.value in (0, 1)
     cli("verify", place.path, "--repair", *place.flags)

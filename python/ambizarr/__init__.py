@@ -7,6 +7,7 @@ its element when the array grows. `a[...]` takes positions and `a.at[...]` takes
 from __future__ import annotations
 
 import importlib
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from . import _native
@@ -21,16 +22,20 @@ if TYPE_CHECKING:
     from ._dask import store
     from ._group import Group, create_group, open_group
     from ._location import PathLike, StorageOptions
+    from ._tree import CopyReport, Finding, VerifyReport, copy, verify
     from ._volume import Volume, create_volume, open_volume
 else:
     # Loaded on first use, so that the `ambizarr` command starts without NumPy.
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'ambizarr' has no attribute {name!r}")
-        for module in ("_array", "_batch", "_dask", "_group", "_volume", "mdio"):
-            members = vars(importlib.import_module(f".{module}", __name__))
-            if module != "mdio":
-                globals().update({key: members[key] for key in __all__ if key in members})
+        if name == "mdio":
+            return importlib.import_module(".mdio", __name__)
+        for module in ("_array", "_batch", "_dask", "_group", "_tree", "_volume"):
+            member = vars(importlib.import_module(f".{module}", __name__)).get(name)
+            if member is not None and not isinstance(member, ModuleType):
+                globals()[name] = member
+                break
         return globals()[name]
 
     def __dir__() -> list[str]:
@@ -41,9 +46,13 @@ __version__: str = _native.VERSION
 __all__ = [
     "Array",
     "Batch",
+    "CopyReport",
     "CorruptDataError",
+    "Finding",
     "Group",
+    "VerifyReport",
     "Volume",
+    "copy",
     "create_array",
     "create_group",
     "create_volume",
@@ -53,6 +62,7 @@ __all__ = [
     "open_volume",
     "set_threads",
     "store",
+    "verify",
     "zarr_store",
 ]
 

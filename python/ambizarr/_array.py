@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import operator
 from collections.abc import Mapping, Sequence
@@ -116,9 +117,14 @@ class Array(Elements, Resizable):
 
     def to_dask(self) -> dask.array.Array:
         """A lazy Dask array by position, with one block for each stored object."""
-        from ._dask import to_dask
+        import dask.array as da
 
-        return to_dask(self)
+        # A copy keeps its positions even if the handle grows before the graph runs.
+        frozen = copy.copy(self)
+        meta = np.empty((0,) * frozen.ndim, frozen.dtype)
+        chunks = frozen._cuts(frozen._snapshot.axes)
+        lazy: dask.array.Array = da.from_array(frozen, chunks, name=False, fancy=False, meta=meta)
+        return lazy
 
     def _axis(self, axis: int | str) -> int:
         if isinstance(axis, str):

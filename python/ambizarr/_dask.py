@@ -14,17 +14,6 @@ if TYPE_CHECKING:
     import dask.array
 
 
-def to_dask(array: Array) -> dask.array.Array:
-    import dask.array as da
-
-    # A copy keeps its positions even if the handle grows before the graph runs.
-    frozen = copy.copy(array)
-    meta = np.empty((0,) * frozen.ndim, frozen.dtype)
-    chunks = frozen._cuts(frozen._snapshot.axes)
-    lazy: dask.array.Array = da.from_array(frozen, chunks, name=False, fancy=False, meta=meta)
-    return lazy
-
-
 class _Target:
     """Takes blocks by their position within the source."""
 

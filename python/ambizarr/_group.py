@@ -49,13 +49,13 @@ class Group(Resizable, Mapping[str, "Array | Group"]):
         """
         from ._xarray.extend import extend
 
-        return extend(self, data, axis, True, form)
+        return extend(self, self._handle, data, axis, True, form)
 
     def append(self, data: xarray.Dataset, axis: str) -> range:
         """Like `prepend`, at the far end."""
         from ._xarray.extend import extend
 
-        return extend(self, data, axis, False, None)
+        return extend(self, self._handle, data, axis, False, None)
 
     def _apply(self, change: _native.Change) -> None:
         self._handle.apply(change)

@@ -24,7 +24,7 @@ thread_local! {
 }
 
 pub fn raise(error: Error) -> PyErr {
-    let message = error.to_string();
+    let message = error.worded(crate::wording::word);
     match error.kind() {
         ErrorKind::NotFound => PyFileNotFoundError::new_err(message),
         ErrorKind::AlreadyExists => PyFileExistsError::new_err(message),
@@ -50,6 +50,18 @@ pub fn released<T: Send>(
     };
     let outcome = py.detach(|| parallel::interruptible(is_signalled, work));
     RAISED.take().map_or_else(|| outcome.map_err(raise), Err)
+}
+
+/// Calls a Python function with the steps done and their total, from any thread.
+pub fn reporter(report: Py<PyAny>) -> impl Fn(u64, u64) + Send + Sync + 'static {
+    move |done, total| call(&report, (done, total))
+}
+
+/// Calls a listener. What it raises on the calling thread, as Ctrl-C does, ends the work.
+pub fn call(listener: &Py<PyAny>, arguments: impl for<'py> pyo3::call::PyCallArgs<'py>) {
+    if let Some(Err(raised)) = Python::try_attach(|py| listener.call1(py, arguments)) {
+        RAISED.set(Some(raised));
+    }
 }
 
 pub fn parsed<T: FromStr<Err = Error>>(text: Option<&str>) -> PyResult<Option<T>> {

@@ -29,6 +29,11 @@ impl Change {
     }
 
     #[staticmethod]
+    fn extend(axis: AxisName, count: u64, in_front: bool) -> Self {
+        Self(ambizarr::Change::extend(axis, count, in_front))
+    }
+
+    #[staticmethod]
     fn trim(axis: AxisName, before: u64, after: u64) -> Self {
         Self(ambizarr::Change::trim(axis, before, after))
     }

@@ -1,5 +1,5 @@
 use ambizarr::internal::json;
-use ambizarr_cli::Target;
+use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
 use crate::bridge::{self, released};
@@ -41,11 +41,11 @@ impl Group {
 
     /// The paths of the arrays that a change would reach.
     fn reached_by(&self, py: Python, change: &Change) -> PyResult<Vec<String>> {
-        Ok(released(py, || self.0.preview(&change.0))?.into_keys().collect())
+        Ok(released(py, || Tree::Group(self.0.clone()).preview(&change.0))?.into_keys().collect())
     }
 
     /// A volume or a dataset takes the change in its own way.
     fn apply(&self, py: Python, change: &Change) -> PyResult<()> {
-        released(py, || Target::open(self.0.store())?.apply(&change.0, false).map(drop))
+        released(py, || Tree::open(self.0.store())?.apply(&change.0).map(drop))
     }
 }

@@ -8,8 +8,10 @@ mod change;
 mod group;
 mod mdio;
 mod store;
+mod tree;
 mod view;
 mod volume;
+mod wording;
 
 #[pyo3::pymodule]
 mod _native {
@@ -23,6 +25,7 @@ mod _native {
         group::Group,
         mdio::{Dataset, Matches},
         store::Store,
+        tree::{copy, verify},
         view::View,
         volume::Volume,
     };

@@ -1,6 +1,6 @@
 use ambizarr::PlainView;
 use ambizarr::internal::json;
-use ambizarr_cli::Target;
+use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
 use crate::bridge::{self, raise, released};
@@ -13,7 +13,7 @@ pub struct View(PlainView);
 impl View {
     #[new]
     fn new(py: Python, store: &Store) -> PyResult<Self> {
-        released(py, || Target::open(&store.0)?.view()).map(Self)
+        released(py, || Tree::open(&store.0)?.view()).map(Self)
     }
 
     #[staticmethod]

@@ -91,7 +91,7 @@ def rust():
         text = plain(re.sub(r"<(?!div)[^>]*>|ⓘ", "", markup)).removeprefix("pub ").rstrip(",")
         return re.sub(r"(?<=[( ])(mut )?[a-z_]+: ", "", text)
 
-    for crate in ["ambizarr", "ambizarr_mdio", "ambizarr_ome"]:
+    for crate in ["ambizarr", "ambizarr_mdio", "ambizarr_ome", "ambizarr_tree"]:
         index = (RUSTDOC / crate / "all.html").read_text()
         for link, name in re.findall(r'<li><a href="([^"#]+)">([^<]+)</a>', index):
             path, page = f"{crate}::{name}", (RUSTDOC / crate / link).read_text()

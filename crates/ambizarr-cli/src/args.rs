@@ -72,11 +72,10 @@ impl TypedValueParser for Setting {
 
 /// A value that parses in any spelling, and whose usual ones a shell can complete.
 #[derive(Clone)]
-pub struct OneOf<T>(&'static [&'static str], PhantomData<T>);
+pub struct OneOf<T>(fn() -> Vec<&'static str>, PhantomData<T>);
 
-pub const FORMS: OneOf<Form> =
-    OneOf(&["plain", "offset-keys", "regular-bounded", "bounds"], PhantomData);
-pub const METHODS: OneOf<Downsample> = OneOf(&["mean-nonfill", "mean", "mode"], PhantomData);
+pub const FORMS: OneOf<Form> = OneOf(Form::names, PhantomData);
+pub const METHODS: OneOf<Downsample> = OneOf(Downsample::names, PhantomData);
 
 impl<T: FromStr<Err = Error> + Clone + Send + Sync + 'static> TypedValueParser for OneOf<T> {
     type Value = T;
@@ -91,7 +90,7 @@ impl<T: FromStr<Err = Error> + Clone + Send + Sync + 'static> TypedValueParser f
     }
 
     fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        Some(Box::new(self.0.iter().map(PossibleValue::new)))
+        Some(Box::new(self.0().into_iter().map(PossibleValue::new)))
     }
 }
 

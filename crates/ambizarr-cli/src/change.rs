@@ -3,11 +3,12 @@
 use ambizarr::{Change, Form, Group, Outcome, Result, Store};
 
 use crate::output::{self, say};
-use crate::target::Target;
+use ambizarr_tree::Tree;
 
 /// Applies a change to whatever is stored, and prints the outcome.
 pub fn apply(store: &Store, change: &Change, dry_run: bool) -> Result<()> {
-    let outcomes = Target::open(store)?.apply(change, dry_run)?;
+    let mut tree = Tree::open(store)?;
+    let outcomes = if dry_run { tree.preview(change) } else { tree.apply(change) }?;
     for (path, outcome) in &outcomes {
         let separator = if path.is_empty() { "" } else { "/" };
         say(format_args!("{store}{separator}{path}: {}", describe(outcome)));

@@ -5,17 +5,14 @@
 mod args;
 mod change;
 mod commands;
-mod facts;
 mod output;
 mod server;
-mod target;
+mod signals;
+mod wording;
 
 use std::ffi::OsString;
 
 use clap::Parser;
-#[doc(hidden)]
-pub use target::Target;
-
 /// Zarr arrays that grow at both ends without moving a byte.
 ///
 /// Coordinates are signed, and ranges are half-open. A PATH is a directory, or an s3://, gs://,
@@ -49,7 +46,8 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
     match cli.command.run() {
         Ok(()) => 0,
         Err(error) => {
-            output::warn("error", error);
+            output::warn("error", error.worded(wording::word));
+            signals::end_if_signalled();
             1
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ambizarr::internal::delete_on_failure;
+use ambizarr::internal::create_whole;
 use ambizarr::{Array, Group, Node, Region, Result, Store, ensure, error};
 use serde_json::{Value, json};
 
@@ -20,11 +20,17 @@ pub struct Dataset {
 impl Dataset {
     /// Stores an empty dataset. With `overwrite` it replaces an array or group.
     pub fn create(spec: &Spec, store: &Store, overwrite: bool) -> Result<Self> {
-        let group = Group::create(store, spec.metadata.clone(), overwrite)?;
+        create_whole(store, overwrite, "a new dataset", |draft| Self::create_in(spec, draft))?;
+        Self::open(store)
+    }
+
+    /// Stores an empty dataset in a draft, where nobody sees it half made.
+    pub(crate) fn create_in(spec: &Spec, draft: &Store) -> Result<Self> {
+        let group = Group::create(draft, spec.metadata.clone(), false)?;
         let create = |(name, builder): &(String, ambizarr::ArrayBuilder)| {
-            Ok((name.clone(), builder.create(&store.child(name)?)?))
+            Ok((name.clone(), builder.create(&draft.child(name)?)?))
         };
-        let variables = delete_on_failure(store, spec.variables.iter().map(create).collect())?;
+        let variables = spec.variables.iter().map(create).collect::<Result<_>>()?;
         Ok(Self { group, variables, picks: BTreeMap::new() })
     }
 

@@ -26,6 +26,7 @@
 //! # Ok::<(), ambizarr::Error>(())
 //! ```
 
+mod change;
 mod dataset;
 mod matches;
 mod metadata;
@@ -34,7 +35,7 @@ pub mod segy;
 mod select;
 mod spec;
 mod statistics;
-mod upkeep;
+mod verify;
 
 pub use dataset::Dataset;
 pub use matches::Matches;

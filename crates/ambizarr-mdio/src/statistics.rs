@@ -97,9 +97,32 @@ pub(crate) fn is_pending(array: &Array) -> bool {
     array.attributes().contains_key(TOKEN)
 }
 
+/// Whether the statistics are true, and if not, what is known of the reason.
+#[derive(PartialEq)]
+pub(crate) enum Counting {
+    Done,
+    /// The work that changed the samples had a record of its own.
+    Due,
+    /// Release 0.1.0 was interrupted, in a trim or in an import that added to the dataset.
+    Unexplained,
+    /// Release 0.1.0 was interrupted in the first import.
+    NeverDone,
+}
+
+pub(crate) fn counting(array: &Array) -> Result<Counting> {
+    let attributes = array.attributes();
+    let Some(token) = attributes.get(TOKEN) else { return Ok(Counting::Done) };
+    record::check_version(TOKEN, token).map_err(|error| error.at(array.store()))?;
+    Ok(match (token["recorded"] == true, attributes.contains_key("statsV1")) {
+        (true, _) => Counting::Due,
+        (false, true) => Counting::Unexplained,
+        (false, false) => Counting::NeverDone,
+    })
+}
+
 /// Says that the samples are about to change.
 pub(crate) fn begin(array: &mut Array) -> Result<Token> {
-    let value = record::print(json!({"id": format!("{:016x}", random())}));
+    let value = record::print(json!({"id": format!("{:016x}", random()), "recorded": true}));
     let mut token = Token { value, base: None };
     array.update_attributes(|attributes| {
         let pending = attributes.insert(TOKEN.to_owned(), token.value.clone());
@@ -150,7 +173,7 @@ pub(crate) fn settle(array: &mut Array) -> Result<()> {
     if is_pending(array) { recount(array) } else { Ok(()) }
 }
 
-fn recount(array: &mut Array) -> Result<()> {
+pub(crate) fn recount(array: &mut Array) -> Result<()> {
     let token = begin(array)?;
     array.refresh()?;
     let mut total = Statistics::default();

@@ -29,3 +29,5 @@ mod volume;
 pub use files::{NpyFile, export};
 pub use ingest::{Event, Ingest, Report};
 pub use volume::{Downsample, Volume, VolumeOptions};
+#[doc(hidden)]
+pub use volume::{copy_tree, view_tree};

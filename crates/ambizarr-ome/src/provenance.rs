@@ -179,3 +179,7 @@ pub(crate) fn copy_records(from: &Array, to: &Array) -> Result<()> {
     });
     Records(to).change(&[], &records)
 }
+
+pub(crate) fn files_within(_: &Array, _: &Region) -> Result<Vec<String>> {
+    Ok(Vec::new())
+}

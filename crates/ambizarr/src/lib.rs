@@ -22,72 +22,62 @@
 #[cfg(target_endian = "big")]
 compile_error!("ambizarr keeps elements little-endian in memory");
 
-mod advice;
 mod array;
+mod bounds;
 mod buffer;
-mod change;
-mod chunks;
 mod codec;
 mod dtype;
-mod error;
-mod files;
-mod finding;
 mod geometry;
 mod group;
 mod hierarchy;
-mod json;
-mod limits;
-mod member;
 mod metadata;
-mod optional;
-mod parallel;
-mod process;
-mod progress;
-mod record;
-mod shard;
+mod objects;
 mod store;
+mod support;
 mod view;
 
 pub use array::{Array, ArrayBuilder, Batch, CopyOptions, Usage};
-pub use change::{Axis, Change, Outcome};
+pub use bounds::{Axis, Change, Outcome};
 pub use codec::Compressor;
 pub use dtype::{DataType, Element};
-pub use error::{Error, ErrorKind, Result};
-pub use finding::{Finding, Problem};
 pub use geometry::{Region, Selection};
 pub use group::{Group, Node};
-pub use json::JsonObject;
+pub use hierarchy::{Finding, Problem};
 pub use metadata::Form;
-pub use parallel::set_threads;
 pub use store::{Store, StoreOptions};
+pub use support::error::{Error, ErrorKind, Result};
+pub use support::json::JsonObject;
+pub use support::parallel::set_threads;
+pub use support::remedy::Remedy;
 pub use view::PlainView;
 
 /// For this project's other crates, which are released in step with this one. Like every other
 /// item that is hidden from the documentation, it is not promised.
+///
+/// | To | Use |
+/// |---|---|
+/// | make a node that appears whole or not at all | `Draft`, `create_whole` |
+/// | record work that takes several writes | `Intent`, `Pending`, `Step`, `Planned` |
+/// | copy, show or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Verifier`, `verify_at`, `persists` |
+/// | keep one array computed from another | `Derivation` |
+/// | word a notice that names an option | `Advice`, `Wording` |
+/// | read and write JSON, our records and the user's own files | `json`, `record`, `files` |
+/// | use the engine's threads, and report progress | `parallel`, `Progress` |
+/// | chain a builder's optional setting, name the `bytes` codec, draw an id | `Optional`, `little_endian`, `random` |
+/// | watch and fail a store's operations, in tests | `probe` |
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod internal {
-    pub use crate::advice::repair_command;
     pub use crate::array::Derivation;
+    pub use crate::bounds::{Intent, Pending, Step};
     pub use crate::codec::little_endian;
-    pub use crate::finding::pause;
-    pub use crate::hierarchy::delete_on_failure;
-    pub use crate::optional::Optional;
-    pub use crate::progress::Progress;
+    pub use crate::group::{Nodes, Planned, Verifier, copy_nodes, verify_at};
+    pub use crate::hierarchy::{Draft, create_whole, persists};
     #[cfg(feature = "probe")]
     pub use crate::store::probe;
-    pub use crate::store::random;
-
-    pub mod files {
-        pub use crate::files::*;
-    }
-    pub mod json {
-        pub use crate::json::*;
-    }
-    pub mod parallel {
-        pub use crate::parallel::*;
-    }
-    pub mod record {
-        pub use crate::record::*;
-    }
+    pub use crate::store::{files, random};
+    pub use crate::support::optional::Optional;
+    pub use crate::support::progress::Progress;
+    pub use crate::support::remedy::{Advice, Wording};
+    pub use crate::support::{json, parallel, record};
 }

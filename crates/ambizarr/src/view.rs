@@ -5,18 +5,18 @@ use std::fmt;
 
 use serde_json::{Value, json};
 
+use crate::Result;
 use crate::array::{Array, ArrayBuilder};
 use crate::buffer::{Shape, View, Window};
-use crate::chunks::retry_if_replaced;
 use crate::codec::Compressor;
-use crate::error::Result;
 use crate::geometry::{Dims, Grid, Region};
 use crate::group::Node;
 use crate::hierarchy;
-use crate::json::JsonObject;
 use crate::metadata::document::NAME;
 use crate::metadata::{Document, Keys, Metadata};
+use crate::objects::retry_if_replaced;
 use crate::store::{Store, join};
+use crate::support::json::JsonObject;
 
 /// A read-only Zarr store that every reader opens, with the elements of arrays in any form.
 ///
@@ -58,16 +58,6 @@ impl PlainView {
         Ok(Self { nodes: nodes.into_iter().map(show).collect::<Result<_>>()? })
     }
 
-    /// Shows other attributes for the root, if it is a group.
-    #[must_use]
-    #[doc(hidden)]
-    pub fn with_attributes(mut self, attributes: JsonObject) -> Self {
-        if let Some(root @ Shown::Group(_)) = self.nodes.get_mut("") {
-            *root = Shown::group(attributes);
-        }
-        self
-    }
-
     /// What another process needs to make the same view, with the same bounds.
     #[doc(hidden)]
     pub fn state(&self) -> Value {
@@ -82,7 +72,7 @@ impl PlainView {
     #[doc(hidden)]
     pub fn restore(store: &Store, state: &JsonObject) -> Result<Self> {
         let restore = |(path, state): (&String, &Value)| {
-            let store = if path.is_empty() { store.clone() } else { store.child(path)? };
+            let store = store.below(path)?;
             let node = match state["group"].as_object() {
                 Some(attributes) => Shown::group(attributes.clone()),
                 None => Shown::new(Node::Array(Array::restore(&store, state)?))?,

@@ -7,6 +7,7 @@ rival from building on them, and shows that a write has failed.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,17 +15,23 @@ import xarray as xr
 
 from .._array import Array
 from .._dask import store
-from .._group import Group
-from .._native import Change
-from .backend import arrays_of, decode, decode_as
+from .._native import Change, Group
 from .encoding import encode, is_time
+from .variables import arrays_of, decode, decode_as
 
 
-def extend(group: Group, data: xr.Dataset, axis: str, in_front: bool, form: str | None) -> range:
+def extend(
+    group: Mapping[str, object],
+    handle: Group,
+    data: xr.Dataset,
+    axis: str,
+    in_front: bool,
+    form: str | None,
+) -> range:
     if not isinstance(data, xr.Dataset):
         raise TypeError(f"a group takes an xarray.Dataset, not {type(data).__name__}")
-    if group._handle.is_volume():
-        raise ValueError(f"{group._location!r} is a volume; write to it with `open_volume`")
+    if handle.is_volume():
+        raise ValueError(f"{group!r} is a volume; write to it with `open_volume`")
     for name, variable in data.variables.items():
         if getattr(variable.dtype, "tz", None):
             raise ValueError(f"`{name}` has a time zone; convert it to UTC, and drop the zone")
@@ -46,10 +53,10 @@ def extend(group: Group, data: xr.Dataset, axis: str, in_front: bool, form: str 
     taken = range(edge - count, edge) if in_front else range(edge, edge + count)
     if not taken:
         return taken
-    growth = Change.grow(axis, count * in_front, count * (not in_front)).form(form).if_edge_is(edge)
-    if inner := [path for path in group._handle.reached_by(growth) if "/" in path]:
+    growth = Change.extend(axis, count, in_front).form(form).if_edge_is(edge)
+    if inner := [path for path in handle.reached_by(growth) if "/" in path]:
         raise ValueError(f"{inner}, in subgroups, have `{axis}` too; use `grow`, and write each")
-    group._apply(growth)
+    handle.apply(growth)
     try:
         _write(group, blocks, axis, taken.start)
     except BaseException as error:
@@ -136,7 +143,7 @@ def _has_unwritten(times: Any, fill: Any) -> bool:
     return int(is_blank.sum()) > 1 or (is_ordered(times[~is_blank]) and not is_ordered(times))
 
 
-def _write(group: Group, blocks: dict[str, Any], axis: str, start: int) -> None:
+def _write(group: Mapping[str, object], blocks: dict[str, Any], axis: str, start: int) -> None:
     arrays, lazy = arrays_of(group), []
     for name, block in blocks.items():
         corner = list(arrays[name].lower)

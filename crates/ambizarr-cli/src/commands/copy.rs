@@ -5,7 +5,7 @@ use ambizarr::{CopyOptions, Form, Result};
 
 use crate::args::{self, Compression, List, Writing};
 use crate::output::{self, say};
-use crate::target::Target;
+use ambizarr_tree::Tree;
 
 /// Copy, with other chunks, shards or compression, or as plain Zarr
 #[derive(clap::Args)]
@@ -52,7 +52,8 @@ impl Copy {
             .on_progress(|done, total| output::progress("blocks", done, total));
         let (source, dest) =
             (self.writing.reading.open(&self.path)?, self.writing.open(&self.dest)?);
-        Target::open(&source)?.copy_to(&dest, &options, self.rebuild_levels)?;
+        let copy = if self.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
+        crate::signals::interruptible(|| copy(&Tree::open(&source)?, &dest, &options))?;
         say(format_args!("{source}: copied to {dest}"));
         self.form.iter().for_each(|form| output::note_form(&dest, *form, false));
         Ok(())

@@ -5,9 +5,9 @@ use bytesize::ByteSize;
 use serde_json::Value;
 
 use crate::args::Reading;
-use crate::facts;
+
 use crate::output::{self, count, list, say};
-use crate::target::Target;
+use ambizarr_tree::Tree;
 
 /// Describe an array, a volume, an MDIO dataset or a group
 #[derive(clap::Args)]
@@ -28,13 +28,17 @@ pub struct Info {
 impl Info {
     pub fn run(self) -> Result<()> {
         let store = self.reading.open(&self.path)?;
-        let facts = facts::of(&Target::open(&store)?, self.usage)?;
+        let facts = Tree::open(&store)?.facts(self.usage)?;
         if self.json {
             output::say_json(&facts);
         } else {
             say(format_args!("{store}: {}", text(&facts["kind"])));
             print_own(&facts);
             print_members(&facts);
+            for (path, member) in facts["members"].as_object().into_iter().flatten() {
+                say(format_args!("\n{store}/{path}: {}", text(&member["kind"])));
+                print_own(member);
+            }
         }
         Ok(())
     }

@@ -1,13 +1,11 @@
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use std::time::Instant;
 
 use ambizarr::internal::Optional;
 use ambizarr::{Form, Result, Store, ensure};
 use ambizarr_ome::{Downsample, Event, Report, VolumeOptions};
 use clap::CommandFactory;
-use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::args::{self, Compression, Writing};
 use crate::output::{self, count, say};
@@ -91,11 +89,11 @@ impl Ingest {
                 move |event| tell(&store, event)
             });
         let report = if self.watch {
-            let stop = stop_on_signal()?;
+            let stop = crate::signals::listen()?;
             output::warn("note", "watching; Ctrl-C finishes what is being written, and stops");
-            ingest.watch(&store, || stop.load(Relaxed))?
+            ingest.watch(&store, stop)?
         } else {
-            ingest.run(&store)?
+            crate::signals::interruptible(|| ingest.run(&store))?
         };
         summarize(&store, &report, started);
         if let Some(volume) = report.volume.as_ref().filter(|_| !self.watch) {
@@ -127,20 +125,10 @@ impl Ingest {
     }
 }
 
-/// The first signal sets the flag, and a second ends the process.
-fn stop_on_signal() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register_conditional_default(signal, stop.clone())?;
-        signal_hook::flag::register(signal, stop.clone())?;
-    }
-    Ok(stop)
-}
-
 fn tell(store: &Store, event: Event) {
     match event {
         Event::Notice(notice) => output::warn("note", notice),
-        Event::Failed(error) => output::warn("skipped", error),
+        Event::Failed(error) => output::warn("skipped", error.worded(crate::wording::word)),
         Event::Stored { images, bounds, new_form, .. } => {
             say(format_args!("stored {}; the bounds are {bounds}", count(images, "image")));
             new_form.into_iter().for_each(|form| output::note_form(store, form, false));

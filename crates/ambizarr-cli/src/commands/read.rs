@@ -5,7 +5,7 @@ use ambizarr::{Region, Result, ensure};
 
 use crate::args::{List, Reading};
 use crate::output::{self, say};
-use crate::target::Target;
+use ambizarr_tree::Tree;
 
 /// Save a region as .npy or .tif, or a slice as .png
 #[derive(clap::Args)]
@@ -48,7 +48,7 @@ impl FromStr for Span {
 
 impl Read {
     pub fn run(self) -> Result<()> {
-        let array = Target::open(&self.reading.open(&self.path)?)?.array(self.level)?;
+        let array = Tree::open(&self.reading.open(&self.path)?)?.array(self.level)?;
         let (bounds, spans) =
             (array.bounds(), self.region.map(|spans| spans.0).unwrap_or_default());
         ensure!(

@@ -125,7 +125,7 @@ impl ImportFiles {
             .overwrite(self.overwrite)
             .on_progress(|done, total| output::progress("traces", done, total));
         let (store, started) = (self.writing.open(&self.dest)?, Instant::now());
-        let report = import.run(&store)?;
+        let report = crate::signals::interruptible(|| import.run(&store))?;
         let known = output::also(report.skipped, "there already");
         say(format_args!(
             "{store}: {} imported{known}, in {:.1} s",
@@ -152,9 +152,8 @@ impl Export {
     fn run(self) -> Result<()> {
         let dataset = Dataset::open(&self.reading.open(&self.path)?)?;
         let export = segy::Export::default().overwrite(self.overwrite).sync(!self.no_sync);
-        let traces = export
-            .on_progress(|done, total| output::progress("cells", done, total))
-            .run(&dataset, &self.file)?;
+        let export = export.on_progress(|done, total| output::progress("cells", done, total));
+        let traces = crate::signals::interruptible(|| export.run(&dataset, &self.file))?;
         say(format_args!("{}: {}", self.file.display(), count(traces, "trace")));
         Ok(())
     }

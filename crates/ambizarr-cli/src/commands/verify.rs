@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use ambizarr::{Result, ensure};
+use ambizarr::{Problem, Remedy, Result, ensure, error};
 
 use crate::args::Writing;
 use crate::output::{count, say};
-use crate::target::Target;
+use crate::wording;
 
 /// Decode everything, and report what is damaged, stray, stale or unfinished
 ///
@@ -25,24 +25,31 @@ pub struct Verify {
 impl Verify {
     pub fn run(self) -> Result<()> {
         let store = self.writing.open(&self.path)?;
-        let findings = Target::open(&store)?.verify(self.repair)?;
+        let findings = ambizarr_tree::verify(&store, self.repair)?;
         for finding in &findings {
-            say(format_args!(
-                "{}{}",
-                if finding.repaired { "repaired: " } else { "" },
-                finding.message
-            ));
+            let label = if finding.repaired { "repaired: " } else { "" };
+            say(format_args!("{label}{}", finding.cause().worded(wording::word)));
         }
-        let left: Vec<_> = findings.iter().filter(|finding| !finding.repaired).collect();
-        let way_out = match left.iter().any(|finding| finding.problem.is_repairable()) {
-            true => "--repair mends all but damaged objects",
-            false => "restore those objects from a backup, or write their whole boxes again",
-        };
+        let left: Vec<_> = findings
+            .iter()
+            .filter(|finding| !finding.repaired)
+            .map(|finding| finding.problem)
+            .collect();
+        if left.iter().any(|problem| *problem != Problem::Unchecked) {
+            let error = error!(Corrupt, "{store}: has {}", count(left.len() as u64, "problem"));
+            let repair = [Remedy::repair(&store)];
+            return Err(match left.iter().filter(|problem| problem.is_repairable()).count() {
+                0 => error,
+                all if all == left.len() => error.suggest("run {}", repair),
+                _ => error
+                    .suggest("{} mends some, and the lines above say what the others need", repair),
+            });
+        }
         ensure!(
             left.is_empty(),
-            Corrupt,
-            "{store}: has {}; {way_out}",
-            count(left.len() as u64, "problem")
+            Unsupported,
+            "{store}: nothing wrong was found, but {} could not be checked",
+            count(left.len() as u64, "array")
         );
         say(format_args!("{store}: ok"));
         Ok(())

@@ -1,12 +1,12 @@
 use std::path::PathBuf;
 
-use ambizarr::{Change, Result};
+use ambizarr::{Change, Remedy, Result};
 use ambizarr_ome::{NpyFile, Volume};
 
 use crate::args::{List, NewForm, Writing};
 use crate::change;
 use crate::output::{self, say};
-use crate::target::Target;
+use ambizarr_tree::Tree;
 
 /// Write a .npy file into an array or a volume
 #[derive(clap::Args)]
@@ -33,21 +33,23 @@ pub struct Write {
 impl Write {
     pub fn run(self) -> Result<()> {
         let store = self.writing.open(&self.path)?;
-        let mut target = Target::open(&store)?;
-        let array = target.written_array()?;
+        let mut tree = Tree::open(&store)?;
+        let array = tree.written_array()?;
         let file = NpyFile::open(&self.file, &array, &self.at.0)?;
-        let region = file.region();
+        let (region, owner) = (file.region(), Volume::owning(&array)?);
         if self.grow && !region.is_empty() && !array.bounds().contains(region) {
             change::apply(&store, &Change::cover(region).form(self.form.form), false)?;
-            target = Target::open(&store)?;
+            tree = Tree::open(&store)?;
         }
-        target.write(&file)?;
+        tree.write(&file)?;
         say(format_args!("{store}: wrote {region}"));
-        if matches!(target, Target::Array(_)) && Volume::check_not_a_level(&array).is_err() {
+        if let (Tree::Array(_), Some(volume)) = (&tree, owner) {
+            let repair = crate::wording::word(&Remedy::repair(volume));
             output::warn(
                 "note",
-                "this is one level of a volume, whose others are now stale until `ambizarr verify \
-                 --repair`",
+                format_args!(
+                    "this is one level of a volume, whose others are now stale until {repair}"
+                ),
             );
         }
         Ok(())

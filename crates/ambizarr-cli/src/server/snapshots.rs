@@ -7,7 +7,7 @@ use ambizarr::internal::parallel::lock;
 use ambizarr::{Array, PlainView, Result, Store};
 use serde_json::{Value, json};
 
-use crate::target::Target;
+use ambizarr_tree::Tree;
 
 pub struct Snapshot {
     pub view: PlainView,
@@ -45,14 +45,14 @@ impl Snapshots {
 
 impl Snapshot {
     fn take(store: &Store) -> Result<Self> {
-        let target = Target::open(store)?;
-        let view = target.view()?;
+        let tree = Tree::open(store)?;
+        let view = tree.view()?;
         let arrays: Vec<_> =
             view.paths().filter_map(|path| Some((path, view.array(path)?))).collect();
-        let shown: Vec<_> = match &target {
-            Target::Volume(volume) => volume.paths().into_iter().zip(volume.factors()).collect(),
+        let shown: Vec<_> = match &tree {
+            Tree::Volume(volume) => volume.paths().into_iter().zip(volume.factors()).collect(),
             _ => {
-                let preferred = target.array(None).map(|array| array.store().to_string()).ok();
+                let preferred = tree.array(None).map(|array| array.store().to_string()).ok();
                 let rank = |(_, array): &&(&str, &Array)| {
                     (
                         Some(array.store().to_string()) == preferred,
@@ -89,12 +89,12 @@ impl Snapshot {
             "levels": shown.iter().filter_map(level).collect::<Value>(),
             "arrays": arrays.iter().map(place).collect::<Value>(),
         });
-        match &target {
-            Target::Volume(volume) => {
+        match &tree {
+            Tree::Volume(volume) => {
                 (state["kind"], state["voxel_size"], state["unit"]) =
                     ("volume".into(), json!(volume.voxel_size()), json!(volume.unit()));
             }
-            Target::Dataset(_) => state["kind"] = "seismic".into(),
+            Tree::Dataset(_) => state["kind"] = "seismic".into(),
             _ => {}
         }
         Ok(Self { view, state })

@@ -140,11 +140,13 @@ pub(super) fn trace_fields() -> impl Iterator<Item = (&'static str, Field)> {
     expand(TRACE, 1)
 }
 
+pub(super) const EXTENDED_TEXTS: Field = Field::new(3505, 2);
+
 /// Bytes count from the start of the file.
 pub(super) fn binary_fields() -> impl Iterator<Item = (&'static str, Field)> {
     let later = [
         ("fixed_length_trace_flag", Field::new(3503, 2)),
-        ("num_extended_text_headers", Field::new(3505, 2)),
+        ("num_extended_text_headers", EXTENDED_TEXTS),
     ];
     expand(BINARY, 3201).chain(later)
 }

@@ -18,7 +18,7 @@ use crate::names::{FILE_HEADER, FILE_RECORD};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Record {
+struct OriginalBytes {
     little_endian: bool,
     /// As `--header` takes them.
     headers: String,
@@ -56,7 +56,7 @@ pub(super) fn attributes(segy: &Segy, headers: &HeaderFields) -> JsonObject {
         (segy.revision.0.into(), segy.revision.1.into());
     let [prologue, epilogue] =
         [&segy.prologue, &segy.epilogue].map(|bytes| BASE64_STANDARD.encode(bytes));
-    let record = Record {
+    let record = OriginalBytes {
         little_endian,
         headers: headers.to_string(),
         samples: segy.samples,
@@ -86,8 +86,9 @@ impl FileHeader {
                 dataset.store()
             )
         };
-        let record =
-            attributes.get(FILE_RECORD).map(|stored| record::parse::<Record>(FILE_RECORD, stored));
+        let record = attributes
+            .get(FILE_RECORD)
+            .map(|stored| record::parse::<OriginalBytes>(FILE_RECORD, stored));
         let record = record
             .transpose()
             .map_err(|error| error.at(format_args!("{}/{FILE_HEADER}", dataset.store())));

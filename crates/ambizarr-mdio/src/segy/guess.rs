@@ -1,9 +1,8 @@
 //! Guessing which header bytes hold a file's dimensions.
 
 use std::collections::HashSet;
-use std::fmt;
 
-use ambizarr::Result;
+use ambizarr::{Remedy, Result};
 
 use super::HeaderFields;
 use super::field::{Field, default_field, trace_fields};
@@ -120,12 +119,12 @@ impl Guess {
     }
 }
 
-/// The flags that import a file so.
-impl fmt::Display for Guess {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Guess {
+    /// The options that import a file so.
+    pub fn remedies(&self) -> Vec<Remedy> {
         let mut unusual = self.headers();
         unusual.0.retain(|name, field| default_field(name) != Some(*field));
-        write!(f, "--template {}", self.template.name)?;
-        if unusual.0.is_empty() { Ok(()) } else { write!(f, " --header {unusual}") }
+        let header = (!unusual.0.is_empty()).then(|| Remedy::value("header", unusual));
+        [Remedy::value("template", &self.template.name)].into_iter().chain(header).collect()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use ambizarr::{DataType, Error, Result, ensure, error};
+use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
 
 use super::field::{Field, TRACE_HEADER_BYTES, default_field, trace_fields};
 
@@ -19,7 +19,8 @@ impl HeaderFields {
     pub(super) fn field(&self, name: &str) -> Result<Field> {
         let field = self.0.get(name).copied().or_else(|| default_field(name));
         field.ok_or_else(|| {
-            error!(InvalidInput, "`{name}` has no standard place; give --header {name}=BYTE")
+            error!(InvalidInput, "`{name}` has no standard place")
+                .suggest("give {}", [Remedy::value("header", format_args!("{name}=BYTE"))])
         })
     }
 

@@ -8,7 +8,7 @@ use std::path::Path;
 use ambizarr::internal::files;
 use ambizarr::{Result, ensure, error};
 
-use super::field::{Field, TRACE_HEADER_BYTES};
+use super::field::{EXTENDED_TEXTS, Field, TRACE_HEADER_BYTES};
 use super::file::{
     FORMAT, HEADER_BYTES, INTERVAL, LONG_SAMPLES, SAMPLES, Segy, TEXT_BYTES, TRACE_COUNT,
     TRACE_SAMPLES, revision,
@@ -21,7 +21,6 @@ const MOST_TEXT_BYTES: u64 = 16 << 20;
 const MOST_SAMPLES: u64 = 1 << 24;
 const MOST_EXTENSIONS: u64 = 255;
 
-const EXTENDED_TEXTS: Field = Field::new(3505, 2);
 const TRACE_INTERVAL: Field = Field::new(117, 2);
 // These came with revision 2.
 const PRECISE_INTERVAL: Field = Field::new(3273, 8);

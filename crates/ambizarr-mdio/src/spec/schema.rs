@@ -68,7 +68,7 @@ pub(super) struct Dimension {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Record {
+pub(super) struct RecordType {
     pub fields: Vec<Field>,
 }
 

@@ -61,7 +61,7 @@ pub(super) fn data_type(value: &Value, path: &str) -> Result<DataType> {
         return scalar(name, path);
     }
     let mut fields: Vec<(String, _)> = Vec::new();
-    for (at, field) in typed::<schema::Record>(value, path)?.fields.into_iter().enumerate() {
+    for (at, field) in typed::<schema::RecordType>(value, path)?.fields.into_iter().enumerate() {
         let is_new = !field.name.is_empty() && fields.iter().all(|other| other.0 != field.name);
         ensure!(
             is_new,

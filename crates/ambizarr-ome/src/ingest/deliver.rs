@@ -30,10 +30,10 @@ impl Run<'_> {
         let hull = hull(&plan)?;
         volume
             .preview(&Change::cover(&in_volume(&base, 0, &hull)?).form(self.ingest.options.form))?;
-        if volume.description.record.as_ref().is_none_or(|record| record.pattern != self.pattern)
+        if volume.description.settings.as_ref().is_none_or(|record| record.pattern != self.pattern)
             && self.pattern.is_some()
         {
-            volume.update_record(|record| record.pattern.clone_from(&self.pattern))?;
+            volume.update_settings(|record| record.pattern.clone_from(&self.pattern))?;
         }
         let total = plan.values().map(Vec::len).sum::<usize>() as u64;
         let done = AtomicU64::new(0);

@@ -222,7 +222,7 @@ impl<'a> Run<'a> {
             "{store}: has the axes {names:?}, and sections go into z, y, x or c, z, y, x"
         );
         volume.agree_with(&ingest.options)?;
-        if volume.description.record.is_some() {
+        if volume.description.settings.is_some() {
             // Whatever a killed run left undone.
             run.report.pyramid_shards = volume.update_pyramid(&[])?;
         }

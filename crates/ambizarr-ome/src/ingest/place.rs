@@ -17,7 +17,7 @@ impl Run<'_> {
         let open = |source| Ok(Opened::new(source));
         let mut files = Vec::new();
         for outcome in parallel::map(parallel::threads() * 2, sources.into_iter(), open)? {
-            files.extend(self.excuse(outcome)?);
+            files.extend(self.skip_if_watching(outcome)?);
         }
         let pattern = self.pattern(&files)?;
         let matcher = pattern.as_ref().map(Pattern::matcher).transpose()?;
@@ -43,7 +43,7 @@ impl Run<'_> {
                 let own: Vec<_> = (0..file.image.sections.len()).map(tile).collect();
                 own.iter().try_for_each(|tile| tile.region().map(drop)).map(|()| own)
             });
-            tiles.extend(self.excuse(placed)?.into_iter().flatten());
+            tiles.extend(self.skip_if_watching(placed)?.into_iter().flatten());
         }
         Ok(tiles)
     }
@@ -57,7 +57,7 @@ impl Run<'_> {
             let stored = self
                 .volume
                 .as_ref()
-                .and_then(|volume| volume.description.record.as_ref()?.pattern.clone());
+                .and_then(|volume| volume.description.settings.as_ref()?.pattern.clone());
             let names: Vec<_> = files.iter().map(|file| file.source.name.as_str()).collect();
             let is_new = stored.is_none();
             self.pattern = match (&self.ingest.pattern, stored) {

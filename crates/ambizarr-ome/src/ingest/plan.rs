@@ -47,7 +47,7 @@ impl Run<'_> {
             if outcome.is_err() && !refused.insert(tile.file.source.clone()) {
                 continue;
             }
-            match self.excuse(outcome)? {
+            match self.skip_if_watching(outcome)? {
                 // In an overlap the later row wins, so it is painted again after an earlier one.
                 Some(true) if !plan.contains_key(&z) => self.report.skipped += 1,
                 Some(is_done) => {
@@ -128,7 +128,7 @@ impl Run<'_> {
 
     /// While watching, one file's fault is reported and the rest go on. Otherwise it ends the run,
     /// before anything is written.
-    pub(super) fn excuse<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
+    pub(super) fn skip_if_watching<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(error) if self.ingest.watches && error.kind() != ErrorKind::Interrupted => {
                 self.fail(error);

@@ -1,35 +1,35 @@
 //! Taking over an image from another tool, and keeping our record in it.
 
-use ambizarr::{Result, ensure};
+use ambizarr::{Remedy, Result, ensure};
 
 use super::downsample::MOST_CHILDREN;
-use super::{Description, Downsample, Record, Unbuilt, Volume};
+use super::{Description, Downsample, Settings, Unbuilt, Volume};
 
 impl Volume {
     /// Changes our record as it is stored now. An image that has none gets one.
-    pub(crate) fn update_record(&mut self, mut change: impl FnMut(&mut Record)) -> Result<()> {
-        let first = self.record()?;
+    pub(crate) fn update_settings(&mut self, mut change: impl FnMut(&mut Settings)) -> Result<()> {
+        let first = self.settings()?;
         self.group.update_attributes(|attributes| {
-            let mut record =
-                Description::parse(attributes)?.record.unwrap_or_else(|| first.clone());
-            change(&mut record);
-            record.store(attributes);
+            let mut settings =
+                Description::parse(attributes)?.settings.unwrap_or_else(|| first.clone());
+            change(&mut settings);
+            settings.store(attributes);
             Ok(())
         })?;
         // The list of levels stays the one that this handle opened.
-        self.description.record = Description::parse(&self.group.attributes())?.record;
+        self.description.settings = Description::parse(&self.group.attributes())?.settings;
         Ok(())
     }
 
     /// Records where a foreign image lies, before its bounds first move.
     pub(super) fn adopt(&mut self) -> Result<()> {
-        if self.description.record.is_some() { Ok(()) } else { self.update_record(|_| {}) }
+        if self.description.settings.is_some() { Ok(()) } else { self.update_settings(|_| {}) }
     }
 
     /// Our record, or the one that adopting the image would store.
-    pub(super) fn record(&self) -> Result<Record> {
-        if let Some(record) = &self.description.record {
-            return Ok(record.clone());
+    pub(super) fn settings(&self) -> Result<Settings> {
+        if let Some(settings) = &self.description.settings {
+            return Ok(settings.clone());
         }
         let (first, bounds) = (&self.description.datasets[0], self.levels[0].bounds());
         let offset = (0..bounds.rank())
@@ -40,21 +40,22 @@ impl Volume {
             attributes["ome"]["multiscales"][0]["type"].as_str().and_then(|name| name.parse().ok());
         let downsample =
             named.unwrap_or(if is_labels { Downsample::Mode } else { Downsample::default() });
-        let mut record = Record::new(offset.collect(), downsample, None);
+        let mut settings = Settings::new(offset.collect(), downsample, None);
         for level in 1..self.levels.len() {
-            self.check_anchored(&record.offset, level).map_err(|error| {
-                error
-                    .at(self.store())
-                    .advise("`ambizarr copy --rebuild-levels` makes a copy that can grow")
+            self.check_anchored(&settings.offset, level).map_err(|error| {
+                error.at(self.store()).suggest(
+                    "{} can grow",
+                    [Remedy::Copy { path: self.store().to_string(), rebuild_levels: true }],
+                )
             })?;
             // Many tools round a level's shape down, and so leave out its last layer.
             let factors = self.description.factors(level);
             let missing = bounds.coarsened(&factors).minus(self.levels[level].bounds());
-            record
+            settings
                 .unbuilt
                 .extend(missing.iter().map(|part| Unbuilt::new(level, &part.refined(&factors))));
         }
-        Ok(record)
+        Ok(settings)
     }
 
     fn check_anchored(&self, offset: &[f64], level: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use ambizarr::{DataType, ErrorKind, Form, Group, Result, Store, ensure, error};
 
-use super::{Description, Record, Volume, VolumeOptions};
+use super::{Description, Settings, Volume, VolumeOptions};
 
 impl Volume {
     /// Stores an empty volume.
@@ -16,9 +16,9 @@ impl Volume {
             let sound = voxel_size.iter().all(|size| size.is_normal() && *size > 0.0);
             ensure!(sound, InvalidInput, "the voxel size {voxel_size:?} must be positive");
             let rank = 3 + usize::from(options.channels.is_some());
-            let record =
-                Record::new(vec![0.0; rank], downsample, options.level_count(options.form)?);
-            Ok(Description::compose(rank == 4, voxel_size, options.unit_name()?, &record))
+            let settings =
+                Settings::new(vec![0.0; rank], downsample, options.level_count(options.form)?);
+            Ok(Description::compose(rank == 4, voxel_size, options.unit_name()?, &settings))
         };
         Group::create(store, describe().map_err(|error| error.at(store))?, options.overwrite)?;
         Self::complete(store, &data_type, options)
@@ -47,7 +47,7 @@ impl Volume {
     fn complete(store: &Store, data_type: &DataType, options: &VolumeOptions) -> Result<Self> {
         let description = Description::parse(&Group::open(store)?.attributes())
             .map_err(|error| error.at(store))?;
-        if description.record.is_some() && description.datasets.len() == 1 {
+        if description.settings.is_some() && description.datasets.len() == 1 {
             options
                 .base_level(data_type)
                 .create_or_open(&store.child(&description.datasets[0].path)?)?;
@@ -104,7 +104,7 @@ impl Volume {
                 "downsampling",
                 options
                     .downsample
-                    .filter(|_| self.description.record.is_some())
+                    .filter(|_| self.description.settings.is_some())
                     .map(|method| method.to_string()),
                 self.downsample().to_string(),
             ),
@@ -125,9 +125,9 @@ impl Volume {
             "{store}: has {count} levels already, and none is ever removed"
         );
         if levels.is_some() || options.downsample.is_some() {
-            self.update_record(|record| {
-                record.levels = levels.or(record.levels);
-                record.downsample = options.downsample.unwrap_or(record.downsample);
+            self.update_settings(|settings| {
+                settings.levels = levels.or(settings.levels);
+                settings.downsample = options.downsample.unwrap_or(settings.downsample);
             })?;
         }
         Ok(())

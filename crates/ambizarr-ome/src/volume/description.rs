@@ -5,7 +5,7 @@ use ambizarr::{JsonObject, Result, ensure, error};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Record;
+use super::Settings;
 
 /// The parts of the attributes that we read. Changes are patched into the stored ones.
 #[derive(Clone, Debug)]
@@ -13,7 +13,7 @@ pub(crate) struct Description {
     pub axes: Vec<Axis>,
     pub datasets: Vec<Dataset>,
     /// `None` until we first change an image from another tool.
-    pub record: Option<Record>,
+    pub settings: Option<Settings>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -55,6 +55,15 @@ impl Description {
     /// Whether these attributes claim to be those of an OME-Zarr image.
     pub fn is_in(attributes: &JsonObject) -> bool {
         attributes.get("ome").is_some_and(|ome| ome.get("multiscales").is_some())
+    }
+
+    /// Whether they list a level at `path`, however wrong the rest may be.
+    pub fn lists(attributes: &JsonObject, path: &str) -> bool {
+        let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+        let pyramids = attributes.get("ome").map(|ome| items(&ome["multiscales"]));
+        let mut levels =
+            pyramids.into_iter().flatten().flat_map(|pyramid| items(&pyramid["datasets"]));
+        levels.any(|level| level["path"] == path)
     }
 
     pub fn parse(attributes: &JsonObject) -> Result<Self> {
@@ -104,7 +113,7 @@ impl Description {
         };
         let datasets: Vec<_> = datasets.into_iter().map(dataset).collect::<Result<_>>()?;
         ensure!(!datasets.is_empty(), Corrupt, "`ome.multiscales` lists no level");
-        Ok(Self { record: Record::find(attributes, axes.len())?, axes, datasets })
+        Ok(Self { settings: Settings::find(attributes, axes.len())?, axes, datasets })
     }
 
     /// The attributes of a new volume with one level.
@@ -112,7 +121,7 @@ impl Description {
         channels: bool,
         voxel_size: [f64; 3],
         unit: Option<&str>,
-        record: &Record,
+        settings: &Settings,
     ) -> JsonObject {
         let space = |name| match unit {
             Some(unit) => json!({"name": name, "type": "space", "unit": unit}),
@@ -121,14 +130,14 @@ impl Description {
         let channel = channels.then(|| json!({"name": "c", "type": "channel"}));
         let axes: Value = channel.into_iter().chain(["z", "y", "x"].map(space)).collect();
         let scale: Vec<_> = channels.then_some(1.0).into_iter().chain(voxel_size).collect();
-        let multiscale = json!({"axes": axes, "datasets": [], "type": record.downsample});
+        let multiscale = json!({"axes": axes, "datasets": [], "type": settings.downsample});
         let mut attributes = JsonObject::new();
         attributes.insert("ome".to_owned(), json!({"version": "0.5", "multiscales": [multiscale]}));
         push_dataset(
             &mut attributes,
             &Dataset { path: "0".to_owned(), translation: vec![0.0; scale.len()], scale },
         );
-        record.store(&mut attributes);
+        settings.store(&mut attributes);
         attributes
     }
 

@@ -32,6 +32,14 @@ const NAMES: [(Downsample, &str); 3] = [
     (Downsample::Mode, "mode"),
 ];
 
+impl Downsample {
+    /// The name of every method.
+    #[doc(hidden)]
+    pub fn names() -> Vec<&'static str> {
+        NAMES.map(|entry| entry.1).into()
+    }
+}
+
 impl fmt::Display for Downsample {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(NAMES[*self as usize].1)

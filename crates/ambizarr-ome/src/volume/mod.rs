@@ -5,24 +5,27 @@
 //! interruption leaves undone can be worked out afterwards.
 
 mod anchoring;
-mod copy;
 mod create;
 mod description;
 mod downsample;
 mod options;
 mod pyramid;
-mod record;
 mod resize;
+mod settings;
+mod tree;
 mod verify;
-mod view;
 
 use std::fmt;
 
-use ambizarr::{Array, Batch, Element, Form, Group, Region, Result, Store, ensure};
+use ambizarr::{
+    Array, Batch, Element, Error, ErrorKind, Form, Group, Region, Remedy, Result, Store, ensure,
+    error,
+};
 use description::Description;
 pub use downsample::Downsample;
 pub use options::VolumeOptions;
-use record::{Record, Unbuilt};
+use settings::{Settings, Unbuilt};
+pub use tree::{copy_tree, view_tree};
 
 /// A handle to an OME-Zarr 0.5 image. Any number of processes may write to one at once.
 ///
@@ -51,10 +54,28 @@ impl Volume {
     /// Opens the levels of a group that is a volume.
     #[doc(hidden)]
     pub fn from_group(group: Group) -> Result<Self> {
+        Self::with_levels(group.clone(), |path| group.array(path))
+    }
+
+    /// The volume that a group within a tree is, if it is one that we understand. Other images
+    /// are only groups to us, which is safe as long as their bounds stay.
+    #[doc(hidden)]
+    pub fn within_a_tree(
+        group: &Group,
+        level: impl Fn(&str) -> Result<Array>,
+    ) -> Result<Option<Self>> {
+        let is_ours = Settings::is_in(&group.attributes());
+        match Self::describes(group).then(|| Self::with_levels(group.clone(), level)).transpose() {
+            Err(error) if error.kind() == ErrorKind::Unsupported && !is_ours => Ok(None),
+            opened => opened,
+        }
+    }
+
+    fn with_levels(group: Group, level: impl Fn(&str) -> Result<Array>) -> Result<Self> {
         let description =
             Description::parse(&group.attributes()).map_err(|error| error.at(group.store()))?;
         let open = |dataset: &description::Dataset| {
-            let level = group.array(&dataset.path)?;
+            let level = level(&dataset.path)?;
             let (rank, axes) = (level.bounds().rank(), description.axes.len());
             ensure!(
                 rank == axes,
@@ -71,21 +92,58 @@ impl Volume {
         })
     }
 
+    /// The place of the volume that an array is a level of, if it is one.
+    #[doc(hidden)]
+    pub fn owning(array: &Array) -> Result<Option<Store>> {
+        let mut above = array.store().parent();
+        while let Some((store, path)) = above {
+            let group = match Group::open(&store) {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::Io | ErrorKind::Corrupt | ErrorKind::Interrupted
+                    ) =>
+                {
+                    return Err(
+                        error.advise("so it is unknown whether the array is a level of a volume")
+                    );
+                }
+                // What is no group, or is not ours to read, does not describe the array.
+                Err(_) => return Ok(None),
+                Ok(group) => group,
+            };
+            if Description::lists(&group.attributes(), &path) {
+                return Ok(Some(store));
+            }
+            above = store.parent().map(|(parent, name)| (parent, format!("{name}/{path}")));
+        }
+        Ok(None)
+    }
+
     /// Refuses an array that is a level of a volume, whose bounds only the volume may move.
     #[doc(hidden)]
     pub fn check_not_a_level(array: &Array) -> Result<()> {
-        let Some((parent, name)) = array.store().parent() else { return Ok(()) };
-        let description =
-            Group::open(&parent).and_then(|group| Description::parse(&group.attributes()));
-        let is_level = description
-            .is_ok_and(|found| found.datasets.iter().any(|dataset| dataset.path == name));
-        ensure!(
-            !is_level,
-            InvalidInput,
-            "{}: is a level of a volume, and cannot be resized or converted alone; change {parent}",
-            array.store()
-        );
-        Ok(())
+        Self::owning(array)?.map_or(Ok(()), |volume| {
+            Err(error!(
+                InvalidInput,
+                "{}: is a level of a volume, and cannot be resized or converted alone; change {volume}",
+                array.store()
+            ))
+        })
+    }
+
+    /// A level cannot be resized alone, so what would finish its trim is a repair of the `volume`.
+    #[doc(hidden)]
+    pub fn redirect_remedy(volume: &Store, error: Error) -> Error {
+        match error.remedies() {
+            [Remedy::Resize { path, .. }] if *path != volume.to_string() => error
+                .suggest("if the change has stopped, finish it with {}", [Remedy::repair(volume)]),
+            _ => error,
+        }
+    }
+
+    fn as_ours<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|error| Self::redirect_remedy(self.store(), error))
     }
 
     /// Re-reads the metadata, to see what other handles have changed.
@@ -131,9 +189,9 @@ impl Volume {
     /// How its coarser levels are computed.
     pub fn downsample(&self) -> Downsample {
         self.description
-            .record
+            .settings
             .as_ref()
-            .map_or_else(Downsample::default, |record| record.downsample)
+            .map_or_else(Downsample::default, |settings| settings.downsample)
     }
 
     /// Grows to hold `region`, writes its elements in C order, and updates the pyramid.
@@ -154,7 +212,7 @@ impl Volume {
         );
         if !region.is_empty() {
             self.grow_to(region, None)?;
-            self.levels[0].write_bytes(region, data)?;
+            self.as_ours(self.levels[0].write_bytes(region, data))?;
             self.update_pyramid(std::slice::from_ref(region))?;
         }
         Ok(())
@@ -192,7 +250,8 @@ impl Volume {
             return Ok((0, 0));
         };
         self.grow_to(&hull, batch.named_form())?;
-        Ok((self.levels[0].commit(batch)?, self.update_pyramid(&regions)?))
+        let written = self.levels[0].commit(batch);
+        Ok((self.as_ours(written)?, self.update_pyramid(&regions)?))
     }
 }
 

@@ -42,7 +42,8 @@ impl Volume {
 
     /// Recomputes what is marked here or on record, and what lies under `cut`.
     pub(super) fn build(&mut self, marks: &[Unbuilt], cut: &[Region]) -> Result<u64> {
-        let recorded = self.description.record.iter().flat_map(|record| record.unbuilt.clone());
+        let recorded =
+            self.description.settings.iter().flat_map(|settings| settings.unbuilt.clone());
         let recorded: Vec<_> = recorded.filter(|mark| mark.level < self.levels.len()).collect();
         let mut count = 0;
         for level in 1..self.levels.len() {
@@ -62,7 +63,9 @@ impl Volume {
             }
         }
         if !recorded.is_empty() {
-            self.update_record(|record| record.unbuilt.retain(|mark| !recorded.contains(mark)))?;
+            self.update_settings(|settings| {
+                settings.unbuilt.retain(|mark| !recorded.contains(mark))
+            })?;
         }
         Ok(count)
     }
@@ -80,11 +83,11 @@ impl Volume {
 
     /// Whether every level holds what level 0 says, and is where its translation says.
     pub(super) fn is_in_line(&self) -> Result<bool> {
-        let offset = self.record()?.offset;
+        let offset = self.settings()?.offset;
         for (level, array) in self.levels.iter().enumerate() {
             let (bounds, origin) = self.place_of(&self.description.factors(level))?;
             let position = self.description.position(&offset, level, array.bounds().lower());
-            let is_placed = self.description.record.is_none()
+            let is_placed = self.description.settings.is_none()
                 || position == self.description.datasets[level].translation;
             if !(is_placed && array.bounds().contains(&bounds) && array.origin() == origin) {
                 return Ok(false);
@@ -95,11 +98,11 @@ impl Volume {
 
     fn wants_a_level(&self) -> bool {
         let (count, base) = (self.levels.len(), &self.levels[0]);
-        let Some(record) = &self.description.record else { return false };
+        let Some(settings) = &self.description.settings else { return false };
         let coarsest = base.bounds().coarsened(&self.description.factors(count - 1)).shape();
         let outgrown = self.description.spatial().any(|axis| coarsest[axis] > OVERVIEW);
         base.form() != Form::OffsetKeys
-            && record.levels.map_or(outgrown && count < MOST_LEVELS, |levels| count < levels)
+            && settings.levels.map_or(outgrown && count < MOST_LEVELS, |levels| count < levels)
     }
 
     fn add_level(&mut self) -> Result<()> {
@@ -127,17 +130,20 @@ impl Volume {
         let group = self.group.clone();
         self.group.update_attributes(|attributes| {
             let stored = Description::parse(attributes)?;
-            if let (true, Some(mut record)) = (stored.datasets.len() == level, stored.record) {
-                let translation =
-                    described.position(&record.offset, level, group.array(&path)?.bounds().lower());
+            if let (true, Some(mut settings)) = (stored.datasets.len() == level, stored.settings) {
+                let translation = described.position(
+                    &settings.offset,
+                    level,
+                    group.array(&path)?.bounds().lower(),
+                );
                 push_dataset(
                     attributes,
                     &Dataset { path: path.clone(), scale: scale.clone(), translation },
                 );
                 // Everywhere, since a rival may be writing beyond the bounds that we know.
                 let everywhere = Region::new(vec![-(1 << 62)..1 << 62; bounds.rank()])?;
-                record.unbuilt.push(Unbuilt::new(level, &everywhere));
-                record.store(attributes);
+                settings.unbuilt.push(Unbuilt::new(level, &everywhere));
+                settings.store(attributes);
             }
             Ok(())
         })?;

@@ -1,7 +1,7 @@
 //! Moving a volume's bounds, and bringing its levels and translations into line.
 
-use ambizarr::internal::repair_command;
-use ambizarr::{Array, Change, ErrorKind, Form, Outcome, Region, Result, ensure};
+use ambizarr::internal::Planned;
+use ambizarr::{Array, Change, ErrorKind, Form, Outcome, Region, Remedy, Result, ensure};
 
 use super::description::set_translation;
 use super::{Description, Unbuilt, Volume, check_form};
@@ -10,29 +10,51 @@ impl Volume {
     /// Applies a change to level 0, and its consequences to the other levels and the translations.
     pub fn apply(&mut self, change: &Change) -> Result<Outcome> {
         self.refresh()?;
-        let planned = self.preview(change)?;
+        self.as_ours(self.preview(change))?;
         self.adopt()?;
-        let is_translation = planned.translation.iter().any(|&by| by != 0);
-        let cut = if is_translation { Vec::new() } else { planned.before.minus(&planned.after) };
-        if !cut.is_empty() {
-            crate::provenance::forget(&self.levels[0], &cut)?;
-        }
-        if !cut.is_empty() && self.levels.len() > 1 {
-            // Coarse elements astride the cut will have lost children.
-            self.update_record(|record| {
-                record.unbuilt.extend(cut.iter().map(|part| Unbuilt::new(1, part)))
-            })?;
-        }
-        let outcome = self.levels[0].apply(change)?;
-        let finish = format!("finish the change with `{}`", repair_command(self.store()));
-        self.follow(true).map_err(|error| error.advise(&finish))?;
-        self.build(&[], &cut).map_err(|error| error.advise(&finish))?;
+        let (store, path) = (self.store().clone(), self.paths()[0].to_owned());
+        let plan = || {
+            let volume = Self::open(&store)?;
+            volume.preview(change)?;
+            Ok(vec![Planned::new(&path, &volume.levels[0], change)?])
+        };
+        let outcomes =
+            self.group.apply_on_record(change, plan, &|steps, apply| self.take_steps(steps, apply));
+        let outcome = self.as_ours(outcomes)?.remove(&path).expect("level 0 was planned");
+        self.refresh().map_err(|error| {
+            error.suggest("the change is made, as {} confirms", [Remedy::repair(&store)])
+        })?;
         Ok(outcome)
+    }
+
+    /// Has `apply` make each recorded change to level 0, and does all that follows from it.
+    pub(super) fn take_steps(
+        &self,
+        steps: &[(&str, Change)],
+        apply: &dyn Fn(&str, &Change) -> Result<()>,
+    ) -> Result<()> {
+        for (path, change) in steps {
+            let mut volume = Self::open(self.store())?;
+            let cut = volume.levels[0].preview(change)?.cut();
+            if !cut.is_empty() {
+                crate::provenance::forget(&volume.levels[0], &cut)?;
+            }
+            if !cut.is_empty() && volume.levels.len() > 1 {
+                // Coarse elements astride the cut will have lost children.
+                let marks = || cut.iter().map(|part| Unbuilt::new(1, part));
+                volume.update_settings(|settings| settings.unbuilt.extend(marks()))?;
+            }
+            apply(path, change)?;
+            volume.levels[0].refresh()?;
+            volume.follow(true)?;
+            volume.build(&[], &cut)?;
+        }
+        Ok(())
     }
 
     /// What [`apply`](Self::apply) would do to level 0, or why it would refuse.
     pub fn preview(&self, change: &Change) -> Result<Outcome> {
-        self.record()?;
+        self.settings()?;
         let outcome = self.levels[0].preview(change)?;
         check_form(outcome.form_after, self.levels.len())
             .map_err(|error| error.at(self.store()))?;
@@ -54,10 +76,10 @@ impl Volume {
         if self.levels[0].bounds().contains(region) {
             return self.adopt();
         }
-        self.preview(&Change::cover(region).form(form))?;
+        self.as_ours(self.preview(&Change::cover(region).form(form)))?;
         self.adopt()?;
-        fit(&mut self.levels[0], region, form)?;
-        self.follow(false)
+        let grown = fit(&mut self.levels[0], region, form).and_then(|()| self.follow(false));
+        self.as_ours(grown)
     }
 
     /// Where a level with these factors belongs, given level 0: its bounds and its origin.
@@ -79,11 +101,11 @@ impl Volume {
             let group = self.group.clone();
             self.group.update_attributes(|attributes| {
                 let description = Description::parse(attributes)?;
-                let Some(record) = &description.record else { return Ok(()) };
+                let Some(settings) = &description.settings else { return Ok(()) };
                 for (level, dataset) in description.datasets.iter().enumerate() {
                     // Read inside the swap, so that a slow writer cannot store an old position.
                     let position = description.position(
-                        &record.offset,
+                        &settings.offset,
                         level,
                         group.array(&dataset.path)?.bounds().lower(),
                     );
@@ -94,7 +116,7 @@ impl Volume {
                 Ok(())
             })?;
             let stored = Description::parse(&self.group.attributes())?;
-            self.description.record = stored.record;
+            self.description.settings = stored.settings;
             if stored.datasets.len() == followed {
                 return Ok(());
             }

@@ -1,66 +1,142 @@
 //! Verifying that a volume's levels follow from level 0.
 
-use ambizarr::internal::{pause, repair_command};
-use ambizarr::{Finding, Problem, Result};
+use ambizarr::internal::{Verifier, persists};
+use ambizarr::{Error, ErrorKind, Finding, Node, Problem, Region, Remedy, Result, error};
 
 use super::Volume;
 
 impl Volume {
     /// Verifies its arrays, and that each level and translation is true to level 0. With `repair`,
-    /// mends what needs no guess.
+    /// mends what needs no guess, which includes computing a damaged coarse level again.
     pub fn verify(&mut self, repair: bool) -> Result<Vec<Finding>> {
-        let mut findings = self.group.verify(repair)?;
+        self.verify_with(repair, verify_member)
+    }
+
+    /// Like [`verify`](Self::verify), for a caller that knows more kinds of member.
+    #[doc(hidden)]
+    pub fn verify_with(&mut self, repair: bool, member: Verifier) -> Result<Vec<Finding>> {
+        let mut findings = self.group.verify_members(repair, member)?;
         self.refresh()?;
+        for level in 0..self.levels.len() {
+            self.mend_damage(level, &mut findings, repair)?;
+        }
+        let is_sound = findings.iter().all(|found| found.repaired || found.problem.is_repairable());
+
+        let change = self
+            .group
+            .verify_change(repair && is_sound, &|steps, apply| self.take_steps(steps, apply))?;
+        let is_settled = change.as_ref().is_none_or(|change| change.repaired);
+        findings.extend(change);
         // Another tool's pyramid was computed by its own rules.
-        if self.description.record.is_none() {
-            return Ok(findings);
+        if is_sound && is_settled && self.description.settings.is_some() {
+            findings.extend(self.verify_places(repair)?);
+            findings.extend(self.verify_pyramid(repair)?);
         }
-        if self.lags()? && pause(300) && self.lags()? {
-            if repair {
-                self.follow(true)?;
-                self.build(&[], &[])?;
-            }
-            let message = format!(
-                "{}: its levels or translations lag behind level 0; `{}` finishes the change",
-                self.store(),
-                repair_command(self.store())
-            );
-            findings.push(Finding::new(Problem::Unfinished, message, repair));
-        }
-        if findings.iter().any(|finding| !finding.problem.is_repairable()) {
-            return Ok(findings);
-        }
-        for level in 1..self.levels.len() {
-            let stale = self.derive(level, |derivation| {
-                let mut stale = derivation.stale(&[self.levels[level].bounds().clone()])?;
-                // A live writer may be on its way from one level to the next.
-                if !stale.is_empty() && pause(300) {
-                    stale = derivation.stale(&stale.into_values().collect::<Vec<_>>())?;
-                }
-                if repair {
-                    derivation.update(&stale.values().cloned().collect::<Vec<_>>())?;
-                }
-                Ok(stale.into_keys())
-            })?;
-            let finding = |place| {
-                Finding::new(
-                    Problem::Unfinished,
-                    format_args!("{place}: is stale: it does not follow from the level before"),
-                    repair,
+        let ours = |found: &Finding| {
+            found.advised(|cause| Self::redirect_remedy(self.store(), cause), found.repaired)
+        };
+        Ok(findings.iter().map(ours).collect())
+    }
+
+    /// Says what would mend each damaged object of a level, and does that if it can be computed.
+    fn mend_damage(&self, level: usize, findings: &mut [Finding], repair: bool) -> Result<()> {
+        let place = self.levels[level].store().to_string();
+        for found in findings {
+            let Some((_, span)) = found.object.clone().filter(|object| object.0 == place) else {
+                continue;
+            };
+            *found = if level == 0 {
+                let files = crate::provenance::files_within(&self.levels[0], &span)?;
+                found.advised(|cause| supply_again(cause, &files), false)
+            } else if self.description.settings.is_none() {
+                let copy = Remedy::Copy { path: self.store().to_string(), rebuild_levels: true };
+                found.advised(
+                    |cause| cause.suggest("restore it, or make a sound copy with {}", [copy]),
+                    false,
+                )
+            } else {
+                let is_mended = repair && self.recompute(level, span)?;
+                let remedy = [Remedy::repair(self.store())];
+                found.advised(
+                    |cause| cause.suggest("once level 0 is sound, {} computes it again", remedy),
+                    is_mended,
                 )
             };
-            findings.extend(stale.map(finding));
+        }
+        Ok(())
+    }
+
+    /// False if the level before is damaged there too.
+    fn recompute(&self, level: usize, region: Region) -> Result<bool> {
+        match self.derive(level, |derivation| derivation.update(&[region])) {
+            Err(error) if error.kind() == ErrorKind::Corrupt => Ok(false),
+            outcome => outcome.map(|_| true),
+        }
+    }
+
+    fn verify_places(&mut self, repair: bool) -> Result<Option<Finding>> {
+        if !persists(&self.store().clone(), || self.lags())? {
+            return Ok(None);
+        }
+        if repair {
+            self.follow(true)?;
+            self.build(&[], &[])?;
+        }
+        let cause =
+            error!(Conflict, "{}: its levels or translations lag behind level 0", self.store())
+                .suggest("{} finishes the change", [Remedy::repair(self.store())]);
+        Ok(Some(Finding::new(Problem::Unfinished, cause, repair)))
+    }
+
+    fn verify_pyramid(&self, repair: bool) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for level in 1..self.levels.len() {
+            let (mut regions, mut places) = (vec![self.levels[level].bounds().clone()], Vec::new());
+            self.derive(level, |derivation| {
+                // A live writer may be on its way from one level to the next.
+                let is_stale = persists(self.store(), || {
+                    (places, regions) = derivation.stale(&regions)?.into_iter().unzip();
+                    Ok(!places.is_empty())
+                })?;
+                if is_stale && repair { derivation.update(&regions) } else { Ok(0) }
+            })?;
+            let stale = |place| {
+                error!(Conflict, "{place}: is stale: it does not follow from the level before")
+            };
+            findings.extend(
+                places.iter().map(|place| Finding::new(Problem::Unfinished, stale(place), repair)),
+            );
         }
         Ok(findings)
     }
 
     fn lags(&mut self) -> Result<bool> {
         self.refresh()?;
-        let mut lags = !self.is_in_line()? || !self.record()?.unbuilt.is_empty();
+        let mut lags = !self.is_in_line()? || !self.settings()?.unbuilt.is_empty();
         for (level, array) in self.levels.iter().enumerate() {
             lags |= *array.bounds() != self.place_of(&self.description.factors(level))?.0
                 || array.form() != self.levels[0].form();
         }
         Ok(lags)
     }
+}
+
+fn verify_member(node: Node, repair: bool) -> Result<Vec<Finding>> {
+    match node {
+        Node::Array(array) => array.verify(repair),
+        Node::Group(group) => match Volume::within_a_tree(&group, |path| group.array(path))? {
+            Some(mut volume) => volume.verify(repair),
+            None => group.verify_members(repair, verify_member),
+        },
+    }
+}
+
+fn supply_again(cause: Error, files: &[String]) -> Error {
+    if files.is_empty() {
+        return cause;
+    }
+    let text = format!("restore it, or ingest its sources again, in one run: {}", files.join(", "));
+    cause.advised(
+        ambizarr::internal::Advice::new(text).then(", with {}", [Remedy::switch("replace")]),
+    )
 }

@@ -8,11 +8,11 @@ use std::sync::Mutex;
 
 use super::Array;
 use crate::buffer::{Buffer, Shape, View, Window};
-use crate::chunks::{Patch, Source};
 use crate::dtype::Element;
 use crate::geometry::Region;
 use crate::metadata::Form;
-use crate::parallel::lock;
+use crate::objects::{Patch, Source};
+use crate::support::parallel::lock;
 use crate::{Error, Result, ensure};
 
 /// Gathers writes in any order, and stores each shard once.

@@ -6,11 +6,12 @@ use super::Array;
 use crate::codec::{Compressor, little_endian};
 use crate::dtype::{DataType, default_fill};
 use crate::geometry::{Grid, Region};
-use crate::json::JsonObject;
+use crate::hierarchy;
 use crate::metadata::{Form, Layout, Metadata};
 use crate::store::Store;
+use crate::support::json::JsonObject;
+use crate::support::limits;
 use crate::{Error, ErrorKind, Result, ensure};
-use crate::{hierarchy, limits};
 
 /// Chunks that nobody chose hold about this much.
 const CHUNK_BYTES: u64 = 1 << 20;

@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Array, ArrayBuilder};
 use crate::buffer::Blob;
-use crate::chunks::{Edit, retry_if_replaced};
 use crate::codec::Compressor;
-use crate::finding::Problem;
+use crate::objects::{Edit, retry_if_replaced};
+
 use crate::geometry::{Dims, Grid, Region};
-use crate::metadata::{Document, Form};
-use crate::progress::Progress;
+use crate::hierarchy;
+use crate::metadata::Form;
 use crate::store::Store;
-use crate::{Error, ErrorKind, Result, ensure};
-use crate::{hierarchy, parallel};
+use crate::support::parallel;
+use crate::support::progress::Progress;
+use crate::{ErrorKind, Result, ensure};
 
 /// The most decoded data in one step of a copy, unless a single chunk is larger.
 const BLOCK_BYTES: u64 = 64 << 20;
@@ -40,7 +41,7 @@ pub struct CopyOptions {
     compressor: Option<Compressor>,
     form: Option<Form>,
     pub(crate) overwrite: bool,
-    pub(crate) skipped: Vec<String>,
+
     progress: Progress,
 }
 
@@ -70,12 +71,6 @@ impl CopyOptions {
         Self { overwrite, ..self }
     }
 
-    /// Leaves these members out of a group's copy.
-    #[doc(hidden)]
-    pub fn skip(self, paths: impl IntoIterator<Item = String>) -> Self {
-        Self { skipped: paths.into_iter().collect(), ..self }
-    }
-
     /// Reports the steps done, and their total, for the array being copied.
     pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
         Self { progress: Progress::new(report), ..self }
@@ -86,41 +81,16 @@ impl Array {
     /// Copies the array. Where only the packing changes, coded chunks are copied as they are.
     pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
         hierarchy::check_apart(&self.store, destination)?;
-        self.check_sound_to_replace(destination, options)?;
-        let copy = self.describe_copy(options)?.overwrite(options.overwrite).create(destination)?;
-        hierarchy::delete_on_failure(destination, self.fill_copy(&copy, options)).map(|()| copy)
-    }
-
-    /// Finds damage in the source before a good destination is given up for it.
-    pub(crate) fn check_sound_to_replace(
-        &self,
-        destination: &Store,
-        options: &CopyOptions,
-    ) -> Result<()> {
-        if !options.overwrite || !matches!(Document::find(destination), Ok(Some(_))) {
-            return Ok(());
-        }
-        match self.verify(false) {
-            Ok(findings) => {
-                match findings.into_iter().find(|finding| finding.problem == Problem::Damaged) {
-                    Some(damage) => Err(Error::new(ErrorKind::Corrupt, damage.message)),
-                    None => Ok(()),
-                }
-            }
-            // A web server cannot be listed.
-            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(()),
-            Err(error) => Err(error),
-        }
+        let builder = self.describe_copy(options)?;
+        builder.check().map_err(|error| error.at(destination))?;
+        let what = format!("a copy of {}", self.store);
+        let fill = |draft: &Store| self.fill_copy(&builder.create(draft)?, options);
+        hierarchy::create_whole(destination, options.overwrite, &what, fill)?;
+        Self::open(destination)
     }
 
     pub(crate) fn describe_copy(&self, options: &CopyOptions) -> Result<ArrayBuilder> {
-        ensure!(
-            self.metadata.cut.is_none(),
-            Conflict,
-            "{}: {}",
-            self.store,
-            self.finishing_advice(&self.metadata)
-        );
+        ensure!(self.metadata.cut.is_none(), self.unfinished_trim(&self.metadata).at(&self.store));
         self.objects().chunks()?;
         let chunks = options.chunks.clone().unwrap_or_else(|| self.chunks());
         let round_up = |shards: Vec<u64>| {
@@ -165,12 +135,12 @@ impl Array {
         let done = AtomicU64::new(0);
         let block_bytes =
             blocks.cell_shape().into_iter().fold(self.dtype().usual_size(), u64::saturating_mul);
-        let width = copy.store.width(block_bytes.saturating_mul(2));
-        parallel::for_each(width, cells.iter(), |cell| {
+        let concurrency = copy.store.concurrency(block_bytes.saturating_mul(2));
+        parallel::for_each(concurrency, cells.iter(), |cell| {
             let Some(block) = blocks.span(cell).intersection(copy.bounds()) else { return Ok(()) };
             let source = moved(&block, copy, self);
             match same_chunks {
-                true => retry_if_replaced(|| self.repack(copy, cell, &block))?,
+                true => retry_if_replaced(|| self.repack(copy, cell, &block, options.overwrite))?,
                 false if self.dtype().is_variable() => {
                     copy.write_strings(block, &self.read_strings(source)?)?
                 }
@@ -194,17 +164,24 @@ impl Array {
     }
 
     /// Fills one object of `copy` with our coded chunks.
-    fn repack(&self, copy: &Self, index: &[i64], block: &Region) -> Result<()> {
+    fn repack(&self, copy: &Self, index: &[i64], block: &Region, checks_all: bool) -> Result<()> {
         let (objects, grid) = (self.objects(), &self.metadata.layout.grid);
         let source = moved(block, copy, self);
         let chunks = copy.objects().chunks()?;
-        let edits = parallel::map(objects.width(), grid.cells(&source), |index| {
+        let edits = parallel::map(objects.concurrency(), grid.cells(&source), |index| {
             let (cell, mut edits) = (objects.cell(&index), Vec::new());
             let Some(shard) = cell.open(source.contains(&cell.span))? else { return Ok(edits) };
             for chunk in cell.chunks().filter(|chunk| chunk.intersection(&source).is_some()) {
                 let Some(coded) = cell.coded(&shard, &chunk)? else { continue };
                 let coded = coded.into_shared();
-                let sound = chunks.chain.check_checksum(Blob::Shared(coded.clone()));
+                // Damage must not be copied over a sound destination, checksum or none.
+                let sound = match checks_all {
+                    true => chunks
+                        .chain
+                        .decode_all(Blob::Shared(coded.clone()), &chunk.dims())
+                        .map(drop),
+                    false => chunks.chain.check_checksum(Blob::Shared(coded.clone())),
+                };
                 sound.map_err(|error| error.at(cell.locate()))?;
                 edits.push(Edit { chunk: moved(&chunk, self, copy), whole: true, what: coded });
             }
@@ -240,6 +217,5 @@ impl Array {
 /// The place in `to` of what is at `region` in `from`.
 fn moved(region: &Region, from: &Array, to: &Array) -> Region {
     let corners = from.bounds().lower().iter().zip(to.bounds().lower());
-    let by: Dims<i64> = corners.map(|(from, to)| to - from).collect();
-    Region::of(region.ranges().zip(by).map(|(range, by)| range.start + by..range.end + by))
+    region.shifted(&corners.map(|(from, to)| to - from).collect::<Dims<_>>())
 }

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Array;
 use crate::buffer::{Blob, Buffer, Shape, View, Window};
-use crate::chunks::{Cell, Chunks, Edit, Shard, retry_if_replaced};
 use crate::geometry::{Dims, Region};
-use crate::parallel;
+use crate::objects::{Cell, Chunks, Edit, Shard, retry_if_replaced};
 use crate::store::{First, Object, Verdict};
+use crate::support::parallel;
 use crate::{ErrorKind, Result, ensure};
 
 /// With more cells than this to look at, listing what is stored is likely to be quicker.
@@ -32,8 +32,8 @@ pub struct Derivation<'a> {
 type Pinned<'a> = BTreeMap<Dims<i64>, (Cell<'a>, Option<Shard>)>;
 
 impl<'a> Derivation<'a> {
-    /// `reduce` gets the children, the shape to compute, and the room for it. It must make fill of
-    /// fill.
+    /// `reduce` gets the children, the shape to compute, and the room for it. Where all children
+    /// are the fill value it must give the fill value, since unwritten regions are never visited.
     pub fn new(
         fine: &'a Array,
         coarse: &'a Array,
@@ -65,7 +65,17 @@ impl<'a> Derivation<'a> {
                 let mut pinned = Pinned::new();
                 self.coarse.objects.store.update_object(&cell.key, &mut |old| {
                     pinned = self.pin(edits)?;
-                    let verdict = self.recompute(cell, edits, old, &pinned)?;
+                    let verdict = match self.recompute(cell, edits, old, &pinned) {
+                        // If the damage is in a fine object instead, this meets it again.
+                        Err(error) if error.kind() == ErrorKind::Corrupt && old.is_some() => {
+                            let whole =
+                                |chunk: Region| Edit { what: chunk.clone(), chunk, whole: true };
+                            let all: Vec<_> = cell.chunks().map(whole).collect();
+                            pinned = self.pin(&all)?;
+                            self.recompute(cell, &all, None, &pinned)?
+                        }
+                        verdict => verdict?,
+                    };
                     changed |= !matches!(verdict, Verdict::Keep);
                     Ok(verdict)
                 })?;
@@ -99,7 +109,7 @@ impl<'a> Derivation<'a> {
         let bounds = &objects.metadata.layout.bounds;
         let regions: Vec<_> =
             regions.iter().filter_map(|region| region.intersection(bounds)).collect();
-        let found = parallel::map(objects.width(), self.cells(&regions)?.iter(), |index| {
+        let found = parallel::map(objects.concurrency(), self.cells(&regions)?.iter(), |index| {
             let (cell, grid) = (objects.cell(index), &objects.metadata.chunks);
             let mut parts = BTreeMap::<_, Region>::new();
             for region in regions.iter().filter_map(|region| region.intersection(&cell.span)) {
@@ -138,7 +148,7 @@ impl<'a> Derivation<'a> {
             .iter()
             .flat_map(|edit| objects.metadata.layout.grid.cells(&edit.what.refined(self.factors)));
         let cells = cells.collect::<BTreeSet<_>>().into_iter();
-        let pinned = parallel::map(objects.store.small_width(), cells, |index| {
+        let pinned = parallel::map(objects.store.opening_concurrency(), cells, |index| {
             let cell = objects.cell(&index);
             cell.open(false).map(|shard| (index, (cell, shard)))
         })?;
@@ -189,13 +199,10 @@ impl<'a> Derivation<'a> {
                 false => Ok(chain.encode_unless_fill(chunk, &shape)?.map(Blob::from)),
             }
         };
-        let outcome =
-            self.coarse.rebuild(cell, edits, old, self.fine.objects.store.is_remote(), &recode);
-        outcome.map_err(|error| match error.kind() {
-            ErrorKind::Corrupt => {
-                error.advise("restore the damaged object, or write its whole box again")
-            }
-            _ => error,
-        })
+        let waits = self.fine.objects.store.is_remote();
+        match edits.iter().all(|edit| edit.whole) {
+            true => self.coarse.build(cell, edits, waits, &recode),
+            false => self.coarse.rebuild(cell, edits, old, waits, &recode),
+        }
     }
 }

@@ -3,13 +3,13 @@
 use std::ops::Range;
 
 use super::Array;
+use crate::bounds::{Axis, Change};
 use crate::buffer::{Shape, View};
-use crate::change::{Axis, Change};
-use crate::chunks::{Chunks, Patch, Source};
 use crate::dtype::Element;
 use crate::geometry::{Region, Selection, byte_count};
 use crate::metadata::Form;
-use crate::{Result, ensure, error};
+use crate::objects::{Chunks, Patch, Source};
+use crate::{Remedy, Result, ensure, error};
 
 impl Array {
     /// Reads elements into a new vector.
@@ -132,8 +132,7 @@ impl Array {
     ) -> Result<Range<i64>> {
         // Codecs that we lack would fail the write only after the growth.
         self.objects().chunks()?;
-        let (before, after) = if in_front { (count, 0) } else { (0, count) };
-        let grown = self.apply(&Change::grow(axis, before, after).form(form))?;
+        let grown = self.apply(&Change::extend(axis, count, in_front).form(form))?;
         let (old, new) = (grown.before.range(axis), grown.after.range(axis));
         Ok(if in_front { new.start..old.start } else { old.end..new.end })
     }
@@ -225,8 +224,9 @@ impl Array {
     pub fn check_can_write(&self, region: &Region) -> Result<()> {
         self.check_writable()?;
         self.check_rank(region)?;
-        self.check_can_read(region)
-            .map_err(|error| error.advise("grow the array first, or pass --grow (grow=True)"))?;
+        self.check_can_read(region).map_err(|error| {
+            error.suggest("grow the array first, or pass {}", [Remedy::switch("grow")])
+        })?;
         match &self.metadata.cut {
             Some(cut) if cut.clip(region) != *region => {
                 Err(self.unfinished_trim(&self.metadata).at(&self.store))

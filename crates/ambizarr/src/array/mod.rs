@@ -19,16 +19,16 @@ pub use builder::ArrayBuilder;
 pub use copy::CopyOptions;
 pub use derive::Derivation;
 
-use crate::change::Axis;
-use crate::chunks::Objects;
+use crate::Result;
+use crate::bounds::Axis;
 use crate::dtype::DataType;
-use crate::error::Result;
 use crate::geometry::Region;
 use crate::hierarchy;
-use crate::json::JsonObject;
 use crate::metadata::{Document, Form, Metadata};
-use crate::optional::Optional;
+use crate::objects::Objects;
 use crate::store::Store;
+use crate::support::json::JsonObject;
+use crate::support::optional::Optional;
 
 /// A handle to a Zarr array with signed coordinates. Cheap to clone.
 ///
@@ -92,7 +92,7 @@ impl Array {
     /// The handle that had this [`state`](Self::state). Reads nothing.
     #[doc(hidden)]
     pub fn restore(store: &Store, state: &Value) -> Result<Self> {
-        let document = Document::parse(crate::json::print(&state["metadata"]).as_bytes())?;
+        let document = Document::parse(crate::support::json::print(&state["metadata"]).as_bytes())?;
         Self::from_document(store, Document { is_v2: state["is_v2"] == true, ..document })
     }
 

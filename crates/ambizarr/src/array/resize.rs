@@ -4,46 +4,58 @@
 //! bounds. Data is thus gone before the bounds say so, and cannot come back with later growth.
 
 use super::Array;
-use crate::advice::{finish_by_resizing, resize_command};
-use crate::change::{Change, Outcome};
+
+use crate::bounds::{Change, Outcome};
 use crate::geometry::Region;
 use crate::hierarchy;
 use crate::metadata::{Cut, Document, Form, Layout, Metadata};
-use crate::{Error, ErrorKind, Result, ensure, error};
+use crate::store::Store;
+use crate::{Error, ErrorKind, Remedy, Result, ensure, error};
 
 /// What a change makes of the stored metadata.
-pub(crate) struct Plan {
-    pub outcome: Outcome,
+struct Plan {
+    outcome: Outcome,
     /// The layout to store at once.
     layout: Layout,
     /// What must be cleared before the change is complete.
-    pub cut: Option<Cut>,
+    cut: Option<Cut>,
     is_repair: bool,
 }
 
 impl Array {
     /// Applies a change, and takes the resulting bounds.
     pub fn apply(&mut self, change: &Change) -> Result<Outcome> {
-        let plan = self.begin(change, |this, outcome| this.absolute_advice(change, outcome))?;
-        self.finish(&plan)?;
-        hierarchy::update_ancestors(&self.store, &[""])?;
-        Ok(plan.outcome)
+        let outcome = self.apply_alone(change)?;
+        hierarchy::update_ancestors(&self.store, &[""]).map(|()| outcome)
     }
 
-    fn absolute_advice(&self, change: &Change, outcome: &Outcome) -> String {
+    /// Like [`apply`](Self::apply), but leaves the consolidated metadata above it to the caller.
+    pub(crate) fn apply_alone(&mut self, change: &Change) -> Result<Outcome> {
+        let plan = self.begin(change)?;
+        self.finish(&plan).map(|()| plan.outcome)
+    }
+
+    /// Says how to go on if `change` may or may not have taken effect. `store` is what it was
+    /// applied to: this array, or a group that has it.
+    pub(crate) fn advise_in_doubt(
+        &self,
+        error: Error,
+        store: &Store,
+        change: &Change,
+        outcome: &Outcome,
+    ) -> Error {
         let moved = (0..outcome.after.rank())
             .find(|&axis| outcome.before.range(axis) != outcome.after.range(axis));
         match moved.filter(|_| !change.is_absolute()) {
-            Some(_) if change.relabels() => {
-                format!("the bounds are {} if it took effect", outcome.after)
+            Some(_) if change.relabels() => error.advise(format_args!(
+                "the bounds of {} are {} if it took effect",
+                self.store, outcome.after
+            )),
+            Some(axis) => {
+                let resize = outcome.as_resize(store, axis, &self.metadata.axis_name(axis));
+                error.suggest("finish the change with {}", [resize])
             }
-            Some(axis) => finish_by_resizing(
-                &self.store,
-                (axis, &self.metadata.axis_name(axis)),
-                change,
-                outcome,
-            ),
-            None => "repeat the change to finish it".to_owned(),
+            None => error.advise("repeat the change to finish it"),
         }
     }
 
@@ -63,13 +75,8 @@ impl Array {
         Ok(())
     }
 
-    /// The first step of a change, which is the only one unless it trims. `advise` says what to do
-    /// if the store fails at a point where the step may have been taken.
-    pub(crate) fn begin(
-        &mut self,
-        change: &Change,
-        advise: impl Fn(&Self, &Outcome) -> String,
-    ) -> Result<Plan> {
+    /// The first step of a change, which is the only one unless it trims.
+    fn begin(&mut self, change: &Change) -> Result<Plan> {
         let mut planned = None;
         let this = self.clone();
         let swapped = self.swap(|stored| {
@@ -78,7 +85,7 @@ impl Array {
         });
         match (swapped, planned) {
             (Err(error), Some(plan)) if error.kind() == ErrorKind::Io => {
-                Err(error.advise(advise(&this, &plan.outcome)))
+                Err(this.advise_in_doubt(error, &this.store, change, &plan.outcome))
             }
             (swapped, planned) => {
                 swapped.map(|()| planned.expect("a swap that succeeds has planned"))
@@ -86,16 +93,17 @@ impl Array {
         }
     }
 
-    pub(crate) fn finish(&mut self, plan: &Plan) -> Result<()> {
+    fn finish(&mut self, plan: &Plan) -> Result<()> {
         let Some(cut) = &plan.cut else { return Ok(()) };
-        let (advice, origin) = (self.finishing_advice(&self.metadata), self.origin());
+        let (begun, origin) = (self.clone(), self.origin());
+        let unfinished = |error| begun.advise_finishing(error, &begun.metadata);
         let on_record = || Ok(Self::open(&self.store)?.metadata.cut.clone());
         let cleared = if plan.is_repair {
             self.objects().clear_while(cut, on_record)
         } else {
             self.objects().clear(cut)
         };
-        cleared.map_err(|error| error.advise(&advice))?;
+        cleared.map_err(unfinished)?;
         let published = self.swap(|stored| {
             let (old, Some(record)) = (&stored.layout, &stored.cut) else {
                 return Ok(stored.document.clone());
@@ -113,7 +121,7 @@ impl Array {
             let remaining = Cut::between(&bounds, &record.clip(&bounds), record.form);
             Ok(stored.patched(&old.changed(bounds, &old.grid.origin(), form)?, remaining.as_ref()))
         });
-        published.map_err(|error| error.advise(&advice))
+        published.map_err(unfinished)
     }
 
     fn swap(&mut self, mut change: impl FnMut(&Metadata) -> Result<Document>) -> Result<()> {
@@ -148,13 +156,13 @@ impl Array {
         };
         ensure!(
             change.allow_trim,
-            InvalidInput,
-            "going from {} to {} would delete data; pass --allow-trim (allow_trim=True) if that \
-             is meant",
-            old.bounds,
-            target.bounds
+            error!(
+                InvalidInput,
+                "going from {} to {} would delete data", old.bounds, target.bounds
+            )
+            .suggest("pass {} if that is meant", [Remedy::switch("allow_trim")])
         );
-        crate::chunks::Objects { store: &self.store, metadata: stored }.check_clearable(&cut)?;
+        crate::objects::Objects { store: &self.store, metadata: stored }.check_clearable(&cut)?;
         let form = if hull.lower() == old.bounds.lower() { old.form } else { target.form };
         Ok(Plan {
             outcome,
@@ -165,17 +173,19 @@ impl Array {
     }
 
     pub(crate) fn unfinished_trim(&self, stored: &Metadata) -> Error {
-        error!(Conflict, "is being trimmed there").advise(self.finishing_advice(stored))
+        self.advise_finishing(error!(Conflict, "is being trimmed there"), stored)
     }
 
-    pub(crate) fn finishing_advice(&self, stored: &Metadata) -> String {
+    /// Any resize that may trim finishes the whole record, so this names one axis.
+    pub(crate) fn advise_finishing(&self, error: Error, stored: &Metadata) -> Error {
         let sides = stored.cut.iter().flat_map(|cut| cut.lower.iter().zip(&cut.upper).enumerate());
-        let mut cut_sides = sides.filter(|(_, sides)| *sides != (&None, &None));
-        // Any resize that may trim finishes the whole record.
-        let command = cut_sides.next().map(|(axis, (&lower, &upper))| {
-            resize_command(&self.store, &stored.axis_name(axis), (lower, upper), true)
-        });
-        format!("if the trim has stopped, finish it with `{}`", command.unwrap_or_default())
+        let Some((axis, (&lower, &upper))) = { sides }.find(|(_, sides)| *sides != (&None, &None))
+        else {
+            return error;
+        };
+        let (path, axis) = (self.store.to_string(), stored.axis_name(axis));
+        let resize = Remedy::Resize { path, axis, lower, upper, allow_trim: true, form: None };
+        error.suggest("if the trim has stopped, finish it with {}", [resize])
     }
 }
 

@@ -5,14 +5,14 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::Array;
+use crate::bounds::Change;
 use crate::buffer::{self, Window};
-use crate::change::Change;
-use crate::chunks::{Cell, Chunks, Shard, retry_if_replaced};
-use crate::error::{ErrorKind, Result};
-use crate::finding::{Finding, Problem, leftovers};
 use crate::geometry::Region;
-use crate::parallel;
+use crate::hierarchy::{Finding, Problem, leftovers};
+use crate::objects::{Cell, Chunks, Shard, retry_if_replaced};
 use crate::store::Verdict;
+use crate::support::parallel;
+use crate::{ErrorKind, Result, error};
 
 impl Array {
     /// Decodes every object, and reports what is wrong. With `repair`, mends what needs no guess.
@@ -20,35 +20,39 @@ impl Array {
         let mut array = Self::open(&self.store)?;
         let mut findings = leftovers(&self.store, true, repair)?;
         if array.metadata.cut.is_some() {
-            let advice = array.finishing_advice(&array.metadata);
+            let cause = array.advise_finishing(
+                error!(Conflict, "{}: is being trimmed", self.store),
+                &array.metadata,
+            );
             if repair {
                 let stay = vec![(None, None); array.bounds().rank()];
                 array.apply(&Change::resize_all(stay).for_repair())?;
             }
-            findings.push(Finding::new(
-                Problem::Unfinished,
-                format_args!("{}: is being trimmed; {advice}", self.store),
-                repair,
-            ));
+            findings.push(Finding::new(Problem::Unfinished, cause, repair));
         }
         let chunks = match array.objects().chunks() {
             Ok(chunks) => chunks,
             Err(error) => {
-                return Ok(
-                    [findings, vec![Finding::new(Problem::Unchecked, error, false)]].concat()
-                );
+                let cause = error.advise("its data was not checked, and may well be sound");
+                findings.push(Finding::new(Problem::Unchecked, cause, false));
+                return Ok(findings);
             }
         };
         let objects = chunks.objects;
-        let found =
-            parallel::map(objects.width(), objects.list()?.iter(), |(index, _)| {
-                match array.verify_cell(&objects.cell(index), repair) {
-                    Err(error) if error.kind() == ErrorKind::Corrupt => {
-                        Ok(Some(Finding::new(Problem::Damaged, error, false)))
-                    }
-                    outcome => outcome,
+        let found = parallel::map(objects.concurrency(), objects.list()?.iter(), |(index, _)| {
+            let cell = objects.cell(index);
+            match array.verify_cell(&cell, repair) {
+                Err(error) if error.kind() == ErrorKind::Corrupt => {
+                    let span = cell.span.intersection(array.bounds()).unwrap_or(cell.span);
+                    let cause =
+                        error.advise(format_args!("restore it, or write all of {span} at once"));
+                    let mut finding = Finding::new(Problem::Damaged, cause, false);
+                    finding.object = Some((self.store.to_string(), span));
+                    Ok(Some(finding))
                 }
-            })?;
+                outcome => outcome,
+            }
+        })?;
         findings.extend(found.into_iter().flatten());
         Ok(findings)
     }
@@ -62,31 +66,18 @@ impl Array {
             })
         };
         // Whoever wrote this object had grown the array before.
-        if !spills(self.bounds())? || !spills(&self.stored_bounds()?)? {
+        if !spills(self.bounds())? || !spills(&chunks.objects.stored_bounds()?)? {
             return Ok(None);
         }
         if repair {
             self.store.update_object(&cell.key, &mut |old| match old {
-                Some(old) => chunks.mask(cell, &self.stored_bounds()?, old),
+                Some(old) => chunks.mask(cell, &chunks.objects.stored_bounds()?, old),
                 None => Ok(Verdict::Keep),
             })?;
         }
-        let message = format!("{}: holds data outside the bounds {}", cell.locate(), self.bounds());
-        Ok(Some(Finding::new(Problem::OutsideBounds, message, repair)))
-    }
-
-    /// The bounds as they are now, in this handle's coordinates.
-    fn stored_bounds(&self) -> Result<Region> {
-        let stored = Self::open(&self.store)?;
-        let shifts =
-            self.origin().into_iter().zip(stored.origin()).map(|(ours, theirs)| ours - theirs);
-        Ok(Region::of(
-            stored
-                .bounds()
-                .ranges()
-                .zip(shifts)
-                .map(|(range, by)| range.start + by..range.end + by),
-        ))
+        let cause =
+            error!(Corrupt, "{}: holds data outside the bounds {}", cell.locate(), self.bounds());
+        Ok(Some(Finding::new(Problem::OutsideBounds, cause, repair)))
     }
 }
 

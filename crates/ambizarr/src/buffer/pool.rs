@@ -6,8 +6,8 @@ use std::sync::Mutex;
 
 use bytes::Bytes;
 
-use crate::parallel::lock;
-use crate::process::PerProcess;
+use crate::support::parallel::lock;
+use crate::support::process::PerProcess;
 
 /// Each thread keeps its last few buffers, which are still in its cache.
 const PER_THREAD: usize = 4;

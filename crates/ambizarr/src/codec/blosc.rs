@@ -6,9 +6,9 @@ use std::ffi::CString;
 use std::ops::Range;
 
 use super::blosc_zstd;
-use super::filter::inflates;
+use super::inflation::inflates;
 use crate::buffer::Buffer;
-use crate::member::Member;
+use crate::support::member::Member;
 use crate::{Result, ensure};
 
 pub(super) const NAMES: [&str; 6] = ["blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"];

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use libdeflater::{CompressionLvl, Compressor, DecompressionError, Decompressor};
 
-use super::filter::inflates;
+use super::inflation::inflates;
 use crate::buffer::Buffer;
-use crate::member::Member;
+use crate::support::member::Member;
 use crate::{Result, error};
 
 /// Deflate expands its input by no more than this.

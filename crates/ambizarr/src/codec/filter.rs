@@ -7,8 +7,8 @@ use super::deflate::Deflate;
 use super::foreign;
 use super::zstd::Zstd;
 use crate::buffer::{Blob, Buffer};
-use crate::member::Member;
-use crate::{Error, Result, ensure, error};
+use crate::support::member::Member;
+use crate::{Result, ensure};
 
 #[derive(Clone)]
 pub(super) enum Filter {
@@ -68,8 +68,4 @@ impl Filter {
             Self::Foreign(foreign) => foreign.decode(&bytes, limit)?.into(),
         })
     }
-}
-
-pub(super) fn inflates(codec: &str, limit: usize) -> Error {
-    error!(Corrupt, "a {codec} chunk inflates beyond its size of {limit} bytes")
 }

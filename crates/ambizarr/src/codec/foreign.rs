@@ -12,9 +12,9 @@ use zarrs::array::{
 };
 use zarrs::metadata::v3::MetadataV3;
 
-use super::filter::inflates;
+use super::inflation::inflates;
 use crate::dtype::DataType;
-use crate::member::Member;
+use crate::support::member::Member;
 use crate::{ErrorKind, Result, error};
 
 #[derive(Clone, Copy, PartialEq)]

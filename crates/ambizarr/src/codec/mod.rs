@@ -6,8 +6,10 @@ mod compressor;
 mod deflate;
 mod filter;
 mod foreign;
+mod inflation;
 mod nested;
 mod parse;
+pub(crate) mod shard;
 mod strings;
 mod zstd;
 
@@ -20,9 +22,9 @@ pub(crate) use parse::Codecs;
 pub(crate) use strings::Strings;
 
 use crate::buffer::{self, Blob, Buffer, Shape};
+use crate::codec::shard::Sharding;
 use crate::dtype::DataType;
-use crate::limits;
-use crate::shard::Sharding;
+use crate::support::limits;
 use crate::{Result, ensure};
 
 /// The codecs of one chunk.

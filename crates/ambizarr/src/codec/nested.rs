@@ -2,10 +2,10 @@
 //! by chunk.
 
 use super::Chain;
+use crate::Result;
 use crate::buffer::{Blob, Buffer, Shape, View, Window};
-use crate::error::Result;
+use crate::codec::shard::Sharding;
 use crate::geometry::{Dims, Slice, indices};
-use crate::shard::Sharding;
 
 /// Each inner chunk's slot, and its place in the shard.
 fn chunks(sharding: &Sharding, shape: &[u64]) -> Vec<(usize, Dims<Slice>)> {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::{Chain, Filter, Serializer, Strings, foreign};
+use crate::codec::shard::Sharding;
 use crate::dtype::DataType;
 use crate::geometry::{Grid, byte_count};
-use crate::limits;
-use crate::member::Member;
-use crate::shard::Sharding;
+use crate::support::limits;
+use crate::support::member::Member;
 use crate::{ErrorKind, Result, error};
 
 const SHARDING: &str = "sharding_indexed";

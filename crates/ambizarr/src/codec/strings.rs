@@ -1,14 +1,15 @@
 //! Elements of variable length: the `vlen-utf8` and `vlen-bytes` codecs.
 //!
-//! In memory such an element is an 8-byte number in a table that lasts for one operation. Equal
-//! strings get equal numbers, so everything else in the engine treats them as it does integers.
+//! The engine moves only elements of one size. So each read or write keeps a table of the strings
+//! that it meets, and in memory an element is the 8-byte number of its string in that table. Equal
+//! strings get equal numbers, so everything else treats them as it does integers.
 
 use std::sync::Mutex;
 
 use indexmap::IndexSet;
 
-use crate::limits;
-use crate::parallel::lock;
+use crate::support::limits;
+use crate::support::parallel::lock;
 use crate::{Result, ensure, error};
 
 /// The fill value is number 0.

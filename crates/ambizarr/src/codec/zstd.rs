@@ -4,9 +4,9 @@ use std::cell::RefCell;
 
 use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
-use super::filter::inflates;
+use super::inflation::inflates;
 use crate::buffer::Buffer;
-use crate::member::Member;
+use crate::support::member::Member;
 use crate::{Result, error};
 
 thread_local! {

@@ -5,9 +5,9 @@ use half::f16;
 use serde_json::{Value, json};
 
 use super::DataType::{self, *};
-use crate::error::Result;
-use crate::json;
-use crate::member::Member;
+use crate::Result;
+use crate::support::json;
+use crate::support::member::Member;
 
 /// The bytes of the element that `member` spells.
 pub(crate) fn parse_fill(data_type: &DataType, member: &Member) -> Result<Vec<u8>> {

@@ -5,8 +5,8 @@ use std::str::FromStr;
 use serde_json::{Value, json};
 
 use super::DataType::{self, *};
-use crate::limits;
-use crate::member::Member;
+use crate::support::limits;
+use crate::support::member::Member;
 use crate::{Error, Result, error};
 
 /// The types that take no configuration: their names in Zarr, and their NumPy codes.

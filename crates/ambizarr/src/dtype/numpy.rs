@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::DataType::{self, *};
 use super::names::SIMPLE;
+use crate::support::{json, limits};
 use crate::{Result, ensure, error};
-use crate::{json, limits};
 
 impl DataType {
     /// Parses a NumPy `descr`: a type string such as `"<u2"`, or a list of `[name, descr]`

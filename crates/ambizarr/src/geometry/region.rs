@@ -2,7 +2,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::{Dims, Slice};
-use crate::limits;
+use crate::support::limits;
 use crate::{Result, ensure};
 
 /// A box of signed coordinates, half-open on every axis.
@@ -132,6 +132,17 @@ impl Region {
         let mut changed = self.clone();
         (changed.lower[axis], changed.upper[axis]) = (range.start, range.end);
         changed
+    }
+
+    /// The same box, moved.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn shifted(&self, by: &[i64]) -> Self {
+        Self::of(
+            self.ranges()
+                .zip(by)
+                .map(|(range, &by)| range.start.saturating_add(by)..range.end.saturating_add(by)),
+        )
     }
 
     /// The box of the blocks of `factors` elements, anchored at 0, that hold any of this one.

@@ -1,11 +1,12 @@
 //! Copying a group.
 
-use super::{Group, Node, arrays, principal_dimensions};
+use super::dimensions::OWN_RULES;
+use super::{Group, Node, Nodes, arrays, principal_dimensions};
 use crate::array::{Array, CopyOptions};
 use crate::hierarchy;
-use crate::json::JsonObject;
 use crate::metadata::Document;
 use crate::store::Store;
+use crate::support::json::JsonObject;
 use crate::{Result, ensure};
 
 impl Group {
@@ -14,51 +15,81 @@ impl Group {
     /// Chunk and shard shapes refer to the axes of the array that has the most. Other arrays take
     /// them by dimension name, except those with a single axis, which are small.
     pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
-        hierarchy::check_apart(&self.store, destination)?;
         let mut nodes = self.descendants()?;
-        nodes.retain(|path, _| {
-            !options.skipped.iter().any(|skipped| std::path::Path::new(path).starts_with(skipped))
-        });
-        let dimensions = principal_dimensions(&nodes);
-        for sizes in options.chunks.iter().chain(options.shards.iter().flatten()) {
-            let rank = dimensions.len();
-            ensure!(
-                sizes.len() == rank,
-                InvalidInput,
-                "{}: its largest array has {rank} axes, unlike {sizes:?}",
-                self.store
-            );
-        }
-        let mut copies = Vec::new();
-        for (path, array) in arrays(&nodes) {
-            let builder = array.describe_copy(&options_for(array, &dimensions, options))?;
-            builder.check().map_err(|error| error.at(array.store()))?;
-            array.check_sound_to_replace(destination, options)?;
-            copies.push((destination.child(path)?, array, builder));
-        }
-        Self::create(destination, self.attributes(), options.overwrite)?;
-        let fill = || {
-            for (path, node) in &nodes {
-                if let Node::Group(group) = node {
-                    Self::create(&destination.child(path)?, group.attributes(), false)?;
-                }
-            }
-            for (store, array, builder) in &copies {
-                array.fill_copy(&builder.create(store)?, options)?;
-            }
-            if self.is_consolidated() {
-                let paths: Vec<_> = nodes.keys().cloned().collect();
-                Document::swap(destination, |mut stored| {
-                    let empty = hierarchy::listing(JsonObject::new());
-                    stored.members.insert("consolidated_metadata".to_owned(), empty);
-                    hierarchy::reconsolidate(destination, stored, &paths)
-                })?;
-            }
-            Ok(())
-        };
-        hierarchy::delete_on_failure(destination, fill())?;
+        nodes.insert(String::new(), Node::Group(Self::open(&self.store)?));
+        copy_nodes(&nodes, destination, options, |_| Ok(()))?;
         Self::open(destination)
     }
+}
+
+/// Copies a group and these nodes below it. `finish` may change the copy before it appears.
+pub fn copy_nodes(
+    nodes: &Nodes,
+    destination: &Store,
+    options: &CopyOptions,
+    finish: impl FnOnce(&Store) -> Result<()>,
+) -> Result<()> {
+    let (source, dimensions) = (nodes[""].store(), principal_dimensions(nodes));
+    hierarchy::check_apart(source, destination)?;
+    for sizes in options.chunks.iter().chain(options.shards.iter().flatten()) {
+        let rank = dimensions.len();
+        ensure!(
+            sizes.len() == rank,
+            InvalidInput,
+            "{source}: its largest array has {rank} axes, unlike {sizes:?}"
+        );
+    }
+    let (mut groups, mut copies, mut moved) = (Vec::new(), Vec::new(), Vec::new());
+    for (path, node) in nodes {
+        if let Node::Group(group) = node {
+            group.check_finished()?;
+            groups.push((path, group));
+        }
+    }
+    for (path, array) in arrays(nodes) {
+        let builder = array.describe_copy(&options_for(array, &dimensions, options))?;
+        builder.check().map_err(|error| error.at(array.store()))?;
+        let layout = builder.metadata()?.layout;
+        if layout.bounds != *array.bounds() || layout.grid.origin() != array.origin() {
+            moved.push(path);
+        }
+        copies.push((path, array, builder));
+    }
+    hierarchy::create_whole(
+        destination,
+        options.overwrite,
+        &format!("a copy of {source}"),
+        |draft| {
+            for (path, group) in &groups {
+                let mut attributes = group.attributes();
+                // The record speaks of coordinates, so it is false once they have changed.
+                if moved.iter().any(|array| parent_of(array) == path.as_str()) {
+                    attributes.shift_remove(OWN_RULES);
+                }
+                Group::create(&draft.below(path)?, attributes, false)?;
+            }
+            for (path, array, builder) in &copies {
+                array.fill_copy(&builder.create(&draft.child(path)?)?, options)?;
+            }
+            finish(draft)?;
+            let listing = |group: &&(_, &Group)| group.1.is_consolidated();
+            groups.iter().filter(listing).try_for_each(|(path, _)| consolidate(&draft.below(path)?))
+        },
+    )
+}
+
+fn parent_of(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |split| split.0)
+}
+
+fn consolidate(store: &Store) -> Result<()> {
+    let paths: Vec<_> = Group::open(store)?.descendants()?.into_keys().collect();
+    let describe = |mut stored: Document| {
+        let empty = hierarchy::listing(JsonObject::new());
+        stored.members.insert("consolidated_metadata".to_owned(), empty);
+        hierarchy::reconsolidate(store, stored, &paths)
+    };
+    Document::swap(store, describe).map(drop)
 }
 
 fn options_for(array: &Array, dimensions: &[Option<String>], options: &CopyOptions) -> CopyOptions {

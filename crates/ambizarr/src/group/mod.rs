@@ -1,7 +1,8 @@
 //! Groups.
 
-mod agreement;
 mod copy;
+mod dimensions;
+mod intents;
 mod node;
 mod resize;
 mod verify;
@@ -10,14 +11,18 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-pub use node::Node;
+pub use copy::copy_nodes;
+pub use intents::Planned;
+pub use node::{Node, Nodes};
+pub use verify::{Verifier, verify_at};
 
 use crate::array::Array;
 use crate::hierarchy;
-use crate::json::JsonObject;
 use crate::metadata::Document;
-use crate::parallel;
+use crate::metadata::document::WORK;
 use crate::store::{Store, join};
+use crate::support::json::JsonObject;
+use crate::support::parallel;
 use crate::{ErrorKind, Result, ensure};
 
 /// Deeper than this, a hierarchy is taken for a loop of links.
@@ -91,6 +96,14 @@ impl Group {
         Ok(())
     }
 
+    /// A handle that shows other attributes, for a copy or a view. Nothing is stored.
+    #[doc(hidden)]
+    pub fn with_attributes(&self, attributes: JsonObject) -> Self {
+        let mut document = Document::clone(&self.document);
+        document.members.insert("attributes".to_owned(), attributes.into());
+        Self { store: self.store.clone(), document: Arc::new(document) }
+    }
+
     /// Opens the array at a relative path.
     pub fn array(&self, name: &str) -> Result<Array> {
         Array::open(&self.store.child(name)?)
@@ -98,18 +111,8 @@ impl Group {
 
     /// Opens the arrays and groups directly in it.
     pub fn members(&self) -> Result<BTreeMap<String, Node>> {
-        let names: Vec<String> =
-            match (self.store.list("", false), hierarchy::consolidated(&self.document)) {
-                (Err(error), Some(known)) if error.kind() == ErrorKind::Unsupported => {
-                    known.keys().filter(|path| !path.contains('/')).cloned().collect()
-                }
-                (listed, _) => listed?
-                    .into_iter()
-                    .filter(|entry| entry.size.is_none())
-                    .map(|entry| entry.name)
-                    .collect(),
-            };
-        let members = parallel::map(self.store.small_width(), names.into_iter(), |name| {
+        let names = self.folders()?;
+        let members = parallel::map(self.store.opening_concurrency(), names.into_iter(), |name| {
             let store = self.store.child(&name)?;
             let Some(document) = Document::find(&store)? else { return Ok(None) };
             Ok(Some((name, Node::from_document(&store, document)?)))
@@ -117,8 +120,28 @@ impl Group {
         Ok(members.into_iter().flatten().collect())
     }
 
+    /// The names that members may have.
+    fn folders(&self) -> Result<Vec<String>> {
+        Ok(match (self.store.list("", false), hierarchy::consolidated(&self.document)) {
+            (Err(error), Some(known)) if error.kind() == ErrorKind::Unsupported => {
+                known.keys().filter(|path| !path.contains('/')).cloned().collect()
+            }
+            (listed, _) => {
+                let folders =
+                    listed?.into_iter().filter(|entry| entry.size.is_none() && entry.name != WORK);
+                folders.map(|entry| entry.name).collect()
+            }
+        })
+    }
+
     /// Opens everything below it, by path. A group sorts before its members.
     pub fn descendants(&self) -> Result<BTreeMap<String, Node>> {
+        self.descendants_by(Self::members)
+    }
+
+    /// Like [`descendants`](Self::descendants), for a caller that knows other ways to find members.
+    #[doc(hidden)]
+    pub fn descendants_by(&self, members: fn(&Self) -> Result<Nodes>) -> Result<Nodes> {
         let mut found = BTreeMap::new();
         let mut pending = vec![(String::new(), self.clone())];
         while let Some((path, group)) = pending.pop() {
@@ -128,7 +151,7 @@ impl Group {
                 "{}: nests groups over {DEEPEST} deep",
                 self.store
             );
-            for (name, node) in group.members()? {
+            for (name, node) in members(&group)? {
                 if let Node::Group(inner) = &node {
                     pending.push((join(&path, &name), inner.clone()));
                 }

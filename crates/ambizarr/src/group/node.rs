@@ -1,9 +1,16 @@
+//! What a path holds, as far as Zarr says.
+
+use std::collections::BTreeMap;
+
 use super::Group;
+use crate::Result;
 use crate::array::Array;
-use crate::error::Result;
 use crate::hierarchy;
 use crate::metadata::Document;
 use crate::store::Store;
+
+/// Nodes by their path below a root. If the root is among them, its path is empty.
+pub type Nodes = BTreeMap<String, Node>;
 
 /// An array or a group.
 #[derive(Clone, Debug)]
@@ -27,11 +34,16 @@ impl Node {
         }
     }
 
+    /// Where it is stored.
+    pub fn store(&self) -> &Store {
+        match self {
+            Self::Array(array) => array.store(),
+            Self::Group(group) => group.store(),
+        }
+    }
+
     /// Deletes the node and everything in it.
     pub fn delete(self) -> Result<()> {
-        match &self {
-            Self::Array(array) => hierarchy::delete(array.store()),
-            Self::Group(group) => hierarchy::delete(group.store()),
-        }
+        hierarchy::delete(self.store())
     }
 }

@@ -1,23 +1,15 @@
 //! Moving a dimension's bounds in every array that has it.
-//!
-//! The change is checked against every array first. One array, the leader, then decides it in a
-//! single swap, and the others follow to the same absolute bounds. A trim stays on record in the
-//! leader until all have followed. So arrays that disagree, with no trim on record, were growing.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-use super::agreement::{Nodes, dimensions, party, shares};
+use super::dimensions::{Contents, Kinds, OWN_RULES, disagreement};
+use super::intents::{Planned, each_alone};
 use super::{Group, principal_dimensions};
-use crate::advice::{finish_by_resizing, repair_command};
 use crate::array::Array;
-use crate::change::{Axis, Change, Move, Outcome, Scope};
-use crate::hierarchy;
+use crate::bounds::{Axis, Change, Move, Outcome, Scope};
+use crate::hierarchy::persists;
 use crate::metadata::Form;
 use crate::{Result, ensure, error};
-
-/// The arrays that a change concerns, by path. The first is the leader.
-type Party = Vec<(String, Array)>;
 
 /// What is asked of each dimension.
 type Moves = BTreeMap<String, Move>;
@@ -26,90 +18,80 @@ impl Group {
     /// Applies a change to every array that has the dimension, and a conversion to all arrays.
     ///
     /// Arrays in a subgroup take part, unless it has a coordinate array of its own for the
-    /// dimension.
+    /// dimension, or is a pyramid. `ambizarr-tree` also knows the rules of volumes and datasets.
     pub fn apply(&self, change: &Change) -> Result<BTreeMap<String, Outcome>> {
-        self.document.check_writable(&self.store)?;
-        let (mut party, mut moves) = self.prepare(change)?;
-        let planned = self.preview_party(&party, &moves, change)?;
-        let paths: Vec<_> = party.iter().map(|member| member.0.clone()).collect();
-        let Some(((leader_path, leader), followers)) = party.split_first_mut() else {
-            return Ok(planned);
-        };
-        let plan = leader.begin(&own_change(leader, &moves, change), |leader, outcome| {
-            self.advice(leader, &moves, outcome, change)
-        })?;
-        let advice = self.advice(leader, &moves, &plan.outcome, change);
-        pin(&mut moves, leader, &plan.outcome);
-        let mut outcomes = BTreeMap::from([(leader_path.clone(), plan.outcome.clone())]);
-        let mut follow = || {
-            for (path, array) in &mut *followers {
-                let plan = array.begin(&own_change(array, &moves, change), |_, _| String::new())?;
-                array.finish(&plan)?;
-                outcomes.insert(path.clone(), plan.outcome);
-            }
-            leader.finish(&plan)?;
-            self.reconsolidate(&paths)
-        };
-        follow().map_err(|error| error.advise(advice))?;
-        Ok(outcomes)
+        self.apply_knowing(change, None)
     }
 
     /// What [`apply`](Self::apply) would do to each array, or why it would refuse.
     pub fn preview(&self, change: &Change) -> Result<BTreeMap<String, Outcome>> {
-        let (party, moves) = self.prepare(change)?;
-        self.preview_party(&party, &moves, change)
+        self.preview_knowing(change, None)
     }
 
-    fn preview_party(
+    /// Like [`apply`](Self::apply), but leaves the subgroups of these `kinds` to the caller.
+    #[doc(hidden)]
+    pub fn apply_knowing(
         &self,
-        party: &Party,
-        moves: &Moves,
         change: &Change,
+        kinds: Kinds,
     ) -> Result<BTreeMap<String, Outcome>> {
-        let preview = |(path, array): &(String, Array)| {
-            let outcome = array.preview(&own_change(array, moves, change))?;
-            // A lone array would round outwards, but here it must stay level with the others.
-            for (axis, step) in own_moves(array, moves).iter().enumerate() {
-                let exact = step.apply(outcome.before.range(axis)).start;
-                ensure!(
-                    !matches!(step, Move::Cover(_)) || exact == outcome.after.lower()[axis].into(),
-                    InvalidInput,
-                    "{}: {} moves its lower bound by whole chunks only; the forms regular-bounded \
-                     and bounds allow any amount",
-                    array.store(),
-                    Form::OffsetKeys
-                );
-            }
-            Ok((path.clone(), outcome))
-        };
-        party.iter().map(preview).collect()
+        self.apply_on_record(change, || self.plan(change, kinds), &each_alone)
     }
 
-    /// A relative change needs arrays that agree.
-    fn prepare(&self, change: &Change) -> Result<(Party, Moves)> {
-        let (nodes, disagreements) = self.settled(|nodes| {
-            Ok(self.moves(nodes, change)?.into_keys().filter(|_| !change.is_absolute()).collect())
-        })?;
-        if let Some(disagreement) = disagreements.into_iter().next() {
-            return Err(disagreement.error);
-        }
-        let moves = self.moves(&nodes, change)?;
-        let party = party(&nodes, |path, array| {
-            matches!(change.scope, Scope::Form)
-                || moves.keys().any(|name| shares(&nodes, path, array, name))
+    /// What [`apply_knowing`](Self::apply_knowing) would do.
+    #[doc(hidden)]
+    pub fn preview_knowing(
+        &self,
+        change: &Change,
+        kinds: Kinds,
+    ) -> Result<BTreeMap<String, Outcome>> {
+        Ok(self.plan(change, kinds)?.into_iter().map(|own| (own.path, own.outcome)).collect())
+    }
+
+    fn plan(&self, change: &Change, kinds: Kinds) -> Result<Vec<Planned>> {
+        let converts = change.only_converts();
+        ensure!(
+            converts || !self.attributes().contains_key(OWN_RULES),
+            InvalidInput,
+            "{}: its arrays follow from one another; change it as a `Volume` or a `Tree`",
+            self.store
+        );
+        let (contents, moves) = self.agreeing(change, kinds)?;
+        let members = contents.chosen(|path, array| match converts {
+            true => kinds.is_none() || !contents.is_apart(path),
+            false => moves.keys().any(|name| contents.shares(path, array, name)),
         });
         ensure!(
-            moves.is_empty() || !party.is_empty(),
+            moves.is_empty() || !members.is_empty(),
             InvalidInput,
             "{}: only its subgroups have that dimension, each for itself; change one of those",
             self.store
         );
-        Ok((party, moves))
+        members.into_iter().map(|(path, array)| plan_member(path, array, &moves, change)).collect()
     }
 
-    fn moves(&self, nodes: &Nodes, change: &Change) -> Result<Moves> {
+    /// A relative change needs arrays that agree. A rival's change gets a moment to end.
+    fn agreeing(&self, change: &Change, kinds: Kinds) -> Result<(Contents, Moves)> {
+        let mut seen = None;
+        persists(self.store(), || {
+            let contents = Contents::of(self, kinds)?;
+            let moves = self.moves(&contents, change)?;
+            let differs = |name: &String| {
+                disagreement(
+                    self,
+                    &contents.chosen(|path, array| contents.shares(path, array, name)),
+                    name,
+                )
+            };
+            let found = moves.keys().filter(|_| !change.is_absolute()).find_map(differs);
+            Ok(seen.insert(found.map_or(Ok((contents, moves)), Err)).is_err())
+        })?;
+        seen.expect("looked at least once")
+    }
+
+    fn moves(&self, contents: &Contents, change: &Change) -> Result<Moves> {
         if let Scope::One(Axis::Name(name), step) = &change.scope {
-            let known = dimensions(nodes);
+            let known = contents.dimensions();
             ensure!(
                 known.contains(name),
                 InvalidInput,
@@ -119,7 +101,7 @@ impl Group {
             );
             return Ok([(name.clone(), step.clone())].into());
         }
-        let names = principal_dimensions(nodes);
+        let names = principal_dimensions(&contents.nodes);
         let steps = change.moves(&names).map_err(|error| error.at(&self.store))?;
         let moving = names
             .into_iter()
@@ -133,52 +115,31 @@ impl Group {
         };
         moving.map(|(name, step)| Ok((name.ok_or_else(unnamed)?, step))).collect()
     }
-
-    fn advice(&self, leader: &Array, moves: &Moves, outcome: &Outcome, change: &Change) -> String {
-        match moves.iter().next().filter(|_| moves.len() == 1 && !change.is_absolute()) {
-            Some((name, Move::By(..))) => {
-                let axis = leader.axis(name.as_str()).unwrap_or(0);
-                finish_by_resizing(&self.store, (axis, name), change, outcome)
-            }
-            _ if change.relabels() && !moves.is_empty() => {
-                format!("finish the change with `{}`", repair_command(&self.store))
-            }
-            _ => "repeat the change to finish it".to_owned(),
-        }
-    }
-
-    /// One write for each group, here or above, whose consolidated metadata describes these arrays.
-    pub(crate) fn reconsolidate(&self, paths: &[String]) -> Result<()> {
-        for path in paths.iter().filter(|path| path.contains('/')) {
-            hierarchy::update_ancestors(&self.store.child(path)?, &[""])?;
-        }
-        hierarchy::update_consolidated(&self.store, &Self::open(&self.store)?.document, paths)
-    }
 }
 
-fn own_moves(array: &Array, moves: &Moves) -> Vec<Move> {
+fn plan_member(path: &str, array: &Array, moves: &Moves, change: &Change) -> Result<Planned> {
     let step = |name: &Option<String>| name.as_ref().and_then(|name| moves.get(name)).cloned();
-    array.dimension_names().iter().map(|name| step(name).unwrap_or(Move::Keep)).collect()
-}
-
-fn own_change(array: &Array, moves: &Moves, change: &Change) -> Change {
-    match change.scope {
-        Scope::Form => change.clone(),
-        _ => Change { scope: Scope::Every(own_moves(array, moves)), ..change.clone() },
+    let own: Vec<_> =
+        array.dimension_names().iter().map(|name| step(name).unwrap_or(Move::Keep)).collect();
+    let planned = match change.scope {
+        Scope::Form => Planned::new(path, array, change)?,
+        _ => Planned::new(
+            path,
+            array,
+            &Change { scope: Scope::Every(own.clone()), ..change.clone() },
+        )?,
+    };
+    // A lone array would round outwards, but here it must stay level with the others.
+    for (axis, step) in own.iter().enumerate() {
+        let exact = step.apply(planned.outcome.before.range(axis)).start;
+        ensure!(
+            !matches!(step, Move::Cover(_)) || exact == planned.outcome.after.lower()[axis].into(),
+            InvalidInput,
+            "{}: {} moves its lower bound by whole chunks only; the forms regular-bounded and \
+             bounds allow any amount",
+            array.store(),
+            Form::OffsetKeys
+        );
     }
-}
-
-/// Replaces relative moves with where they took the leader. Growth is a union, so that followers
-/// of two concurrent changes end up the same in either order.
-fn pin(moves: &mut Moves, leader: &Array, outcome: &Outcome) {
-    for (name, step) in moves {
-        let (Move::By(lower, upper), Ok(axis)) = (&*step, leader.axis(name.as_str())) else {
-            continue;
-        };
-        let Range { start, end } = outcome.after.range(axis);
-        *step = match (*lower, *upper) {
-            (..=0, 0..) => Move::Cover(start..end),
-            _ => Move::To((*lower != 0).then_some(start), (*upper != 0).then_some(end)),
-        };
-    }
+    Ok(planned)
 }

@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use crate::json::JsonObject;
 use crate::metadata::Document;
+use crate::metadata::document::INTENTS;
 use crate::store::{Store, join};
-use crate::{Error, ErrorKind, Result};
+use crate::support::json::JsonObject;
+use crate::{Error, ErrorKind, Remedy, Result};
 
 /// The member `consolidated_metadata` that describes these nodes.
 pub(crate) fn listing(nodes: JsonObject) -> Value {
@@ -21,7 +22,7 @@ pub(crate) fn update_ancestors(store: &Store, paths: &[impl AsRef<str>]) -> Resu
             update_consolidated(&parent, &document, &paths)
         }
         Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
-            Err(stale(error))
+            Err(stale(&parent, error))
         }
         // What we may not read, or is no group, does not describe us.
         _ => Ok(()),
@@ -31,14 +32,16 @@ pub(crate) fn update_ancestors(store: &Store, paths: &[impl AsRef<str>]) -> Resu
 /// Brings a group, and those above it, up to date on these nodes.
 pub(crate) fn update_consolidated(store: &Store, known: &Document, paths: &[String]) -> Result<()> {
     if consolidated(known).is_some() {
-        Document::swap(store, |stored| reconsolidate(store, stored, paths)).map_err(stale)?;
+        Document::swap(store, |stored| reconsolidate(store, stored, paths))
+            .map_err(|error| stale(store, error))?;
     }
     update_ancestors(store, paths)
 }
 
-fn stale(error: Error) -> Error {
-    error.advise(
-        "the change is made, but consolidated metadata may lag until `ambizarr verify --repair`",
+fn stale(store: &Store, error: Error) -> Error {
+    error.suggest(
+        "the change is made, but consolidated metadata may lag until {}",
+        [Remedy::repair(store)],
     )
 }
 
@@ -60,6 +63,7 @@ pub(crate) fn reconsolidate(
             continue;
         };
         if node.is_group() {
+            node.set_record(INTENTS, None);
             // The listing is flat: a group's entry describes no members of its own.
             let empty = listing(JsonObject::new());
             node.members.insert("consolidated_metadata".to_owned(), empty);

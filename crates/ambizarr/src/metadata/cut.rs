@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 use super::Form;
-use crate::error::Result;
+use crate::Result;
 use crate::geometry::Region;
-use crate::limits::COORDINATE;
-use crate::member::Member;
-use crate::record;
+use crate::support::limits::COORDINATE;
+use crate::support::member::Member;
+use crate::support::record;
 
 /// An attribute, because every reader passes those over in silence.
 pub(super) const ATTRIBUTE: &str = "ambizarr:trim";
@@ -19,6 +19,8 @@ pub(crate) struct Cut {
     pub upper: Vec<Option<i64>>,
     /// The form that a plain array will take.
     pub form: Form,
+    /// Release 0.1.0 kept the only record of a whole group's trim in one of its arrays.
+    pub may_be_the_groups: bool,
 }
 
 impl Cut {
@@ -28,7 +30,8 @@ impl Cut {
             ((new.start > old.start).then_some(new.start), (new.end < old.end).then_some(new.end))
         });
         let (lower, upper): (Vec<_>, Vec<_>) = sides.unzip();
-        lower.iter().chain(&upper).any(Option::is_some).then_some(Self { lower, upper, form })
+        let cuts = lower.iter().chain(&upper).any(Option::is_some);
+        cuts.then_some(Self { lower, upper, form, may_be_the_groups: false })
     }
 
     /// What the cut leaves of `region`. It may be empty.
@@ -49,12 +52,14 @@ impl Cut {
             |name| record.get(name).per_axis(rank)?.into_iter().map(side).collect::<Result<_>>();
         let form = record.get("form");
         let form = form.text()?.parse().map_err(|_| form.expected("a form"))?;
-        Ok(Some(Self { lower: sides("lower")?, upper: sides("upper")?, form }))
+        let may_be_the_groups = record.value["alone"] != true;
+        Ok(Some(Self { lower: sides("lower")?, upper: sides("upper")?, form, may_be_the_groups }))
     }
 
     pub(super) fn to_json(&self) -> Value {
+        let (form, alone) = (self.form.to_string(), !self.may_be_the_groups);
         record::print(
-            json!({"lower": self.lower, "upper": self.upper, "form": self.form.to_string()}),
+            json!({"lower": self.lower, "upper": self.upper, "form": form, "alone": alone}),
         )
     }
 }

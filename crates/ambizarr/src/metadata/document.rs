@@ -3,13 +3,21 @@
 use serde_json::{Value, json};
 
 use super::{cut, v2};
-use crate::json::{self, JsonObject};
-use crate::member::Member;
 use crate::store::Store;
-use crate::{Error, ErrorKind, Result, ensure, error};
+use crate::support::json::{self, JsonObject};
+use crate::support::member::Member;
+use crate::{Error, ErrorKind, Remedy, Result, ensure, error};
 
 pub(crate) const NAME: &str = "zarr.json";
 pub(crate) const V2_NAMES: [&str; 2] = [".zarray", ".zgroup"];
+
+/// The attribute of a group that lists the work under way in it.
+pub(crate) const INTENTS: &str = "ambizarr:intent";
+/// The directory in which a node is made, and its record of intent.
+pub(crate) const WORK: &str = ".ambizarr-work";
+pub(crate) const WORK_RECORD: &str = ".ambizarr-work/intent.json";
+/// Attributes that users neither see nor set.
+const RESERVED: [&str; 2] = [cut::ATTRIBUTE, INTENTS];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Document {
@@ -52,7 +60,14 @@ impl Document {
     }
 
     pub fn load(store: &Store) -> Result<Self> {
-        Self::find(store)?.ok_or_else(|| missing().at(store))
+        Self::find(store)?.ok_or_else(|| match store.get(WORK_RECORD) {
+            Ok(Some(_)) => error!(
+                NotFound,
+                "{store}: is incomplete: it is still being made, or that was interrupted"
+            )
+            .suggest("if it has stopped, {} finishes or removes it", [Remedy::repair(store)]),
+            _ => missing().at(store),
+        })
     }
 
     /// Stores a new node's document, unless another writer was first.
@@ -95,9 +110,10 @@ impl Document {
     pub fn check_writable(&self, store: &Store) -> Result<()> {
         ensure!(
             !self.is_v2,
-            Unsupported,
-            "{store}: is Zarr v2, which is read-only here; migrate it to v3 with \
-             `ambizarr copy {store} NEW.zarr`"
+            error!(Unsupported, "{store}: is Zarr v2, which is read-only here").suggest(
+                "{} is Zarr v3",
+                [Remedy::Copy { path: store.to_string(), rebuild_levels: false }]
+            )
         );
         store.check_writable()
     }
@@ -112,11 +128,11 @@ impl Document {
         Ok(())
     }
 
-    /// The user's attributes, without our record of a trim.
+    /// The user's attributes, without our records of work under way.
     pub fn attributes(&self) -> JsonObject {
         let stored = self.members.get("attributes").and_then(Value::as_object);
         let mut attributes = stored.cloned().unwrap_or_default();
-        attributes.shift_remove(cut::ATTRIBUTE);
+        attributes.retain(|name, _| !RESERVED.contains(&name.as_str()));
         attributes
     }
 
@@ -127,20 +143,28 @@ impl Document {
     ) -> Result<Self> {
         let mut attributes = self.attributes();
         change(&mut attributes)?;
-        let reserved = attributes.contains_key(cut::ATTRIBUTE);
-        ensure!(!reserved, InvalidInput, "the attribute `{}` is reserved", cut::ATTRIBUTE);
+        if let Some(name) = RESERVED.into_iter().find(|name| attributes.contains_key(*name)) {
+            return Err(error!(InvalidInput, "the attribute `{name}` is reserved"));
+        }
         if attributes != self.attributes() {
-            let record = self.members.get("attributes").and_then(|all| all.get(cut::ATTRIBUTE));
-            attributes.extend(record.map(|record| (cut::ATTRIBUTE.to_owned(), record.clone())));
+            let kept = |name: &str| Some((name.to_owned(), self.record(name)?.clone()));
+            attributes.extend(RESERVED.into_iter().filter_map(kept));
             self.members.insert("attributes".to_owned(), attributes.into());
         }
         // Nothing may be stored that could not be opened again, such as too deep a nesting.
         Self::parse(&self.print()).map_err(Error::in_request)
     }
 
-    pub(super) fn set_record(&mut self, record: Option<Value>) {
-        let mut attributes = self.attributes();
-        attributes.extend(record.map(|record| (cut::ATTRIBUTE.to_owned(), record)));
+    /// One of the reserved attributes.
+    pub fn record(&self, name: &str) -> Option<&Value> {
+        self.members.get("attributes")?.get(name)
+    }
+
+    pub fn set_record(&mut self, name: &str, record: Option<Value>) {
+        let stored = self.members.get("attributes").and_then(Value::as_object);
+        let mut attributes = stored.cloned().unwrap_or_default();
+        attributes.shift_remove(name);
+        attributes.extend(record.map(|record| (name.to_owned(), record)));
         self.members.insert("attributes".to_owned(), attributes.into());
     }
 }

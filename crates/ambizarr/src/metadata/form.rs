@@ -27,6 +27,14 @@ const NAMES: [(Form, &str); 4] = [
     (Form::Bounds, "bounds"),
 ];
 
+impl Form {
+    /// The name of every form.
+    #[doc(hidden)]
+    pub fn names() -> Vec<&'static str> {
+        NAMES.map(|entry| entry.1).into()
+    }
+}
+
 impl fmt::Display for Form {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(NAMES[*self as usize].1)
@@ -39,7 +47,7 @@ impl FromStr for Form {
     fn from_str(text: &str) -> Result<Self> {
         let wanted = text.to_lowercase().replace('_', "-");
         NAMES.iter().find(|entry| entry.1 == wanted).map(|entry| entry.0).ok_or_else(|| {
-            let names = NAMES.map(|entry| entry.1).join(", ");
+            let names = Self::names().join(", ");
             error!(InvalidInput, "`{text}` is not a form; use one of {names}")
         })
     }

@@ -19,7 +19,7 @@ pub(crate) use layout::Layout;
 use crate::codec::Codecs;
 use crate::dtype::{DataType, parse_fill};
 use crate::geometry::Grid;
-use crate::member::Member;
+use crate::support::member::Member;
 use crate::{Result, ensure};
 
 const MEMBERS: [&str; 12] = [
@@ -92,7 +92,7 @@ impl Metadata {
         let mut document = self.document.clone();
         spelling::patch(&mut document.members, Some(&self.layout), layout);
         if cut != self.cut.as_ref() {
-            document.set_record(cut.map(Cut::to_json));
+            document.set_record(cut::ATTRIBUTE, cut.map(Cut::to_json));
         }
         document
     }

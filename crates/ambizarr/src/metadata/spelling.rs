@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::layout::Edges;
 use super::{Form, Keys, Layout};
-use crate::error::Result;
+use crate::Result;
 use crate::geometry::{Cuts, Grid, Region};
-use crate::json::JsonObject;
-use crate::limits::{self, COORDINATE};
-use crate::member::Member;
+use crate::support::json::JsonObject;
+use crate::support::limits::{self, COORDINATE};
+use crate::support::member::Member;
 
 pub(super) fn parse(document: &JsonObject) -> Result<Layout> {
     let member = |name| Member::of(document, name);

@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 use super::Document;
 use super::document::V2_NAMES;
 use crate::dtype::{DataType, default_fill};
-use crate::json::{self, JsonObject};
-use crate::member::Member;
 use crate::store::Store;
+use crate::support::json::{self, JsonObject};
+use crate::support::member::Member;
 use crate::{Result, error};
 
 pub(super) fn find(store: &Store) -> Result<Option<Document>> {

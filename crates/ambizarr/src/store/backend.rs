@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
+use crate::Result;
 use crate::buffer::Blob;
-use crate::error::Result;
 
 /// Objects under `/`-separated keys.
 pub(crate) trait Backend: Send + Sync {
@@ -23,6 +24,11 @@ pub(crate) trait Backend: Send + Sync {
 
     fn is_read_only(&self) -> bool {
         false
+    }
+
+    /// How long a live writer may take from one write to its next.
+    fn settling_time(&self) -> Duration {
+        Duration::from_millis(300)
     }
 
     /// The storage one directory up, and this one's name in it.
@@ -46,9 +52,30 @@ pub(crate) trait Backend: Send + Sync {
     /// What is in `directory`, or with `deep` every object below it, in any order.
     fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>>;
 
-    /// Whether `key` has a temporary file that no writer holds.
-    fn is_abandoned(&self, _key: &str) -> Result<bool> {
+    /// Whether a temporary file is there, and no writer holds its key.
+    fn is_abandoned(&self, _temporary: &str) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Removes a temporary file, once no writer holds its key.
+    fn remove_temporary(&self, _temporary: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Takes a lock that ends with this process, without waiting.
+    fn hold(&self, _key: &str) -> Result<Hold> {
+        Ok(Hold::Unknown)
+    }
+
+    /// Gives an object or a whole directory another name in one step. False if it cannot.
+    fn rename(&self, _from: &str, _to: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Replaces `to` with the bytes of `from`, if that is there.
+    fn copy(&self, from: &str, to: &str) -> Result<()> {
+        let Some(object) = self.open(from, First::Whole)? else { return Ok(()) };
+        self.put(to, vec![Piece::New(object.read(0..object.size())?)])
     }
 
     /// Removes a directory that holds nothing, where directories exist of themselves.
@@ -57,8 +84,20 @@ pub(crate) trait Backend: Send + Sync {
     /// Removes everything below `directory`.
     fn delete_tree(&self, directory: &str) -> Result<()> {
         let entries = self.list(directory, true)?.into_iter();
-        crate::parallel::for_each(32, entries, |entry| self.delete(&join(directory, &entry.name)))
+        crate::support::parallel::for_each(32, entries, |entry| {
+            self.delete(&join(directory, &entry.name))
+        })
     }
+}
+
+/// Who has a lock that ends with its process.
+pub(crate) enum Hold {
+    /// We do, until this is dropped.
+    Ours { _lock: Box<dyn Send + Sync> },
+    /// A living process does.
+    Busy,
+    /// This kind of storage has no such locks.
+    Unknown,
 }
 
 /// One version of an object. Every read sees that version, or fails with a conflict.

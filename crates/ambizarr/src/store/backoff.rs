@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::error::{Error, Result};
+use crate::{Error, Result};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
@@ -23,7 +23,7 @@ impl Backoff {
         let ceiling = Duration::from_millis(4) * ((1 << self.failures.min(10)) - 1);
         self.failures += 1;
         std::thread::sleep(ceiling.min(LONGEST_WAIT).mul_f64(random() as f64 / u64::MAX as f64));
-        crate::parallel::checkpoint()
+        crate::support::parallel::checkpoint()
     }
 }
 

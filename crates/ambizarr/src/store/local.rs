@@ -7,11 +7,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::backend::{Backend, Decide, Entry, First, Object, Piece, Verdict, join};
-use super::staging::{Staging, TEMPORARY_SUFFIX, is_at};
+use super::backend::{Backend, Decide, Entry, First, Hold, Object, Piece, Verdict, join};
+use super::staging::{Staging, TEMPORARY_SUFFIX, is_at, key_of_temporary, make_parent};
 use crate::buffer::{Blob, Buffer};
-use crate::parallel::lock;
-use crate::process::PerProcess;
+use crate::support::parallel::lock;
+use crate::support::process::PerProcess;
 use crate::{Error, Result, error};
 
 pub(super) struct Local {
@@ -56,8 +56,8 @@ impl Local {
                 }
                 (Verdict::Keep, Some(_)) => true,
                 (Verdict::Put(pieces), _) => {
-                    write_pieces(&staging.file, &pieces, old.as_ref())?;
-                    staging.publish(&path, self.sync).map(|()| true)?
+                    let write = |file: &File| write_pieces(file, &pieces, old.as_ref());
+                    staging.publish(self.sync, write).map(|()| true)?
                 }
                 (Verdict::Delete, _) => absent_is_none(fs::remove_file(&path)).map(|_| false)?,
             };
@@ -163,12 +163,40 @@ impl Backend for Local {
         Ok(entries)
     }
 
-    fn is_abandoned(&self, key: &str) -> Result<bool> {
-        let staging = open(self.root.join(format!("{key}{TEMPORARY_SUFFIX}")))?;
-        let Some(staging) = staging.filter(|staging| staging.file.try_lock_shared().is_ok()) else {
-            return Ok(false);
-        };
-        staging.is_current()
+    fn is_abandoned(&self, temporary: &str) -> Result<bool> {
+        let Some(key) = key_of_temporary(temporary) else { return Ok(false) };
+        let lock = open(self.root.join(format!("{key}{TEMPORARY_SUFFIX}")))?;
+        let is_free = lock.as_ref().is_none_or(|lock| lock.file.try_lock_shared().is_ok());
+        let is_same = lock.as_ref().map_or(Ok(true), Opened::is_current)?;
+        Ok(is_free && is_same && self.root.join(temporary).exists())
+    }
+
+    fn remove_temporary(&self, temporary: &str) -> Result<()> {
+        let Some(key) = key_of_temporary(temporary) else { return Ok(()) };
+        self.replace(key, |_| {
+            // The lock file itself goes when it is released.
+            if temporary.strip_prefix(key) != Some(TEMPORARY_SUFFIX) {
+                absent_is_none(fs::remove_file(self.root.join(temporary)))?;
+            }
+            Ok((Verdict::Keep, None))
+        })
+    }
+
+    fn hold(&self, key: &str) -> Result<Hold> {
+        match Staging::try_lock(&self.root.join(key)) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(Hold::Busy),
+            staging => Ok(Hold::Ours { _lock: Box::new(staging?) }),
+        }
+    }
+
+    fn rename(&self, from: &str, to: &str) -> Result<bool> {
+        let (from, to) = (self.root.join(from), self.root.join(to));
+        make_parent(&to)?;
+        fs::rename(&from, &to)?;
+        for directory in [to.parent(), from.parent()].into_iter().flatten().filter(|_| self.sync) {
+            self.sync_directory(directory, false)?;
+        }
+        Ok(true)
     }
 
     fn remove_if_empty(&self, directory: &str) {
@@ -211,18 +239,12 @@ pub(crate) fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<(
     return std::os::unix::fs::FileExt::read_exact_at(file, into, offset);
     #[cfg(windows)]
     {
-        const ERROR_LOCK_VIOLATION: i32 = 33;
         let mut done = 0;
         while done < into.len() {
             let at = offset + done as u64;
-            match std::os::windows::fs::FileExt::seek_read(file, &mut into[done..], at) {
-                Ok(0) => return Err(ErrorKind::UnexpectedEof.into()),
-                Ok(count) => done += count,
-                // A lock bars reading here, and a writer holds its own until just after the rename.
-                Err(error) if error.raw_os_error() == Some(ERROR_LOCK_VIOLATION) => {
-                    file.lock_shared().and_then(|()| file.unlock())?
-                }
-                Err(error) => return Err(error),
+            match std::os::windows::fs::FileExt::seek_read(file, &mut into[done..], at)? {
+                0 => return Err(ErrorKind::UnexpectedEof.into()),
+                count => done += count,
             }
         }
         Ok(())

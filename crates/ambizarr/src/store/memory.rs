@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::backend::{Backend, Decide, Entry, First, Object, Piece, Verdict};
+use crate::Result;
 use crate::buffer::Blob;
-use crate::error::Result;
-use crate::parallel::lock;
+use crate::support::parallel::lock;
 
 /// A version is the identity of its `Arc`, which cannot be reused while somebody holds it.
 type Objects = BTreeMap<String, Arc<Bytes>>;
@@ -49,6 +50,10 @@ fn assemble(pieces: Vec<Piece>, old: Option<&dyn Object>) -> Result<Arc<Bytes>> 
 impl Backend for Memory {
     fn locate(&self, key: &str) -> String {
         super::join(&format!("memory-{}", self.number), key)
+    }
+
+    fn settling_time(&self) -> Duration {
+        Duration::from_millis(2)
     }
 
     fn open(&self, key: &str, _: First) -> Result<Option<Box<dyn Object>>> {

@@ -2,25 +2,28 @@
 
 mod backend;
 mod backoff;
+pub mod files;
 mod local;
 mod memory;
 #[cfg(feature = "probe")]
 pub mod probe;
 mod remote;
 mod staging;
+mod withheld;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use backend::Backend;
-pub(crate) use backend::{Decide, Entry, First, Object, Piece, Verdict, join};
+pub(crate) use backend::{Decide, Entry, First, Hold, Object, Piece, Verdict, join};
 pub(crate) use backoff::Backoff;
 pub use backoff::random;
 pub(crate) use local::read_at;
 pub(crate) use staging::TEMPORARY_SUFFIX;
 
-use crate::limits;
+use crate::support::limits;
 use crate::{Result, ensure, error};
 
 /// The place of one array or group: a directory, a URL, or memory. Cheap to clone.
@@ -114,6 +117,12 @@ impl Store {
         Ok(Self { prefix: self.key(name), ..self.clone() })
     }
 
+    /// Like [`child`](Self::child), where an empty path is this place itself.
+    #[doc(hidden)]
+    pub fn below(&self, path: &str) -> Result<Self> {
+        if path.is_empty() { Ok(self.clone()) } else { self.child(path) }
+    }
+
     /// The place one level up, if there is one, and this one's name in it.
     #[doc(hidden)]
     pub fn parent(&self) -> Option<(Self, String)> {
@@ -175,6 +184,12 @@ impl Store {
         self.backend.is_remote()
     }
 
+    /// Whether it cannot be listed, as a web server cannot.
+    #[doc(hidden)]
+    pub fn is_unlisted(&self) -> bool {
+        self.backend.is_read_only()
+    }
+
     /// Whether this place is `other`, or lies inside it.
     pub(crate) fn is_within(&self, other: &Self) -> bool {
         let [inner, outer] = [self, other].map(|store| store.backend.identify(&store.prefix));
@@ -182,16 +197,21 @@ impl Store {
     }
 
     /// How many objects to work on at once, if each may take `bytes` of memory.
-    pub(crate) fn width(&self, bytes: u64) -> usize {
-        let cores = crate::parallel::threads();
+    pub(crate) fn concurrency(&self, bytes: u64) -> usize {
+        let cores = crate::support::parallel::threads();
         let most = if self.is_remote() { 64 } else { cores + 6 };
         let affordable = ((32 << 20) * cores.max(2) as u64) / bytes.max(1);
         (affordable as usize).clamp(2, most)
     }
 
     /// How many objects to open at once. On a disk that is quicker than starting a thread.
-    pub(crate) fn small_width(&self) -> usize {
-        if self.is_remote() { self.width(0) } else { 1 }
+    pub(crate) fn opening_concurrency(&self) -> usize {
+        if self.is_remote() { self.concurrency(0) } else { 1 }
+    }
+
+    /// How long a live writer may take from one write to its next.
+    pub(crate) fn settling_time(&self) -> Duration {
+        self.backend.settling_time()
     }
 
     pub(crate) fn writable(&self) -> Self {
@@ -200,6 +220,22 @@ impl Store {
 
     pub(crate) fn is_abandoned(&self, name: &str) -> Result<bool> {
         self.backend.is_abandoned(&self.key(name)).map_err(|error| error.at(self.locate(name)))
+    }
+
+    pub(crate) fn remove_temporary(&self, name: &str) -> Result<()> {
+        self.writing(name, |key| self.backend.remove_temporary(key))
+    }
+
+    pub(crate) fn hold(&self, name: &str) -> Result<Hold> {
+        self.writing(name, |key| self.backend.hold(key))
+    }
+
+    pub(crate) fn rename(&self, from: &str, to: &str) -> Result<bool> {
+        self.writing(from, |from| self.backend.rename(from, &self.key(to)))
+    }
+
+    pub(crate) fn copy(&self, from: &str, to: &str) -> Result<()> {
+        self.writing(to, |to| self.backend.copy(&self.key(from), to))
     }
 
     /// Removes the directory of a deleted node.
@@ -248,7 +284,7 @@ impl Store {
         self.backend.list(&self.key(directory), deep).map_err(|e| e.at(self.locate(directory)))
     }
 
-    fn writing(&self, name: &str, write: impl FnOnce(&str) -> Result<()>) -> Result<()> {
+    fn writing<T>(&self, name: &str, write: impl FnOnce(&str) -> Result<T>) -> Result<T> {
         self.check_writable()?;
         write(&self.key(name)).map_err(|error| error.at(self.locate(name)))
     }

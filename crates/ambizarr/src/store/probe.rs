@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::Store;
 use super::backend::{Backend, Decide, Entry, First, Object, Piece, Verdict};
 use crate::buffer::Blob;
-use crate::parallel::lock;
+use crate::support::parallel::lock;
 use crate::{Result, ensure};
 
 /// A kind of operation.
@@ -85,6 +85,10 @@ fn size(pieces: &[Piece]) -> u64 {
 impl Backend for Probed<Arc<dyn Backend>> {
     fn locate(&self, key: &str) -> String {
         self.0.locate(key)
+    }
+
+    fn settling_time(&self) -> std::time::Duration {
+        self.0.settling_time()
     }
 
     fn is_remote(&self) -> bool {

@@ -1,18 +1,22 @@
 //! Compare-and-swap on a file system.
 //!
-//! Each key has one staging file, `KEY.ambizarr-tmp`, which is both its lock and its next version:
+//! A writer of `KEY` uses two temporary files: the lock `KEY.ambizarr-tmp`, and the next version.
 //!
-//! 1. Open or create the staging file, and take an exclusive lock on it.
-//! 2. If the path no longer names the file that we locked, its last holder renamed or removed it
-//!    while we waited. Start again.
-//! 3. The key is now ours: read it, write the new version to the staging file, and flush that.
-//! 4. Rename the staging file to the key, and flush the directory.
+//! 1. Open or create the lock file, and take an exclusive lock on it.
+//! 2. If the path no longer names the file that we locked, its last holder removed it while we
+//!    waited. Start again.
+//! 3. The key is now ours: read it, write the next version to a new file, and flush that.
+//! 4. Rename the new file to the key, remove the lock file, and flush the directory.
 //!
-//! A writer that gives up removes the staging file while it holds the lock. One that is killed
-//! leaves it behind, unlocked, for the next writer to reuse. Readers take no lock: a file never
-//! changes once it has its key's name, so an open descriptor is one version.
+//! On NFS a name can outlive a rival's rename in this machine's cache, and then leads to the
+//! published object. So we write only to a file that we have just created, which the server decides,
+//! and never to the lock file. The new file is named after the lock's inode, so that whoever takes
+//! over the lock of a killed writer also finds what it wrote.
+//!
+//! Readers take no lock: a file never changes once it has its key's name, so an open descriptor is
+//! one version.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -20,82 +24,134 @@ pub(crate) const TEMPORARY_SUFFIX: &str = ".ambizarr-tmp";
 
 /// The right to replace or remove one key.
 pub(super) struct Staging {
-    pub file: File,
     /// Whether its directory had to be made.
     pub made_directory: bool,
-    /// `None` once renamed.
-    path: Option<PathBuf>,
+    key: PathBuf,
+    lock: File,
+    next_version: PathBuf,
+    /// Whether `next_version` may exist, as ours or as a killed writer's.
+    is_littered: bool,
 }
 
 impl Staging {
+    /// Waits for the key.
     pub fn lock(key: &Path) -> io::Result<Self> {
-        let mut path = key.as_os_str().to_owned();
-        path.push(TEMPORARY_SUFFIX);
-        let path = PathBuf::from(path);
+        Self::take(key, |file| file.lock().map_err(TryLockError::Error))
+    }
+
+    /// Fails with [`ErrorKind::WouldBlock`] if a living process has the key.
+    pub fn try_lock(key: &Path) -> io::Result<Self> {
+        Self::take(key, File::try_lock)
+    }
+
+    fn take(key: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<Self> {
+        let path = temporary(key, "");
         let mut missing = 0;
         loop {
-            let file = match File::options().write(true).create(true).truncate(false).open(&path) {
-                Ok(file) => file,
+            let (opened, is_littered) = match File::create_new(&path) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    (File::options().write(true).create(true).truncate(false).open(&path), true)
+                }
+                created => (created, false),
+            };
+            let file = match opened {
                 // Other writers prune empty directories, so ours may vanish more than once.
                 Err(error) if error.kind() == ErrorKind::NotFound && missing < 100 => {
                     missing += 1;
-                    match key.parent().map_or(Ok(()), fs::create_dir_all) {
-                        Err(e)
-                            if !matches!(
-                                e.kind(),
-                                ErrorKind::NotFound | ErrorKind::AlreadyExists
-                            ) =>
-                        {
-                            return Err(e);
-                        }
-                        _ => continue,
-                    }
+                    make_parent(key)?;
+                    continue;
                 }
-                Err(error) => return Err(error),
+                opened => opened?,
             };
-            match file.lock() {
-                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                Err(error) => {
+            match lock(&file) {
+                Err(TryLockError::WouldBlock) => return Err(ErrorKind::WouldBlock.into()),
+                Err(TryLockError::Error(error)) if error.kind() == ErrorKind::Interrupted => {}
+                Err(TryLockError::Error(error)) => {
                     let cause = format!("cannot lock ({error}); use a file system that has locks");
                     return Err(io::Error::other(cause));
                 }
                 Ok(()) if is_at(&file, &path)? => {
-                    let staging = Self { file, made_directory: missing > 0, path: Some(path) };
-                    if staging.file.metadata()?.len() > 0 {
-                        staging.file.set_len(0)?;
-                    }
-                    return Ok(staging);
+                    return Ok(Self {
+                        made_directory: missing > 0,
+                        key: key.to_owned(),
+                        next_version: temporary(key, &format!("~{}", inode(&file)?)),
+                        lock: file,
+                        is_littered,
+                    });
                 }
                 Ok(()) => file.unlock()?,
             }
         }
     }
 
-    /// Gives what was written the name `key`.
-    pub fn publish(mut self, key: &Path, sync: bool) -> io::Result<()> {
+    /// Makes what `write` writes the key's content.
+    pub fn publish(
+        mut self,
+        sync: bool,
+        write: impl FnOnce(&File) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.is_littered = true;
+        let file = match File::create_new(&self.next_version) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                fs::remove_file(&self.next_version)?;
+                File::create_new(&self.next_version)?
+            }
+            created => created?,
+        };
+        write(&file)?;
         if sync {
-            self.file.sync_all()?
+            file.sync_all()?
         } else {
-            flush_by_closing(&self.file)?
+            flush_by_closing(&file)?
         }
-        fs::rename(self.path.as_ref().expect("published once"), key)?;
-        self.path = None;
+        fs::rename(&self.next_version, &self.key)?;
+        self.is_littered = false;
         Ok(())
     }
 }
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        if let Some(path) = &self.path {
-            // If it stays, the next writer reuses it and `verify` reports it.
-            _ = fs::remove_file(path);
+        // If either stays, `verify` reports it, and the next writer removes it.
+        if self.is_littered {
+            _ = fs::remove_file(&self.next_version);
         }
+        _ = fs::remove_file(temporary(&self.key, ""));
         // Closing would not unlock it while a forked child shared the descriptor.
-        _ = self.file.unlock();
+        _ = self.lock.unlock();
     }
 }
 
-/// Network file systems report failed writes on `close`. Closing a duplicate keeps the lock.
+fn temporary(key: &Path, mark: &str) -> PathBuf {
+    let mut path = key.as_os_str().to_owned();
+    path.extend([mark, TEMPORARY_SUFFIX].map(std::ffi::OsStr::new));
+    path.into()
+}
+
+/// The key whose lock guards a temporary file, if `name` is that of one.
+pub(crate) fn key_of_temporary(name: &str) -> Option<&str> {
+    let marked = name.strip_suffix(TEMPORARY_SUFFIX)?;
+    let split = marked.rsplit_once('~').filter(|(_, inode)| inode.parse::<u64>().is_ok());
+    Some(split.map_or(marked, |split| split.0))
+}
+
+pub(super) fn make_parent(path: &Path) -> io::Result<()> {
+    match path.parent().map_or(Ok(()), fs::create_dir_all) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists) => {
+            Ok(())
+        }
+        made => made,
+    }
+}
+
+fn inode(file: &File) -> io::Result<u64> {
+    #[cfg(unix)]
+    return Ok(std::os::unix::fs::MetadataExt::ino(&file.metadata()?));
+    #[cfg(not(unix))]
+    file.metadata().map(|_| 0)
+}
+
+/// Network file systems report failed writes on `close`. Dropping a file would hide them.
 fn flush_by_closing(file: &File) -> io::Result<()> {
     #[cfg(unix)]
     nix::unistd::close(file.try_clone()?)?;

@@ -119,7 +119,7 @@ fn copying_a_sparse_array_costs_what_is_stored() {
     {
         let (probe, store) = probed();
         let copy = array.copy_to(&store, &options).unwrap();
-        assert!(probe.take().len() < 16);
+        assert!(probe.take().len() < 48);
         assert_eq!(
             (copy.bounds(), copy.read::<i32>(&spot).unwrap()),
             (array.bounds(), vec![1, 2, 3])

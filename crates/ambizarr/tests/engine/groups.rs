@@ -40,14 +40,14 @@ pub fn assert_consolidated(store: &Store) {
 }
 
 #[test]
-fn a_dimension_grows_with_one_write_for_each_array_and_one_for_the_group() {
+fn a_dimension_grows_with_one_write_for_each_array_between_two_of_the_group() {
     let (probe, store) = probed();
     let group = series(&store);
     probe.take();
     let outcomes = group.apply(&Change::grow("time", 3, 0)).unwrap();
     let written: Vec<_> =
         ops(&probe).into_iter().filter(|event| event.0 == Op::Put).map(|event| event.1).collect();
-    assert_eq!(written, ["data/zarr.json", "time/zarr.json", "zarr.json"]);
+    assert_eq!(written, ["zarr.json", "data/zarr.json", "time/zarr.json", "zarr.json"]);
     assert_eq!(outcomes["time"].after, region([-3..6]));
     assert_eq!(group.array("x").unwrap().form(), Form::Plain);
     assert_consolidated(&store);
@@ -85,7 +85,7 @@ fn arrays_that_disagree_name_the_resize_that_finishes() {
     refused(
         group.apply(&Change::grow("time", 2, 0)),
         Conflict,
-        &["--axis time --lower -2 --upper 6`"],
+        &[r#"resize("time", Some(-2), Some(6))"#],
     );
     group.apply(&Change::resize("time", Some(-2), Some(6))).unwrap();
     assert_eq!(group.array("time").unwrap().bounds(), &region([-2..6]));

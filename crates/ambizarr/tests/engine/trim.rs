@@ -47,7 +47,7 @@ fn an_interrupted_trim_says_how_to_finish_and_guards_its_side() {
         .unwrap();
     array.write(array.bounds(), &[1; 10]).unwrap();
     probe.fail_from(3, false);
-    let finish = ["--axis t --lower 5 --allow-trim"];
+    let finish = [r#"resize("t", Some(5), None).allow_trim(true)"#];
     refused(array.apply(&Change::trim("t", 5, 0)), Io, &finish);
     probe.take();
 

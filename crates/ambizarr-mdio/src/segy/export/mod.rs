@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use ambizarr::internal::{Progress, files, parallel};
-use ambizarr::{Array, DataType, Error, Region, Result, ensure, error};
+use ambizarr::{Array, DataType, Error, Region, Remedy, Result, ensure, error};
 
 use super::cells::{Cells, with_all_samples};
 use super::field::{Field, TRACE_HEADER_BYTES};
@@ -73,11 +73,11 @@ impl Export {
         let path = path.as_ref();
         ensure!(
             self.overwrite || !path.exists(),
-            AlreadyExists,
-            "{}: exists already; choose another path, or pass --overwrite (overwrite=True)",
-            path.display()
+            error!(AlreadyExists, "{}: exists already", path.display())
+                .suggest("choose another path, or pass {}", [Remedy::switch("overwrite")])
         );
         let dataset = Dataset::open(dataset.store())?;
+        dataset.check_finished()?;
         let job = Job::new(&dataset)?;
         files::save(path, !self.no_sync, |file| {
             let file = Mutex::new(file);

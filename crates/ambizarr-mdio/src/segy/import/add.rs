@@ -1,12 +1,14 @@
 //! Joining a swath to a dataset.
 //!
-//! Everything is checked first. The variables then grow, and get the line numbers, the traces, and
-//! last the mask and the statistics. Each step can be repeated, so running an interrupted import
-//! again finishes it.
+//! Everything is checked first, and the files are then put on record. The variables grow, and get
+//! the line numbers, the traces, and last the mask and the statistics. Each step can be repeated, so
+//! running an interrupted import again finishes it.
 
+use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
+use std::path::{Path, PathBuf};
 
-use ambizarr::internal::record;
+use ambizarr::internal::{Intent, Pending, record};
 use ambizarr::{Array, Change, JsonObject, Region, Result, ensure};
 use serde::{Deserialize, Serialize};
 
@@ -66,6 +68,7 @@ impl Import {
         let skipped = traces.drop_known(&mut grid, name_cell)?;
         traces.rehearse(&grid)?;
         let (written, mut counted) = (u64::from(survey.traces) - skipped, amplitude.clone());
+        let files = self.files_on_record()?;
         if written == 0 {
             statistics::settle(&mut counted)?;
         } else {
@@ -74,12 +77,26 @@ impl Import {
             for (axis, range) in axes.iter().zip(grid.cells.0.ranges()) {
                 agree_on_step(dataset.variable(axis.name)?, axis, range)?;
             }
+            let options = [
+                ("template".to_owned(), template.name.to_string()),
+                ("header".to_owned(), self.headers.to_string()),
+            ];
+            let pending =
+                Pending::new(Intent::Import { files: files.clone(), options: options.into() });
+            Pending::edit(dataset.store(), |listed| listed.push(pending.clone()))?;
             let token = statistics::begin(&mut counted)?;
             dataset.group().apply(&cover)?;
             let grown = Dataset::open(dataset.store())?;
             let traces = Traces::new(survey, &grown, &template, &headers, memory)?;
             token.finish(&mut counted, &self.store(&traces, &axes, &grid)?)?;
         }
+        // The same files may have been moved since an earlier attempt.
+        let identity = |(path, size): &(String, u64)| {
+            (Path::new(path).file_name().map(ToOwned::to_owned), *size)
+        };
+        let done: HashSet<_> = files.iter().map(identity).collect();
+        let is_done = |pending: &Pending| matches!(&pending.intent, Intent::Import { files, .. } if files.iter().all(|file| done.contains(&identity(file))));
+        Pending::edit(dataset.store(), |listed| listed.retain(|pending| !is_done(pending)))?;
         let form_before = Some(amplitude.form());
         Ok(Report {
             dataset: Dataset::open(dataset.store())?,
@@ -88,6 +105,25 @@ impl Import {
             form_before,
             notices,
         })
+    }
+
+    fn files_on_record(&self) -> Result<Vec<(String, u64)>> {
+        let file = |path: &PathBuf| {
+            Ok((std::path::absolute(path)?.display().to_string(), path.metadata()?.len()))
+        };
+        self.files.iter().map(file).collect()
+    }
+
+    /// The import that a record of intent describes.
+    pub(crate) fn recorded(
+        files: &[(String, u64)],
+        options: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let headers = options.get("header").map(|fields| fields.parse()).transpose()?;
+        let import = Self::new(files.iter().map(|file| &file.0))
+            .add(true)
+            .header(headers.unwrap_or_default());
+        Ok(Self { template: options.get("template").cloned(), ..import })
     }
 
     /// Trace headers are stored as they are, so all of a dataset's must have one layout. That of

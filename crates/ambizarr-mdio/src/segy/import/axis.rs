@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use ambizarr::{Result, ensure, error};
+use ambizarr::{Remedy, Result, ensure, error};
 use num_integer::gcd;
 
 use crate::segy::lines::Lines;
@@ -69,25 +69,31 @@ impl Axis {
         let (&near, &at) = below.or(above).expect("one line is known");
         ensure!(
             (line - near) % step == 0,
-            InvalidInput,
-            "{name} {line} is off the dataset's step of {step} from {near}; check --header, or \
-             import all the files together"
+            error!(InvalidInput, "{name} {line} is off the dataset's step of {step} from {near}")
+                .suggest("check {}, or import all the files together", [Remedy::option("header")])
         );
         if let Some(((&low, &low_at), (&high, &high_at))) = below.zip(above) {
             ensure!(
                 (high_at - low_at) * step == high - low,
-                InvalidInput,
-                "{name} {line} has no slot: the dataset goes from {low} straight to {high}; \
-                 import it again with --fill-gaps, which keeps a place for every line"
+                error!(
+                    InvalidInput,
+                    "{name} {line} has no slot: the dataset goes from {low} straight to {high}"
+                )
+                .suggest(
+                    "import it again with {}, which keeps a place for every line",
+                    [Remedy::switch("fill_gaps")]
+                )
             );
         }
         let offset = (line - near) / step;
         ensure!(
             offset.abs() < LONGEST_AXIS,
-            InvalidInput,
-            "{name} {line} lies {} lines from {near}, and the limit is {LONGEST_AXIS}; check \
-             --header",
-            offset.abs()
+            error!(
+                InvalidInput,
+                "{name} {line} lies {} lines from {near}, and the limit is {LONGEST_AXIS}",
+                offset.abs()
+            )
+            .suggest("check {}", [Remedy::option("header")])
         );
         Ok(at + offset)
     }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use ambizarr::internal::{delete_on_failure, files};
+use ambizarr::internal::{Draft, files};
 use ambizarr::{DataType, Result, Store};
 
 use super::axis::Axis;
@@ -32,21 +32,24 @@ impl Import {
         if self.fill_gaps && grid.cells.0.size() > SPARSEST * u64::from(survey.traces) {
             notices.push(format!("with its gaps, the grid has {} cells", grid.cells.0.size()));
         }
-        let (mut data_type, mut overwrite) = (sample_type(survey, None)?, self.overwrite);
+        let mut data_type = sample_type(survey, None)?;
+        let what = format!("an import of {}", survey.files[0].path.display());
         check_first_trace(&survey.files[0], &data_type)?;
         loop {
             let spec = self.spec(&template, survey, &headers, &grid.cells.0.shape(), &data_type)?;
-            let dataset = Dataset::create(&spec, store, overwrite)?;
+            let draft = Draft::begin(store, self.overwrite, &what)?;
+            let dataset = Dataset::create_in(&spec, draft.store())?;
             let traces =
                 Traces::new(survey, &dataset, &template, &headers, self.data_memory(&grid))?;
             let filled = self.fill(&traces, &template, &axes, &grid);
             if filled.is_err() && traces.is_inexact.load(Relaxed) && data_type == DataType::Float32
             {
                 notices.push("some samples are beyond float32, so the amplitude is float64".into());
-                (data_type, overwrite) = (DataType::Float64, true);
+                data_type = DataType::Float64;
                 continue;
             }
-            delete_on_failure(store, filled)?;
+            filled?;
+            draft.publish()?;
             let (dataset, written) = (Dataset::open(store)?, survey.traces.into());
             return Ok(Report { dataset, written, skipped: 0, form_before: None, notices });
         }

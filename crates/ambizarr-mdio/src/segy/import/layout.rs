@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ambizarr::internal::{Optional, little_endian};
-use ambizarr::{ArrayBuilder, Compressor, DataType, JsonObject, Result, ensure};
+use ambizarr::{ArrayBuilder, Compressor, DataType, JsonObject, Remedy, Result, ensure, error};
 use serde_json::{Value, json};
 
 use super::Import;
@@ -44,16 +44,15 @@ impl Import {
         let chunks = self.chunks.clone().unwrap_or(template.chunks.to_vec());
         ensure!(
             chunks.len() == names.len(),
-            InvalidInput,
-            "--chunks needs a size for each of {}",
-            names.join(", ")
+            error!(InvalidInput, "the dimensions are {}", names.join(", "))
+                .suggest("give {} a size for each", [Remedy::option("chunks")])
         );
         if let Some(shards) = &self.shards {
             let signed: Vec<_> = shards.iter().map(|&length| length.min(1 << 62) as i64).collect();
             check_shards(&signed, &chunks, AMPLITUDE, &names)
-                .map_err(|error| error.at("--shards"))
+                .map_err(|error| error.at("the shards"))
                 .map_err(|error| match self.chunks {
-                    None => error.advise("or choose smaller --chunks"),
+                    None => error.suggest("or choose smaller {}", [Remedy::option("chunks")]),
                     Some(_) => error,
                 })?;
         }

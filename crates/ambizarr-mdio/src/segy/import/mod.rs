@@ -13,7 +13,7 @@ mod traces;
 use std::path::PathBuf;
 
 use ambizarr::internal::Progress;
-use ambizarr::{Compressor, DataType, ErrorKind, Form, Result, Store, error};
+use ambizarr::{Compressor, DataType, ErrorKind, Form, Remedy, Result, Store, error};
 use axis::Axis;
 use survey::{EMPTY, Grid, Keys, Survey};
 use traces::Traces;
@@ -136,11 +136,11 @@ impl Import {
                 "{store}: has no `{MASK}`; if a first import is still creating it, wait for that"
             )),
             Ok(dataset) if self.add => self.add_to(dataset, &survey),
-            Ok(_) if !self.overwrite => Err(error!(
-                AlreadyExists,
-                "{store}: exists already; pass --add (add=True) to join the traces to it, or \
-                 --overwrite (overwrite=True)"
-            )),
+            Ok(_) if !self.overwrite => Err(error!(AlreadyExists, "{store}: exists already")
+                .suggest(
+                    "pass {} to join the traces to it, or {}",
+                    [Remedy::switch("add"), Remedy::switch("overwrite")],
+                )),
             Err(error) if self.add && error.kind() != ErrorKind::NotFound => Err(error),
             _ => self.create(store, &survey),
         }
@@ -217,7 +217,7 @@ fn notices(survey: &Survey, keys: &Keys) -> Vec<String> {
         (
             cells > 2 * survey.traces as usize,
             format!(
-                "only {} of {cells} cells have a trace; check --header if that is a surprise",
+                "only {} of {cells} cells have a trace; if that is a surprise, check the header bytes",
                 survey.traces
             ),
         ),

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use ambizarr::{Error, Region, Result, ensure, error};
+use ambizarr::{Error, Region, Remedy, Result, ensure, error};
 
 use super::axis::Axis;
 use crate::segy::HeaderFields;
@@ -68,8 +68,8 @@ impl Survey {
             traces += file.traces;
             ensure!(
                 traces < i32::MAX as u64,
-                InvalidInput,
-                "one import takes under 2^31 traces; import the files in turn, with --add"
+                error!(InvalidInput, "one import takes under 2^31 traces")
+                    .suggest("import the files in turn, with {}", [Remedy::switch("add")])
             );
         }
         let survey = Self { files, starts, traces: traces as u32 };
@@ -169,12 +169,14 @@ impl Survey {
             Cells(Region::new(coordinates.iter().map(|axis| axis[0]..axis[axis.len() - 1] + 1))?);
         let count = cells.0.size();
         if count > (100 * u64::from(self.traces)).max(1 << 24) {
-            return Err(in_file(error!(
-                InvalidInput,
-                "with its gaps filled, the grid is too sparse: {count} cells for {} traces; check \
-                 --header",
-                self.traces
-            )));
+            return Err(in_file(
+                error!(
+                    InvalidInput,
+                    "with its gaps filled, the grid is too sparse: {count} cells for {} traces",
+                    self.traces
+                )
+                .suggest("check {}", [Remedy::option("header")]),
+            ));
         }
         let mut traces = vec![EMPTY; count as usize];
         for (trace, own) in keys.values.chunks_exact(axes.len()).enumerate() {
@@ -200,7 +202,10 @@ impl Survey {
                 return Err(if is_one_file {
                     self.with_a_guess(error)
                 } else {
-                    error.advise("import files that overlap in turn, with --add")
+                    error.suggest(
+                        "import files that overlap in turn, with {}",
+                        [Remedy::switch("add")],
+                    )
                 });
             }
         }
@@ -208,9 +213,13 @@ impl Survey {
     }
 
     fn with_a_guess(&self, error: Error) -> Error {
-        let guess = Guess::of(&self.files[0])
-            .map(|guess| format!(" (`ambizarr segy scan` suggests {guess})"))
-            .unwrap_or_default();
-        error.advise(format_args!("check --template and --header{guess}"))
+        let options = ["template", "header"].map(Remedy::option);
+        let likely = Guess::of(&self.files[0]).map(|guess| guess.remedies()).unwrap_or_default();
+        let template = match likely.len() {
+            0 => "check {} and {}",
+            1 => "check {} and {} (a scan suggests {})",
+            _ => "check {} and {} (a scan suggests {} {})",
+        };
+        error.suggest(template, options.into_iter().chain(likely))
     }
 }

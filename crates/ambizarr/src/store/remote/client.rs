@@ -12,12 +12,13 @@ use object_store::http::HttpBuilder;
 use object_store::{ObjectStore, RetryConfig};
 use tokio::runtime::Runtime;
 
-use crate::parallel::{self, lock};
-use crate::process::PerProcess;
+use crate::support::parallel::{self, lock};
+use crate::support::process::PerProcess;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// A shard may take longer than the library's 30 s. A stalled connection is still noticed.
 const DEFAULTS: [(&str, &str); 2] = [("timeout", "1h"), ("read_timeout", "60s")];
+const NO_BUCKET: &str = "NoSuchBucket";
 const SECRET_WORDS: [&str; 6] = ["secret", "token", "key", "password", "sas", "proxy_url"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -196,6 +197,7 @@ impl Bucket {
         }
         let text = self.redact(&text);
         match cause {
+            _ if text.contains(NO_BUCKET) => Error::new(ErrorKind::NotFound, text),
             NotFound { .. } => Error::new(ErrorKind::NotFound, text),
             Precondition { .. } | AlreadyExists { .. } => Error::new(ErrorKind::Conflict, text),
             PermissionDenied { .. } | Unauthenticated { .. } => {
@@ -210,7 +212,7 @@ impl Bucket {
             {
                 Error::new(ErrorKind::PermissionDenied, text).advise("check the credentials")
             }
-            _ if text.contains("NoSuchBucket") => Error::new(ErrorKind::NotFound, text),
+
             _ => Error::new(ErrorKind::Io, text),
         }
     }
@@ -236,6 +238,11 @@ impl Bucket {
             .take(600)
             .collect()
     }
+}
+
+/// Whether a request failed for want of its object, rather than of the whole bucket.
+pub(super) fn is_absent(error: &Error) -> bool {
+    error.kind() == ErrorKind::NotFound && !error.to_string().contains(NO_BUCKET)
 }
 
 /// Runs a request on the private runtime, and waits. Any thread may call it, even another

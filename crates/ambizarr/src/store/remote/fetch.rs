@@ -9,10 +9,10 @@ use futures::TryStreamExt;
 use object_store::{Attributes, GetOptions, GetRange, ObjectMeta};
 
 use super::Shared;
-use super::client::Service;
+use super::client::{Service, is_absent};
 use crate::buffer::{Blob, Buffer};
-use crate::parallel::lock;
 use crate::store::backend::{First, Object};
+use crate::support::parallel::lock;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// A larger object is read by ranges, even if all of it is wanted.
@@ -80,12 +80,7 @@ impl Shared {
             ))
         });
         match reply {
-            Err(error)
-                if error.kind() == ErrorKind::NotFound
-                    && !error.to_string().contains("NoSuchBucket") =>
-            {
-                Ok(None)
-            }
+            Err(error) if is_absent(&error) => Ok(None),
             Err(error) => Err(error),
             Ok((reply, length)) => {
                 ensure!(

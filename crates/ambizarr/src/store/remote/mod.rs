@@ -13,8 +13,8 @@ use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 
 use super::backend::{Backend, Decide, Entry, First, Object, Piece, join};
-use crate::parallel::lock;
-use crate::process::PerProcess;
+use crate::support::parallel::lock;
+use crate::support::process::PerProcess;
 use crate::{ErrorKind, Result, ensure, error};
 
 pub(super) struct Remote {
@@ -64,11 +64,14 @@ impl Shared {
         may_repeat: bool,
         start: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
     ) -> Result<T> {
-        let path = Path::parse(key)
-            .map_err(|cause| error!(InvalidInput, "is not a valid key: {cause}"))?;
+        let path = parse_key(key)?;
         let client = if may_repeat { self.client.clone() } else { self.bucket.client(false)? };
         client::wait(start(client, path))?.map_err(|cause| self.bucket.explain(&cause))
     }
+}
+
+fn parse_key(key: &str) -> Result<Path> {
+    Path::parse(key).map_err(|cause| error!(InvalidInput, "is not a valid key: {cause}"))
 }
 
 impl Backend for Remote {
@@ -103,6 +106,12 @@ impl Backend for Remote {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
             outcome => outcome,
         }
+    }
+
+    fn copy(&self, from: &str, to: &str) -> Result<()> {
+        let (shared, from) = (self.shared()?, parse_key(from)?);
+        lock(&shared.cache).forget(to);
+        shared.request(to, true, |client, to| async move { client.copy(&from, &to).await })
     }
 
     fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>> {

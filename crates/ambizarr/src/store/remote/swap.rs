@@ -17,10 +17,10 @@ use object_store::{
 use super::Shared;
 use super::fetch::{Reply, is_same_version};
 use crate::buffer::Blob;
-use crate::parallel::lock;
 use crate::store::TEMPORARY_SUFFIX;
 use crate::store::backend::{Decide, Object, Piece, Verdict};
 use crate::store::backoff::{Backoff, random};
+use crate::support::parallel::lock;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// Azure takes only identifiers as names. The digit is the version of what they hold.

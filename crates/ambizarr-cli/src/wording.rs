@@ -1,0 +1,53 @@
+//! Remedies as flags and commands.
+
+use std::borrow::Cow;
+
+use ambizarr::Remedy;
+
+use crate::output::list;
+
+pub fn word(remedy: &Remedy) -> String {
+    let flag = |name: &str| format!("--{}", name.replace('_', "-"));
+    let mut words = vec!["ambizarr".to_owned()];
+    match remedy {
+        Remedy::Option { name, value: Some(value), .. } => {
+            return format!("{} {}", flag(name), quote(value));
+        }
+        Remedy::Option { name, .. } | Remedy::Switch { name, .. } => return flag(name),
+        Remedy::Resize { path, axis, lower, upper, allow_trim, form } => {
+            words.push(format!("resize {} --axis {}", quote_path(path), quote(axis)));
+            words.extend(lower.map(|lower| format!("--lower {lower}")));
+            words.extend(upper.map(|upper| format!("--upper {upper}")));
+            words.extend(allow_trim.then(|| flag("allow_trim")));
+            words.extend(form.iter().map(|form| format!("--form {form}")));
+        }
+        Remedy::Translate { path, by } => {
+            words.push(format!("translate {} --by {}", quote_path(path), list(by)))
+        }
+        Remedy::Repair { path } => words.push(format!("verify {} --repair", quote_path(path))),
+        Remedy::Copy { path, rebuild_levels } => {
+            words.push(format!("copy {} NEW.zarr", quote_path(path)));
+            words.extend(rebuild_levels.then(|| flag("rebuild_levels")));
+        }
+        Remedy::Import { path, files } => {
+            words.push("segy import".to_owned());
+            words.extend(files.iter().chain([path]).map(|path| quote_path(path)));
+            words.push(flag("add"));
+        }
+        other => return other.to_string(),
+    }
+    format!("`{}`", words.join(" "))
+}
+
+fn quote(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-./:=,".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.into(),
+        false => shlex::try_quote(word).unwrap_or_default(),
+    }
+}
+
+/// A path that starts with a dash would be taken for a flag.
+fn quote_path(path: &str) -> String {
+    quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" })).into_owned()
+}

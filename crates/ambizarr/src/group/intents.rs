@@ -1,0 +1,217 @@
+//! Changing several arrays of a group under a record of intent.
+//!
+//! 1. Work out each array's new bounds, which checks the change against all of them.
+//! 2. Record those in the group, unless another change is on record. This write decides the order.
+//! 3. Move each array.
+//! 4. Remove the record, in the write that also updates consolidated metadata.
+//!
+//! A relative change waits for one that is on record, and is refused if that stays, since its caller
+//! may be repeating it. An absolute change carries out what is on record, and then goes on.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use super::Group;
+use crate::array::Array;
+use crate::bounds::{Change, Intent, Outcome, Pending, Step};
+use crate::hierarchy::{self, Finding, Problem, persists};
+use crate::metadata::Document;
+use crate::store::Backoff;
+use crate::{Error, ErrorKind, Remedy, Result, error};
+
+/// How long a relative change waits for one rival.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// One array's part in a change, before it is recorded.
+pub struct Planned {
+    pub(super) path: String,
+    array: Array,
+    /// What it will do.
+    pub outcome: Outcome,
+    step: Step,
+}
+
+impl Planned {
+    /// What `change` would do to the array at `path`, or why that would refuse it.
+    pub fn new(path: &str, array: &Array, change: &Change) -> Result<Self> {
+        let outcome = array.preview(change)?;
+        let step = Step::new(change, &array.metadata, &outcome)?;
+        Ok(Self { path: path.to_owned(), array: array.clone(), outcome, step })
+    }
+}
+
+/// Takes the steps of a change, by the rules of the group's kind. It is given each array's path and
+/// change, and a function that applies one.
+type Rules<'a> = dyn Fn(&[(&str, Change)], &dyn Fn(&str, &Change) -> Result<()>) -> Result<()> + 'a;
+
+#[doc(hidden)]
+impl Group {
+    /// The work that is on record now.
+    pub fn pending(&self) -> Result<Vec<Pending>> {
+        Pending::listed_in(&Document::load(&self.store)?).map_err(|error| error.at(&self.store))
+    }
+
+    /// Refuses a group that had work on record when this handle was opened.
+    pub fn check_finished(&self) -> Result<()> {
+        let pending = Pending::listed_in(&self.document).map_err(|error| error.at(&self.store))?;
+        pending.first().map_or(Ok(()), |pending| Err(self.unfinished(pending)))
+    }
+
+    /// Says what is unfinished, and how to finish it.
+    pub fn unfinished(&self, pending: &Pending) -> Error {
+        let (work, remedy) = match &pending.intent {
+            Intent::Import { files, .. } => {
+                let files = files.iter().map(|file| file.0.clone()).collect();
+                ("an import", Remedy::Import { path: self.store.to_string(), files })
+            }
+            _ => ("a change of its bounds", Remedy::repair(&self.store)),
+        };
+        error!(Conflict, "{}: {work} is unfinished", self.store)
+            .suggest("if it has stopped, finish it with {}", [remedy])
+    }
+
+    /// Records what `plan` makes of `change`, and carries it out. The first array that is planned
+    /// stands for all. Gives each one's outcome.
+    pub fn apply_on_record(
+        &self,
+        change: &Change,
+        plan: impl Fn() -> Result<Vec<Planned>>,
+        rules: &Rules,
+    ) -> Result<BTreeMap<String, Outcome>> {
+        self.document.check_writable(&self.store)?;
+        let mut backoff = Backoff::default();
+        loop {
+            self.give_way(change, rules)?;
+            let planned = match plan() {
+                // The arrays were seen in the middle of a rival's change.
+                Err(error)
+                    if error.kind() == ErrorKind::Conflict && self.pending_change()?.is_some() =>
+                {
+                    backoff.wait(error)?;
+                    continue;
+                }
+                planned => planned?,
+            };
+            let Some(first) = planned.first() else { return Ok(BTreeMap::new()) };
+            let steps = planned.iter().map(|own| (own.path.clone(), own.step.clone())).collect();
+            let pending = Pending::new(Intent::Change { steps });
+            let run =
+                || match self.claim(&pending, (!change.is_absolute()).then_some(&first.array))? {
+                    true => self.carry_out(&pending, false, rules).map(|()| true),
+                    false => Ok(false),
+                };
+            let in_doubt = |error: Error| match change.relabels() && !change.is_absolute() {
+                true => {
+                    error.suggest("{} finishes it, if it was begun", [Remedy::repair(&self.store)])
+                }
+                false => first.array.advise_in_doubt(error, &self.store, change, &first.outcome),
+            };
+            if run().map_err(in_doubt)? {
+                return Ok(planned.into_iter().map(|own| (own.path, own.outcome)).collect());
+            }
+            backoff.wait(error!(Conflict, "{}: other writers keep changing it", self.store))?;
+        }
+    }
+
+    /// Reports a change that is on record, and with `repair` carries it out.
+    pub fn verify_change(&self, repair: bool, rules: &Rules) -> Result<Option<Finding>> {
+        let Some(pending) = self.pending_change()? else { return Ok(None) };
+        if repair {
+            self.help(&pending, rules)?;
+        } else if !persists(self.store(), || self.is_on_record(&pending))? {
+            return Ok(None);
+        }
+        Ok(Some(Finding::new(Problem::Unfinished, self.unfinished(&pending), repair)))
+    }
+
+    fn pending_change(&self) -> Result<Option<Pending>> {
+        Ok(self.pending()?.into_iter().find(is_change))
+    }
+
+    fn is_on_record(&self, pending: &Pending) -> Result<bool> {
+        Ok(self.pending()?.iter().any(|listed| listed.id == pending.id))
+    }
+
+    fn give_way(&self, change: &Change, rules: &Rules) -> Result<()> {
+        while let Some(rival) = self.pending_change()? {
+            if change.is_absolute() {
+                self.help(&rival, rules)?;
+            }
+            let (since, mut backoff) = (Instant::now(), Backoff::default());
+            while self.is_on_record(&rival)? {
+                if since.elapsed() > PATIENCE {
+                    return Err(self.unfinished(&rival));
+                }
+                backoff.wait(self.unfinished(&rival))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Records a change. False if a rival's is on record, or has moved `basis` since it was opened.
+    fn claim(&self, pending: &Pending, basis: Option<&Array>) -> Result<bool> {
+        let is_recorded = Pending::edit(&self.store, |listed| {
+            let is_free = !listed.iter().any(is_change);
+            listed.extend(is_free.then(|| pending.clone()));
+            is_free
+        })?;
+        let Some(basis) = basis.filter(|_| is_recorded) else { return Ok(is_recorded) };
+        if Array::open(basis.store())?.bounds() == basis.bounds() {
+            return Ok(true);
+        }
+        // A helper marks the record first. So if ours is unmarked, it was a rival that moved it.
+        Pending::edit(&self.store, |listed| {
+            let is_helped = !listed.contains(pending);
+            listed.retain(|listed| listed != pending);
+            is_helped
+        })
+    }
+
+    /// Carries out another writer's change. That writer may be alive.
+    fn help(&self, pending: &Pending, rules: &Rules) -> Result<()> {
+        let is_on_record = Pending::edit(&self.store, |listed| {
+            let own = listed.iter_mut().find(|listed| listed.id == pending.id);
+            own.map(|own| own.is_helped = true).is_some()
+        })?;
+        if is_on_record { self.carry_out(pending, true, rules) } else { Ok(()) }
+    }
+
+    fn carry_out(&self, pending: &Pending, is_helping: bool, rules: &Rules) -> Result<()> {
+        let Intent::Change { steps } = &pending.intent else { return Ok(()) };
+        let changes = steps.iter().map(|(path, step)| Ok((path.as_str(), step.change()?)));
+        let apply = |path: &str, change: &Change| {
+            let mut array = match self.array(path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+                array => array?,
+            };
+            // Once another has finished a trim, the arrays may grow and be written there again.
+            if change.allow_trim && !self.is_on_record(pending)? {
+                return Ok(());
+            }
+            array.apply_alone(&Change { is_repair: is_helping, ..change.clone() }).map(drop)
+        };
+        rules(&changes.collect::<Result<Vec<_>>>()?, &apply)?;
+        let paths: Vec<_> = steps.keys().cloned().collect();
+        for path in paths.iter().filter(|path| path.contains('/')) {
+            hierarchy::update_ancestors(&self.store.child(path)?, &[""])?;
+        }
+        hierarchy::update_ancestors(&self.store, &paths)?;
+        let conclude = |stored| {
+            let described = hierarchy::reconsolidate(&self.store, stored, &paths)?;
+            Pending::relisted(described, |listed| listed.retain(|listed| listed.id != pending.id))
+        };
+        Document::swap(&self.store, conclude).map(drop)
+    }
+}
+
+fn is_change(pending: &Pending) -> bool {
+    matches!(pending.intent, Intent::Change { .. })
+}
+
+/// The rules of a plain group: each array takes its step, and nothing follows from it.
+pub(super) fn each_alone(
+    changes: &[(&str, Change)],
+    apply: &dyn Fn(&str, &Change) -> Result<()>,
+) -> Result<()> {
+    changes.iter().try_for_each(|(path, change)| apply(path, change))
+}

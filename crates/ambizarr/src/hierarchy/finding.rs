@@ -1,0 +1,112 @@
+//! What verifying finds.
+//!
+//! Writers may be at work meanwhile, so whatever looks wrong is looked at again before it is
+//! reported.
+
+use crate::geometry::Region;
+use crate::metadata::document::WORK;
+use crate::store::{Store, TEMPORARY_SUFFIX};
+use crate::{Error, Result, error};
+
+/// What kind of thing is wrong.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Problem {
+    /// An object does not decode. It is never deleted, and is mended only if it can be computed
+    /// from others.
+    Damaged,
+    /// An array's codecs or data type are unknown, so it was not checked.
+    Unchecked,
+    /// Data lies outside the bounds, and would appear if the array grew.
+    OutsideBounds,
+    /// A writer was killed, and left its temporary file.
+    Leftover,
+    /// A change was interrupted, or what describes the data lags behind it.
+    Unfinished,
+    /// Arrays differ on a dimension that they share, and no record says why.
+    Disagreement,
+    /// A copy or an import was interrupted, and has to be repeated.
+    Incomplete,
+}
+
+impl Problem {
+    /// Whether a repair mends it.
+    pub fn is_repairable(self) -> bool {
+        matches!(self, Self::OutsideBounds | Self::Leftover | Self::Unfinished)
+    }
+}
+
+/// One thing that is wrong.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Its kind.
+    pub problem: Problem,
+    /// The key or node concerned, and what is wrong with it.
+    pub message: String,
+    /// Whether it has been mended.
+    pub repaired: bool,
+    cause: Error,
+    /// The place of the array, and the box in it, of an object that is damaged.
+    #[doc(hidden)]
+    pub object: Option<(String, Region)>,
+}
+
+impl Finding {
+    /// Something that is wrong, and has been mended or not.
+    #[doc(hidden)]
+    pub fn new(problem: Problem, cause: Error, repaired: bool) -> Self {
+        let cause = if repaired { cause.without_advice() } else { cause };
+        Self { problem, message: cause.to_string(), repaired, cause, object: None }
+    }
+
+    /// The same finding, with what `advise` makes of its cause.
+    #[must_use]
+    #[doc(hidden)]
+    pub fn advised(&self, advise: impl FnOnce(Error) -> Error, repaired: bool) -> Self {
+        Self {
+            object: self.object.clone(),
+            ..Self::new(self.problem, advise(self.cause.clone()), repaired)
+        }
+    }
+
+    /// The same as an error, with its [remedies](Error::remedies).
+    pub fn cause(&self) -> &Error {
+        &self.cause
+    }
+}
+
+/// Temporary files whose writer is gone.
+pub(crate) fn leftovers(store: &Store, deep: bool, repair: bool) -> Result<Vec<Finding>> {
+    let mut names: Vec<_> = store.list_all("", deep)?.into_iter().map(|entry| entry.name).collect();
+    names.retain(|name| name.ends_with(TEMPORARY_SUFFIX) && !name.starts_with(WORK));
+    // A live writer is unlocked for a moment, between making its lock file and locking it.
+    persists(store, || {
+        let abandoned = |name: String| Ok(store.is_abandoned(&name)?.then_some(name));
+        names =
+            names.drain(..).map(abandoned).filter_map(Result::transpose).collect::<Result<_>>()?;
+        Ok(!names.is_empty())
+    })?;
+    let finding = |name: String| {
+        if repair {
+            store.remove_temporary(&name)?;
+        }
+        let cause = error!(
+            Conflict,
+            "{}: is a temporary file that a killed writer left",
+            store.locate(&name)
+        );
+        Ok(Finding::new(Problem::Leftover, cause, repair))
+    };
+    names.into_iter().map(finding).collect()
+}
+
+/// Whether something at `store` looks wrong now, and again once a live writer has had time to move
+/// on.
+pub fn persists(store: &Store, mut looks_wrong: impl FnMut() -> Result<bool>) -> Result<bool> {
+    if !looks_wrong()? {
+        return Ok(false);
+    }
+    std::thread::sleep(store.settling_time());
+    looks_wrong()
+}

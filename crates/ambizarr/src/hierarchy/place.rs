@@ -1,0 +1,125 @@
+//! What a path holds: looking, removing it, and moving something else in.
+
+use super::update_ancestors;
+use crate::metadata::Document;
+use crate::metadata::document::{NAME, V2_NAMES, WORK, WORK_RECORD};
+use crate::store::{Entry, Store, join};
+use crate::support::parallel;
+use crate::{Remedy, Result, ensure, error};
+
+#[derive(PartialEq)]
+pub(super) enum Occupant {
+    Nothing,
+    Node,
+    /// A node that is being made, or whose maker was killed.
+    Draft,
+}
+
+/// Whether an object of this name lets a reader open a node.
+pub(super) fn is_metadata(name: &str) -> bool {
+    name == NAME || name == ".zmetadata" || V2_NAMES.contains(&name)
+}
+
+/// Says what is there, if a new node may take its place.
+pub(super) fn check(store: &Store, overwrite: bool) -> Result<Occupant> {
+    let (work, entries): (Vec<_>, Vec<_>) =
+        store.list("", false)?.into_iter().partition(|entry| entry.name == WORK);
+    let is_node = entries.iter().any(|entry| is_metadata(&entry.name));
+    ensure!(
+        overwrite || !is_node,
+        error!(AlreadyExists, "{store}: exists already")
+            .suggest("choose another path, or pass {}", [Remedy::switch("overwrite")])
+    );
+    if !work.is_empty() && store.get(WORK_RECORD)?.is_some() {
+        return Ok(Occupant::Draft);
+    }
+    // A rival that is creating the same node stores its metadata before anything else.
+    ensure!(
+        is_node || entries.is_empty() || store.get(NAME)?.is_some(),
+        AlreadyExists,
+        "{store}: holds files but is no Zarr array or group, and is never overwritten; choose \
+         another path"
+    );
+    Ok(if is_node { Occupant::Node } else { Occupant::Nothing })
+}
+
+/// The metadata goes last, so that what an interruption leaves can still be deleted as a node.
+pub(crate) fn delete(store: &Store) -> Result<()> {
+    let (metadata, rest) = metadata_and_rest(store.list_all("", false)?);
+    remove(store, &rest)?;
+    remove(store, &metadata)?;
+    store.remove_if_empty();
+    update_ancestors(store, &[""])
+}
+
+/// Takes away all but the work directory, metadata first, so that no reader opens what is half
+/// gone. On a disk it is only moved `aside`, which takes no time.
+pub(super) fn vacate(store: &Store, aside: &str) -> Result<()> {
+    let ours = |entry: &Entry| !entry.name.starts_with(WORK);
+    let (metadata, rest) =
+        metadata_and_rest(store.list_all("", false)?.into_iter().filter(ours).collect());
+    for entry in metadata.iter().chain(&rest) {
+        if !store.rename(&entry.name, &join(aside, &entry.name))? {
+            let (metadata, rest) =
+                metadata_and_rest(store.list_all("", true)?.into_iter().filter(ours).collect());
+            by_depth(metadata).iter().try_for_each(|entries| remove(store, entries))?;
+            return remove(store, &rest);
+        }
+    }
+    Ok(())
+}
+
+/// Moves or copies what is in the directory `from` into the store itself, metadata last.
+pub(super) fn move_in(store: &Store, from: &str) -> Result<()> {
+    let (metadata, rest) = metadata_and_rest(store.list(from, false)?);
+    for entry in rest.iter().chain(&metadata) {
+        if !store.rename(&join(from, &entry.name), &entry.name)? {
+            let (metadata, rest) = metadata_and_rest(store.list(from, true)?);
+            return [rest].into_iter().chain(by_depth(metadata).into_iter().rev()).try_for_each(
+                |entries| {
+                    parallel::for_each(store.concurrency(0), entries.iter(), |entry| {
+                        store.copy(&join(from, &entry.name), &entry.name)
+                    })
+                },
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Tells the groups above `store` of the node there, and of all nodes in it.
+pub(super) fn announce(store: &Store) -> Result<()> {
+    let is_in_a_group = |(parent, _): (Store, _)| !matches!(Document::find_v3(&parent), Ok(None));
+    if !store.parent().is_some_and(is_in_a_group) {
+        return Ok(());
+    }
+    let mut paths = vec![String::new()];
+    let mut next = 0;
+    while let Some(path) = paths.get(next).cloned() {
+        let node = store.below(&path)?;
+        if Document::find_v3(&node)?.is_some_and(|document| document.is_group()) {
+            let folders = node.list("", false)?.into_iter().filter(|entry| entry.size.is_none());
+            paths.extend(folders.map(|entry| join(&path, &entry.name)));
+        }
+        next += 1;
+    }
+    update_ancestors(store, &paths)
+}
+
+/// Groups entries by how deep they lie, shallowest first.
+pub(super) fn by_depth(mut entries: Vec<Entry>) -> Vec<Vec<Entry>> {
+    let depth = |entry: &Entry| entry.name.matches('/').count();
+    entries.sort_by_key(depth);
+    entries.chunk_by(|a, b| depth(a) == depth(b)).map(<[Entry]>::to_vec).collect()
+}
+
+fn metadata_and_rest(entries: Vec<Entry>) -> (Vec<Entry>, Vec<Entry>) {
+    entries.into_iter().partition(|entry| entry.name.rsplit('/').next().is_some_and(is_metadata))
+}
+
+fn remove(store: &Store, entries: &[Entry]) -> Result<()> {
+    parallel::for_each(store.concurrency(0), entries.iter(), |entry| match entry.size {
+        Some(_) => store.delete(&entry.name),
+        None => store.delete_tree(&entry.name),
+    })
+}

@@ -1,0 +1,82 @@
+//! Storage that keeps some objects back in memory, so that what is being written cannot be opened.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::Store;
+use super::backend::{Backend, Decide, Entry, First, Object, Piece};
+use crate::Result;
+
+struct Withholding {
+    stored: Store,
+    kept: Store,
+    /// The place that messages name.
+    shown: Store,
+    is_kept: fn(&str) -> bool,
+    /// An entry of `stored` that listings leave out.
+    hidden: &'static str,
+}
+
+impl Store {
+    /// This place, except that objects whose name `is_kept` go to `kept`. It has no parent, and
+    /// calls itself `shown`.
+    pub(crate) fn withholding(
+        &self,
+        kept: &Self,
+        is_kept: fn(&str) -> bool,
+        shown: &Self,
+        hidden: &'static str,
+    ) -> Self {
+        let (stored, kept, shown) = (self.clone(), kept.clone(), shown.clone());
+        let backend = Arc::new(Withholding { stored, kept, shown, is_kept, hidden });
+        Self { backend, prefix: String::new(), read_only: false }
+    }
+}
+
+impl Withholding {
+    fn route(&self, key: &str) -> (&dyn Backend, String) {
+        let name = key.rsplit('/').next().unwrap_or(key);
+        let store = if (self.is_kept)(name) { &self.kept } else { &self.stored };
+        (&*store.backend, store.key(key))
+    }
+}
+
+impl Backend for Withholding {
+    fn locate(&self, key: &str) -> String {
+        self.shown.locate(key)
+    }
+
+    fn is_remote(&self) -> bool {
+        self.stored.is_remote()
+    }
+
+    fn open(&self, key: &str, first: First) -> Result<Option<Box<dyn Object>>> {
+        let (backend, key) = self.route(key);
+        backend.open(&key, first)
+    }
+
+    fn update(&self, key: &str, decide: &mut Decide) -> Result<()> {
+        let (backend, key) = self.route(key);
+        backend.update(&key, decide)
+    }
+
+    fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
+        let (backend, key) = self.route(key);
+        backend.put(&key, pieces)
+    }
+
+    fn delete(&self, key: &str) -> Result<()> {
+        let (backend, key) = self.route(key);
+        backend.delete(&key)
+    }
+
+    fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>> {
+        let mut sizes = BTreeMap::new();
+        for store in [&self.stored, &self.kept] {
+            let entries = store.backend.list(&store.key(directory), deep)?;
+            sizes.extend(entries.into_iter().map(|entry| (entry.name, entry.size)));
+        }
+        sizes.retain(|name, _| !(directory.is_empty() && name.starts_with(self.hidden)));
+        Ok(sizes.into_iter().map(|(name, size)| Entry { name, size }).collect())
+    }
+}

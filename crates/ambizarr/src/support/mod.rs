@@ -1,0 +1,12 @@
+//! What every other module may use. Nothing here knows of Zarr.
+
+pub(crate) mod error;
+pub mod json;
+pub(crate) mod limits;
+pub(crate) mod member;
+pub(crate) mod optional;
+pub mod parallel;
+pub(crate) mod process;
+pub(crate) mod progress;
+pub mod record;
+pub(crate) mod remedy;

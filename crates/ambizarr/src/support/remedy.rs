@@ -1,0 +1,119 @@
+//! The way out of an error, as data, so that each front can word it as its own.
+
+use std::fmt;
+
+/// Something that the caller can do about an [`Error`](crate::Error) or a
+/// [`Finding`](crate::Finding). It displays in this library's terms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Remedy {
+    /// Give the option `name`, perhaps with this `value`.
+    #[non_exhaustive]
+    Option { name: &'static str, value: Option<String> },
+    /// Turn the option `name` on.
+    #[non_exhaustive]
+    Switch { name: &'static str },
+    /// Apply [`Change::resize`](crate::Change::resize) to what is at `path`.
+    Resize {
+        path: String,
+        axis: String,
+        lower: Option<i64>,
+        upper: Option<i64>,
+        allow_trim: bool,
+        form: Option<String>,
+    },
+    /// Apply [`Change::translate`](crate::Change::translate) to what is at `path`.
+    Translate { path: String, by: Vec<i64> },
+    /// Verify and repair what is at `path`.
+    Repair { path: String },
+    /// Copy what is at `path` to a new place.
+    Copy { path: String, rebuild_levels: bool },
+    /// Add these SEG-Y `files` to the dataset at `path`.
+    Import { path: String, files: Vec<String> },
+}
+
+#[doc(hidden)]
+impl Remedy {
+    pub fn option(name: &'static str) -> Self {
+        Self::Option { name, value: None }
+    }
+
+    pub fn value(name: &'static str, value: impl fmt::Display) -> Self {
+        Self::Option { name, value: Some(value.to_string()) }
+    }
+
+    pub fn switch(name: &'static str) -> Self {
+        Self::Switch { name }
+    }
+
+    pub fn repair(path: impl fmt::Display) -> Self {
+        Self::Repair { path: path.to_string() }
+    }
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Option { name, value: None } => write!(f, "the option `{name}`"),
+            Self::Option { name, value: Some(value) } => write!(f, "`{name}({value:?})`"),
+            Self::Switch { name } => write!(f, "`{name}(true)`"),
+            Self::Resize { path, axis, lower, upper, allow_trim, form } => {
+                write!(f, "`Change::resize({axis:?}, {lower:?}, {upper:?})")?;
+                f.write_str(if *allow_trim { ".allow_trim(true)`" } else { "`" })?;
+                form.iter().try_for_each(|form| write!(f, " in the form {form}"))?;
+                write!(f, " on {path}")
+            }
+            Self::Translate { path, by } => write!(f, "`Change::translate(&{by:?})` on {path}"),
+            Self::Repair { path } => write!(f, "a repair of {path}"),
+            Self::Copy { path, rebuild_levels: false } => write!(f, "a copy of {path}"),
+            Self::Copy { path, .. } => write!(f, "a copy of {path} that rebuilds its levels"),
+            Self::Import { path, files } => write!(f, "an import that adds {files:?} to {path}"),
+        }
+    }
+}
+
+/// How a front spells a remedy.
+pub type Wording = fn(&Remedy) -> String;
+
+/// Text with remedies in it.
+#[derive(Clone, Debug)]
+pub struct Advice {
+    /// What stands before each remedy, and after the last.
+    texts: Vec<String>,
+    remedies: Vec<Remedy>,
+}
+
+impl Advice {
+    /// Text that is taken as it is.
+    pub fn new(text: impl fmt::Display) -> Self {
+        Self { texts: vec![text.to_string()], remedies: Vec::new() }
+    }
+
+    /// Goes on with `template`, in which each `{}` stands for the next remedy. The template is a
+    /// literal, so that no user's text is ever searched for those.
+    #[must_use]
+    pub fn then(
+        mut self,
+        template: &'static str,
+        remedies: impl IntoIterator<Item = Remedy>,
+    ) -> Self {
+        let mut texts = template.split("{}").map(str::to_owned);
+        let last = self.texts.len() - 1;
+        self.texts[last].extend(texts.next());
+        self.texts.extend(texts);
+        self.remedies.extend(remedies);
+        debug_assert_eq!(self.texts.len(), self.remedies.len() + 1, "{template}");
+        self
+    }
+
+    pub(crate) fn remedies(&self) -> &[Remedy] {
+        &self.remedies
+    }
+
+    /// The whole text, as a front words it.
+    pub fn worded(&self, wording: Wording) -> String {
+        let words = self.remedies.iter().map(wording).chain([String::new()]);
+        self.texts.iter().zip(words).map(|(text, word)| format!("{text}{word}")).collect()
+    }
+}

@@ -1,0 +1,59 @@
+use ambizarr::internal::Optional;
+use ambizarr::{CopyOptions, Problem};
+use ambizarr_tree::Tree;
+use pyo3::prelude::*;
+
+use crate::bridge::{parsed, released, reporter};
+use crate::store::Store;
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Copying {
+    chunks: Option<Vec<u64>>,
+    /// Empty for no shards.
+    shards: Option<Vec<u64>>,
+    compressor: Option<String>,
+    form: Option<String>,
+    rebuild_levels: bool,
+    overwrite: bool,
+    progress: Option<Py<PyAny>>,
+}
+
+/// Gives the kind of the copy.
+#[pyfunction]
+pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResult<String> {
+    let shards = given.shards.as_deref().map(|shards| (!shards.is_empty()).then_some(shards));
+    let options = CopyOptions::default()
+        .maybe(given.chunks.as_deref(), CopyOptions::chunks)
+        .maybe(shards, CopyOptions::shards)
+        .maybe(parsed(given.compressor.as_deref())?, CopyOptions::compressor)
+        .form(parsed(given.form.as_deref())?)
+        .overwrite(given.overwrite)
+        .maybe(given.progress.map(reporter), CopyOptions::on_progress);
+    let copy = if given.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
+    released(py, || Ok(copy(&Tree::open(&source.0)?, &dest.0, &options)?.kind().to_owned()))
+}
+
+/// Gives each finding's problem, its message, and whether it was repaired.
+#[pyfunction]
+pub fn verify(
+    py: Python,
+    store: &Store,
+    repair: bool,
+) -> PyResult<Vec<(&'static str, String, bool)>> {
+    let name = |problem| match problem {
+        Problem::Damaged => "damaged",
+        Problem::Unchecked => "unchecked",
+        Problem::OutsideBounds => "outside-bounds",
+        Problem::Leftover => "leftover",
+        Problem::Disagreement => "disagreement",
+        Problem::Incomplete => "incomplete",
+        _ => "unfinished",
+    };
+    let findings = released(py, || ambizarr_tree::verify(&store.0, repair))?.into_iter();
+    Ok(findings
+        .map(|found| {
+            (name(found.problem), found.cause().worded(crate::wording::word), found.repaired)
+        })
+        .collect())
+}
