@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ._batch import Batch
     from ._dask import store
     from ._group import Group, create_group, open_group
+    from ._ingest import IngestReport, ingest
+    from ._labels import Labels
     from ._location import PathLike, StorageOptions
     from ._tree import CopyReport, Finding, VerifyReport, copy, verify
     from ._volume import Volume, create_volume, open_volume
@@ -31,7 +33,7 @@ else:
             raise AttributeError(f"module 'ambizarr' has no attribute {name!r}")
         if name == "mdio":
             return importlib.import_module(".mdio", __name__)
-        for module in ("_array", "_batch", "_dask", "_group", "_tree", "_volume"):
+        for module in ("_array", "_batch", "_dask", "_group", "_ingest", "_tree", "_volume"):
             member = vars(importlib.import_module(f".{module}", __name__)).get(name)
             if member is not None and not isinstance(member, ModuleType):
                 globals()[name] = member
@@ -50,12 +52,15 @@ __all__ = [
     "CorruptDataError",
     "Finding",
     "Group",
+    "IngestReport",
+    "Labels",
     "VerifyReport",
     "Volume",
     "copy",
     "create_array",
     "create_group",
     "create_volume",
+    "ingest",
     "mdio",
     "open_array",
     "open_group",

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native, _values
 from ._array import Array
+from ._attributes import Attributes
 from ._batch import Batch
+from ._labels import Labels
 from ._location import Location, Mode, PathLike, StorageOptions
 from ._resizing import Resizable
 
@@ -43,12 +47,51 @@ class Volume(Resizable):
         """Re-read the metadata, to see what other handles have changed."""
         self._take(_native.Volume.open(self._location.store))
 
-    def write(self, data: Any, at: Sequence[int]) -> None:
-        """Write a section or a block with its first element at the coordinate `at`."""
+    @property
+    def time_step(self) -> float | None:
+        """The seconds from one time point to the next, if they are known."""
+        return self._handle.time_step()
+
+    @property
+    def channel_names(self) -> tuple[str | None, ...]:
+        """The name of each channel that has one."""
+        return tuple(self._handle.channel_names())
+
+    @property
+    def labels(self) -> Labels:
+        """The label images, by name."""
+        return Labels(self)
+
+    @property
+    def attrs(self) -> Attributes:
+        """The attributes, "ome" among them. Changing them stores the change."""
+
+        def edit(members: str, remove: list[str]) -> None:
+            with self._lock:
+                self._take(self._handle.edit_attributes(members, remove))
+
+        return Attributes(lambda: json.loads(self._handle.attributes()), edit)
+
+    def write(self, data: Any, at: Sequence[float], matrix: Any = None) -> None:
+        """Write a section or a block with its first element at the coordinate `at`.
+
+        In y and x, `at` may have fractions. With `matrix=[[yy, yx], [xy, xx]]`, the pixel in row r
+        and column q lands at `(y + yy*r + yx*q, x + xy*r + xx*q)`. Values are then interpolated,
+        or for labels taken from the nearest pixel, and only what the page covers is written.
+        """
         base = self.levels[0]._snapshot
-        block = base.block(data)
+        block, at = base.block(data), list(at) if np.iterable(at) else [at]
+        packed, shape = _values.packed(block), block.shape
         with self._lock:
-            self._take(self._handle.write(base.corner(at), block.shape, _values.packed(block)))
+            if matrix is None and not any(isinstance(own, float | np.floating) for own in at[-2:]):
+                self._take(self._handle.write(base.corner(at), shape, packed))
+                return
+            if matrix is not None and np.shape(matrix) != (2, 2):
+                raise ValueError("matrix must be [[yy, yx], [xy, xx]]")
+            whole = [int(own) if float(own).is_integer() else own for own in at[:-2]]
+            pages = base.corner([*whole, *(0 for _ in at[-2:])])[:-2], shape[:-2]
+            rows = np.asarray(np.eye(2) if matrix is None else matrix, float).tolist()
+            self._take(self._handle.write_pages(pages, at[-2:], rows, shape[-2:], packed))
 
     def batch(self, memory: int | str = "1GiB") -> Batch:
         """Gather writes in a `with` block, and store each shard once at its end."""
@@ -82,6 +125,9 @@ def create_volume(
     unit: str | None = None,
     *,
     channels: int | None = None,
+    channel_names: Sequence[str] | None = None,
+    channel_colors: Sequence[str] | None = None,
+    time_step: float | str | None = None,
     chunks: Sequence[int] | None = None,
     shards: Sequence[int] | None = None,
     compressor: str | None = "zstd",
@@ -92,27 +138,50 @@ def create_volume(
     sync: bool = True,
     storage_options: StorageOptions = None,
 ) -> Volume:
-    """Create an empty volume with axes z, y, x, preceded by c if it has `channels`.
+    """Create an empty volume with axes z, y, x, after t and c if it has times and channels.
+
+    `time_step`, in seconds or as in "5min", gives it times. `channels`, `channel_names` or
+    `channel_colors` give it channels.
 
     `voxel_size`, `chunks` and `shards` are for z, y and x, and the size is in nanometres unless a
     `unit` is given. Without `levels`, they are added as the volume outgrows them. `downsample` is
     "mean-nonfill", "mean", or "mode" for labels. The rest is as for `create_array`.
     """
     location = Location.of(path, "r+", sync, storage_options)
-    description = {
-        "descr": _values.to_descr(_values.storable(dtype)),
-        "voxel_size": None if voxel_size is None else list(voxel_size),
-        "unit": unit,
-        "channels": None if channels is None else _values.integer(channels, "channels", 1),
-        "chunks": _values.optional_integers(chunks, "chunks", 1),
-        "shards": _values.optional_integers(shards, "shards", 1),
-        "compressor": compressor or "none",
-        "form": form,
-        "levels": None if levels is None else _values.integer(levels, "levels", 1),
-        "downsample": downsample,
-        "overwrite": overwrite,
-    }
-    return Volume(location, _native.Volume.create(location.store, description))
+    description = describe(
+        voxel_size=voxel_size,
+        unit=unit,
+        channels=channels,
+        channel_names=channel_names,
+        channel_colors=channel_colors,
+        time_step=time_step,
+        chunks=chunks,
+        shards=shards,
+        compressor=compressor or "none",
+        form=form,
+        levels=levels,
+        downsample=downsample,
+        overwrite=overwrite,
+    )
+    descr = _values.to_descr(_values.storable(dtype))
+    return Volume(location, _native.Volume.create(location.store, descr, description))
+
+
+def describe(**given: Any) -> dict[str, Any]:
+    """The options of a new volume, checked, as the engine takes them."""
+    options = {"channels": None, **given}
+    for name, value in given.items():
+        if value is None:
+            continue
+        if name in ("channels", "levels"):
+            options[name] = _values.integer(value, name, 1)
+        elif name in ("chunks", "shards"):
+            options[name] = _values.integers(value, name, 1)
+        elif name in ("voxel_size", "channel_names", "channel_colors"):
+            options[name] = value.split(",") if isinstance(value, str) else list(value)
+        elif name == "time_step" and not isinstance(value, str):
+            options[name] = f"{float(value)}s"
+    return options
 
 
 def open_volume(

@@ -52,6 +52,27 @@ pub fn released<T: Send>(
     RAISED.take().map_or_else(|| outcome.map_err(raise), Err)
 }
 
+/// Runs `work`, which asks between its steps whether to stop: on Ctrl-C, or once `stop()` is true.
+pub fn until<T: Send>(
+    py: Python,
+    stop: &Py<PyAny>,
+    work: impl FnOnce(&dyn Fn() -> bool) -> ambizarr::Result<T> + Send,
+) -> PyResult<T> {
+    let should_stop = || {
+        let asked = Python::try_attach(|py| {
+            RAISED.take().map_or_else(|| py.check_signals(), Err)?;
+            stop.call0(py)?.is_truthy(py)
+        });
+        asked.unwrap_or(Ok(true)).unwrap_or_else(|raised| {
+            RAISED.set(Some(raised));
+            true
+        })
+    };
+    let outcome = py.detach(|| work(&should_stop));
+    let raised = RAISED.take().filter(|raised| !raised.is_instance_of::<PyKeyboardInterrupt>(py));
+    raised.map_or_else(|| outcome.map_err(raise), Err)
+}
+
 /// Calls a Python function with the steps done and their total, from any thread.
 pub fn reporter(report: Py<PyAny>) -> impl Fn(u64, u64) + Send + Sync + 'static {
     move |done, total| call(&report, (done, total))

@@ -6,6 +6,7 @@ mod array;
 mod bridge;
 mod change;
 mod group;
+mod ingest;
 mod mdio;
 mod store;
 mod tree;
@@ -23,6 +24,7 @@ mod _native {
         bridge::CorruptDataError,
         change::Change,
         group::Group,
+        ingest::Ingest,
         mdio::{Dataset, Matches},
         store::Store,
         tree::{copy, verify},

@@ -1,47 +1,60 @@
-use ambizarr::internal::Optional;
+use std::collections::BTreeMap;
+
+use ambizarr::internal::{Optional, json};
 use ambizarr_ome::VolumeOptions;
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::array::{Array, Batch, data_type};
-use crate::bridge::{parsed, raise, region, released};
+use crate::bridge::{self, parsed, raise, region, released};
 use crate::store::Store;
 
 #[pyclass(frozen)]
-pub struct Volume(ambizarr_ome::Volume);
+pub struct Volume(pub ambizarr_ome::Volume);
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Description {
-    descr: String,
+pub struct Description {
     voxel_size: Option<[f64; 3]>,
     unit: Option<String>,
     channels: Option<u64>,
+    channel_names: Option<Vec<String>>,
+    channel_colors: Option<Vec<String>>,
+    time_step: Option<String>,
     chunks: Option<[u64; 3]>,
     shards: Option<[u64; 3]>,
-    compressor: String,
+    compressor: Option<String>,
     form: Option<String>,
     levels: Option<usize>,
-    downsample: String,
+    downsample: Option<String>,
     overwrite: bool,
+}
+
+impl Description {
+    pub fn options(self) -> PyResult<VolumeOptions> {
+        let time_step = self.time_step.as_deref().map(ambizarr_ome::duration);
+        Ok(VolumeOptions::default()
+            .maybe(self.voxel_size, VolumeOptions::voxel_size)
+            .maybe(self.unit.as_deref(), VolumeOptions::unit)
+            .maybe(self.channels, VolumeOptions::channels)
+            .maybe(self.channel_names, VolumeOptions::channel_names)
+            .maybe(self.channel_colors, VolumeOptions::channel_colors)
+            .maybe(time_step.transpose().map_err(raise)?, VolumeOptions::time_step)
+            .maybe(self.chunks, VolumeOptions::chunks)
+            .maybe(self.shards, VolumeOptions::shards)
+            .maybe(self.levels, VolumeOptions::levels)
+            .form(parsed(self.form.as_deref())?)
+            .maybe(parsed(self.compressor.as_deref())?, VolumeOptions::compressor)
+            .maybe(parsed(self.downsample.as_deref())?, VolumeOptions::downsample)
+            .overwrite(self.overwrite))
+    }
 }
 
 #[pymethods]
 impl Volume {
     #[staticmethod]
-    fn create(py: Python, store: &Store, given: Description) -> PyResult<Self> {
-        let options = VolumeOptions::default()
-            .maybe(given.voxel_size, VolumeOptions::voxel_size)
-            .maybe(given.unit.as_deref(), VolumeOptions::unit)
-            .maybe(given.channels, VolumeOptions::channels)
-            .maybe(given.chunks, VolumeOptions::chunks)
-            .maybe(given.shards, VolumeOptions::shards)
-            .maybe(given.levels, VolumeOptions::levels)
-            .form(parsed(given.form.as_deref())?)
-            .compressor(given.compressor.parse().map_err(raise)?)
-            .downsample(given.downsample.parse().map_err(raise)?)
-            .overwrite(given.overwrite);
-        let data_type = data_type(&given.descr)?;
+    fn create(py: Python, store: &Store, descr: &str, given: Description) -> PyResult<Self> {
+        let (data_type, options) = (data_type(descr)?, given.options()?);
         released(py, || ambizarr_ome::Volume::create(&store.0, data_type, &options)).map(Self)
     }
 
@@ -69,6 +82,52 @@ impl Volume {
     ) -> PyResult<Self> {
         let (mut volume, region, data) = (self.0.clone(), region(&at, &shape)?, data.as_slice()?);
         released(py, || volume.write_bytes(&region, data)).map(|()| Self(volume))
+    }
+
+    /// `pages` are the corner and the shape on the axes before y.
+    fn write_pages(
+        &self,
+        py: Python,
+        pages: (Vec<i64>, Vec<u64>),
+        at: [f64; 2],
+        matrix: [[f64; 2]; 2],
+        shape: [u64; 2],
+        data: PyReadonlyArray1<u8>,
+    ) -> PyResult<Self> {
+        let (mut volume, pages, data) =
+            (self.0.clone(), region(&pages.0, &pages.1)?, data.as_slice()?);
+        released(py, || volume.write_pages(&pages, at, matrix, shape, data)).map(|()| Self(volume))
+    }
+
+    fn time_step(&self) -> Option<f64> {
+        self.0.time_step()
+    }
+
+    fn channel_names(&self) -> Vec<Option<String>> {
+        self.0.channel_names()
+    }
+
+    fn position(&self, level: usize) -> Vec<f64> {
+        self.0.position(level)
+    }
+
+    fn attributes(&self) -> String {
+        json::print(&self.0.group().attributes())
+    }
+
+    fn edit_attributes(&self, py: Python, set: &str, remove: Vec<String>) -> PyResult<Self> {
+        let (mut volume, edit) = (self.0.clone(), bridge::edit(set, remove)?);
+        released(py, || volume.update_attributes(edit)).map(|()| Self(volume))
+    }
+
+    fn labels(&self, py: Python) -> PyResult<BTreeMap<String, Self>> {
+        let labels = released(py, || self.0.labels())?.into_iter();
+        Ok(labels.map(|(name, label)| (name, Self(label))).collect())
+    }
+
+    fn create_label(&self, py: Python, name: &str, descr: &str, overwrite: bool) -> PyResult<Self> {
+        let data_type = data_type(descr)?;
+        released(py, || self.0.create_label(name, data_type, overwrite)).map(Self)
     }
 
     fn commit(&self, py: Python, batch: &Batch) -> PyResult<Self> {

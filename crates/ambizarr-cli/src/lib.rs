@@ -5,6 +5,7 @@
 mod args;
 mod change;
 mod commands;
+mod ingest_output;
 mod output;
 mod server;
 mod signals;

@@ -77,11 +77,12 @@ pub fn table(rows: &[Vec<String>]) {
     let width = |column: usize| {
         rows.iter().filter_map(|row| Some(row.get(column)?.chars().count())).max().unwrap_or(0)
     };
+    let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
     for row in rows {
         let cells = row
             .iter()
             .enumerate()
-            .map(|(column, cell)| format!("{cell:<0$}", width(column).min(60)));
+            .map(|(column, cell)| format!("{cell:<0$}", widths[column].min(60)));
         say(cells.collect::<Vec<_>>().join("  ").trim_end());
     }
 }
@@ -104,4 +105,27 @@ pub fn note_form(what: impl Display, form: Form, is_consolidated: bool) {
              plain` give them standard Zarr"
         ),
     );
+}
+
+/// A value as the command line takes it.
+pub fn text(value: &Value) -> String {
+    match value {
+        Value::Null => "-".to_owned(),
+        Value::String(text) if text.starts_with(char::is_alphanumeric) => text.clone(),
+        Value::Array(items) => list(items.iter().map(text)),
+        other => {
+            ambizarr::internal::json::print(other).split_whitespace().collect::<Vec<_>>().join(" ")
+        }
+    }
+}
+
+/// The bounds among some facts.
+pub fn bounds(facts: &Value) -> String {
+    let sides = |name: &str| facts[name].as_array().cloned().unwrap_or_default();
+    let ranges: Vec<_> = sides("lower")
+        .iter()
+        .zip(sides("upper"))
+        .map(|(lower, upper)| format!("{lower}:{upper}"))
+        .collect();
+    format!("[{}]", ranges.join(", "))
 }

@@ -16,18 +16,21 @@
 //! # Ok::<(), ambizarr::Error>(())
 //! ```
 
-mod files;
-mod image;
+mod formats;
 mod ingest;
-mod npy;
-mod pattern;
+mod placement;
 mod provenance;
+mod render;
+mod roles;
 mod units;
 mod volume;
 
 #[doc(hidden)]
-pub use files::{NpyFile, export};
-pub use ingest::{Event, Ingest, Report};
+pub use formats::{NpyFile, export};
+pub use ingest::{Event, Ingest, Order, Report};
+pub use placement::Blend;
+#[doc(hidden)]
+pub use units::duration;
 pub use volume::{Downsample, Volume, VolumeOptions};
 #[doc(hidden)]
 pub use volume::{copy_tree, view_tree};

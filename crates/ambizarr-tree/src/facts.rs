@@ -85,6 +85,9 @@ fn of_volume(volume: &Volume, usage: bool) -> Result<Value> {
     facts["voxel_size"] = json!(volume.voxel_size());
     facts["unit"] = json!(volume.unit());
     facts["downsample"] = json!(volume.downsample());
+    facts["time_step"] = json!(volume.time_step());
+    facts["channel_names"] = json!(volume.channel_names());
+    facts["labels"] = volume.labels()?.into_keys().collect();
     facts["levels"] = levels.into();
     Ok(facts)
 }

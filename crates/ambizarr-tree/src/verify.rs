@@ -1,8 +1,8 @@
 //! Verifying any kind.
 
 use ambizarr::internal::verify_at;
-use ambizarr::{Finding, Node, Problem, Result, Store};
-use ambizarr_ome::Volume;
+use ambizarr::{ErrorKind, Finding, Node, Problem, Result, Store};
+use ambizarr_ome::{Ingest, Volume};
 
 use crate::Tree;
 use crate::tree::has_own_rules;
@@ -41,7 +41,7 @@ fn verify_root(node: Node, repair: bool) -> Result<Vec<Finding>> {
 fn verify_node(node: Node, repair: bool) -> Result<Vec<Finding>> {
     match Tree::nested(node)? {
         Tree::Array(array) => array.verify(repair),
-        Tree::Volume(mut volume) => volume.verify_with(repair, verify_node),
+        Tree::Volume(volume) => verify_volume(volume, repair),
         Tree::Dataset(dataset) => dataset.verify(repair),
         Tree::Group(group) => {
             let kinds = (!has_own_rules(&group)).then_some(has_own_rules as _);
@@ -50,4 +50,23 @@ fn verify_node(node: Node, repair: bool) -> Result<Vec<Finding>> {
             Ok(findings)
         }
     }
+}
+
+/// An ingest that was interrupted is finished from its files, if they are still there.
+fn verify_volume(mut volume: Volume, repair: bool) -> Result<Vec<Finding>> {
+    let mut findings = volume.verify_with(repair, verify_node)?;
+    let place = format!("{}: ", volume.store());
+    let is_undrawn = |found: &&mut Finding| {
+        repair && found.problem == Problem::Incomplete && found.message.starts_with(&place)
+    };
+    if let Some(found) = findings.iter_mut().find(is_undrawn) {
+        *found = match Ingest::finish_recorded(&volume) {
+            Ok(()) => Finding::new(Problem::Unfinished, found.cause().clone(), true),
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput) => {
+                found.advised(|cause| cause.advise(format_args!("repeat it, since {error}")), false)
+            }
+            Err(error) => return Err(error),
+        };
+    }
+    Ok(findings)
 }

@@ -12,7 +12,7 @@ from .._array import Array
 from .._group import open_node
 from .._location import Location, StorageOptions
 from .._volume import Volume
-from .variables import arrays_of, decode
+from .variables import arrays_of, coordinates_of, decode
 
 
 class Backend(BackendEntrypoint):
@@ -39,10 +39,12 @@ class Backend(BackendEntrypoint):
         location = location.child(group.strip("/")) if group and group != "/" else location
         node = open_node(location)
         attributes: Any = {}
+        coordinates = {}
         if isinstance(node, Array):
             arrays = {"data": node}
         elif node._handle.is_volume():
-            arrays = {"data": Volume(location).levels[level]}
+            volume = Volume(location)
+            arrays, coordinates = {"data": volume.levels[level]}, coordinates_of(volume, level)
         else:
             dropped = [drop_variables] if isinstance(drop_variables, str) else drop_variables
             arrays, attributes = arrays_of(node, set(dropped or [])), dict(node.attrs)
@@ -55,4 +57,4 @@ class Backend(BackendEntrypoint):
             decode_coords=decode_coords,
             use_cftime=use_cftime,
             decode_timedelta=decode_timedelta,
-        )
+        ).assign_coords(coordinates)

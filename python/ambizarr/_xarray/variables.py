@@ -13,6 +13,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from .._array import Array
+from .._volume import Volume
 
 
 class _Lazy(BackendArray):
@@ -53,6 +54,25 @@ def _variable(name: str, array: Array) -> Any:
 def arrays_of(group: Mapping[str, object], dropped: Container[str] = ()) -> dict[str, Array]:
     members = {name: group[name] for name in group if name not in dropped}
     return {name: member for name, member in members.items() if isinstance(member, Array)}
+
+
+def coordinates_of(volume: Volume, level: int) -> dict[str, Any]:
+    """Where a level's elements are in space and time, and the names of its channels."""
+    level = range(len(volume.levels))[level]
+    array, handle = volume.levels[level], volume._handle
+    kinds = volume.attrs["ome"]["multiscales"][0]["axes"]
+    coordinates: dict[str, Any] = {}
+    for axis, (kind, first) in enumerate(zip(kinds, handle.position(level), strict=True)):
+        name, length = array.dimension_names[axis] or f"data_dim_{axis}", array.shape[axis]
+        if kind.get("type") == "channel":
+            names = [*volume.channel_names, *[None] * length][:length]
+            numbered = [own or str(at) for at, own in enumerate(names)]
+            coordinates[name] = numbered if any(names) else np.arange(length)
+        else:
+            step = volume.voxel_size[axis] * volume.factors[level][axis]
+            units = {"units": kind["unit"]} if "unit" in kind else {}
+            coordinates[name] = (name, first + step * np.arange(length), units)
+    return coordinates
 
 
 def decode(arrays: Mapping[str, Array], attributes: Any, **how: Any) -> xr.Dataset:

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::args::Reading;
 
-use crate::output::{self, count, list, say};
+use crate::output::{self, bounds, count, list, say, text};
 use ambizarr_tree::Tree;
 
 /// Describe an array, a volume, an MDIO dataset or a group
@@ -44,28 +44,6 @@ impl Info {
     }
 }
 
-/// A value as the command line takes it.
-fn text(value: &Value) -> String {
-    match value {
-        Value::Null => "-".to_owned(),
-        Value::String(text) if text.starts_with(char::is_alphanumeric) => text.clone(),
-        Value::Array(items) => list(items.iter().map(text)),
-        other => {
-            ambizarr::internal::json::print(other).split_whitespace().collect::<Vec<_>>().join(" ")
-        }
-    }
-}
-
-fn bounds(facts: &Value) -> String {
-    let sides = |name: &str| facts[name].as_array().cloned().unwrap_or_default();
-    let ranges: Vec<_> = sides("lower")
-        .iter()
-        .zip(sides("upper"))
-        .map(|(lower, upper)| format!("{lower}:{upper}"))
-        .collect();
-    format!("[{}]", ranges.join(", "))
-}
-
 fn usage(facts: &Value) -> Option<String> {
     Some(format!(
         "{}, {}",
@@ -97,6 +75,16 @@ fn print_own(facts: &Value) {
     }
     for name in ["voxel_size", "unit", "downsample"] {
         facts.get(name).inspect(|value| row(name, text(value)));
+    }
+    for name in ["time_step", "channel_names", "labels"] {
+        let is_told = |value: &&Value| {
+            value.is_number()
+                || value.as_array().is_some_and(|all| all.iter().any(Value::is_string))
+        };
+        facts
+            .get(name)
+            .filter(is_told)
+            .inspect(|value| row(name, text(value) + if value.is_number() { " s" } else { "" }));
     }
     usage(facts).inspect(|usage| row("stored", usage.clone()));
     for (name, value) in

@@ -3,33 +3,63 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use ambizarr::internal::Optional;
-use ambizarr::{Form, Result, Store, ensure};
-use ambizarr_ome::{Downsample, Event, Report, VolumeOptions};
+use ambizarr::{Form, Result, ensure};
+use ambizarr_ome::{Blend, Downsample, Order, VolumeOptions};
 use clap::CommandFactory;
 
-use crate::args::{self, Compression, Writing};
-use crate::output::{self, count, say};
+use crate::args::{self, Compression, List, Writing};
+use crate::ingest_output::{print_plan, summarize, tell};
+use crate::output::{self, count};
 
-/// Create or extend an OME-Zarr volume from sections, in any order
+/// Create or extend an OME-Zarr volume from images, in any order
 ///
-/// A section's z is the number in its file's name, or its row in --positions. Running it again
-/// skips what is done.
+/// An image's place comes from its file's name, from its row in --positions, and from the file itself.
+/// Running it again skips what is done.
 #[derive(clap::Args)]
 #[command(override_usage = "ambizarr ingest [OPTIONS] <SOURCE>... <DEST>")]
 #[command(after_help = "Example:
-  ambizarr ingest sections/ volume.zarr --voxel-size 50,4,4 --unit nm")]
+  ambizarr ingest sections/ volume.zarr --voxel-size 50,4,4 --unit nm
+  ambizarr ingest run/ cells.zarr --pattern 'day{t}/*_{c}_z{z}.tif' --dry-run")]
 pub struct Ingest {
-    /// PNG, TIFF, JPEG or .npy files, or folders of them, and last the volume. With --positions the
-    /// sources may be left out
+    /// TIFF, PNG, JPEG, .npy, ND2, CZI, LIF, MRC, DM3/4 or Zarr images, or folders of them, and last the
+    /// volume. With --positions the sources may be left out
     #[arg(value_name = "SOURCE... DEST", required = true)]
     paths: Vec<PathBuf>,
-    /// A table with columns file and z, and optionally y and x, for each image's first pixel
-    #[arg(long, value_name = "CSV", conflicts_with = "pattern")]
+    /// A table with columns file and z, and optionally t, c, y, x, yy, yx, xy and xx; or a layout from
+    /// Fiji, SBEMimage or render
+    #[arg(long, value_name = "CSV")]
     positions: Option<PathBuf>,
-    /// Where the number is in a name, as in 'z{z}.tif'; * stands for any text
+    /// Where {t}, {c}, {z}, {y} and {x} are in a path; * is any text, and **/ any folders
     #[arg(long, allow_hyphen_values = true)]
     pattern: Option<String>,
-    /// [default: what ImageJ or OME-TIFF files say, or else 1,1,1]
+    /// Take a field of the names as a position, whose coordinate is its value over this step
+    #[arg(long, value_name = "FIELD=STEP", value_delimiter = ',', value_parser = step)]
+    step: Vec<(char, f64)>,
+    /// With `name`, number the files from 0 in the natural order of their paths
+    #[arg(long)]
+    order: Option<Order>,
+    /// What each file's dimensions are, slowest first, as in czyx [default: what the file says]
+    #[arg(long)]
+    axes: Option<String>,
+    /// Which of a file's images to take, counted from 0
+    #[arg(long, value_name = "N")]
+    series: Option<usize>,
+    /// Where tiles overlap: last, or feather to fade between them [default: last]
+    #[arg(long, value_parser = args::BLENDS, hide_possible_values = true)]
+    blend: Option<Blend>,
+    /// Ingest into the label image DEST/labels/NAME
+    #[arg(long, value_name = "NAME")]
+    label: Option<String>,
+    /// [default: what the names or the files say]
+    #[arg(long, value_name = "NAME,...")]
+    channel_names: Option<List<String>>,
+    /// As in 0000FF,00FF00
+    #[arg(long, value_name = "RRGGBB,...")]
+    channel_colors: Option<List<String>>,
+    /// As in 30s or 5min [default: what the files say]
+    #[arg(long, value_name = "TIME", value_parser = ambizarr_ome::duration)]
+    time_step: Option<f64>,
+    /// [default: what the files say, or else 1,1,1]
     #[arg(long, value_name = "Z,Y,X", value_parser = args::zyx::<f64>)]
     voxel_size: Option<[f64; 3]>,
     /// The unit of --voxel-size: pm, angstrom, nm, um, mm, cm or m [default: nm]
@@ -56,17 +86,30 @@ pub struct Ingest {
     /// The most pixel data to hold; the rest waits in TMPDIR
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = args::bytes)]
     memory: u64,
-    /// Let a file replace the one that its section came from
+    /// Make each section what this run says, clearing the tiles that it had
     #[arg(long)]
     replace: bool,
     /// Keep taking files as they land, until Ctrl-C
     #[arg(long)]
     watch: bool,
+    /// Print where each image would go and what the volume would be, and write nothing
+    #[arg(long, conflicts_with = "watch")]
+    dry_run: bool,
+    /// Print that as JSON
+    #[arg(long, requires = "dry_run")]
+    json: bool,
     /// Replace an array or group at DEST, rather than extend it
     #[arg(long)]
     overwrite: bool,
     #[command(flatten)]
     writing: Writing,
+}
+
+fn step(text: &str) -> Result<(char, f64), &'static str> {
+    let pair = text
+        .split_once('=')
+        .and_then(|(field, step)| field.trim().parse().ok().zip(step.trim().parse().ok()));
+    pair.ok_or("needs a field and its step, as in z=0.05")
 }
 
 impl Ingest {
@@ -77,9 +120,18 @@ impl Ingest {
             crate::Cli::command().error(kind, "ingest needs a SOURCE and a DEST").exit()
         };
         let (store, started) = (self.writing.open(&dest)?, Instant::now());
-        let ingest = ambizarr_ome::Ingest::new(&self.paths)
+        let ingest = (self.step.iter())
+            .fold(ambizarr_ome::Ingest::new(&self.paths), |ingest, &(field, step)| {
+                ingest.step(field, step)
+            })
             .maybe(self.positions.as_ref(), ambizarr_ome::Ingest::positions)
             .maybe(self.pattern.as_deref(), ambizarr_ome::Ingest::pattern)
+            .maybe(self.order, ambizarr_ome::Ingest::order)
+            .maybe(self.axes.as_deref(), ambizarr_ome::Ingest::axes)
+            .maybe(self.series, ambizarr_ome::Ingest::series)
+            .maybe(self.blend, ambizarr_ome::Ingest::blend)
+            .maybe(self.label.as_deref(), ambizarr_ome::Ingest::label)
+            .wording(crate::wording::word)
             .options(self.options())
             .memory(self.memory)
             .replace(self.replace)
@@ -88,6 +140,15 @@ impl Ingest {
                 let store = store.clone();
                 move |event| tell(&store, event)
             });
+        if self.dry_run {
+            let plan = ingest.dry_run(&store)?;
+            if self.json {
+                output::say_json(&plan)
+            } else {
+                print_plan(&store, &plan)
+            }
+            return Ok(());
+        }
         let report = if self.watch {
             let stop = crate::signals::listen()?;
             output::warn("note", "watching; Ctrl-C finishes what is being written, and stops");
@@ -103,10 +164,10 @@ impl Ingest {
             }
         }
         ensure!(
-            self.watch || report.failed == 0,
+            report.unstored == 0,
             InvalidInput,
-            "{} could not be read; mend that, and run this again",
-            count(report.failed, "file")
+            "{} could not be stored; mend that, and run this again",
+            count(report.unstored, "file")
         );
         Ok(())
     }
@@ -118,41 +179,12 @@ impl Ingest {
             .maybe(self.chunks, VolumeOptions::chunks)
             .maybe(self.shards, VolumeOptions::shards)
             .maybe(self.compression.compressor, VolumeOptions::compressor)
+            .maybe(self.channel_names.as_deref(), VolumeOptions::channel_names)
+            .maybe(self.channel_colors.as_deref(), VolumeOptions::channel_colors)
+            .maybe(self.time_step, VolumeOptions::time_step)
             .form(self.form)
             .maybe(self.levels, VolumeOptions::levels)
             .maybe(self.downsample, VolumeOptions::downsample)
             .overwrite(self.overwrite)
     }
-}
-
-fn tell(store: &Store, event: Event) {
-    match event {
-        Event::Notice(notice) => output::warn("note", notice),
-        Event::Failed(error) => output::warn("skipped", error.worded(crate::wording::word)),
-        Event::Stored { images, bounds, new_form, .. } => {
-            say(format_args!("stored {}; the bounds are {bounds}", count(images, "image")));
-            new_form.into_iter().for_each(|form| output::note_form(store, form, false));
-        }
-        _ => {}
-    }
-}
-
-fn summarize(store: &Store, report: &Report, started: Instant) {
-    let (skipped, failed) =
-        (output::also(report.skipped, "done before"), output::also(report.failed, "left out"));
-    let (written, seconds) = (count(report.written, "image"), started.elapsed().as_secs_f64());
-    say(format_args!("{store}: {written} ingested{skipped}{failed}, in {seconds:.1} s"));
-    let Some(volume) = &report.volume else { return };
-    let (base, levels) = (&volume.levels()[0], count(volume.levels().len() as u64, "level"));
-    let before = report.before.as_ref().zip(report.form_before);
-    let before = before.map(|(bounds, form)| format!("{bounds} ({form})"));
-    let voxel = output::list(volume.voxel_size().iter().rev().take(3).rev());
-    let shards = count(report.shards, "shard");
-    let rows = [
-        ("before", before.unwrap_or("nothing".to_owned())),
-        ("after", format!("{} ({}, {levels})", base.bounds(), base.form())),
-        ("voxel size", format!("{voxel} {}", volume.unit().unwrap_or("(no unit)"))),
-        ("written", format!("{shards} at level 0, and {} at the others", report.pyramid_shards)),
-    ];
-    output::table(&rows.map(|(name, value)| vec![format!("  {name}"), value]));
 }

@@ -7,14 +7,14 @@ use crate::args::{List, Reading};
 use crate::output::{self, say};
 use ambizarr_tree::Tree;
 
-/// Save a region as .npy or .tif, or a slice as .png
+/// Save a region as .npy, .tif (ImageJ) or .ome.tif, or a slice as .png
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   ambizarr read volume.zarr section.png --region -3,:,:")]
 pub struct Read {
     /// An array, a volume or an MDIO dataset
     path: PathBuf,
-    /// The file to write, ending in .npy, .tif or .png
+    /// The file to write, ending in .npy, .tif, .ome.tif or .png
     out: PathBuf,
     /// For each axis, START:END or one coordinate; either end, and later axes, may be left out
     #[arg(long, allow_hyphen_values = true)]
@@ -48,7 +48,11 @@ impl FromStr for Span {
 
 impl Read {
     pub fn run(self) -> Result<()> {
-        let array = Tree::open(&self.reading.open(&self.path)?)?.array(self.level)?;
+        let tree = Tree::open(&self.reading.open(&self.path)?)?;
+        let (array, volume) = (
+            tree.array(self.level)?,
+            if let Tree::Volume(volume) = &tree { Some(volume) } else { None },
+        );
         let (bounds, spans) =
             (array.bounds(), self.region.map(|spans| spans.0).unwrap_or_default());
         ensure!(
@@ -69,7 +73,8 @@ impl Read {
             }))?;
         let dropped: Vec<_> =
             (0..spans.len()).filter(|&axis| matches!(spans[axis], Span::One(_))).collect();
-        if let Some(notice) = ambizarr_ome::export(&array, &region, &dropped, &self.out)? {
+        let export = || ambizarr_ome::export(&array, volume, &region, &dropped, &self.out);
+        if let Some(notice) = crate::signals::interruptible(export)? {
             output::warn("note", notice);
         }
         say(format_args!("{}: {} {region}", self.out.display(), array.dtype()));

@@ -1,206 +1,398 @@
-//! Decoding tiles into the volume, a few layers of shards at a time.
+//! Drawing sections into the volume, a few layers of shards at a time.
+//!
+//! 1. Render the sections into a batch. A file that fails to decode is left out, and the rest are
+//!    planned again.
+//! 2. Claim each section's new list. Of rivals only one succeeds, and the others plan again, which
+//!    refuses them or adds their tiles to the winner's.
+//! 3. Store the batch, and the pyramid above it.
+//! 4. Record that the sections are drawn. Where a rival has changed a list meanwhile, our pixels may
+//!    have landed over its own, so that part is drawn again by its list.
 
-use std::collections::HashMap;
-
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use ambizarr::internal::parallel;
-use ambizarr::{Array, Batch, Change, Error, ErrorKind, Form, Region, Result, ensure};
+use ambizarr::internal::Advice;
+use ambizarr::internal::parallel::lock;
+use ambizarr::{Array, Batch, ErrorKind, Region, Result, ensure};
 
-use super::plan::Plan;
-use super::tile::Tile;
-use super::{Event, Run};
+use super::drawing::{Drawing, Request, Requests};
+use super::merge::describe;
+
+use super::presence::Witnesses;
+use super::run::Run;
 use crate::Volume;
-use crate::provenance::Records;
-use crate::units::convert;
+use crate::provenance::{Claim, Placed};
+use crate::render::{Failure, Renderer};
+use crate::roles::Roles;
+use crate::volume::Sighting;
 
 /// A delivery of about this size keeps the disk and the cores busy together, and loses little to a
 /// kill.
 const DELIVERY_BYTES: u64 = 256 << 20;
-const BAND_BYTES: u64 = 8 << 20;
+/// The share of the memory that decoded tiles may take, as a divisor. The batch has the rest.
+const FOR_TILES: u64 = 4;
+const MOST_ATTEMPTS: u32 = 1000;
+
+/// What rendering a delivery gave.
+struct Rendered {
+    batch: Batch,
+    failures: Vec<Failure>,
+    witnesses: Vec<Witnesses>,
+    /// The least and the greatest value of each channel.
+    values: BTreeMap<i64, [f64; 2]>,
+}
 
 impl Run<'_> {
-    pub(super) fn deliver(&mut self, plan: Plan) -> Result<()> {
-        let Some(first) = plan.values().flatten().next() else { return Ok(()) };
-        let mut volume = match self.volume.clone() {
-            Some(volume) => volume,
-            None => self.create_volume(first, &plan)?,
-        };
-        let base = volume.levels()[0].clone();
-        let hull = hull(&plan)?;
-        volume
-            .preview(&Change::cover(&in_volume(&base, 0, &hull)?).form(self.ingest.options.form))?;
-        if volume.description.settings.as_ref().is_none_or(|record| record.pattern != self.pattern)
-            && self.pattern.is_some()
-        {
-            volume.update_settings(|record| record.pattern.clone_from(&self.pattern))?;
-        }
-        let total = plan.values().map(Vec::len).sum::<usize>() as u64;
-        let done = AtomicU64::new(0);
-        let ingest = self.ingest;
+    pub fn deliver(&mut self, drawings: Vec<Drawing>) -> Result<()> {
+        let Some(volume) = self.volume.clone() else { return Ok(()) };
+        let (total, done, ingest) =
+            (drawings.iter().map(Drawing::stores).sum(), AtomicU64::new(0), self.ingest);
         let progress =
             || ingest.progress.report((done.fetch_add(1, Relaxed) + 1).min(total), total);
-        for delivery in deliveries(plan, &base, self.ingest.memory.min(DELIVERY_BYTES))? {
-            let outcome = self.store(&mut volume, delivery, &progress);
-            self.volume = Some(volume.clone());
-            outcome?;
+        for mut delivery in deliveries(
+            drawings,
+            &volume.levels()[0],
+            &volume.roles()?,
+            ingest.memory.min(DELIVERY_BYTES),
+        )? {
+            for attempt in 0.. {
+                ensure!(
+                    attempt < MOST_ATTEMPTS,
+                    Conflict,
+                    "{}: other writers keep changing these sections",
+                    self.store
+                );
+                let again = match self.store(&delivery, &progress) {
+                    Err(error) if error.kind() == ErrorKind::Corrupt && ingest.replace => {
+                        match self.discard_damage(&delivery)? {
+                            true => requests(&delivery),
+                            false => return Err(error),
+                        }
+                    }
+                    again => again?,
+                };
+                if again.is_empty() {
+                    break;
+                }
+                // Those that were done before have been counted once.
+                let (skipped, counted) = (
+                    self.report.skipped,
+                    delivery
+                        .iter()
+                        .map(|own| own.request.tiles.len() as u64 - own.stores())
+                        .sum::<u64>(),
+                );
+                delivery = self.plan_again(again)?;
+                self.report.skipped = skipped.max(self.report.skipped.saturating_sub(counted));
+            }
         }
         Ok(())
     }
 
-    fn create_volume(&mut self, first: &Tile, plan: &Plan) -> Result<Volume> {
-        let (image, given) = (&first.file.image, &self.ingest.options);
-        let mut found = given.clone().overwrite(self.ingest.overwrite);
-        match (given.voxel_size, given.unit_name()?, image.voxel) {
-            (None, wanted, Some((size, unit))) => {
-                let wanted = wanted.unwrap_or(unit);
-                found = found.voxel_size(size.map(|size| convert(size, unit, wanted))).unit(wanted);
-            }
-            (Some(_), Some(taken), Some((_, unit))) if given.unit.is_none() && unit != taken => {
-                self.ingest.tell(Event::Notice(format!(
-                    "the voxel size is taken in {taken}s, though the images have theirs in \
-                     {unit}s; --unit says otherwise"
-                )));
-            }
-            _ => {}
+    /// Draws the sections that are claimed and not drawn.
+    pub fn finish_recorded(&mut self) -> Result<()> {
+        let mut undrawn = Requests::new();
+        if let Some(records) = self.volume.as_ref().and_then(Volume::records) {
+            records.scan(
+                |_, is_drawn| !is_drawn,
+                |sections| {
+                    undrawn.extend(sections.into_keys().map(|at| (at, Request::default())));
+                    Ok(())
+                },
+            )?;
         }
-        if given.form == Some(Form::OffsetKeys) && given.levels.is_none() {
-            self.ingest.tell(Event::Notice("an offset-keys volume has no pyramid".to_owned()));
-        }
-        found.channels = (image.channels > 1).then_some(image.channels);
-        let hull = hull(plan)?;
-        ensure!(
-            given.form != Some(Form::Plain) || hull.lower().iter().all(|&at| at >= 0),
-            InvalidInput,
-            "the images span {hull}, but a plain volume starts at 0; name another form, or none"
-        );
-        Volume::open_or_create(self.store, &image.data_type, given, &found)
+        let drawings = self.plan_again(undrawn)?;
+        self.deliver(drawings)
     }
 
-    fn store(
-        &mut self,
-        volume: &mut Volume,
-        mut delivery: Vec<Vec<Tile>>,
-        progress: &(impl Fn() + Sync),
-    ) -> Result<()> {
-        let batch = loop {
-            let (batch, failures) = self.decode(volume, &delivery, progress)?;
-            if failures.is_empty() {
-                break batch;
-            }
-            // Part of a bad file is in the batch already, so the others are decoded again.
-            delivery.iter_mut().for_each(|tiles| {
-                tiles.retain(|tile| !failures.contains_key(&tile.path().to_string()))
-            });
-            failures.into_values().for_each(|error| self.fail(error));
-        };
-        let tiles = || delivery.iter().flatten();
-        let replaced: Vec<_> = tiles().flat_map(|tile| tile.replaces.clone()).collect();
-        // Were we killed below, the old file must not count as done.
-        Records(&volume.levels()[0]).change(&replaced, &[])?;
-        let (shards, pyramid_shards) =
-            volume.commit_counting(batch.form(self.ingest.options.form))?;
-        Records(&volume.levels()[0])
-            .change(&[], &tiles().map(Tile::record).collect::<Result<Vec<_>>>()?)?;
-        for old in replaced.iter().filter(|_| !self.ingest.replace) {
-            self.ingest.tell(Event::Notice(format!(
-                "`{}` has changed, and has replaced section {}",
-                old.file, old.at[0]
-            )));
+    /// Gives what must be planned again.
+    fn store(&mut self, delivery: &[Drawing], progress: &(dyn Fn() + Sync)) -> Result<Requests> {
+        let mut volume = self.volume.clone().expect("made before any delivery");
+        // A trim may have come since the last one.
+        volume.refresh()?;
+        let Rendered { batch, failures, witnesses, values } =
+            self.render(&volume, delivery, progress)?;
+        if !failures.is_empty() {
+            return self.without(delivery, failures);
         }
-        self.report.written += tiles().count() as u64;
+        let records = volume.records().expect("checked at the start");
+        let claim = |(drawing, witnesses): (_, Witnesses)| {
+            let Drawing { at, before, .. }: &Drawing = drawing;
+            Ok(Claim {
+                at: *at,
+                before: before.as_ref(),
+                contents: Drawing::contents(drawing, witnesses.into_list())?,
+            })
+        };
+        let claims: Vec<_> = delivery.iter().zip(witnesses).map(claim).collect::<Result<_>>()?;
+        let Some(ids) = records.claim(&claims)? else { return Ok(requests(delivery)) };
+
+        let roles = volume.roles()?;
+        let regions = delivery.iter().flat_map(|drawing| {
+            few(drawing.changed()).into_iter().map(|part| roles.region(drawing.at, &part))
+        });
+        let regions: Vec<_> = regions.collect::<Result<_>>()?;
+        let (shards, pyramid_shards) =
+            volume.commit_within(batch.form(self.ingest.options.form), &regions)?;
+        let sightings = self.sightings(&volume, delivery.iter())?.into_iter();
+        let origin = roles.five(&volume.levels()[0].origin())[1];
+        volume.describe_channels(
+            &sightings
+                .map(|(c, own)| (c, Sighting { values: values.get(&(c + origin)).copied(), ..own }))
+                .collect::<Vec<_>>(),
+        )?;
+        let drawn: Vec<_> = delivery.iter().map(|drawing| drawing.at).zip(ids).collect();
+        let overtaken = volume.records().expect("checked at the start").confirm(&drawn)?;
+
+        self.volume = Some(volume);
+        self.report.written += delivery.iter().map(Drawing::stores).sum::<u64>();
         self.report.shards += shards;
         self.report.pyramid_shards += pyramid_shards;
-        Ok(())
+        delivery.iter().for_each(|drawing| self.tell_of_changes(drawing));
+        let overdrawn = |drawing: &Drawing| {
+            let painted = drawing.painted().into_iter().map(|own| own.0.placed.clone());
+            (
+                drawing.at,
+                Request {
+                    overdrawn: painted.chain(drawing.list.erased.iter().cloned()).collect(),
+                    ..Request::default()
+                },
+            )
+        };
+        Ok(delivery
+            .iter()
+            .filter(|drawing| overtaken.contains(&drawing.at))
+            .map(overdrawn)
+            .collect())
     }
 
-    /// Sections are decoded side by side, and the tiles of each in order. Also gives the files
-    /// that failed.
-    fn decode(
+    fn render(
         &self,
         volume: &Volume,
-        delivery: &[Vec<Tile>],
-        progress: &(impl Fn() + Sync),
-    ) -> Result<(Batch, HashMap<String, Error>)> {
-        let threads = parallel::threads() as u64;
-        let band_bytes = (self.ingest.memory / (8 * threads)).clamp(1 << 16, BAND_BYTES);
-        let batch = volume.batch(self.ingest.memory.saturating_sub(2 * threads * band_bytes));
-        let failures = parallel::map(threads as usize, delivery.iter(), |tiles| {
-            let mut failures = Vec::new();
-            for tile in tiles {
-                match paint(&batch, &volume.levels()[0], tile, band_bytes) {
-                    Err(error) if error.kind() == ErrorKind::InvalidInput => {
-                        failures.push((tile.path().to_string(), error))
-                    }
-                    outcome => outcome?,
-                }
-                progress();
+        delivery: &[Drawing],
+        progress: &(dyn Fn() + Sync),
+    ) -> Result<Rendered> {
+        let (base, roles, memory) = (&volume.levels()[0], volume.roles()?, self.ingest.memory);
+        let (batch, fill) = (volume.batch(memory - memory / FOR_TILES), base.fill_value());
+        let earlier = |drawing: &'_ Drawing| {
+            drawing.before.as_ref().map_or(Vec::new(), |own| own.contents.witnesses.clone())
+        };
+        let witnesses: Vec<_> = delivery
+            .iter()
+            .map(|drawing| Mutex::new(Witnesses::new(base, &roles, &earlier(drawing))))
+            .collect();
+        let is_described = roles.channel.is_some()
+            || !volume.channels().is_empty()
+            || self.sightings(volume, delivery.iter())?.iter().any(|own| own.1.is_told());
+        let values = Mutex::new(BTreeMap::<_, [f64; 2]>::new());
+        let sink = |at: usize, part: &Region, bytes: Option<Vec<u8>>| {
+            lock(&witnesses[at]).note(part, bytes.as_deref(), fill);
+            let region = roles.region(delivery[at].at, part)?;
+            let Some(bytes) = bytes else { return batch.clear(&region) };
+            if let Some([low, high]) =
+                is_described.then(|| crate::render::extremes(base.dtype(), &bytes)).flatten()
+            {
+                let mut values = lock(&values);
+                let known = values.entry(part.lower()[0]).or_insert([low, high]);
+                *known = [known[0].min(low), known[1].max(high)];
             }
-            Ok(failures)
-        })?;
-        Ok((batch, failures.into_iter().flatten().collect()))
+            batch.write_bytes(&region, bytes)
+        };
+        let scenes: Vec<_> = delivery.iter().map(Drawing::scene).collect::<Result<_>>()?;
+        let renderer = Renderer {
+            data_type: base.dtype(),
+            fill,
+            is_nearest: self.holds_labels(),
+            memory: memory / FOR_TILES,
+        };
+        let failures = renderer.render(&scenes, &sink, &|_, _| progress())?;
+        let witnesses = witnesses.into_iter().filter_map(|own| own.into_inner().ok()).collect();
+        Ok(Rendered { batch, failures, witnesses, values: std::mem::take(&mut *lock(&values)) })
     }
-}
 
-fn paint(batch: &Batch, base: &Array, tile: &Tile, band_bytes: u64) -> Result<()> {
-    let (image, region) = (&tile.file.image, tile.region()?);
-    for old in &tile.replaces {
-        for part in Region::at(&old.at, &[1, old.shape[0], old.shape[1]])?.minus(&region) {
-            (0..image.channels)
-                .try_for_each(|channel| batch.clear(&in_volume(base, channel, &part)?))?;
+    /// The delivery's requests, less the files that failed. Part of those is in the batch already.
+    fn without(&mut self, delivery: &[Drawing], failures: Vec<Failure>) -> Result<Requests> {
+        let mut failed = HashMap::new();
+        for (scene, layer, error) in failures {
+            let (drawing, brought) = (&delivery[scene], delivery[scene].painted()[layer].0.brought);
+            let is_needed =
+                brought.is_none_or(|at| {
+                    drawing.list.slots.iter().any(|slot| {
+                        slot.brought == Some(at) && !slot.is_new && !slot.placed.is_fresh
+                    })
+                });
+            match brought.filter(|_| !is_needed) {
+                Some(at) => {
+                    _ = failed.entry(drawing.request.tiles[at].path.clone()).or_insert(error)
+                }
+                None => {
+                    return Err(error.advise(format_args!(
+                        "drawing {} needs that tile too",
+                        describe(drawing.at)
+                    )));
+                }
+            }
+        }
+        let mut requests = requests(delivery);
+        requests
+            .values_mut()
+            .for_each(|request| request.tiles.retain(|tile| !failed.contains_key(&tile.path)));
+        failed.into_iter().for_each(|(path, error)| self.fail(&path, error));
+        Ok(requests)
+    }
+
+    /// Deletes the damaged objects that this delivery can draw again whole. False if there are none.
+    fn discard_damage(&mut self, delivery: &[Drawing]) -> Result<bool> {
+        let volume = Volume::open(&self.store)?;
+        let (base, roles, records) =
+            (&volume.levels()[0], volume.roles()?, volume.records().expect("checked at the start"));
+        let regions = delivery
+            .iter()
+            .flat_map(|drawing| drawing.changed().map(|part| roles.region(drawing.at, part)));
+        let objects: std::collections::HashSet<_> =
+            regions.map(|region| Ok(base.round_to_objects(&region?))).collect::<Result<_>>()?;
+        let mut damaged = Vec::new();
+        for region in objects {
+            damaged.extend(
+                base.damaged_within(&region)?
+                    .into_iter()
+                    .filter(|span| !damaged.contains(span))
+                    .collect::<Vec<_>>(),
+            );
+        }
+        let fresh = |drawing: &'_ Drawing| {
+            drawing
+                .list
+                .slots
+                .iter()
+                .filter(|slot| slot.placed.is_fresh)
+                .map(|slot| &slot.placed)
+                .chain(&drawing.list.erased)
+                .map(|placed: &Placed| placed.file.clone())
+                .collect::<Vec<_>>()
+        };
+        let supplied: std::collections::HashSet<_> = delivery.iter().flat_map(fresh).collect();
+        for span in &damaged {
+            let lacking: Vec<_> = records
+                .files_within(span)?
+                .into_iter()
+                .filter(|file| !supplied.contains(file))
+                .collect();
+            ensure!(
+                lacking.is_empty(),
+                Corrupt,
+                "{}: the object at {span} is damaged, and drawing it again also needs, in this run: {}",
+                base.store(),
+                lacking.join(", ")
+            );
+        }
+        for span in &damaged {
+            base.discard_object_at(span)?;
+            self.ingest.note(Advice::new(format_args!(
+                "{}: the damaged object at {span} is drawn again from its files",
+                base.store()
+            )));
+        }
+        Ok(!damaged.is_empty())
+    }
+
+    /// What the user, the names and the files say of each channel, counted from the origin.
+    pub fn sightings<'d>(
+        &self,
+        volume: &Volume,
+        drawings: impl Iterator<Item = &'d Drawing>,
+    ) -> Result<Vec<(i64, Sighting)>> {
+        let (origin, mut found) =
+            (volume.roles()?.five(&volume.levels()[0].origin())[1], BTreeMap::<_, Sighting>::new());
+        for tile in drawings.flat_map(|drawing| &drawing.request.tiles) {
+            let (first, channels) = (
+                tile.placed.channels.map_or(0, |own| own.0 - origin),
+                &tile.pixels.opened.image.about.channels,
+            );
+            let key = usize::try_from(first)
+                .ok()
+                .and_then(|first| self.naming.channel_keys.get(first / channels.len()))
+                .filter(|key| !key.is_empty());
+            for (c, channel) in (first..).zip(channels) {
+                found.entry(c).or_insert_with(|| {
+                    let mut found = channel.clone();
+                    found.name = match (key, &channel.name) {
+                        (Some(key), _) if channels.len() == 1 => Some(key.clone()),
+                        (Some(key), name) => Some(format!(
+                            "{key} {}",
+                            name.clone().unwrap_or((c - first).to_string())
+                        )),
+                        (None, name) => name.clone(),
+                    };
+                    Sighting { found, ..Sighting::default() }
+                });
+            }
+        }
+        for (c, given) in
+            (volume.channel_range().start..).zip(self.ingest.options.described_channels()?)
+        {
+            found.entry(c).or_default().given = given;
+        }
+        Ok(found.into_iter().collect())
+    }
+
+    fn tell_of_changes(&self, drawing: &Drawing) {
+        let section = describe(drawing.at);
+        if self.table.is_some() && !drawing.list.dropped.is_empty() {
+            self.ingest.note(Advice::new(format_args!(
+                "{section} no longer has the tiles that the table leaves out: {}",
+                drawing.list.dropped.join(", ")
+            )));
+        }
+        let is_replaced = |slot: &&super::merge::Slot| {
+            slot.is_new && drawing.list.erased.iter().any(|old| old.file == slot.placed.file)
+        };
+        for slot in drawing.list.slots.iter().filter(|_| !self.ingest.replace).filter(is_replaced) {
+            self.ingest.note(Advice::new(format_args!(
+                "`{}` has changed, and has replaced {section}",
+                slot.placed.file
+            )));
         }
     }
-    image.decode(tile.section, band_bytes, |band| {
-        let rows = tile.at[1] + band.rows.start as i64..tile.at[1] + band.rows.end as i64;
-        batch.write_bytes(
-            &in_volume(base, band.channel, &region.with_range(1, rows)?)?,
-            band.bytes,
-        )?;
-        parallel::checkpoint()
-    })?;
-    // Here the file is still in the cache, and other threads have work.
-    tile.record().map(drop)
 }
 
-/// A box in z, y and x as a region of the volume, whose other axes are channels or of length 1.
-fn in_volume(base: &Array, channel: u64, part: &Region) -> Result<Region> {
-    let leading = (0..base.bounds().rank() - 3).map(|axis| {
-        let at = base.bounds().lower()[axis]
-            + if base.bounds().shape()[axis] > 1 { channel as i64 } else { 0 };
-        at..at + 1
-    });
-    Region::new(leading.chain(part.ranges()))
+fn requests(delivery: &[Drawing]) -> Requests {
+    delivery.iter().map(|drawing| (drawing.at, drawing.request.clone())).collect()
 }
 
-fn hull(plan: &Plan) -> Result<Region> {
-    let mut regions = plan.values().flatten().map(Tile::region);
-    let first = regions.next().unwrap_or_else(|| Region::new([0..0, 0..0, 0..0]))?;
-    regions.try_fold(first, |hull, next| Ok(hull.hull(&next?)))
+/// The same boxes, or their hull if that is not much more, since the pyramid's work grows with both.
+fn few<'r>(boxes: impl Iterator<Item = &'r Region>) -> Vec<Region> {
+    let boxes: Vec<_> = boxes.cloned().collect();
+    let size = boxes.iter().map(Region::size).fold(0, u64::saturating_add);
+    let hull = boxes.iter().cloned().reduce(|hull, next| hull.hull(&next));
+    hull.filter(|hull| hull.size() / 2 <= size).map_or(boxes, |hull| vec![hull])
 }
 
 /// Groups the sections, never parting two that share a shard, which is so written once.
-fn deliveries(plan: Plan, base: &Array, most_bytes: u64) -> Result<Vec<Vec<Vec<Tile>>>> {
-    let mut layers: Vec<(i64, u64, Vec<_>)> = Vec::new();
-    for tiles in plan.into_values() {
-        let objects = base.round_to_objects(&in_volume(base, 0, &tiles[0].region()?)?);
-        let layer = objects.lower()[objects.rank() - 3];
-        let pixels: u64 = tiles
-            .iter()
-            .map(|tile| tile.shape()[0] * tile.shape()[1] * tile.file.image.channels)
-            .sum();
-        let bytes = pixels * base.fill_value().len() as u64;
-        match layers.last_mut().filter(|last| last.0 == layer) {
-            Some(last) => {
-                last.1 += bytes;
-                last.2.push(tiles);
-            }
-            None => layers.push((layer, bytes, vec![tiles])),
-        }
+fn deliveries(
+    drawings: Vec<Drawing>,
+    base: &Array,
+    roles: &Roles,
+    most_bytes: u64,
+) -> Result<Vec<Vec<Drawing>>> {
+    let mut layers = BTreeMap::<_, (u64, Vec<_>)>::new();
+    for drawing in drawings {
+        let [t, _, z, ..] = roles.five(
+            base.round_to_objects(&roles.region(drawing.at, &Region::at(&[0; 3], &[1; 3])?)?)
+                .lower(),
+        );
+        let layer = layers.entry([t, z]).or_default();
+        layer.0 = drawing
+            .changed()
+            .map(|part| part.size().saturating_mul(base.fill_value().len() as u64))
+            .fold(layer.0, u64::saturating_add);
+        layer.1.push(drawing);
     }
-    let (mut deliveries, mut held) = (Vec::<Vec<_>>::new(), 0);
-    for (_, bytes, sections) in layers {
-        held += bytes;
-        match deliveries.last_mut().filter(|_| held <= most_bytes / 4 * 3) {
+    let (mut deliveries, mut held) = (Vec::<Vec<_>>::new(), 0u64);
+    for (bytes, sections) in layers.into_values() {
+        held = held.saturating_add(bytes);
+        match deliveries.last_mut().filter(|_| held <= most_bytes - most_bytes / FOR_TILES) {
             Some(last) => last.extend(sections),
             None => {
                 deliveries.push(sections);

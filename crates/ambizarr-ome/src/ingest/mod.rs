@@ -1,29 +1,38 @@
 //! Filling a volume from image files.
 
+mod create;
 mod deliver;
-
+mod drawing;
+mod dry_run;
+mod layouts;
+mod merge;
+mod names;
+mod open;
 mod place;
 mod plan;
-mod positions;
-
+mod presence;
+mod run;
 mod sources;
 mod tile;
 mod watch;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use ambizarr::internal::{Progress, files};
-use ambizarr::{DataType, Error, ErrorKind, Form, Node, Region, Result, Store, ensure};
+use ambizarr::internal::{Advice, Progress, Wording};
+use ambizarr::{Error, Form, Region, Remedy, Result, Store};
+pub use names::Order;
+use run::Run;
 
-use crate::pattern::Pattern;
-use crate::{Volume, VolumeOptions};
+use crate::{Blend, Volume, VolumeOptions};
 
-/// Creates or extends a volume from PNG, TIFF, JPEG and `.npy` files.
+/// Creates or extends a volume from image files.
 ///
-/// A section's place is the number in its file's name, or its row in a positions file. What an
-/// earlier run stored is skipped, so a run that was killed is finished by running it again.
+/// An image's place comes from its file's name, from its row in a positions file, and from the file
+/// itself. What an earlier run stored is skipped, so a run that was killed is finished by running
+/// it again.
 ///
 /// ```
 /// use ambizarr_ome::{Ingest, VolumeOptions};
@@ -41,6 +50,13 @@ pub struct Ingest {
     sources: Vec<PathBuf>,
     positions: Option<PathBuf>,
     pattern: Option<String>,
+    steps: BTreeMap<char, f64>,
+    order: Option<Order>,
+    axes: Option<String>,
+    series: Option<usize>,
+    blend: Option<Blend>,
+    label: Option<String>,
+    wording: Wording,
     options: VolumeOptions,
     memory: u64,
     replace: bool,
@@ -86,6 +102,9 @@ pub struct Report {
     pub skipped: u64,
     /// Files left out, each with an [`Event::Failed`].
     pub failed: u64,
+    /// Those of them that leave the volume short of a section. While watching, a file that is no
+    /// image does not count, nor does one that was stored later.
+    pub unstored: u64,
     /// Objects written at level 0.
     pub shards: u64,
     /// Objects written at the other levels.
@@ -99,6 +118,13 @@ impl Ingest {
             sources: sources.into_iter().map(Into::into).collect(),
             positions: None,
             pattern: None,
+            steps: BTreeMap::new(),
+            order: None,
+            axes: None,
+            series: None,
+            blend: None,
+            label: None,
+            wording: Remedy::to_string,
             options: VolumeOptions::default(),
             memory: 1 << 30,
             replace: false,
@@ -109,15 +135,54 @@ impl Ingest {
         }
     }
 
-    /// Places images by a CSV file with columns `file`, `z`, and optionally `y` and `x`. Any
-    /// sources then narrow it to their rows.
+    /// Places images by a table: a CSV file, Fiji's tile configuration, SBEMimage's image list or
+    /// render's tile specs. Any sources then narrow it to their rows.
     pub fn positions(self, table: impl Into<PathBuf>) -> Self {
         Self { positions: Some(table.into()), ..self }
     }
 
-    /// Says where the number is in a name, as in `z{z}.tif`. A `*` stands for any text.
+    /// Says where `{t}`, `{c}`, `{z}`, `{y}` and `{x}` are in the path below a source folder, as in
+    /// `day{t}/**/*_z{z}.tif`. A `*` is any text within a name, and `**/` any folders.
     pub fn pattern(self, pattern: &str) -> Self {
         Self { pattern: Some(pattern.to_owned()), ..self }
+    }
+
+    /// Says that a field of the names is a position, whose coordinate is its value over `step`.
+    pub fn step(mut self, field: char, step: f64) -> Self {
+        self.steps.insert(field.to_ascii_lowercase(), step);
+        self
+    }
+
+    /// Numbers the files in this order, rather than by a number in their names.
+    pub fn order(self, order: Order) -> Self {
+        Self { order: Some(order), ..self }
+    }
+
+    /// Says what each file's dimensions are, slowest first, as in `czyx`.
+    pub fn axes(self, axes: &str) -> Self {
+        Self { axes: Some(axes.to_owned()), ..self }
+    }
+
+    /// Chooses among the images in a file, counted from 0.
+    pub fn series(self, series: usize) -> Self {
+        Self { series: Some(series), ..self }
+    }
+
+    /// What is stored where tiles overlap. By default a section keeps its way, and a new one takes
+    /// the later tile.
+    pub fn blend(self, blend: Blend) -> Self {
+        Self { blend: Some(blend), ..self }
+    }
+
+    /// Ingests into the volume's label image of this name.
+    pub fn label(self, name: &str) -> Self {
+        Self { label: Some(name.to_owned()), ..self }
+    }
+
+    /// How notices spell the options that they name.
+    #[doc(hidden)]
+    pub fn wording(self, wording: Wording) -> Self {
+        Self { wording, ..self }
     }
 
     /// How a new volume is stored. An existing one must agree with whatever is set here.
@@ -130,7 +195,7 @@ impl Ingest {
         Self { memory: bytes, ..self }
     }
 
-    /// Lets a file replace the one that its section came from.
+    /// Makes each section what this run says: its earlier tiles are cleared, and these are drawn.
     pub fn replace(self, replace: bool) -> Self {
         Self { replace, ..self }
     }
@@ -150,13 +215,21 @@ impl Ingest {
     /// Names and headers are all checked before anything is written. A file whose pixels then fail
     /// to decode is left out, and counted in the report.
     pub fn run(&self, store: &Store) -> Result<Report> {
-        let sources = self.sources(true)?;
-        if sources.is_empty() {
-            return Err(self.nothing_found());
-        }
-        let mut run = Run::start(self, store)?;
+        let mut run = Run::start(self, store, false)?;
+        let sources = run.all_sources()?;
         run.take(sources)?;
-        Ok(run.finish())
+        run.finish()
+    }
+
+    /// Draws the sections that a killed ingest left undrawn, from the files on record.
+    #[doc(hidden)]
+    pub fn finish_recorded(volume: &Volume) -> Result<()> {
+        let ingest = Self::new(Vec::<PathBuf>::new());
+        Run::start(&ingest, volume.store(), false)?.finish_recorded()
+    }
+
+    fn note(&self, notice: Advice) {
+        self.tell(Event::Notice(notice.worded(self.wording)));
     }
 
     fn tell(&self, event: Event) {
@@ -169,83 +242,5 @@ impl Ingest {
 impl fmt::Debug for Ingest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Ingest").field("sources", &self.sources).finish_non_exhaustive()
-    }
-}
-
-/// The state of one ingest.
-struct Run<'a> {
-    ingest: &'a Ingest,
-    store: &'a Store,
-    volume: Option<Volume>,
-    pattern: Option<Pattern>,
-    has_looked_for_a_shift: bool,
-    /// The type and channels that images must have, and whose they are.
-    kind: Option<((DataType, u64), String)>,
-    report: Report,
-}
-
-impl<'a> Run<'a> {
-    fn start(ingest: &'a Ingest, store: &'a Store) -> Result<Self> {
-        let mut run = Self {
-            ingest,
-            store,
-            volume: None,
-            pattern: None,
-            kind: None,
-            has_looked_for_a_shift: false,
-            report: Report::default(),
-        };
-        for source in ingest.sources.iter().chain(&ingest.positions).filter(|_| ingest.overwrite) {
-            files::check_outside(source, store)?;
-        }
-        let opened = Node::open(store).and_then(|node| match node {
-            Node::Group(group) => Volume::from_group(group),
-            Node::Array(_) => Err(ambizarr::error!(
-                InvalidInput,
-                "{store}: is an array, not a volume; choose another path"
-            )),
-        });
-        let mut volume = match opened {
-            _ if ingest.overwrite => return Ok(run),
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(run),
-            opened => opened?,
-        };
-        let names: Vec<_> =
-            volume.description.axes.iter().map(|axis| axis.name.to_lowercase()).collect();
-        let base = volume.levels()[0].clone();
-        let (leading, shape) = (names.len().saturating_sub(3), base.bounds().shape());
-        let fits = names[leading..] == ["z", "y", "x"]
-            && (0..leading).all(|axis| names[axis] == "c" || shape[axis] == 1);
-        ensure!(
-            fits,
-            InvalidInput,
-            "{store}: has the axes {names:?}, and sections go into z, y, x or c, z, y, x"
-        );
-        volume.agree_with(&ingest.options)?;
-        if volume.description.settings.is_some() {
-            // Whatever a killed run left undone.
-            run.report.pyramid_shards = volume.update_pyramid(&[])?;
-        }
-        run.kind =
-            Some(((base.dtype().clone(), shape[..leading].iter().product()), store.to_string()));
-        run.report.before = Some(base.bounds().clone());
-        run.report.form_before = Some(base.form());
-        run.volume = Some(volume);
-        Ok(run)
-    }
-
-    fn take(&mut self, sources: Vec<sources::Source>) -> Result<()> {
-        let tiles = self.place(sources)?;
-        let plan = self.plan(tiles)?;
-        self.deliver(plan)
-    }
-
-    fn fail(&mut self, error: Error) {
-        self.report.failed += 1;
-        self.ingest.tell(Event::Failed(error));
-    }
-
-    fn finish(self) -> Report {
-        Report { volume: self.volume, ..self.report }
     }
 }

@@ -1,168 +1,344 @@
-//! Finding the image files, and where each goes.
+//! Finding the image files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use ambizarr::internal::Advice;
 use ambizarr::internal::files::check_local;
-use ambizarr::{Error, Result, ensure, error};
+use ambizarr::{Error, Remedy, Result, ensure, error};
 
-use super::positions::{self, Row};
-use super::{Event, Ingest};
-use crate::image;
+use super::layouts::Row;
+use super::run::Run;
+use crate::formats::{self, Image, is_zarr};
+use crate::units::convert;
+
+/// Deeper than this, folders are taken for a loop of links.
+const DEEPEST: usize = 32;
 
 /// A file that was found, before its header is read.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub(super) struct Source {
     pub path: PathBuf,
     /// What our records call it.
     pub name: String,
-    /// Its first pixel, if a positions file gives that. Otherwise its name does.
-    pub at: Option<[i64; 3]>,
+    /// Its row, and that row's number, if a table places it.
+    pub row: Option<(usize, Arc<Row>)>,
 }
 
-impl Ingest {
-    /// The files to take, in order. `table_is_complete` is false while the table may be growing.
-    pub(super) fn sources(&self, table_is_complete: bool) -> Result<Vec<Source>> {
-        let files = self.image_files()?;
-        let Some(table) = &self.positions else {
-            let source = |path: PathBuf| Source { name: file_name(&path), path, at: None };
-            return Ok(files.into_iter().map(source).collect());
-        };
-        let mut rows = positions::read(table, table_is_complete)?;
-        ensure!(
-            self.watches || !rows.is_empty(),
-            InvalidInput,
-            "{}: has no row below its header",
-            table.display()
-        );
-        let folders: Vec<_> =
-            self.sources.iter().filter(|path| path.is_dir()).map(|path| resolved(path)).collect();
-        let given: BTreeSet<_> = files.iter().map(|path| resolved(path)).collect();
-        let listed: BTreeSet<_> = rows.iter().map(|row| resolved(&row.path)).collect();
-        let count = rows.len();
-        if !(folders.is_empty() && given.is_empty()) {
-            rows.retain(|row| {
-                let path = resolved(&row.path);
-                given.contains(&path) || folders.iter().any(|folder| path.starts_with(folder))
-            });
+/// What the source folders hold.
+#[derive(Default)]
+pub(super) struct Listing {
+    pub files: Vec<Source>,
+    /// Those that were looked into.
+    pub folders: Vec<PathBuf>,
+    /// Images in formats that we do not read.
+    others: Vec<PathBuf>,
+    /// Images in folders that the pattern does not speak of, and folders that were not looked into.
+    passed_over: Vec<PathBuf>,
+}
+
+impl Run<'_> {
+    /// All files that are there now, in order.
+    pub fn all_sources(&mut self) -> Result<Vec<Source>> {
+        let listing = self.list()?;
+        let sources =
+            if self.table.is_some() { self.rows(&listing)? } else { listing.files.clone() };
+        if sources.is_empty() {
+            return Err(self.nothing_found(&listing));
         }
-        if !self.watches {
-            if let Some(row) = rows.iter().find(|row| !row.path.exists()) {
-                return Err(error!(
-                    NotFound,
-                    "{}: line {} names `{}`, but there is no {}",
-                    table.display(),
-                    row.line,
-                    row.name,
-                    row.path.display()
-                ));
-            }
-            for path in files.iter().filter(|path| !listed.contains(&resolved(path))) {
-                ensure!(
-                    !self.sources.contains(path),
-                    InvalidInput,
-                    "{}: has no row in {}",
-                    path.display(),
-                    table.display()
-                );
-            }
-            self.note_hidden(table, &rows);
-            for (left_out, what) in [
-                (count - rows.len(), "rows name files outside the sources"),
-                (given.difference(&listed).count(), "images have no row"),
-            ] {
-                if left_out > 0 {
-                    self.tell(Event::Notice(format!(
-                        "{}: {left_out} {what}, and are passed over",
-                        table.display()
-                    )));
-                }
+        let reaches_folders =
+            self.naming.matcher.as_ref().is_some_and(|own| own.depth() != Some(0));
+        for (paths, what) in [
+            (&listing.others, "of an unsupported format"),
+            (&listing.passed_over, "outside the pattern's folders"),
+        ] {
+            if let Some(first) = paths.first().filter(|first| {
+                self.table.is_none() && (reaches_folders || formats::is_other_image(first))
+            }) {
+                self.ingest.note(Advice::new(format_args!(
+                    "{} and {} more, {what}, are passed over",
+                    first.display(),
+                    paths.len() - 1
+                )));
             }
         }
-        Ok(rows
-            .into_iter()
-            .map(|Row { path, name, at, .. }| Source { path, name, at: Some(at) })
-            .collect())
+        Ok(sources)
     }
 
     /// Hidden files, and files that are not images, are passed over.
-    fn image_files(&self) -> Result<Vec<PathBuf>> {
-        let is_image = |path: &Path| {
-            let name = file_name(path);
-            image::stem(&name).is_some() && !name.starts_with('.') && !path.is_dir()
-        };
-        let mut files = Vec::new();
-        for source in &self.sources {
+    pub fn list(&self) -> Result<Listing> {
+        let (mut listing, matcher) =
+            (Listing::default(), self.naming.matcher.as_ref().filter(|_| self.table.is_none()));
+        for source in &self.ingest.sources {
             check_local(source).map_err(|error| error.at("the images"))?;
-            let unreadable = |error: std::io::Error| Error::from(error).at(source.display());
-            if source.metadata().map_err(unreadable)?.is_dir() {
-                let entries = source
-                    .read_dir()
-                    .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-                let mut entries: Vec<_> = entries.map_err(unreadable)?;
-                entries.sort();
-                files.extend(entries.into_iter().filter(|path| is_image(path)));
-            } else if is_image(source) {
-                files.push(source.clone());
+            let is_a_folder = source
+                .metadata()
+                .map_err(|error| Error::from(error).at(source.display()))?
+                .is_dir()
+                && !is_zarr(source);
+            if is_a_folder {
+                let (before, depth) =
+                    (listing.files.len(), matcher.map_or(0, |own| own.depth().unwrap_or(DEEPEST)));
+                listing.walk(source, "", depth)?;
+                if self.naming.sequence.is_some()
+                    && matcher.is_none()
+                    && listing.files.len() == before
+                {
+                    listing.walk(source, "", DEEPEST)?;
+                }
+                let (reached, others): (Vec<_>, Vec<_>) = listing
+                    .files
+                    .drain(before..)
+                    .partition(|file| matcher.is_none_or(|own| own.reaches(&file.name)));
+                listing.files.extend(reached);
+                listing.passed_over.extend(others.into_iter().map(|file| file.path));
+            } else if formats::is_other_image(source)
+                || is_an_image(source)
+                || formats::is_index(source)
+                || self.ingest.sources.len() == 1
+            {
+                let whole = std::path::absolute(source)
+                    .unwrap_or_else(|_| source.clone())
+                    .to_string_lossy()
+                    .replace(std::path::MAIN_SEPARATOR, "/");
+                let name =
+                    matcher.map_or_else(|| file_name(source), |own| own.tail(&whole).to_owned());
+                listing.files.push(Source { path: source.clone(), name, row: None });
             }
         }
-        let mut seen = BTreeSet::new();
-        files.retain(|path| seen.insert(path.clone()));
-        Ok(files)
+        let mut seen = HashSet::new();
+        listing.files.retain(|file| seen.insert(file.path.clone()));
+        if self.naming.sequence.is_some() && matcher.is_none() && self.ingest.sources.len() > 1 {
+            name_by_path(&mut listing.files);
+        }
+        Ok(listing)
     }
 
-    /// A later image at the same place hides an earlier one, which is seldom meant.
-    fn note_hidden(&self, table: &Path, rows: &[Row]) {
-        let mut places = HashMap::new();
-        let hidden = rows.iter().find_map(|row| Some((places.insert(row.at, row)?, row)));
-        if let Some((under, over)) = hidden {
-            let [z, y, x] = over.at;
-            self.tell(Event::Notice(format!(
-                "{}: `{}` covers `{}`, since both start at {z},{y},{x}; the columns `y` and `x` \
-                 put tiles side by side",
-                table.display(),
-                over.name,
-                under.name
-            )));
+    /// Reads the table again, and gives how many of its first rows are as they were.
+    pub fn read_table(&mut self, is_complete: bool) -> Result<usize> {
+        let Some(mut table) = self.table.take() else { return Ok(0) };
+        let read = table.read(is_complete, &|image| self.pixel_size(image));
+        let path = self.table.insert(table).path.clone();
+        let (kept, notices) = read?;
+        for notice in notices.iter().map(|notice| notice.worded(self.ingest.wording)) {
+            self.note_once(&notice, || Advice::new(format_args!("{}: {notice}", path.display())));
+        }
+        Ok(kept)
+    }
+
+    /// In nanometres: what the user says, or else the volume, or else an image.
+    fn pixel_size(&self, image: &Path) -> Result<[f64; 2]> {
+        let options = &self.ingest.options;
+        let of_volume = self
+            .image
+            .as_ref()
+            .map(|own| &own.0)
+            .or(self.volume.as_ref())
+            .and_then(|volume| Some((*volume.voxel_size().last_chunk()?, volume.unit()?)));
+        let of_image = || {
+            Image::open(image, &self.reading)
+                .ok()
+                .and_then(|own| Some(([own.about.voxel[1]?, own.about.voxel[2]?], own.about.unit?)))
+        };
+        let given =
+            options.voxel_size.zip(options.unit_name()?).map(|([_, y, x], unit)| ([y, x], unit));
+        let (sizes, unit) = given.or(of_volume).or_else(of_image).ok_or_else(|| {
+            error!(
+                InvalidInput,
+                "gives positions in nanometres, and the size of a pixel is unknown"
+            )
+            .suggest("give {}", [Remedy::option("voxel_size")])
+        })?;
+        Ok(sizes.map(|size| convert(size, unit, "nanometer")))
+    }
+
+    /// The file of a table's row, if it has come.
+    pub fn source_of_row(&mut self, number: usize) -> Source {
+        let table = self.table.as_ref().expect("rows come from a table");
+        let row = table.rows[number].clone();
+        let ((path, is_elsewhere), place) =
+            (table.locate(&row.name), table.path.display().to_string());
+        if is_elsewhere {
+            self.note_once("elsewhere", || {
+                Advice::new(format_args!(
+                    "{place}: its files are not where it says, but lie beside it: `{}` is {}",
+                    row.name,
+                    path.display()
+                ))
+            });
+        }
+        Source { path, name: row.name.clone(), row: Some((number, row)) }
+    }
+
+    /// Tells whether a table's file is among the sources. With none given, all are.
+    pub fn narrowing(&self) -> impl FnMut(&Path) -> bool + use<> {
+        let mut resolver = Resolver::default();
+        let sources: BTreeSet<_> =
+            self.ingest.sources.iter().map(|path| resolver.resolve(path)).collect();
+        move |path| {
+            sources.is_empty()
+                || resolver.resolve(path).ancestors().any(|own| sources.contains(own))
         }
     }
 
-    pub(super) fn nothing_found(&self) -> Error {
-        if let Some(table) = self
-            .sources
+    fn rows(&mut self, listing: &Listing) -> Result<Vec<Source>> {
+        self.read_table(true)?;
+        let (place, count) = self
+            .table
+            .as_ref()
+            .map(|table| (table.path.display().to_string(), table.rows.len()))
+            .unwrap_or_default();
+        ensure!(count > 0, InvalidInput, "{place}: has no row below its header");
+        let (mut rows, mut resolver): (Vec<_>, _) =
+            ((0..count).map(|number| self.source_of_row(number)).collect(), Resolver::default());
+        let listed: HashSet<_> = rows
             .iter()
-            .find(|path| path.extension().is_some_and(|end| end.eq_ignore_ascii_case("csv")))
-        {
+            .filter(|_| !listing.files.is_empty())
+            .map(|row| resolver.resolve(&row.path))
+            .collect();
+        let unlisted: Vec<_> = listing
+            .files
+            .iter()
+            .filter(|file| !listed.contains(&resolver.resolve(&file.path)))
+            .collect();
+        if let Some(file) = unlisted.iter().find(|file| self.ingest.sources.contains(&file.path)) {
+            return Err(error!(InvalidInput, "{}: has no row in {place}", file.path.display()));
+        }
+        let mut is_wanted = self.narrowing();
+        rows.retain(|row| is_wanted(&row.path));
+        let mut names = HashMap::new();
+        for Source { path, name, row } in &rows {
+            let line = row.as_ref().map_or(0, |row| row.1.line);
+            match names.insert(path, name) {
+                None => ensure!(
+                    path.exists(),
+                    NotFound,
+                    "{place}: line {line} names `{name}`, but there is no {}",
+                    path.display()
+                ),
+                Some(other) => ensure!(
+                    other == name
+                        || Path::new(name) == path
+                        || !name.contains('/')
+                        || !other.contains('/'),
+                    InvalidInput,
+                    "{place}: `{other}` and `{name}` would both be {}; bring them with their folders",
+                    path.display()
+                ),
+            }
+        }
+        for (left_out, what) in [
+            (count - rows.len(), "rows name files outside the sources"),
+            (unlisted.len(), "images have no row"),
+        ] {
+            if left_out > 0 {
+                self.ingest.note(Advice::new(format_args!(
+                    "{place}: {left_out} {what}, and are passed over"
+                )));
+            }
+        }
+        Ok(rows)
+    }
+
+    fn nothing_found(&self, listing: &Listing) -> Error {
+        if let Some(other) = listing.others.first() {
             return error!(
-                InvalidInput,
-                "{}: is no image; give a table as --positions",
-                table.display()
+                Unsupported,
+                "{}: is in an unsupported format: it is not {}",
+                other.display(),
+                formats::names()
             );
         }
-        let places: Vec<_> = self
-            .positions
-            .iter()
-            .chain(&self.sources)
-            .take(3)
-            .map(|path| path.display().to_string())
-            .collect();
-        error!(
-            NotFound,
-            "{}: no PNG, TIFF, JPEG or .npy images were found (folders are not searched \
-             recursively)",
-            places.join(", ")
-        )
+        let places = self.ingest.positions.iter().chain(&self.ingest.sources).take(3);
+        let places = places.map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
+        let error = error!(NotFound, "{places}: no {} images were found", formats::names());
+        match (listing.passed_over.first(), &self.naming.matcher) {
+            (Some(first), Some(own)) => error.advise(format_args!(
+                "{} does not fit the folders of the pattern `{}`",
+                first.display(),
+                own.pattern.text
+            )),
+            (Some(_), None) => error.suggest(
+                "to look into its folders, give a pattern such as {}",
+                [Remedy::value("pattern", "**/*_z{z}.tif")],
+            ),
+            (None, _) => error,
+        }
     }
 }
 
-fn file_name(path: &Path) -> String {
+impl Listing {
+    /// `below` is the folder's path from its source, with a last slash.
+    fn walk(&mut self, folder: &Path, below: &str, depth: usize) -> Result<()> {
+        let entries = folder.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
+        let mut entries = entries.map_err(|error| Error::from(error).at(folder.display()))?;
+        entries.sort_by_cached_key(std::fs::DirEntry::file_name);
+        self.folders.push(folder.to_owned());
+        for entry in
+            entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        {
+            let (path, name) =
+                (entry.path(), format!("{below}{}", entry.file_name().to_string_lossy()));
+            if entry
+                .file_type()
+                .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && path.is_dir()))
+            {
+                match depth > 0 && !is_zarr(&path) {
+                    true => self.walk(&path, &format!("{name}/"), depth - 1)?,
+                    false => self.passed_over.extend((!is_zarr(&path)).then_some(path)),
+                }
+            } else if formats::stem(&name).is_some() || name.to_lowercase().ends_with(".nd") {
+                self.files.push(Source { path, name, row: None });
+            } else if formats::is_other_image(&path) {
+                self.others.push(path);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn is_an_image(path: &Path) -> bool {
+    let name = file_name(path);
+    is_zarr(path) || (formats::stem(&name).is_some() && !name.starts_with('.'))
+}
+
+pub(super) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// The same for any spelling of the folder, whether or not the file is there yet.
-fn resolved(path: &Path) -> PathBuf {
-    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let folder = if path.is_dir() { None } else { absolute.parent() };
-    let in_folder = || Some(folder?.canonicalize().ok()?.join(absolute.file_name()?));
-    in_folder().or_else(|| absolute.canonicalize().ok()).unwrap_or_else(|| absolute.clone())
+/// Names files by their path below the folder that holds them all.
+fn name_by_path(files: &mut [Source]) {
+    let paths: Vec<_> = files
+        .iter()
+        .map(|file| std::path::absolute(&file.path).unwrap_or_else(|_| file.path.clone()))
+        .collect();
+    let common = paths.first().and_then(|first| {
+        first.ancestors().skip(1).find(|folder| paths.iter().all(|path| path.starts_with(folder)))
+    });
+    for (file, path) in files.iter_mut().zip(&paths) {
+        let below = common.and_then(|common| path.strip_prefix(common).ok()).unwrap_or(path);
+        file.name = below.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    }
+}
+
+/// Gives the same path for any spelling of its folder, whether or not the file is there yet.
+#[derive(Default)]
+struct Resolver(HashMap<PathBuf, PathBuf>);
+
+impl Resolver {
+    fn resolve(&mut self, path: &Path) -> PathBuf {
+        let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        match whole
+            .parent()
+            .zip(whole.file_name())
+            .filter(|_| formats::stem(&file_name(path)).is_some())
+        {
+            Some((folder, name)) => {
+                self.0.entry(folder.to_owned()).or_insert_with(|| real(folder)).join(name)
+            }
+            None => real(&whole),
+        }
+    }
 }

@@ -1,68 +1,175 @@
 //! One image on its way into the volume.
 
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use ambizarr::{Region, Result};
+use ambizarr::{Region, Result, ensure, error};
 
 use super::sources::Source;
-use crate::image::Image;
-use crate::provenance::{Record, Stamp, checksum};
+use crate::formats::{Image, Reading, Section};
+use crate::placement::Placement;
+use crate::provenance::{Placed, Stamp, checksum};
+use crate::roles::SectionAt;
 
-/// A file whose header has been read.
+/// An image whose header has been read.
 pub(super) struct Opened {
-    pub source: Source,
     pub image: Image,
-    pub stamp: Stamp,
-    checksum: OnceLock<Result<u32>>,
+    reading: Reading,
+    /// Each file that holds its pixels, with its checksum once that is known.
+    files: HashMap<PathBuf, (Stamp, OnceLock<Result<u32>>)>,
 }
 
-/// One section of one file.
+/// A source, and what it holds.
+#[derive(Clone)]
+pub(super) struct File {
+    pub source: Source,
+    pub opened: Arc<Opened>,
+}
+
+/// The pixels of one section of one file.
+#[derive(Clone)]
+pub(super) struct Pixels {
+    pub opened: Arc<Opened>,
+    number: usize,
+}
+
+/// Those pixels, and where they go.
 #[derive(Clone)]
 pub(super) struct Tile {
-    pub file: Arc<Opened>,
-    pub section: usize,
-    pub at: [i64; 3],
-    /// What was ingested here before, and is to go.
-    pub replaces: Vec<Record>,
+    pub at: SectionAt,
+    /// Its checksum is filled in when it is drawn.
+    pub placed: Placed,
+    pub pixels: Pixels,
+    /// The file as it was found.
+    pub path: PathBuf,
+    /// Its row, if a table places it.
+    pub row: Option<usize>,
 }
 
 impl Opened {
-    pub fn new(source: Source) -> Result<Self> {
-        let (stamp, image) = (Stamp::of(&source.path)?, Image::open(&source.path)?);
-        Ok(Self { source, image, stamp, checksum: OnceLock::new() })
+    pub fn new(path: &Path, reading: &Reading) -> Result<Self> {
+        // Stamped first, so that a file which changes while it is read is seen to have changed.
+        let mut files = HashMap::from([(path.to_owned(), (Stamp::of(path)?, OnceLock::new()))]);
+        let image = Image::open(path, reading)?;
+        for file in image.sections.iter().flat_map(Section::files) {
+            if !files.contains_key(file) {
+                files.insert(file.to_owned(), (Stamp::of(file)?, OnceLock::new()));
+            }
+        }
+        Ok(Self { image, reading: reading.clone(), files })
     }
 
-    fn checksum(&self) -> Result<u32> {
-        self.checksum.get_or_init(|| checksum(&self.image.path)).clone()
+    /// Its sections, with the first element at `at` and `channel`.
+    pub fn tiles(
+        self: &Arc<Self>,
+        source: &Source,
+        at: SectionAt,
+        channel: i64,
+        placement: Placement,
+        table: Option<u32>,
+    ) -> Result<Vec<Tile>> {
+        let (image, [t, z, y, x]) = (&self.image, self.image.about.corner);
+        let path = std::path::absolute(&image.path)?.to_str().map(str::to_owned);
+        let tile = |(number, section): (usize, &Section)| {
+            let pixels = Pixels { opened: self.clone(), number };
+            let placed = Placed {
+                file: source.name.clone(),
+                path: path.clone(),
+                page: Some([section.t, section.z]),
+                channels: Some((channel, image.channels)),
+                axes: self.reading.axes.as_ref().map(ToString::to_string),
+                series: self.reading.series,
+                alone: self.reading.alone,
+                table,
+                placement: if table.is_some() { placement } else { placement.shifted([y, x]) },
+                shape: [section.height, section.width],
+                stamp: pixels.stamp(),
+                crc32c: 0,
+                is_cut: false,
+                is_fresh: true,
+            };
+            let own = if table.is_some() { [0, 0] } else { [t, z] };
+            let at = [0, 1].map(|axis| {
+                at[axis]
+                    .saturating_add(own[axis])
+                    .saturating_add_unsigned([section.t, section.z][axis])
+            });
+            Region::at(&at, &[1, 1])
+                .and(placed.bounds())
+                .map_err(|error| error.at(source.path.display()))?;
+            Ok(Tile {
+                at,
+                placed,
+                pixels,
+                path: source.path.clone(),
+                row: source.row.as_ref().map(|row| row.0),
+            })
+        };
+        image.sections.iter().enumerate().map(tile).collect()
     }
 }
 
-impl Tile {
-    pub fn shape(&self) -> [u64; 2] {
-        let section = &self.file.image.sections[self.section];
-        [section.height, section.width]
+impl Pixels {
+    /// Those that a record speaks of, from the file at `path`, which must be as it was.
+    pub fn of_record(
+        record: &Placed,
+        z: i64,
+        path: &Path,
+        opened: &mut HashMap<(PathBuf, Option<usize>), Arc<Opened>>,
+    ) -> Result<Self> {
+        let key = (path.to_owned(), record.series);
+        if !opened.contains_key(&key) {
+            let axes = record.axes.as_deref().map(str::parse).transpose()?;
+            let reading = Reading {
+                axes,
+                series: record.series,
+                alone: record.alone || record.page.is_none(),
+                may_be_partial: true,
+            };
+            opened.insert(key.clone(), Arc::new(Opened::new(path, &reading)?));
+        }
+        let (opened, page) = (opened[&key].clone(), record.page);
+        let sections = &opened.image.sections;
+        let number = sections
+            .iter()
+            .position(|own| page.map_or(sections.len() == 1, |page| page == [own.t, own.z]));
+        let pixels = number.map(|number| Self { opened: opened.clone(), number });
+        let changed =
+            || error!(InvalidInput, "{}: is not what section {z} was drawn from", path.display());
+        let pixels = pixels.ok_or_else(changed)?;
+        ensure!(pixels.is_recorded_by(record)?, changed());
+        Ok(pixels)
     }
 
-    /// In z, y and x.
-    pub fn region(&self) -> Result<Region> {
-        Region::at(&self.at, &[1, self.shape()[0], self.shape()[1]])
-            .map_err(|error| error.at(self.path()))
+    pub fn section(&self) -> &Section {
+        &self.opened.image.sections[self.number]
     }
 
-    pub fn path(&self) -> std::path::Display<'_> {
-        self.file.image.path.display()
+    fn stamp(&self) -> Stamp {
+        self.section()
+            .files()
+            .into_iter()
+            .fold(Stamp::default(), |all, file| all.and(self.opened.files[file].0))
     }
 
-    pub fn record(&self) -> Result<Record> {
-        let (file, stamp) = (self.file.source.name.clone(), self.file.stamp);
-        Ok(Record { file, at: self.at, shape: self.shape(), stamp, crc32c: self.file.checksum()? })
+    pub fn checksum(&self) -> Result<u32> {
+        let of_file =
+            |file: &Path| self.opened.files[file].1.get_or_init(|| checksum(file)).clone();
+        self.section()
+            .files()
+            .into_iter()
+            .try_fold(0, |all: u32, file| Ok(all.rotate_left(1) ^ of_file(file)?))
     }
 
-    pub fn is_recorded_by(&self, record: &Record) -> Result<bool> {
-        let (stamp, same_place) =
-            (self.file.stamp, record.at == self.at && record.file == self.file.source.name);
-        Ok(same_place
+    /// Whether they are the ones on record, wherever those lie.
+    pub fn is_recorded_by(&self, record: &Placed) -> Result<bool> {
+        let (stamp, section, reading) = (self.stamp(), self.section(), &self.opened.reading);
+        let is_read_alike = record.page.is_none_or(|page| page == [section.t, section.z])
+            && record.shape == [section.height, section.width]
+            && record.series.unwrap_or(0) == reading.series.unwrap_or(0);
+        Ok(is_read_alike
             && record.stamp.size == stamp.size
-            && (record.stamp == stamp || record.crc32c == self.file.checksum()?))
+            && (record.stamp == stamp || record.crc32c == self.checksum()?))
     }
 }

@@ -22,25 +22,34 @@ impl Volume {
     }
 
     /// Records where a foreign image lies, before its bounds first move.
-    pub(super) fn adopt(&mut self) -> Result<()> {
+    pub(crate) fn adopt(&mut self) -> Result<()> {
         if self.description.settings.is_some() { Ok(()) } else { self.update_settings(|_| {}) }
     }
 
+    /// The physical position of level 0's coordinate 0.
+    pub(super) fn offset(&self) -> Vec<f64> {
+        if let Some(settings) = &self.description.settings {
+            return settings.offset.clone();
+        }
+        let (first, lower) = (&self.description.datasets[0], self.levels[0].bounds().lower());
+        (0..lower.len())
+            .map(|axis| first.translation[axis] - first.scale[axis] * lower[axis] as f64)
+            .collect()
+    }
+
     /// Our record, or the one that adopting the image would store.
-    pub(super) fn settings(&self) -> Result<Settings> {
+    pub(crate) fn settings(&self) -> Result<Settings> {
         if let Some(settings) = &self.description.settings {
             return Ok(settings.clone());
         }
-        let (first, bounds) = (&self.description.datasets[0], self.levels[0].bounds());
-        let offset = (0..bounds.rank())
-            .map(|axis| first.translation[axis] - first.scale[axis] * bounds.lower()[axis] as f64);
-        let attributes = self.group.attributes();
-        let is_labels = attributes["ome"].get("image-label").is_some();
+        let bounds = self.levels[0].bounds();
+        let (attributes, is_labels) = (self.group.attributes(), self.is_label());
         let named =
             attributes["ome"]["multiscales"][0]["type"].as_str().and_then(|name| name.parse().ok());
         let downsample =
             named.unwrap_or(if is_labels { Downsample::Mode } else { Downsample::default() });
-        let mut settings = Settings::new(offset.collect(), downsample, None);
+        let mut settings = Settings::new(self.offset(), downsample, None);
+        settings.first_channel = self.channel_range().start;
         for level in 1..self.levels.len() {
             self.check_anchored(&settings.offset, level).map_err(|error| {
                 error.at(self.store()).suggest(

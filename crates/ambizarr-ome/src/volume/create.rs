@@ -1,45 +1,53 @@
 //! Creating a volume, or joining one that a rival has created.
 
-use ambizarr::{DataType, ErrorKind, Form, Group, Result, Store, ensure, error};
+use ambizarr::internal::create_whole;
+use ambizarr::{DataType, Error, ErrorKind, Form, Group, Remedy, Result, Store, ensure, error};
 
-use super::{Description, Settings, Volume, VolumeOptions};
+use super::{Description, Settings, Sighting, Volume, VolumeOptions};
 
 impl Volume {
     /// Stores an empty volume.
     pub fn create(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
-        let base = options.base_level(&data_type);
-        let voxel_size = options.voxel_size.unwrap_or([1.0; 3]);
         let describe = || {
-            base.check()?;
-            let downsample = options.downsample.unwrap_or_default();
+            options.base_level(&data_type).check()?;
+            options.check_channels(options.channels.unwrap_or(1), true)?;
+            let (downsample, (axes, scale)) =
+                (options.downsample.unwrap_or_default(), options.axes()?);
             drop(downsample.kernel(&data_type, &vec![0; data_type.size().unwrap_or(0)], &[])?);
-            let sound = voxel_size.iter().all(|size| size.is_normal() && *size > 0.0);
-            ensure!(sound, InvalidInput, "the voxel size {voxel_size:?} must be positive");
-            let rank = 3 + usize::from(options.channels.is_some());
-            let settings =
-                Settings::new(vec![0.0; rank], downsample, options.level_count(options.form)?);
-            Ok(Description::compose(rank == 4, voxel_size, options.unit_name()?, &settings))
+            let settings = Settings::new(
+                vec![0.0; axes.len()],
+                downsample,
+                options.level_count(options.form)?,
+            );
+            Ok(Description::compose(&axes, scale, &settings))
         };
-        Group::create(store, describe().map_err(|error| error.at(store))?, options.overwrite)?;
-        Self::complete(store, &data_type, options)
+        let attributes = describe().map_err(|error: Error| error.at(store))?;
+        let create = |store: &Store| {
+            Group::create(store, attributes, false)?;
+            Self::complete(store, &data_type, options)
+        };
+        match options.overwrite {
+            true => {
+                create_whole(store, true, "a new volume", create).and_then(|_| Self::open(store))
+            }
+            false => create(store),
+        }
     }
 
-    /// Opens a volume that agrees with the options, or creates it. Rivals may do the same.
-    pub(crate) fn open_or_create(
+    /// Creates a volume, or else opens the one that a rival has created, which it says.
+    pub(crate) fn create_or_join(
         store: &Store,
         data_type: &DataType,
-        given: &VolumeOptions,
-        found: &VolumeOptions,
-    ) -> Result<Self> {
-        let mut volume = match Self::create(store, data_type.clone(), found) {
+        options: &VolumeOptions,
+    ) -> Result<(Self, bool)> {
+        match Self::create(store, data_type.clone(), options) {
             Err(error)
                 if error.kind() == ErrorKind::AlreadyExists && Group::open(store).is_ok() =>
             {
-                Self::complete(store, data_type, found)?
+                Ok((Self::complete(store, data_type, options)?, true))
             }
-            created => return created,
-        };
-        volume.agree_with(given).map(|()| volume)
+            created => Ok((created?, false)),
+        }
     }
 
     /// Makes the levels of a volume whose group exists. Its creator may have been killed in
@@ -55,12 +63,17 @@ impl Volume {
         let mut volume = Self::open(store)?;
         if volume.levels[0].bounds().is_empty() {
             volume.update_pyramid(&[])?;
+            let given = options
+                .described_channels()?
+                .into_iter()
+                .map(|given| Sighting { given, ..Sighting::default() });
+            volume.describe_channels(&(0..).zip(given).collect::<Vec<_>>())?;
         }
         Ok(volume)
     }
 
     /// Refuses options that an existing volume does not have, rather than ignore them.
-    pub(crate) fn agree_with(&mut self, options: &VolumeOptions) -> Result<()> {
+    pub(crate) fn check_options(&self, options: &VolumeOptions) -> Result<()> {
         let (base, store) = (&self.levels[0], self.store());
         let last = |sizes: &[u64]| format!("{:?}", &sizes[sizes.len().saturating_sub(3)..]);
         let scale = &self.description.datasets[0].scale;
@@ -82,6 +95,14 @@ impl Volume {
                 "voxel size",
                 options.voxel_size.map(|size| format!("{size:?}")),
                 format!("{:?}", &scale[scale.len().saturating_sub(3)..]),
+            ),
+            (
+                "time step",
+                options
+                    .time_step
+                    .filter(|_| self.axis_names().contains(&"t"))
+                    .map(|step| format!("{step} s")),
+                self.time_step().map_or("none".to_owned(), |step| format!("{step} s")),
             ),
             ("unit", options.unit.as_ref().and(options.unit_name()?).map(str::to_owned), unit),
             ("chunks", options.chunks.map(|sizes| last(&sizes)), last(&base.chunks())),
@@ -111,10 +132,9 @@ impl Volume {
         ];
         for (name, asked, stored) in comparisons {
             let Some(asked) = asked.filter(|asked| *asked != stored) else { continue };
-            return Err(error!(
-                InvalidInput,
-                "{store}: has {name} {stored}, not {asked}; leave that option out, or start \
-                 afresh with --overwrite"
+            return Err(error!(InvalidInput, "{store}: has {name} {stored}, not {asked}").suggest(
+                "leave that option out, or start afresh with {}",
+                [Remedy::switch("overwrite")],
             ));
         }
         let levels = options.level_count(options.form)?;
@@ -124,6 +144,12 @@ impl Volume {
             InvalidInput,
             "{store}: has {count} levels already, and none is ever removed"
         );
+        Ok(())
+    }
+
+    /// Records the options that an existing volume can take on.
+    pub(crate) fn take_options(&mut self, options: &VolumeOptions) -> Result<()> {
+        let levels = options.level_count(options.form)?.filter(|_| !self.is_label());
         if levels.is_some() || options.downsample.is_some() {
             self.update_settings(|settings| {
                 settings.levels = levels.or(settings.levels);

@@ -2,7 +2,7 @@
 
 use ambizarr::{JsonObject, Result, ensure, error};
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Settings;
@@ -16,12 +16,23 @@ pub(crate) struct Description {
     pub settings: Option<Settings>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Axis {
     pub name: String,
-    #[serde(rename = "type")]
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
     pub kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub unit: Option<String>,
+}
+
+impl Axis {
+    pub fn new(name: &str, kind: &str, unit: Option<&str>) -> Self {
+        Self { name: name.to_owned(), kind: Some(kind.to_owned()), unit: unit.map(str::to_owned) }
+    }
+
+    pub fn is_channel(&self) -> bool {
+        self.kind.as_deref() == Some("channel")
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -117,25 +128,13 @@ impl Description {
     }
 
     /// The attributes of a new volume with one level.
-    pub fn compose(
-        channels: bool,
-        voxel_size: [f64; 3],
-        unit: Option<&str>,
-        settings: &Settings,
-    ) -> JsonObject {
-        let space = |name| match unit {
-            Some(unit) => json!({"name": name, "type": "space", "unit": unit}),
-            None => json!({"name": name, "type": "space"}),
-        };
-        let channel = channels.then(|| json!({"name": "c", "type": "channel"}));
-        let axes: Value = channel.into_iter().chain(["z", "y", "x"].map(space)).collect();
-        let scale: Vec<_> = channels.then_some(1.0).into_iter().chain(voxel_size).collect();
+    pub fn compose(axes: &[Axis], scale: Vec<f64>, settings: &Settings) -> JsonObject {
         let multiscale = json!({"axes": axes, "datasets": [], "type": settings.downsample});
         let mut attributes = JsonObject::new();
         attributes.insert("ome".to_owned(), json!({"version": "0.5", "multiscales": [multiscale]}));
         push_dataset(
             &mut attributes,
-            &Dataset { path: "0".to_owned(), translation: vec![0.0; scale.len()], scale },
+            &Dataset { path: "0".to_owned(), translation: settings.offset.clone(), scale },
         );
         settings.store(&mut attributes);
         attributes

@@ -5,9 +5,11 @@
 //! interruption leaves undone can be worked out afterwards.
 
 mod anchoring;
+mod channels;
 mod create;
 mod description;
 mod downsample;
+mod labels;
 mod options;
 mod pyramid;
 mod resize;
@@ -18,14 +20,20 @@ mod verify;
 use std::fmt;
 
 use ambizarr::{
-    Array, Batch, Element, Error, ErrorKind, Form, Group, Region, Remedy, Result, Store, ensure,
-    error,
+    Array, Batch, Element, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result,
+    Store, ensure, error,
 };
+pub(crate) use channels::{Channel, Sighting};
 use description::Description;
 pub use downsample::Downsample;
 pub use options::VolumeOptions;
-use settings::{Settings, Unbuilt};
+use settings::Unbuilt;
+pub(crate) use settings::{Pattern, Settings};
 pub use tree::{copy_tree, view_tree};
+
+use crate::provenance::Records;
+use crate::roles::Roles;
+use crate::units::seconds;
 
 /// A handle to an OME-Zarr 0.5 image. Any number of processes may write to one at once.
 ///
@@ -186,6 +194,75 @@ impl Volume {
         self.description.axes.last()?.unit.as_deref()
     }
 
+    /// The name of each axis.
+    pub fn axis_names(&self) -> Vec<&str> {
+        self.description.axes.iter().map(|axis| axis.name.as_str()).collect()
+    }
+
+    /// The seconds from one time to the next, if it has times and that is known.
+    pub fn time_step(&self) -> Option<f64> {
+        let axis =
+            self.description.axes.iter().position(|axis| axis.kind.as_deref() == Some("time"))?;
+        Some(self.voxel_size()[axis] * seconds(self.description.axes[axis].unit.as_ref()?)?)
+    }
+
+    /// The physical position of the first element of a level, on each axis.
+    #[doc(hidden)]
+    pub fn position(&self, level: usize) -> Vec<f64> {
+        match &self.description.settings {
+            Some(settings) => self.description.position(
+                &settings.offset,
+                level,
+                self.levels[level].bounds().lower(),
+            ),
+            None => self.description.datasets[level].translation.clone(),
+        }
+    }
+
+    /// Changes the attributes that are stored now. The ones that make it a volume must stay sound.
+    pub fn update_attributes(
+        &mut self,
+        mut change: impl FnMut(&mut JsonObject) -> Result<()>,
+    ) -> Result<()> {
+        let own = |attributes: &JsonObject| {
+            let described = Description::parse(attributes).ok();
+            described.map(|own| {
+                (
+                    own.settings,
+                    own.axes.len(),
+                    own.datasets.into_iter().map(|own| own.path).collect::<Vec<_>>(),
+                )
+            })
+        };
+        self.group.update_attributes(|attributes| {
+            let before = own(attributes);
+            change(attributes)?;
+            ensure!(
+                own(attributes) == before,
+                InvalidInput,
+                "its axes, its list of levels and the attribute `ambizarr` cannot be changed"
+            );
+            Ok(())
+        })?;
+        self.refresh()
+    }
+
+    pub(crate) fn roles(&self) -> Result<Roles> {
+        let names = self.axis_names();
+        Roles::of(&self.levels[0], &names).ok_or_else(|| {
+            error!(
+                InvalidInput,
+                "{}: has the axes {names:?}, and sections go into z, y, x after t and c",
+                self.store()
+            )
+        })
+    }
+
+    /// Its records of tiles, unless it is not made of sections.
+    pub(crate) fn records(&self) -> Option<Records<'_>> {
+        Some(Records::new(&self.levels[0], self.roles().ok()?))
+    }
+
     /// How its coarser levels are computed.
     pub fn downsample(&self) -> Downsample {
         self.description
@@ -240,18 +317,19 @@ impl Volume {
 
     /// Stores a batch, and updates the pyramid. Gives the number of objects written, at all levels.
     pub fn commit(&mut self, batch: Batch) -> Result<u64> {
-        self.commit_counting(batch).map(|(base, coarser)| base + coarser)
+        let regions = batch.regions();
+        self.commit_within(batch, &regions).map(|(base, coarser)| base + coarser)
     }
 
-    /// Gives the objects written at level 0, and at the others.
-    pub(crate) fn commit_counting(&mut self, batch: Batch) -> Result<(u64, u64)> {
-        let regions = batch.regions();
+    /// Stores a batch whose writes lie in these regions. Gives the objects written at level 0, and
+    /// at the others.
+    pub(crate) fn commit_within(&mut self, batch: Batch, regions: &[Region]) -> Result<(u64, u64)> {
         let Some(hull) = regions.iter().cloned().reduce(|hull, next| hull.hull(&next)) else {
             return Ok((0, 0));
         };
         self.grow_to(&hull, batch.named_form())?;
         let written = self.levels[0].commit(batch);
-        Ok((self.as_ours(written)?, self.update_pyramid(&regions)?))
+        Ok((self.as_ours(written)?, self.update_pyramid(regions)?))
     }
 }
 

@@ -1,9 +1,10 @@
 //! How a new volume is stored.
 
-use ambizarr::{Array, ArrayBuilder, Compressor, DataType, Form, Result, ensure, error};
+use ambizarr::{Array, ArrayBuilder, Compressor, DataType, Form, Remedy, Result, ensure, error};
 use num_integer::gcd;
 
-use super::Downsample;
+use super::description::Axis;
+use super::{Channel, Downsample};
 use crate::units::length_unit;
 
 /// A section that arrives alone recodes the chunks that it crosses and copies their shards, so both
@@ -19,12 +20,18 @@ pub struct VolumeOptions {
     pub(crate) voxel_size: Option<[f64; 3]>,
     pub(crate) unit: Option<String>,
     pub(crate) channels: Option<u64>,
-    pub(super) chunks: Option<[u64; 3]>,
-    pub(super) shards: Option<[u64; 3]>,
-    pub(super) compressor: Option<Compressor>,
+    pub(crate) channel_names: Vec<String>,
+    pub(crate) channel_colors: Vec<String>,
+    pub(crate) has_times: bool,
+    pub(crate) time_step: Option<f64>,
+    /// The number of sections, where that is known to be all there will be.
+    pub(crate) depth: Option<u64>,
+    pub(crate) chunks: Option<[u64; 3]>,
+    pub(crate) shards: Option<[u64; 3]>,
+    pub(crate) compressor: Option<Compressor>,
     pub(crate) form: Option<Form>,
     pub(crate) levels: Option<usize>,
-    pub(super) downsample: Option<Downsample>,
+    pub(crate) downsample: Option<Downsample>,
     pub(crate) overwrite: bool,
 }
 
@@ -42,6 +49,22 @@ impl VolumeOptions {
     /// Adds a leading axis `c` of this length.
     pub fn channels(self, channels: u64) -> Self {
         Self { channels: Some(channels), ..self }
+    }
+
+    /// A name for each channel.
+    pub fn channel_names(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { channel_names: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// A colour for each channel, such as `00FF00`.
+    pub fn channel_colors(self, colors: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { channel_colors: colors.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Adds a first axis `t`, whose elements are this many seconds apart. An ingest adds it only for
+    /// images that have times.
+    pub fn time_step(self, seconds: f64) -> Self {
+        Self { has_times: true, time_step: Some(seconds), ..self }
     }
 
     /// By default 16 x 128 x 128.
@@ -102,10 +125,69 @@ impl VolumeOptions {
         super::check_form(Form::OffsetKeys, self.levels.unwrap_or(1)).map(|()| Some(1))
     }
 
+    /// The axes of a new volume, and the size of an element on each.
+    pub(super) fn axes(&self) -> Result<(Vec<Axis>, Vec<f64>)> {
+        let (unit, sizes) = (self.unit_name()?, self.voxel_size.unwrap_or([1.0; 3]));
+        let is_positive = |size: &f64| size.is_normal() && *size > 0.0;
+        ensure!(
+            sizes.iter().all(is_positive),
+            InvalidInput,
+            "the voxel size {sizes:?} must be positive"
+        );
+        ensure!(
+            self.time_step.iter().all(is_positive),
+            InvalidInput,
+            "the time step must be positive"
+        );
+        let time = (
+            Axis::new("t", "time", self.time_step.map(|_| "second")),
+            self.time_step.unwrap_or(1.0),
+        );
+        let leading = [
+            self.has_times.then_some(time),
+            self.channels.map(|_| (Axis::new("c", "channel", None), 1.0)),
+        ];
+        let space =
+            ["z", "y", "x"].map(|name| Axis::new(name, "space", unit)).into_iter().zip(sizes);
+        Ok(leading.into_iter().flatten().chain(space).unzip())
+    }
+
+    /// What the user says of each channel.
+    pub(crate) fn described_channels(&self) -> Result<Vec<Channel>> {
+        let channel = |at: usize| {
+            let colour =
+                self.channel_colors.get(at).map(|colour| Channel::colour(colour)).transpose()?;
+            Ok(Channel { name: self.channel_names.get(at).cloned(), colour, window: None })
+        };
+        (0..self.channel_names.len().max(self.channel_colors.len())).map(channel).collect()
+    }
+
+    /// Refuses names or colours that do not go with so many channels, to which more `may_come`.
+    pub(crate) fn check_channels(&self, count: u64, may_come: bool) -> Result<()> {
+        for (name, given) in
+            [("channel_names", &self.channel_names), ("channel_colors", &self.channel_colors)]
+        {
+            let length = given.len() as u64;
+            ensure!(
+                length == 0 || length == count || (may_come && length > count),
+                error!(InvalidInput, "there are {count} channel(s), but {length} are described")
+                    .suggest("give {} one for each", [Remedy::option(name)])
+            );
+        }
+        self.described_channels().map(drop)
+    }
+
     pub(super) fn base_level(&self, data_type: &DataType) -> ArrayBuilder {
         let fitting =
             |shards: [u64; 3]| [0, 1, 2].map(|axis| gcd(CHUNKS[axis], shards[axis]).max(1));
-        let mut chunks = self.chunks.or(self.shards.map(fitting)).unwrap_or(CHUNKS);
+        // Chunks that are deeper than the data would be mostly fill, and are coded all the same.
+        let depth = self.depth.unwrap_or(u64::MAX).clamp(1, 2 * CHUNKS[0]);
+        let usual = if depth <= 4 {
+            [depth, 256, 256]
+        } else {
+            [depth.min(CHUNKS[0]), CHUNKS[1], CHUNKS[2]]
+        };
+        let mut chunks = self.chunks.or(self.shards.map(fitting)).unwrap_or(usual);
         // A shard such as 50 has no large power of two in it.
         if let (None, Some(shards)) = (self.chunks, self.shards) {
             (0..3)
@@ -113,19 +195,23 @@ impl VolumeOptions {
                 .for_each(|axis| chunks[axis] = shards[axis]);
         }
         let shards = self.shards.unwrap_or_else(|| {
-            let area = SHARD_BYTES / 32 / data_type.size().unwrap_or(1) as u64;
+            let depth = if depth > CHUNKS[0] { 2 * CHUNKS[0] } else { depth };
+            let area =
+                SHARD_BYTES / depth.next_power_of_two() / data_type.size().unwrap_or(1) as u64;
             let width = 1 << (area.max(1).ilog2() / 2);
-            let wanted = [32, area / width, width];
+            let wanted = [depth, area / width, width];
             [0, 1, 2].map(|axis| (wanted[axis] / chunks[axis].max(1)).max(1) * chunks[axis])
         });
-        let full = |first: u64, rest: [u64; 3]| {
-            self.channels.map(|_| first).into_iter().chain(rest).collect::<Vec<_>>()
+        let full = |[t, c]: [u64; 2], space: [u64; 3]| {
+            let leading = [self.has_times.then_some(t), self.channels.map(|_| c)];
+            leading.into_iter().flatten().chain(space).collect::<Vec<_>>()
         };
-        Array::builder(&full(self.channels.unwrap_or(0), [0; 3]), data_type.clone())
-            .chunks(&full(1, chunks))
-            .shards(&full(1, shards))
+        let names = [self.has_times.then_some("t"), self.channels.map(|_| "c")];
+        Array::builder(&full([0, self.channels.unwrap_or(0)], [0; 3]), data_type.clone())
+            .chunks(&full([1; 2], chunks))
+            .shards(&full([1; 2], shards))
             .compressor(self.compressor.unwrap_or_default())
             .form(self.form)
-            .dimension_names(self.channels.map(|_| "c").into_iter().chain(["z", "y", "x"]))
+            .dimension_names(names.into_iter().flatten().chain(["z", "y", "x"]))
     }
 }

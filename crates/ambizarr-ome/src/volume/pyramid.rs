@@ -21,7 +21,8 @@ impl Volume {
         self.refresh()?;
         self.adopt()?;
         while self.wants_a_level() {
-            self.add_level()?;
+            self.add_level(self.description.next_scale())?;
+            self.lead_labels()?;
         }
         let mut count = 0;
         let mut first = 1;
@@ -105,8 +106,8 @@ impl Volume {
             && settings.levels.map_or(outgrown && count < MOST_LEVELS, |levels| count < levels)
     }
 
-    fn add_level(&mut self) -> Result<()> {
-        let (level, scale) = (self.levels.len(), self.description.next_scale());
+    pub(super) fn add_level(&mut self, scale: Vec<f64>) -> Result<()> {
+        let level = self.levels.len();
         let taken =
             |path: &String| self.description.datasets.iter().any(|dataset| dataset.path == *path);
         let path = (level..)

@@ -1,7 +1,7 @@
 //! Moving a volume's bounds, and bringing its levels and translations into line.
 
 use ambizarr::internal::Planned;
-use ambizarr::{Array, Change, ErrorKind, Form, Outcome, Region, Remedy, Result, ensure};
+use ambizarr::{Array, Change, ErrorKind, Form, Outcome, Region, Remedy, Result, ensure, error};
 
 use super::description::set_translation;
 use super::{Description, Unbuilt, Volume, check_form};
@@ -13,11 +13,8 @@ impl Volume {
         self.as_ours(self.preview(change))?;
         self.adopt()?;
         let (store, path) = (self.store().clone(), self.paths()[0].to_owned());
-        let plan = || {
-            let volume = Self::open(&store)?;
-            volume.preview(change)?;
-            Ok(vec![Planned::new(&path, &volume.levels[0], change)?])
-        };
+        self.followers()?.into_iter().try_for_each(|(_, mut label)| label.adopt())?;
+        let plan = || Self::open(&store)?.plan(change);
         let outcomes =
             self.group.apply_on_record(change, plan, &|steps, apply| self.take_steps(steps, apply));
         let outcome = self.as_ours(outcomes)?.remove(&path).expect("level 0 was planned");
@@ -34,10 +31,22 @@ impl Volume {
         apply: &dyn Fn(&str, &Change) -> Result<()>,
     ) -> Result<()> {
         for (path, change) in steps {
-            let mut volume = Self::open(self.store())?;
-            let cut = volume.levels[0].preview(change)?.cut();
+            let image = Self::open(self.store())?;
+            let mut labels = image.followers()?.into_iter();
+            let owner =
+                labels.find(|(place, label)| format!("{place}/{}", label.paths()[0]) == *path);
+            let mut volume = match owner {
+                Some((_, label)) => label,
+                None if image.paths()[0] == *path => image,
+                None => continue,
+            };
+            let outcome = volume.levels[0].preview(change)?;
+            let cut = outcome.cut();
             if !cut.is_empty() {
-                crate::provenance::forget(&volume.levels[0], &cut)?;
+                volume
+                    .records()
+                    .map(|records| records.trim(&outcome.before, &outcome.after))
+                    .transpose()?;
             }
             if !cut.is_empty() && volume.levels.len() > 1 {
                 // Coarse elements astride the cut will have lost children.
@@ -52,8 +61,37 @@ impl Volume {
         Ok(())
     }
 
+    /// Level 0's part in a change, and then that of each label.
+    fn plan(&self, change: &Change) -> Result<Vec<Planned>> {
+        if let Some(image) = self.image()? {
+            return Err(error!(
+                InvalidInput,
+                "{}: is a label, which moves with its image; change {}",
+                self.store(),
+                image.store()
+            ));
+        }
+        self.check(change)?;
+        let own = Planned::new(self.paths()[0], &self.levels[0], change)?;
+        let mut planned = Vec::new();
+        for (place, label, change) in self.label_changes(change, &own.outcome)? {
+            label.check(&change)?;
+            planned.push(Planned::new(
+                &format!("{place}/{}", label.paths()[0]),
+                &label.levels[0],
+                &change,
+            )?);
+        }
+        Ok([own].into_iter().chain(planned).collect())
+    }
+
     /// What [`apply`](Self::apply) would do to level 0, or why it would refuse.
     pub fn preview(&self, change: &Change) -> Result<Outcome> {
+        Ok(self.plan(change)?.swap_remove(0).outcome)
+    }
+
+    /// What a change would do to level 0, unless the pyramid could not follow it.
+    pub(crate) fn check(&self, change: &Change) -> Result<Outcome> {
         self.settings()?;
         let outcome = self.levels[0].preview(change)?;
         check_form(outcome.form_after, self.levels.len())
@@ -72,11 +110,25 @@ impl Volume {
         Ok(outcome)
     }
 
-    pub(super) fn grow_to(&mut self, region: &Region, form: Option<Form>) -> Result<()> {
+    /// Grows to hold `region`. An image takes its labels along, and a label its image.
+    pub(crate) fn grow_to(&mut self, region: &Region, form: Option<Form>) -> Result<()> {
         if self.levels[0].bounds().contains(region) {
             return self.adopt();
         }
-        self.as_ours(self.preview(&Change::cover(region).form(form)))?;
+        if let Some(mut image) = self.image()? {
+            image.grow_to(&image.region_like(self, region)?, form)?;
+            image.lead_labels()?;
+            self.refresh()?;
+        }
+        self.grow_alone(region, form)?;
+        self.lead_labels()
+    }
+
+    pub(super) fn grow_alone(&mut self, region: &Region, form: Option<Form>) -> Result<()> {
+        if self.levels[0].bounds().contains(region) {
+            return self.adopt();
+        }
+        self.as_ours(self.check(&Change::cover(region).form(form)))?;
         self.adopt()?;
         let grown = fit(&mut self.levels[0], region, form).and_then(|()| self.follow(false));
         self.as_ours(grown)
@@ -98,7 +150,7 @@ impl Volume {
                 self.follow_level(level, may_trim)?;
             }
             followed = self.levels.len();
-            let group = self.group.clone();
+            let (group, channels) = (self.group.clone(), self.channel_range());
             self.group.update_attributes(|attributes| {
                 let description = Description::parse(attributes)?;
                 let Some(settings) = &description.settings else { return Ok(()) };
@@ -113,7 +165,7 @@ impl Volume {
                         set_translation(attributes, level, &position);
                     }
                 }
-                Ok(())
+                super::channels::align(attributes, channels.clone(), may_trim).map(drop)
             })?;
             let stored = Description::parse(&self.group.attributes())?;
             self.description.settings = stored.settings;

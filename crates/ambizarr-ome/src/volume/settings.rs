@@ -1,11 +1,12 @@
 //! Our own attribute of a volume.
 
+use std::collections::BTreeMap;
+
 use ambizarr::internal::record;
 use ambizarr::{JsonObject, Region, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Downsample;
-use crate::pattern::Pattern;
 
 const ATTRIBUTE: &str = "ambizarr";
 
@@ -19,8 +20,32 @@ pub(crate) struct Settings {
     pub levels: Option<usize>,
     /// How file names give sections.
     pub pattern: Option<Pattern>,
+    /// Whether files are numbered in the order of their names instead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_ordered: bool,
+    /// What stands for each channel in file names, or nothing where that is unknown.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub channel_keys: Vec<String>,
+    /// The channel that `omero.channels` starts with, counted from the origin.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub first_channel: i64,
     /// Parts of the pyramid still to be computed. Whoever writes next finishes them.
     pub unbuilt: Vec<Unbuilt>,
+}
+
+fn is_zero(number: &i64) -> bool {
+    *number == 0
+}
+
+/// A file's name or path, with fields such as `{z}` in place of what varies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Pattern {
+    pub text: String,
+    /// Only one that the user gave has wildcards, or fields other than `{z}`.
+    pub given: bool,
+    /// The fields that are positions, and what one coordinate is worth.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub steps: BTreeMap<char, f64>,
 }
 
 /// A box of level 0, under which `level` and all coarser ones are out of date.
@@ -33,13 +58,22 @@ pub(crate) struct Unbuilt {
 
 impl Settings {
     pub fn new(offset: Vec<f64>, downsample: Downsample, levels: Option<usize>) -> Self {
-        Self { offset, downsample, levels, pattern: None, unbuilt: Vec::new() }
+        Self {
+            offset,
+            downsample,
+            levels,
+            pattern: None,
+            is_ordered: false,
+            channel_keys: Vec::new(),
+            first_channel: 0,
+            unbuilt: Vec::new(),
+        }
     }
 
     /// The record of an image with so many axes, if it has one.
     pub fn find(attributes: &JsonObject, rank: usize) -> Result<Option<Self>> {
         let Some(stored) = attributes.get(ATTRIBUTE) else { return Ok(None) };
-        let found: Self = record::parse(ATTRIBUTE, stored)?;
+        let found: Self = record::parse_up_to(2, ATTRIBUTE, stored)?;
         ensure!(
             found.offset.len() == rank,
             Corrupt,
@@ -53,7 +87,16 @@ impl Settings {
     }
 
     pub fn store(&self, attributes: &mut JsonObject) {
-        attributes.insert(ATTRIBUTE.to_owned(), record::print(self));
+        // Release 0.1.0 can go on with a volume unless it would misread its names.
+        let is_beyond_z = |own: &Pattern| {
+            !own.steps.is_empty()
+                || own.text.matches(['{', '/']).count() > 1
+                || !own.text.contains("{z}")
+        };
+        let is_later = self.is_ordered
+            || !self.channel_keys.is_empty()
+            || self.pattern.as_ref().is_some_and(is_beyond_z);
+        attributes.insert(ATTRIBUTE.to_owned(), record::print_as(1 + u64::from(is_later), self));
     }
 
     pub fn remove(attributes: &mut JsonObject) {

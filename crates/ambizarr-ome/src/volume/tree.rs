@@ -8,7 +8,6 @@ use ambizarr::{
 
 use super::description::{datasets, set_translation};
 use super::{Settings, Volume};
-use crate::provenance::copy_records;
 
 impl Volume {
     /// Copies the volume, keeping its physical positions in any form.
@@ -37,11 +36,8 @@ impl Volume {
     /// The attributes with the translations of this handle's bounds, whatever was stored.
     fn true_attributes(&self) -> JsonObject {
         let mut attributes = self.group.attributes();
-        let Some(settings) = &self.description.settings else { return attributes };
-        for (level, array) in self.levels.iter().enumerate() {
-            let position =
-                self.description.position(&settings.offset, level, array.bounds().lower());
-            set_translation(&mut attributes, level, &position);
+        for level in (0..self.levels.len()).filter(|_| self.description.settings.is_some()) {
+            set_translation(&mut attributes, level, &self.position(level));
         }
         attributes
     }
@@ -98,7 +94,18 @@ pub fn copy_tree(
             let mut copy = Volume::open(&draft.below(path)?)?;
             super::check_form(copy.levels[0].form(), copy.levels.len())
                 .map_err(|error| error.at(copy.store()))?;
-            copy_records(&volume.levels[0], &copy.levels[0])?;
+            if let Some((from, to)) = volume.records().zip(copy.records()) {
+                let (old, new) = (volume.levels[0].bounds(), copy.levels[0].bounds());
+                from.copy_to(
+                    &to,
+                    old,
+                    &old.lower()
+                        .iter()
+                        .zip(new.lower())
+                        .map(|(old, new)| new - old)
+                        .collect::<Vec<_>>(),
+                )?;
+            }
             if rebuild_levels { copy.update_pyramid(&[]).map(drop) } else { Ok(()) }
         })
     };
@@ -125,7 +132,7 @@ fn members(group: &Group) -> Result<Nodes> {
         Err(error) if error.kind() == ErrorKind::Unsupported && group.store().is_unlisted() => {
             error
         }
-        listed => return listed,
+        listed => return with_labels(group, listed?),
     };
     let attributes = group.attributes();
     let Some(ome) = attributes.get("ome") else {
@@ -151,6 +158,26 @@ fn members(group: &Group) -> Result<Nodes> {
         }
     }
     Ok(found)
+}
+
+/// Release 0.1.0 could ingest into `labels/NAME` without making `labels` a group.
+fn with_labels(group: &Group, mut members: Nodes) -> Result<Nodes> {
+    if Volume::describes(group) && !members.contains_key("labels") {
+        let labels = super::labels::labels_of(group)?;
+        if !labels.is_empty() {
+            let attributes = super::labels::listing(labels.keys());
+            members.insert(
+                "labels".to_owned(),
+                Node::Group(Group::create(&Store::memory(), attributes, false)?),
+            );
+            members.extend(
+                labels
+                    .into_iter()
+                    .map(|(name, label)| (format!("labels/{name}"), Node::Group(label))),
+            );
+        }
+    }
+    Ok(members)
 }
 
 fn is_a_row(group: &Group) -> bool {

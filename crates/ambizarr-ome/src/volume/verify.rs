@@ -1,9 +1,12 @@
 //! Verifying that a volume's levels follow from level 0.
 
+use std::collections::BTreeSet;
+
 use ambizarr::internal::{Verifier, persists};
 use ambizarr::{Error, ErrorKind, Finding, Node, Problem, Region, Remedy, Result, error};
 
 use super::Volume;
+use crate::provenance::Sections;
 
 impl Volume {
     /// Verifies its arrays, and that each level and translation is true to level 0. With `repair`,
@@ -31,6 +34,7 @@ impl Volume {
         if is_sound && is_settled && self.description.settings.is_some() {
             findings.extend(self.verify_places(repair)?);
             findings.extend(self.verify_pyramid(repair)?);
+            findings.extend(self.verify_sections()?);
         }
         let ours = |found: &Finding| {
             found.advised(|cause| Self::redirect_remedy(self.store(), cause), found.repaired)
@@ -46,7 +50,8 @@ impl Volume {
                 continue;
             };
             *found = if level == 0 {
-                let files = crate::provenance::files_within(&self.levels[0], &span)?;
+                let files =
+                    self.records().map_or(Ok(Vec::new()), |records| records.files_within(&span))?;
                 found.advised(|cause| supply_again(cause, &files), false)
             } else if self.description.settings.is_none() {
                 let copy = Remedy::Copy { path: self.store().to_string(), rebuild_levels: true };
@@ -81,10 +86,14 @@ impl Volume {
         if repair {
             self.follow(true)?;
             self.build(&[], &[])?;
+            self.lead_labels()?;
         }
-        let cause =
-            error!(Conflict, "{}: its levels or translations lag behind level 0", self.store())
-                .suggest("{} finishes the change", [Remedy::repair(self.store())]);
+        let cause = error!(
+            Conflict,
+            "{}: its levels, labels or translations lag behind level 0",
+            self.store()
+        )
+        .suggest("{} finishes the change", [Remedy::repair(self.store())]);
         Ok(Some(Finding::new(Problem::Unfinished, cause, repair)))
     }
 
@@ -110,9 +119,47 @@ impl Volume {
         Ok(findings)
     }
 
+    /// Reports the sections that an ingest has claimed, and not drawn.
+    fn verify_sections(&self) -> Result<Option<Finding>> {
+        let Some(records) = self.records() else { return Ok(None) };
+        let mut undrawn: Option<Sections> = None;
+        // A live writer has moved on to other sections by the second look.
+        let is_stuck = persists(self.store(), || {
+            let mut found = Sections::new();
+            let is_it = |at, is_drawn: bool| {
+                !is_drawn && undrawn.as_ref().is_none_or(|earlier| earlier.contains_key(&at))
+            };
+            records.scan(is_it, |sections| {
+                found.extend(sections);
+                Ok(())
+            })?;
+            Ok(!undrawn.insert(found).is_empty())
+        })?;
+        let sections = undrawn.unwrap_or_default();
+        let fresh = sections
+            .values()
+            .flat_map(|section| &section.contents.tiles)
+            .filter(|tile| tile.is_fresh);
+        let files: BTreeSet<_> = fresh.map(|tile| tile.file.as_str()).collect();
+        let cause = error!(
+            Conflict,
+            "{}: an ingest has not finished {} section(s), from: {}",
+            self.store(),
+            sections.len(),
+            Vec::from_iter(files).join(", ")
+        )
+        .suggest(
+            "if it has stopped, repeat it, or run {} while those files are where they were",
+            [Remedy::repair(self.store())],
+        );
+        Ok(is_stuck.then(|| Finding::new(Problem::Incomplete, cause, false)))
+    }
+
     fn lags(&mut self) -> Result<bool> {
         self.refresh()?;
-        let mut lags = !self.is_in_line()? || !self.settings()?.unbuilt.is_empty();
+        let mut lags = self.has_lagging_labels()?
+            || !self.is_in_line()?
+            || !self.settings()?.unbuilt.is_empty();
         for (level, array) in self.levels.iter().enumerate() {
             lags |= *array.bounds() != self.place_of(&self.description.factors(level))?.0
                 || array.form() != self.levels[0].form();

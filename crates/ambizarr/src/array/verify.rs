@@ -10,7 +10,7 @@ use crate::buffer::{self, Window};
 use crate::geometry::Region;
 use crate::hierarchy::{Finding, Problem, leftovers};
 use crate::objects::{Cell, Chunks, Shard, retry_if_replaced};
-use crate::store::Verdict;
+use crate::store::{First, Verdict};
 use crate::support::parallel;
 use crate::{ErrorKind, Result, error};
 
@@ -55,6 +55,36 @@ impl Array {
         })?;
         findings.extend(found.into_iter().flatten());
         Ok(findings)
+    }
+
+    /// The boxes of the objects that `region` reaches and that do not decode.
+    #[doc(hidden)]
+    pub fn damaged_within(&self, region: &Region) -> Result<Vec<Region>> {
+        let objects = self.objects();
+        let damaged = parallel::map(
+            objects.concurrency(),
+            self.metadata.layout.grid.cells(region),
+            |index| {
+                let cell = objects.cell(&index);
+                match self.verify_cell(&cell, false) {
+                    Err(error) if error.kind() == ErrorKind::Corrupt => Ok(Some(cell.span)),
+                    outcome => outcome.map(|_| None),
+                }
+            },
+        )?;
+        Ok(damaged.into_iter().flatten().collect())
+    }
+
+    /// Whether an object is stored at the first element of `region`.
+    #[doc(hidden)]
+    pub fn has_object_at(&self, region: &Region) -> Result<bool> {
+        Ok(self.store.open_object(&self.objects().cell_of(region).key, First::Head(1))?.is_some())
+    }
+
+    /// Deletes the object at the first element of `region`, whatever it holds.
+    #[doc(hidden)]
+    pub fn discard_object_at(&self, region: &Region) -> Result<()> {
+        self.store.delete(&self.objects().cell_of(region).key)
     }
 
     fn verify_cell(&self, cell: &Cell, repair: bool) -> Result<Option<Finding>> {

@@ -62,6 +62,18 @@ impl Group {
         Self::from_document(store, document)
     }
 
+    /// Makes a group of a place that may hold members already, or opens the one that is there.
+    #[doc(hidden)]
+    pub fn create_above(store: &Store, attributes: JsonObject) -> Result<Self> {
+        let mut document = Document::new("group");
+        document.members.insert("attributes".to_owned(), attributes.into());
+        match document.create(store) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
+            created => created.and_then(|()| hierarchy::announce(store))?,
+        }
+        Self::open(store)
+    }
+
     pub(crate) fn from_document(store: &Store, document: Document) -> Result<Self> {
         ensure!(document.is_group(), InvalidInput, "{store}: is an array, not a group");
         let known = ["zarr_format", "node_type", "attributes", "consolidated_metadata"];
@@ -122,15 +134,11 @@ impl Group {
 
     /// The names that members may have.
     fn folders(&self) -> Result<Vec<String>> {
-        Ok(match (self.store.list("", false), hierarchy::consolidated(&self.document)) {
+        Ok(match (self.store.folders(), hierarchy::consolidated(&self.document)) {
             (Err(error), Some(known)) if error.kind() == ErrorKind::Unsupported => {
                 known.keys().filter(|path| !path.contains('/')).cloned().collect()
             }
-            (listed, _) => {
-                let folders =
-                    listed?.into_iter().filter(|entry| entry.size.is_none() && entry.name != WORK);
-                folders.map(|entry| entry.name).collect()
-            }
+            (listed, _) => listed?.into_iter().filter(|name| name != WORK).collect(),
         })
     }
 

@@ -13,7 +13,7 @@ pub(crate) use draft::verify_draft;
 pub use draft::{Draft, create_whole};
 pub(crate) use finding::leftovers;
 pub use finding::{Finding, Problem, persists};
-pub(crate) use place::delete;
+pub(crate) use place::{announce, delete};
 
 use crate::metadata::Document;
 use crate::store::Store;

@@ -88,7 +88,7 @@ pub(super) fn move_in(store: &Store, from: &str) -> Result<()> {
 }
 
 /// Tells the groups above `store` of the node there, and of all nodes in it.
-pub(super) fn announce(store: &Store) -> Result<()> {
+pub(crate) fn announce(store: &Store) -> Result<()> {
     let is_in_a_group = |(parent, _): (Store, _)| !matches!(Document::find_v3(&parent), Ok(None));
     if !store.parent().is_some_and(is_in_a_group) {
         return Ok(());

@@ -23,15 +23,19 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
         "holds {size} bytes; the limit is {} MiB",
         most_bytes >> 20
     );
-    let bytes = std::fs::read(path)?;
+    Ok(decode_text(&std::fs::read(path)?))
+}
+
+/// Text in UTF-8, UTF-16 or Windows-1252, which includes Latin-1.
+pub fn decode_text(bytes: &[u8]) -> String {
     let guess = match bytes[..] {
         [1..=255, 0, ..] => encoding_rs::UTF_16LE,
         [0, 1..=255, ..] => encoding_rs::UTF_16BE,
-        _ if str::from_utf8(&bytes).is_ok() => encoding_rs::UTF_8,
+        _ if str::from_utf8(bytes).is_ok() => encoding_rs::UTF_8,
         _ => encoding_rs::WINDOWS_1252,
     };
     // A byte order mark overrules the guess. DOS ended files with a control character.
-    Ok(guess.decode(&bytes).0.trim_end_matches(['\u{1a}', '\0']).to_owned())
+    guess.decode(bytes).0.trim_end_matches(['\u{1a}', '\0']).to_owned()
 }
 
 /// Stores what `write` makes as `path`, whole or not at all.

@@ -172,6 +172,17 @@ impl Store {
         Ok(names)
     }
 
+    /// The names of the directories directly in it.
+    #[doc(hidden)]
+    pub fn folders(&self) -> Result<Vec<String>> {
+        Ok(self
+            .list("", false)?
+            .into_iter()
+            .filter(|entry| entry.size.is_none())
+            .map(|entry| entry.name)
+            .collect())
+    }
+
     fn key(&self, name: &str) -> String {
         join(&self.prefix, name)
     }
@@ -265,7 +276,9 @@ impl Store {
         self.writing(name, |key| self.backend.put(key, pieces))
     }
 
-    pub(crate) fn delete(&self, name: &str) -> Result<()> {
+    /// Removes an object, if it is there.
+    #[doc(hidden)]
+    pub fn delete(&self, name: &str) -> Result<()> {
         self.writing(name, |key| self.backend.delete(key))
     }
 

@@ -20,24 +20,39 @@ struct Versioned<T> {
 
 /// A record as it is stored.
 pub fn print(record: impl Serialize) -> Value {
-    json!(Versioned { version: VERSION, record })
+    print_as(VERSION, record)
+}
+
+/// A record that has a later version than the first.
+pub fn print_as(version: u64, record: impl Serialize) -> Value {
+    json!(Versioned { version, record })
 }
 
 /// Refuses the record that is stored as `name`, unless this release knows its version.
 pub fn check_version(name: &str, stored: &Value) -> Result<()> {
+    version(name, stored, VERSION).map(drop)
+}
+
+/// The version of a record, unless it is later than the `latest` that this release knows.
+pub fn version(name: &str, stored: &Value, latest: u64) -> Result<u64> {
     let version = stored["version"].as_u64().filter(|&version| version > 0);
     let version = version.ok_or_else(|| error!(Corrupt, "the record `{name}` has no version"))?;
     ensure!(
-        version <= VERSION,
+        version <= latest,
         Unsupported,
         "the record `{name}` was written by a later ambizarr; upgrade this one"
     );
-    Ok(())
+    Ok(version)
 }
 
 /// Reads the record that is stored as `name`.
 pub fn parse<T: DeserializeOwned>(name: &str, stored: &Value) -> Result<T> {
-    check_version(name, stored)?;
+    parse_up_to(VERSION, name, stored)
+}
+
+/// Reads a record whose type can hold every version up to the `latest`.
+pub fn parse_up_to<T: DeserializeOwned>(latest: u64, name: &str, stored: &Value) -> Result<T> {
+    version(name, stored, latest)?;
     T::deserialize(stored)
         .map_err(|cause| error!(Corrupt, "the record `{name}` is damaged: {cause}"))
 }

@@ -107,6 +107,14 @@ impl Advice {
         self
     }
 
+    /// Goes on with text that is taken as it is.
+    #[must_use]
+    pub fn and(mut self, text: impl fmt::Display) -> Self {
+        let last = self.texts.len() - 1;
+        self.texts[last] += &text.to_string();
+        self
+    }
+
     pub(crate) fn remedies(&self) -> &[Remedy] {
         &self.remedies
     }

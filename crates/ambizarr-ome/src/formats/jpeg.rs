@@ -1,0 +1,72 @@
+//! JPEG, as grey or RGB.
+
+use std::fs::File;
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ambizarr::{DataType, Result};
+use zune_core::colorspace::ColorSpace;
+use zune_core::options::DecoderOptions;
+use zune_jpeg::{JpegDecoder, ScanlineReadStatus};
+
+use super::plane::{self, Drain, Plane};
+use super::{Reading, Stack, changed, damaged};
+
+#[derive(Debug)]
+struct Jpeg(PathBuf);
+
+impl plane::Decoder for Jpeg {
+    fn path(&self) -> &Path {
+        &self.0
+    }
+
+    fn decode(&self, _: &Plane, row_bytes: usize, drain: &mut Drain) -> Result<()> {
+        decode(BufReader::with_capacity(1 << 16, File::open(&self.0)?), row_bytes, drain)
+    }
+}
+
+/// A decoder past the headers, and the height, width and channels of its output.
+fn start(file: BufReader<File>) -> Result<(JpegDecoder<BufReader<File>>, [u64; 3])> {
+    // Unless strict, a truncated file decodes with grey where its data is missing.
+    let options = DecoderOptions::default()
+        .set_strict_mode(true)
+        .set_max_width(1 << 16)
+        .set_max_height(1 << 16);
+    let mut decoder = JpegDecoder::new_with_options(file, options);
+    decoder.decode_headers().map_err(damaged)?;
+    let is_grey = decoder.input_colorspace() == Some(ColorSpace::Luma);
+    decoder.set_options(options.jpeg_set_out_colorspace(if is_grey {
+        ColorSpace::Luma
+    } else {
+        ColorSpace::RGB
+    }));
+    let (width, height) = decoder.dimensions().ok_or_else(changed)?;
+    Ok((decoder, [height as u64, width as u64, if is_grey { 1 } else { 3 }]))
+}
+
+pub(super) fn open(path: &Path, _: &Reading) -> Result<Stack> {
+    let [height, width, samples] = start(BufReader::new(File::open(path)?))?.1;
+    let plane =
+        Plane { height, width, samples, decoder: Arc::new(Jpeg(path.to_owned())), number: 0 };
+    Ok(Stack { is_rgb: true, ..Stack::new(DataType::UInt8, Vec::new(), [plane]) })
+}
+
+fn decode(file: BufReader<File>, row_bytes: usize, drain: &mut Drain) -> Result<()> {
+    let (mut decoder, [_, width, samples]) = start(file)?;
+    if width * samples != row_bytes as u64 {
+        return Err(changed());
+    }
+    let mut session = decoder.scanline_output();
+    drain(&mut |mut into| {
+        while !into.is_empty() {
+            match session.read_scanlines(into, row_bytes).map_err(damaged)? {
+                ScanlineReadStatus::RowsProcessed { rows } if rows > 0 => {
+                    into = &mut into[rows * row_bytes..]
+                }
+                _ => return Err(damaged("its rows end early")),
+            }
+        }
+        Ok(())
+    })
+}

@@ -1,0 +1,90 @@
+//! Saving elements as a `.npy`, TIFF or PNG file, in bounded memory.
+
+mod descriptions;
+mod png;
+mod tiff;
+
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::path::Path;
+
+use ambizarr::internal::files;
+use ambizarr::{Array, Error, Region, Result, ensure, error};
+use descriptions::Calibration;
+
+use super::npy_header;
+use super::order::{BLOCK_BYTES, Order};
+use crate::Volume;
+
+/// Saves a region as `.npy`, TIFF or PNG, as the extension says. A `.npy` leaves out the axes in
+/// `dropped`, which must have length 1; a picture leaves out all such axes.
+///
+/// The file appears whole or not at all. Gives a notice if something could not be kept. If
+/// the array is a level of `volume`, a TIFF is calibrated.
+pub fn export(
+    array: &Array,
+    volume: Option<&Volume>,
+    region: &Region,
+    dropped: &[usize],
+    path: &Path,
+) -> Result<Option<String>> {
+    array.check_can_read(region)?;
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let in_file = |error: Error| {
+        if error.to_string().starts_with(&array.store().to_string()) {
+            error
+        } else {
+            error.at(path.display())
+        }
+    };
+    files::save(path, false, |file| {
+        let notice = match extension.as_str() {
+            "npy" => export_npy(array, region, dropped, file).map(|()| None),
+            "tif" | "tiff" => {
+                let is_ome = path
+                    .file_stem()
+                    .is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with(".ome"));
+                tiff::export(array, region, &Calibration::of(array, volume, region), is_ome, file)
+            }
+            "png" => png::export_png(array, region, file),
+            _ => Err(error!(InvalidInput, "must end in .npy, .tif, .ome.tif or .png")),
+        };
+        notice.map_err(in_file)
+    })
+}
+
+fn export_npy(array: &Array, region: &Region, dropped: &[usize], file: &mut File) -> Result<()> {
+    let kept = region.shape().into_iter().enumerate().filter(|(axis, _)| !dropped.contains(axis));
+    let header = npy_header::print_header(
+        array.dtype(),
+        &kept.map(|(_, length)| length).collect::<Vec<_>>(),
+    )?;
+    file.write_all(&header)?;
+    let order = Order::new(region.rank(), false);
+    for block in array.blocks(region, BLOCK_BYTES, false) {
+        let bytes = array.read_bytes(&block)?;
+        for (offset, range) in order.runs(region, &block, array.fill_value().len()) {
+            file.seek(SeekFrom::Start(header.len() as u64 + offset))?;
+            file.write_all(&bytes[range])?;
+        }
+    }
+    Ok(())
+}
+
+/// The axes that make the picture, outermost first: at least two, and otherwise the longer ones.
+fn picture_axes(region: &Region) -> Result<Vec<usize>> {
+    ensure!(
+        region.rank() >= 2 && !region.is_empty(),
+        InvalidInput,
+        "a picture needs two axes with elements, and the region is {region}"
+    );
+    let (shape, mut axes) = (region.shape(), (0..region.rank()).collect::<Vec<_>>());
+    while let Some(single) =
+        axes.iter().position(|&axis| shape[axis] == 1).filter(|_| axes.len() > 2)
+    {
+        axes.remove(single);
+    }
+    let fits = axes.iter().all(|&axis| shape[axis] <= i32::MAX as u64);
+    ensure!(fits, InvalidInput, "the region {region} is too large for a picture");
+    Ok(axes)
+}

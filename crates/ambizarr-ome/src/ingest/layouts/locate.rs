@@ -1,0 +1,34 @@
+//! Finding the files that a table names, perhaps as they were on another machine.
+
+use std::path::{Path, PathBuf};
+
+use super::Table;
+
+impl Table {
+    /// The file that a name stands for, and whether it was found somewhere other than where it says.
+    /// If there is none, the place where it is expected.
+    pub fn locate(&self, name: &str) -> (PathBuf, bool) {
+        let root = &self.acquisition;
+        let is_foreign = name.starts_with('/') || name.as_bytes().get(1..3) == Some(b":/");
+        let stated =
+            if is_foreign { name.into() } else { root.as_ref().unwrap_or(&self.base).join(name) };
+        if (!is_foreign && root.is_none()) || stated.exists() {
+            return (stated, false);
+        }
+        // The longest end of the path first, since folders may hold files of the same names.
+        let tails = name
+            .match_indices('/')
+            .map(|(at, _)| &name[at + 1..])
+            .filter(|tail| is_foreign && !tail.starts_with('/'));
+        let tails = (!is_foreign).then_some(name).into_iter().chain(tails);
+        let mut beside =
+            tails.flat_map(|tail| root.iter().chain([&self.base]).map(move |base| base.join(tail)));
+        beside.find(|path| path.exists()).map_or((stated, false), |path| (path, true))
+    }
+
+    /// SBEMimage's names are relative to the folder above `meta/logs`.
+    pub(super) fn find_acquisition(&self) -> Option<PathBuf> {
+        let logs = self.base.canonicalize().or_else(|_| std::env::current_dir()).ok()?;
+        Some(logs.parent()?.parent()?.to_owned()).filter(|_| logs.ends_with(Path::new("meta/logs")))
+    }
+}

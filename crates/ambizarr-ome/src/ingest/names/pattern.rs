@@ -1,0 +1,200 @@
+//! Reading the fields of a pattern out of a path. Letter case and an image's extension do not matter.
+
+use ambizarr::{Error, Remedy, Result, ensure, error};
+use regex_lite::{Regex, escape};
+
+use crate::formats::stem;
+use crate::volume::Pattern;
+
+const WHOLE: &str = "(-?[0-9]+)";
+const DECIMAL: &str = "([-+]?[0-9]+(?:[.,][0-9]+)?)";
+/// A channel is one word if that fits, and otherwise any text.
+const CHANNELS: [&str; 2] = ["([^/_. -]+)", "([^/]+?)"];
+
+/// What a name says.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(in crate::ingest) struct Fields {
+    pub t: Option<i64>,
+    pub c: Option<String>,
+    pub z: Option<i64>,
+    pub y: Option<i64>,
+    pub x: Option<i64>,
+}
+
+pub(in crate::ingest) struct Matcher {
+    pub pattern: Pattern,
+    /// In the order of their groups.
+    fields: Vec<char>,
+    whole: Vec<Regex>,
+    /// For the folders alone, each with its last slash.
+    folders: Regex,
+}
+
+impl Matcher {
+    pub fn new(pattern: Pattern) -> Result<Self> {
+        let text =
+            if pattern.given { pattern.text.trim_start_matches("./") } else { &pattern.text };
+        let text = stem(text).unwrap_or(text);
+        let compile = |text: &str, channel| {
+            let (source, fields) = translate(&pattern, text, channel)?;
+            let regex = Regex::new(&format!("(?i)^{source}$"));
+            Ok::<_, Error>((
+                regex.map_err(|cause| {
+                    error!(InvalidInput, "the pattern `{text}` cannot be used: {cause}")
+                })?,
+                fields,
+            ))
+        };
+        let (first, fields) = compile(text, CHANNELS[0])?;
+        let second = fields.contains(&'c').then(|| compile(text, CHANNELS[1])).transpose()?;
+        let folders = compile(&text[..text.rfind('/').map_or(0, |at| at + 1)], CHANNELS[1])?.0;
+        Ok(Self {
+            whole: [first].into_iter().chain(second.map(|own| own.0)).collect(),
+            fields,
+            folders,
+            pattern,
+        })
+    }
+
+    pub fn has(&self, field: char) -> bool {
+        self.fields.contains(&field)
+    }
+
+    /// How many folders deep it reaches, or `None` if there is no limit.
+    pub fn depth(&self) -> Option<usize> {
+        let text = self.pattern.text.trim_start_matches("./");
+        (!(self.pattern.given && text.contains("**/"))).then(|| text.matches('/').count())
+    }
+
+    /// Whether a file lies in a folder that the pattern speaks of.
+    pub fn reaches(&self, name: &str) -> bool {
+        self.folders.is_match(&name[..name.rfind('/').map_or(0, |at| at + 1)])
+    }
+
+    /// The shortest end of a path that fits, for a file that was not found below a folder.
+    pub fn tail<'p>(&self, path: &'p str) -> &'p str {
+        let tails = || path.rmatch_indices('/').map(|(at, _)| &path[at + 1..]).chain([path]);
+        tails().find(|tail| self.captures(tail).is_some()).or(tails().next()).unwrap_or(path)
+    }
+
+    fn captures<'n>(&self, name: &'n str) -> Option<regex_lite::Captures<'n>> {
+        let names = [stem(name).unwrap_or(name), name];
+        self.whole.iter().find_map(|regex| names.iter().find_map(|name| regex.captures(name)))
+    }
+
+    pub fn read(&self, name: &str) -> Result<Fields> {
+        let captures = self.captures(name).ok_or_else(|| self.misfit(name))?;
+        let mut fields = Fields::default();
+        for (&field, text) in
+            self.fields.iter().zip(captures.iter().skip(1).flatten().map(|own| own.as_str()))
+        {
+            let agrees = match field {
+                'c' => fields.c.get_or_insert(text.to_owned()).eq_ignore_ascii_case(text),
+                _ => {
+                    let slot = [&mut fields.t, &mut fields.z, &mut fields.y, &mut fields.x];
+                    let at = self.coordinate(name, field, text)?;
+                    *slot["tzyx".find(field).unwrap_or(1)].get_or_insert(at) == at
+                }
+            };
+            ensure!(agrees, InvalidInput, "`{name}` gives `{field}` twice, with different values");
+        }
+        Ok(fields)
+    }
+
+    fn coordinate(&self, name: &str, field: char, text: &str) -> Result<i64> {
+        let too_large =
+            || error!(InvalidInput, "the number in `{name}` is too large for a coordinate");
+        let Some(step) = self.pattern.steps.get(&field) else {
+            return text.parse().map_err(|_| too_large());
+        };
+        let at = text
+            .replace(',', ".")
+            .parse::<f64>()
+            .map(|value| value / step)
+            .ok()
+            .filter(|at| at.abs() < 1e15)
+            .ok_or_else(too_large)?;
+        ensure!(
+            (at - at.round()).abs() <= 0.25 + 1e-9,
+            error!(InvalidInput, "`{name}` has {field} = {text}, which is {at:.2} steps of {step}, and so off the grid").suggest("check {}", [Remedy::option("step")])
+        );
+        Ok(at.round() as i64)
+    }
+
+    fn misfit(&self, name: &str) -> Error {
+        // A picture without a number is no section, which matters to a watcher's exit status.
+        let has_a_number = stem(name).unwrap_or(name).contains(|c: char| c.is_ascii_digit());
+        let error =
+            error!(InvalidInput, "`{name}` does not fit the pattern `{}`", self.pattern.text);
+        let error = if has_a_number || self.has('c') {
+            error
+        } else {
+            error.of_kind(ambizarr::ErrorKind::Unsupported)
+        };
+        let steps = self.fields.iter().map(|&field| (field, 1e-9)).collect();
+        let with_decimals = Self::new(Pattern { steps, ..self.pattern.clone() });
+        match (with_decimals.is_ok_and(|own| own.captures(name).is_some()), self.pattern.given) {
+            (true, _) => error.suggest(
+                "if its number is a position with decimals, give {}",
+                [Remedy::option("step")],
+            ),
+            (_, true) => error.advise("move it, or name the files one by one"),
+            (_, false) => {
+                error.suggest("give {} or {}", ["pattern", "positions"].map(Remedy::option))
+            }
+        }
+    }
+}
+
+/// A regular expression for part of a pattern, and the field of each of its groups.
+fn translate(pattern: &Pattern, mut text: &str, channel: &str) -> Result<(String, Vec<char>)> {
+    let (mut source, mut fields) = (String::new(), Vec::new());
+    while let Some(first) = text.chars().next() {
+        let field = match text.as_bytes() {
+            [b'{', field, b'}', ..] if pattern.given || *field == b'z' => {
+                Some(field.to_ascii_lowercase() as char)
+            }
+            _ => None,
+        };
+        let (piece, length) = match field {
+            Some('c') => (channel.to_owned(), 3),
+            Some(field @ ('t' | 'z' | 'y' | 'x')) => {
+                (if pattern.steps.contains_key(&field) { DECIMAL } else { WHOLE }.to_owned(), 3)
+            }
+            Some(other) => {
+                return Err(error!(
+                    InvalidInput,
+                    "the pattern `{}` has `{{{other}}}`; the fields are t, c, z, y and x",
+                    pattern.text
+                ));
+            }
+            None if pattern.given && text.starts_with("**/") => ("(?:[^/]*/)*".to_owned(), 3),
+            None if pattern.given && first == '*' => ("[^/]*?".to_owned(), 1),
+            None => (escape(&text[..first.len_utf8()]), first.len_utf8()),
+        };
+        source += &piece;
+        fields.extend(field);
+        text = &text[length..];
+    }
+    Ok((source, fields))
+}
+
+#[test]
+fn fields_are_read_from_a_path() {
+    let read = |text: &str, step: Option<f64>, name: &str| {
+        Matcher::new(Pattern {
+            text: text.into(),
+            given: true,
+            steps: step.map(|step| ('z', step)).into_iter().collect(),
+        })?
+        .read(name)
+    };
+    let found = read("day{t}/**/*_{c}_z{z}.tif", None, "Day-2/a/b/my_cell_GFP_z007.TIFF").unwrap();
+    assert_eq!((found.t, found.c.as_deref(), found.z), (Some(-2), Some("GFP"), Some(7)));
+    assert_eq!(read("{c}_z{z}", None, "Alexa 488_z1.png").unwrap().c.unwrap(), "Alexa 488");
+    assert_eq!(read("*_slice{z}.png", None, "1207_slice-4.png").unwrap().z, Some(-4));
+    assert_eq!(read("z{z}um.tif", Some(0.05), "z0.15um.tif").unwrap().z, Some(3));
+    for (step, cause) in [(Some(0.1), "off the grid"), (None, "decimals")] {
+        assert!(read("z{z}um.tif", step, "z0.15um.tif").unwrap_err().to_string().contains(cause));
+    }
+}

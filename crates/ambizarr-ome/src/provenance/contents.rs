@@ -1,0 +1,149 @@
+//! What is on record for one section.
+
+use ambizarr::{Region, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Stamp;
+use crate::placement::{Blend, Placement};
+
+/// A section as it was read.
+#[derive(Clone, Debug)]
+pub(crate) struct Recorded {
+    /// Changes with the tiles, their order and their blend.
+    pub id: u64,
+    /// False from a writer's claim until its pixels and their pyramid are stored.
+    pub is_drawn: bool,
+    pub contents: Contents,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Contents {
+    /// In the order that they are painted.
+    pub tiles: Vec<Placed>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub blend: Blend,
+    /// In each object that the section has data in, one element that is not fill: c, y and x. They
+    /// show later whether the section is still there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub witnesses: Vec<[i64; 3]>,
+    /// Until the section is drawn: former tiles, whose pixels may still be there.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub erased: Vec<Placed>,
+}
+
+/// One section of one file, and where it lies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Placed {
+    /// Its name, as the pattern or the table has it.
+    pub file: String,
+    /// Where it was, for drawing it again. Version 1 recorded none of what is optional here.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub path: Option<String>,
+    /// Its time and z within the file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub page: Option<[u64; 2]>,
+    /// Its first channel, and how many it has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub channels: Option<(i64, u64)>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub axes: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub series: Option<usize>,
+    /// Whether other files of the same image were left to their own names.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub alone: bool,
+    /// A checksum of the path of the table that placed it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub table: Option<u32>,
+    pub placement: Placement,
+    /// In y and x.
+    pub shape: [u64; 2],
+    pub stamp: Stamp,
+    pub crc32c: u32,
+    /// Whether a trim has cut into it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_cut: bool,
+    /// Until the section is drawn: whether this tile is yet to be.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_fresh: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Placed {
+    /// The box around it, in c, y and x. One from version 1 has every channel.
+    pub fn bounds(&self) -> Result<Region> {
+        let channels = self.channels.map_or(-(1 << 32)..1 << 32, |(first, count)| {
+            first..first.saturating_add_unsigned(count)
+        });
+        self.placement.bounds(channels, self.shape)
+    }
+
+    pub fn overlaps(&self, part: &Region) -> bool {
+        self.bounds().is_ok_and(|own| own.intersection(part).is_some())
+    }
+
+    pub fn shares_a_channel(&self, other: &Self) -> bool {
+        let before = |a: (i64, u64), b: (i64, u64)| a.0.saturating_add_unsigned(a.1) <= b.0;
+        self.channels.zip(other.channels).is_none_or(|(a, b)| !before(a, b) && !before(b, a))
+    }
+
+    /// Whether it is the same part of a file of the same name, wherever that goes.
+    pub fn is_named_like(&self, other: &Self) -> bool {
+        self.file == other.file && self.page.zip(other.page).is_none_or(|(own, other)| own == other)
+    }
+
+    pub fn lies_like(&self, other: &Self) -> bool {
+        self.placement.is_like(&other.placement)
+            && self.channels.zip(other.channels).is_none_or(|(own, other)| own == other)
+    }
+}
+
+impl Contents {
+    /// Moved in c, y and x.
+    pub(super) fn shifted(mut self, [c, y, x]: [i64; 3]) -> Self {
+        for tile in self.tiles.iter_mut().chain(&mut self.erased) {
+            tile.placement = tile.placement.shifted([y, x]);
+            tile.channels = tile.channels.map(|(first, count)| (first.saturating_add(c), count));
+        }
+        self.witnesses
+            .iter_mut()
+            .for_each(|at| *at = [0, 1, 2].map(|axis| at[axis].saturating_add([c, y, x][axis])));
+        self
+    }
+
+    /// What is left of it within a box.
+    pub(super) fn trimmed(mut self, kept: &Region) -> Self {
+        self.tiles.retain(|tile| tile.overlaps(kept));
+        for tile in &mut self.tiles {
+            let own = tile.bounds().and_then(|own| {
+                if tile.channels.is_some() { Ok(own) } else { own.with_range(0, kept.range(0)) }
+            });
+            tile.is_cut |= !own.is_ok_and(|own| kept.contains(&own));
+        }
+        self.witnesses.retain(|at| (0..3).all(|axis| kept.range(axis).contains(&at[axis])));
+        self
+    }
+
+    /// Forgets what only matters until it is drawn.
+    pub(super) fn settle(&mut self) {
+        self.erased.clear();
+        self.tiles.iter_mut().for_each(|tile| tile.is_fresh = false);
+    }
+
+    /// FNV-1a of all that decides its pixels.
+    pub(super) fn id(&self) -> u64 {
+        let facts = self.tiles.iter().map(|tile| {
+            (&tile.file, tile.page, tile.channels, tile.placement, tile.stamp.size, tile.crc32c)
+        });
+        let text = serde_json::to_vec(&(facts.collect::<Vec<_>>(), self.blend)).unwrap_or_default();
+        let hash = text.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
+            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+        });
+        // Any JSON reader holds this many bits exactly.
+        hash >> 11
+    }
+}

@@ -1,0 +1,247 @@
+//! Each section's list of tiles, which says what its pixels are, and what writers compete for.
+//!
+//! The records lie inside level 0's directory, where no reader looks for members of a group. They
+//! count from the array's origin, so they survive a translation. A *page* holds 256 sections. A long
+//! list is an object of its own that never changes, so an arrival costs its own list and one page.
+
+mod contents;
+mod page;
+mod stamp;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use ambizarr::internal::parallel;
+use ambizarr::{Array, ErrorKind, Region, Result};
+pub(crate) use contents::{Contents, Placed, Recorded};
+use page::{Entry, PageAt, Pages};
+pub(crate) use stamp::{Stamp, checksum};
+
+use crate::roles::{Roles, SectionAt};
+
+pub(crate) type Sections = BTreeMap<SectionAt, Recorded>;
+
+/// The records of a volume.
+pub(crate) struct Records<'a> {
+    pages: Pages<'a>,
+    roles: Roles,
+    /// In t, c, z, y and x.
+    origin: [i64; 5],
+}
+
+/// What a writer means a section to become.
+pub(crate) struct Claim<'a> {
+    pub at: SectionAt,
+    /// What it was when the writer looked.
+    pub before: Option<&'a Recorded>,
+    pub contents: Contents,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(base: &'a Array, roles: Roles) -> Self {
+        Self { pages: Pages(base.store()), origin: roles.five(&base.origin()), roles }
+    }
+
+    /// A section's page, and its z as that has it.
+    fn locate(&self, [t, z]: SectionAt) -> (PageAt, i64) {
+        let z = z.saturating_sub(self.origin[2]);
+        (PageAt::of(t.saturating_sub(self.origin[0]), z), z)
+    }
+
+    fn section_at(&self, page: PageAt, z: i64) -> SectionAt {
+        [page.t.saturating_add(self.origin[0]), z.saturating_add(self.origin[2])]
+    }
+
+    fn shift(&self, sign: i64) -> [i64; 3] {
+        [1, 3, 4].map(|axis| sign * self.origin[axis])
+    }
+
+    fn entry(&self, contents: &Contents, is_drawn: bool) -> Entry {
+        Entry::new(contents.clone().shifted(self.shift(-1)), is_drawn)
+    }
+
+    /// The sections of a page that `wanted` picks.
+    fn read(&self, page: PageAt, wanted: impl Fn(SectionAt, &Entry) -> bool) -> Result<Sections> {
+        let entries = self.pages.read(page, |z, entry| wanted(self.section_at(page, z), entry))?;
+        let recorded = |(z, id, is_drawn, contents): (_, _, _, Contents)| {
+            (
+                self.section_at(page, z),
+                Recorded { id, is_drawn, contents: contents.shifted(self.shift(1)) },
+            )
+        };
+        Ok(entries.into_iter().map(recorded).collect())
+    }
+
+    /// These sections, and those of their neighbours that cost nothing more to read.
+    pub fn load(&self, sections: impl IntoIterator<Item = SectionAt>) -> Result<Sections> {
+        let wanted: BTreeSet<_> = sections.into_iter().collect();
+        let pages: BTreeSet<_> = wanted.iter().map(|&at| self.locate(at).0).collect();
+        let read = |page| self.read(page, |at, entry| entry.is_inline() || wanted.contains(&at));
+        Ok(parallel::map(8, pages.into_iter(), read)?.into_iter().flatten().collect())
+    }
+
+    /// Visits every section that `wanted` picks, given whether it is drawn, a page at a time.
+    pub fn scan(
+        &self,
+        wanted: impl Fn(SectionAt, bool) -> bool,
+        mut visit: impl FnMut(Sections) -> Result<()>,
+    ) -> Result<()> {
+        // A web server cannot be listed.
+        let pages = match self.pages.all() {
+            Err(error) if error.kind() == ErrorKind::Unsupported => Vec::new(),
+            pages => pages?,
+        };
+        pages
+            .into_iter()
+            .try_for_each(|page| visit(self.read(page, |at, entry| wanted(at, entry.is_drawn))?))
+    }
+
+    /// Records the new lists, as not yet drawn, and gives their ids. If another writer has changed
+    /// one of these sections meanwhile, records none.
+    pub fn claim(&self, claims: &[Claim]) -> Result<Option<Vec<u64>>> {
+        let entries: Vec<_> =
+            claims.iter().map(|claim| self.entry(&claim.contents, false)).collect();
+        let pages = self.by_page(claims.iter().map(|claim| claim.at));
+        for (done, (page, members)) in pages.iter().enumerate() {
+            let is_ours = self.pages.edit(*page, |stored| {
+                // A rival with the very same list draws the very same pixels.
+                let is_free = members.iter().all(|&(z, at)| {
+                    let id = stored.get(&z).map(|entry| entry.id);
+                    id == claims[at].before.map(|before| before.id) || id == Some(entries[at].id)
+                });
+                stored.extend(
+                    members.iter().filter(|_| is_free).map(|&(z, at)| (z, entries[at].clone())),
+                );
+                Ok(is_free)
+            })?;
+            if !is_ours {
+                for (page, members) in pages.iter().take(done) {
+                    self.withdraw(
+                        *page,
+                        members.iter().map(|&(z, at)| (z, entries[at].id, claims[at].before)),
+                    )?;
+                }
+                return Ok(None);
+            }
+        }
+        Ok(Some(entries.iter().map(|entry| entry.id).collect()))
+    }
+
+    fn withdraw<'r>(
+        &self,
+        page: PageAt,
+        claims: impl Iterator<Item = (i64, u64, Option<&'r Recorded>)> + Clone,
+    ) -> Result<()> {
+        self.pages.edit(page, |stored| {
+            for (z, id, before) in claims.clone() {
+                if stored.get(&z).is_some_and(|entry| entry.id == id && !entry.is_drawn) {
+                    stored.remove(&z);
+                    stored.extend(
+                        before.map(|before| (z, self.entry(&before.contents, before.is_drawn))),
+                    );
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Records that these lists are drawn. Gives the sections whose list is another by now.
+    pub fn confirm(&self, drawn: &[(SectionAt, u64)]) -> Result<Vec<SectionAt>> {
+        let confirm = |(page, members): (PageAt, Vec<(i64, usize)>)| {
+            self.pages.edit(page, |stored| {
+                let is_another = |&&(z, at): &&(i64, usize)| {
+                    stored
+                        .get_mut(&z)
+                        .filter(|entry| entry.id == drawn[at].1)
+                        .map(Entry::finish)
+                        .is_none()
+                };
+                Ok(members
+                    .iter()
+                    .filter(is_another)
+                    .map(|member| drawn[member.1].0)
+                    .collect::<Vec<_>>())
+            })
+        };
+        Ok(parallel::map(8, self.by_page(drawn.iter().map(|own| own.0)).into_iter(), confirm)?
+            .concat())
+    }
+
+    /// For each page, the z that it knows each of these sections by, and that section's number.
+    fn by_page(
+        &self,
+        sections: impl Iterator<Item = SectionAt>,
+    ) -> BTreeMap<PageAt, Vec<(i64, usize)>> {
+        let mut pages = BTreeMap::<_, Vec<_>>::new();
+        for (number, (page, z)) in sections.map(|at| self.locate(at)).enumerate() {
+            pages.entry(page).or_default().push((z, number));
+        }
+        pages
+    }
+
+    /// Notes that only `kept` is left of `bounds`, so that what was cut can be ingested again.
+    pub fn trim(&self, bounds: &Region, kept: &Region) -> Result<()> {
+        for page in self.pages.all()? {
+            self.pages.edit(page, |stored| {
+                for (z, entry) in std::mem::take(stored) {
+                    let at = self.section_at(page, z);
+                    let entry = match (self.roles.within(bounds, at), self.roles.within(kept, at)) {
+                        (before, after) if before == after => entry,
+                        (_, None) => continue,
+                        (_, Some(kept)) => {
+                            let contents = self.pages.contents(&entry)?.shifted(self.shift(1));
+                            self.entry(&contents.trimmed(&kept), entry.is_drawn)
+                        }
+                    };
+                    stored.insert(z, entry);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    /// The files whose tiles reach into `region`, in order.
+    pub fn files_within(&self, region: &Region) -> Result<Vec<String>> {
+        let mut files = Vec::new();
+        self.scan(
+            |at, _| self.roles.within(region, at).is_some(),
+            |sections| {
+                for (at, section) in sections {
+                    let reaches = |tile: &&Placed| {
+                        self.roles.within(region, at).is_some_and(|part| tile.overlaps(&part))
+                    };
+                    files.extend(
+                        section.contents.tiles.iter().filter(reaches).map(|tile| tile.file.clone()),
+                    );
+                }
+                Ok(())
+            },
+        )?;
+        let mut seen = BTreeSet::new();
+        files.retain(|file| seen.insert(file.clone()));
+        Ok(files)
+    }
+
+    /// Gives a copy these records, for what it `kept`, moved `by` as its elements were.
+    pub fn copy_to(&self, copy: &Records, kept: &Region, by: &[i64]) -> Result<()> {
+        let [t, c, z, y, x] = self.roles.five(by);
+        self.scan(
+            |at, _| self.roles.within(kept, at).is_some(),
+            |sections| {
+                let moved = |(at, section): (SectionAt, Recorded)| {
+                    let contents =
+                        section.contents.trimmed(&self.roles.within(kept, at)?).shifted([c, y, x]);
+                    Some(([at[0] + t, at[1] + z], copy.entry(&contents, section.is_drawn)))
+                };
+                let moved: Vec<_> = sections.into_iter().filter_map(moved).collect();
+                for (page, members) in copy.by_page(moved.iter().map(|own| own.0)) {
+                    copy.pages.edit(page, |stored| {
+                        stored.extend(members.iter().map(|&(z, at)| (z, moved[at].1.clone())));
+                        Ok(())
+                    })?;
+                }
+                Ok(())
+            },
+        )
+    }
+}

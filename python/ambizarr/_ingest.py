@@ -1,0 +1,143 @@
+"""Filling a volume from image files."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from . import _native, _values
+from ._location import Location, PathLike, StorageOptions
+from ._progress import Progress, reporting
+from ._volume import Volume, describe
+
+
+@dataclass(frozen=True)
+class IngestReport:
+    """What `ingest` did. A page of a stack counts as an image.
+
+    Attributes:
+        volume: The volume or label image, open for writing, if there is one by now.
+        written: The images stored.
+        skipped: The images that an earlier run had stored.
+        failed: The files left out. A watcher leaves out those that are no images.
+        notices: All that was said on the way.
+        plan: After a dry run, the `images` with their places, and the `volume` as it would be.
+    """
+
+    volume: Volume | None = None
+    written: int = 0
+    skipped: int = 0
+    failed: int = 0
+    notices: tuple[str, ...] = ()
+    plan: dict[str, Any] | None = None
+
+
+def ingest(
+    sources: PathLike | Iterable[PathLike] | None,
+    dest: PathLike,
+    *,
+    positions: PathLike | None = None,
+    pattern: str | None = None,
+    step: Mapping[str, float] | str | None = None,
+    order: str | None = None,
+    axes: str | None = None,
+    series: int | None = None,
+    blend: str | None = None,
+    label: str | None = None,
+    channel_names: Sequence[str] | None = None,
+    channel_colors: Sequence[str] | None = None,
+    time_step: float | str | None = None,
+    voxel_size: Sequence[float] | None = None,
+    unit: str | None = None,
+    chunks: Sequence[int] | None = None,
+    shards: Sequence[int] | None = None,
+    compressor: str | None = None,
+    form: str | None = None,
+    levels: int | None = None,
+    downsample: str | None = None,
+    memory: int | str = "1GiB",
+    replace: bool = False,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    watch: bool = False,
+    stop: Callable[[], object] | None = None,
+    progress: Progress = None,
+    sync: bool = True,
+    storage_options: StorageOptions = None,
+) -> IngestReport:
+    """Create or extend a volume from image files, or folders of them.
+
+    The options are those of `ambizarr ingest`. `step` is as in `{"z": 0.05}`, and `time_step` is in
+    seconds or as in "5min". `watch` goes on until Ctrl-C, or until `stop()` is true. `progress` is
+    as for `copy`. Notices go to stderr, and into the report.
+
+    Raises:
+        ValueError: If the input is refused, or, once the others are stored, if a file was not.
+    """
+    if watch and dry_run:
+        raise ValueError("watch and dry_run cannot both be set")
+    paths = [sources] if isinstance(sources, str | os.PathLike) else sources or []
+    place = Location.of(dest, "r" if dry_run else "r+", sync, storage_options)
+    stream, notices, failures = sys.stderr, [], []
+
+    def tell(kind: str, text: str) -> None:
+        print(f"{kind}: {text}", file=stream)
+        if kind != "stored":
+            notices.append(text)
+        if kind == "skipped":
+            failures.append(text)
+
+    volume = describe(
+        voxel_size=voxel_size,
+        unit=unit,
+        channel_names=channel_names,
+        channel_colors=channel_colors,
+        time_step=time_step,
+        chunks=chunks,
+        shards=shards,
+        compressor=compressor,
+        form=form,
+        levels=levels,
+        downsample=downsample,
+        overwrite=overwrite,
+    )
+    with reporting(progress, "images") as report:
+        options = {
+            "positions": None if positions is None else os.path.expanduser(positions),
+            "pattern": pattern,
+            "step": _steps(step),
+            "order": order,
+            "axes": axes,
+            "series": None if series is None else _values.integer(series, "series", 0),
+            "blend": blend,
+            "label": label,
+            "memory": memory,
+            "replace": replace,
+            "progress": report,
+            "listener": tell,
+        }
+        job = _native.Ingest([*map(os.path.expanduser, paths)], options, volume)
+        if dry_run:
+            plan = json.loads(job.dry_run(place.store))
+            return IngestReport(notices=tuple(notices), plan=plan)
+        done = job.watch(place.store, stop or (lambda: False)) if watch else job.run(place.store)
+    if done["unstored"]:
+        reasons = "\n".join(failures[-10:])
+        raise ValueError(f"{done['unstored']} of the files could not be stored:\n{reasons}")
+    place = place if label is None else place.child("labels").child(label)
+    made = done["volume"] and Volume(place, done["volume"])
+    return IngestReport(made, done["written"], done["skipped"], done["failed"], tuple(notices))
+
+
+def _steps(step: Mapping[str, float] | str | None) -> dict[str, float]:
+    try:
+        pairs = (
+            dict(own.split("=") for own in step.split(",")) if isinstance(step, str) else step or {}
+        )
+        return {field.strip(): float(size) for field, size in pairs.items()}
+    except (ValueError, AttributeError):
+        raise ValueError(f"step must be as in {{'z': 0.05}}, not {step!r}") from None

@@ -1,0 +1,93 @@
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use ambizarr::internal::{Optional, json};
+use ambizarr_ome::{Event, Report};
+use pyo3::prelude::*;
+
+use crate::bridge::{self, byte_count, parsed, released, reporter};
+use crate::store::Store;
+use crate::volume::{Description, Volume};
+use crate::wording::word;
+
+#[pyclass(frozen)]
+pub struct Ingest(ambizarr_ome::Ingest);
+
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct Given<'py> {
+    positions: Option<PathBuf>,
+    pattern: Option<String>,
+    step: BTreeMap<char, f64>,
+    order: Option<String>,
+    axes: Option<String>,
+    series: Option<usize>,
+    blend: Option<String>,
+    label: Option<String>,
+    memory: Bound<'py, PyAny>,
+    replace: bool,
+    progress: Option<Py<PyAny>>,
+    /// Is called with "note", "skipped" or "stored", and a text.
+    listener: Py<PyAny>,
+}
+
+#[derive(IntoPyObject)]
+struct Outcome {
+    volume: Option<Volume>,
+    written: u64,
+    skipped: u64,
+    failed: u64,
+    unstored: u64,
+}
+
+impl From<Report> for Outcome {
+    fn from(report: Report) -> Self {
+        let Report { written, skipped, failed, unstored, .. } = report;
+        Self { volume: report.volume.map(Volume), written, skipped, failed, unstored }
+    }
+}
+
+#[pymethods]
+impl Ingest {
+    #[new]
+    fn new(sources: Vec<PathBuf>, given: Given, volume: Description) -> PyResult<Self> {
+        use ambizarr_ome::Ingest;
+        let tell = move |event| {
+            let told = match event {
+                Event::Notice(notice) => ("note", notice),
+                Event::Failed(error) => ("skipped", error.worded(word)),
+                Event::Stored { images, bounds, .. } => {
+                    ("stored", format!("{images} more; the bounds are {bounds}"))
+                }
+                _ => return,
+            };
+            bridge::call(&given.listener, told);
+        };
+        let ingest = (given.step.into_iter())
+            .fold(Ingest::new(sources), |ingest, (field, step)| ingest.step(field, step))
+            .maybe(given.positions, Ingest::positions)
+            .maybe(given.pattern.as_deref(), Ingest::pattern)
+            .maybe(parsed(given.order.as_deref())?, Ingest::order)
+            .maybe(given.axes.as_deref(), Ingest::axes)
+            .maybe(given.series, Ingest::series)
+            .maybe(parsed(given.blend.as_deref())?, Ingest::blend)
+            .maybe(given.label.as_deref(), Ingest::label)
+            .maybe(given.progress.map(reporter), Ingest::on_progress)
+            .options(volume.options()?)
+            .memory(byte_count(&given.memory)?)
+            .replace(given.replace);
+        Ok(Self(ingest.wording(word).on_event(tell)))
+    }
+
+    fn run(&self, py: Python, store: &Store) -> PyResult<Outcome> {
+        released(py, || self.0.run(&store.0)).map(Outcome::from)
+    }
+
+    fn dry_run(&self, py: Python, store: &Store) -> PyResult<String> {
+        released(py, || self.0.dry_run(&store.0)).map(|plan| json::print(&plan))
+    }
+
+    fn watch(&self, py: Python, store: &Store, stop: Py<PyAny>) -> PyResult<Outcome> {
+        bridge::until(py, &stop, |stop| self.0.watch(&store.0, stop)).map(Outcome::from)
+    }
+}
