@@ -6,6 +6,7 @@ import sys
 import time
 from pathlib import Path
 
+import ambizarr as az
 import numpy as np
 import pytest
 import tensorstore as ts
@@ -92,3 +93,11 @@ def save(path, pixels):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(pixels).save(path)
     return path
+
+
+def levels(path="v"):
+    return [(level.lower, level[...]) for level in az.open_volume(path).levels]
+
+
+def base(path="v"):
+    return az.open_volume(path).levels[0]

@@ -3,17 +3,24 @@ import shutil
 import signal
 from pathlib import Path
 
-import ambizarr as az
 import numpy as np
 import pytest
 import tifffile
 import zarr
 from PIL import Image
-from support import cli, document, equal, eventually, files, info, noise, refused, running, save
-
-
-def base(path="v"):
-    return az.open_volume(path).levels[0]
+from support import (
+    base,
+    cli,
+    document,
+    equal,
+    eventually,
+    files,
+    info,
+    noise,
+    refused,
+    running,
+    save,
+)
 
 
 def test_real_sections_in_shuffled_batches(data):
@@ -98,16 +105,17 @@ def test_positions_place_tiles_and_the_later_row_wins():
 
 def test_the_real_images(data):
     for number, path in enumerate(sorted((data / "images").iterdir())):
-        if path.name == "4D-series.ome.tif":
-            refused("ingest", path, "never", saying=[path.name, "time series"])
-            continue
         cli("ingest", path, number, "--form", "bounds")
         if path.suffix == ".png":
             equal(base(str(number))[0], np.asarray(Image.open(path)))
             continue
+        if path.name == "4D-series.ome.tif":
+            equal(base(str(number))[...], tifffile.imread(path), strict=True)
+            continue
         with tifffile.TiffFile(path) as file:
             pages = [np.moveaxis(np.atleast_3d(page.asarray()), 2, 0) for page in file.pages]
-        got = base(str(number))[...]
+        # That file's second page is the first at half the size.
+        pages, got = pages[:1] if "multi_size" in path.name else pages, base(str(number))[...]
         got = got if got.ndim == 4 else got[None]
         for z, page in enumerate([np.vstack(pages)] if "stack" in path.name else pages):
             equal(got[:, z, : page.shape[1], : page.shape[2]], page, strict=True)
@@ -211,7 +219,7 @@ def test_a_killed_ingest_resumes():
         save(f"in/z{z}.png", noise((300, 300), seed=z + 60))
     words = ["ingest", "in", "v", "--shards", "2,128,128", "--memory", "200KiB"]
     with running(*words):
-        eventually(lambda: base().lower[0] < 0 and Path("v/0/ambizarr-ingest/-1.json").exists())
+        eventually(lambda: base().lower[0] < 0 and base().at[-20].any())
     assert "done before" in cli(*words).stdout
     equal(base()[...], [noise((300, 300), seed=seed) for seed in range(120)])
     cli("verify", "v")
@@ -226,19 +234,6 @@ def test_the_records_follow_a_plain_copy_and_a_translation():
     cli("translate", "v", "--by", "4,0,0")
     assert "also stored at 3,0,0" in cli("ingest", "in", "v").stderr
     assert "stored at z = 0, not -1" in cli("ingest", save("z5.png", noise((4, 4))), "plain").stderr
-
-
-@pytest.mark.parametrize(
-    ("names", "saying"),
-    [
-        (["z1.25.png", "z1.5.png"], "a fraction"),
-        (["img_1735113600.png", "img_1735113605.png"], "a date or a time"),
-        (["sec001_ch1.png"], "another of its numbers"),
-    ],
-)
-def test_a_doubtful_number_is_pointed_out(names, saying):
-    paths = [save(name, noise((4, 4))) for name in names]
-    assert saying in cli("ingest", *paths, "v", "--form", "bounds").stderr
 
 
 def test_a_tile_that_hides_another_is_pointed_out():

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _values
 
-if TYPE_CHECKING:
-    from ._volume import Volume
+Volume = TypeVar("Volume")
 
 
-class Labels(Mapping[str, "Volume"]):
+class Labels(Mapping[str, Volume]):
     """The label images by name. Each is a volume on its image's grid, and moves with it.
 
     In a volume that is open for writing, `labels[name].write(...)` makes the label if it is new,
@@ -22,7 +21,7 @@ class Labels(Mapping[str, "Volume"]):
     """
 
     def __init__(self, image: Volume) -> None:
-        self._image = image
+        self._image: Any = image
 
     def create(self, name: str, dtype: DTypeLike = "uint32", overwrite: bool = False) -> Volume:
         """Make an empty label image with the image's bounds, chunks and levels."""
@@ -35,7 +34,7 @@ class Labels(Mapping[str, "Volume"]):
             return self._wrap(name, found[name])
         if self._image._location.read_only:
             raise KeyError(name)
-        return cast("Volume", _Unwritten(self, name))
+        return cast(Volume, _Unwritten(self, name))
 
     def __setitem__(self, name: str, data: Any) -> None:
         """Make or replace a label, from an array that covers the whole image."""
@@ -52,7 +51,7 @@ class Labels(Mapping[str, "Volume"]):
         label.write(data.reshape(shape), label.levels[0].lower)
 
     def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default
+        return default if name not in self else self[name]  # noqa: SIM401
 
     def __contains__(self, name: object) -> bool:
         return name in self._image._handle.labels()
@@ -67,13 +66,14 @@ class Labels(Mapping[str, "Volume"]):
         return f"<labels {list(self)}>"
 
     def _wrap(self, name: str, handle: Any) -> Volume:
-        return type(self._image)(self._image._location.child("labels").child(name), handle)
+        location = self._image._location.child("labels").child(name)
+        return cast(Volume, type(self._image)(location, handle))
 
 
 class _Unwritten:
     """Stands for a label until its first write has made it."""
 
-    def __init__(self, labels: Labels, name: str) -> None:
+    def __init__(self, labels: Labels[Any], name: str) -> None:
         self._labels, self._name = labels, name
 
     def write(self, data: Any, at: Sequence[float], matrix: Any = None) -> None:

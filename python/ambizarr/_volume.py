@@ -58,7 +58,7 @@ class Volume(Resizable):
         return tuple(self._handle.channel_names())
 
     @property
-    def labels(self) -> Labels:
+    def labels(self) -> Labels[Volume]:
         """The label images, by name."""
         return Labels(self)
 

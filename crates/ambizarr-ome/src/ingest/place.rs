@@ -191,8 +191,15 @@ impl Run<'_> {
                 None
             }
         };
-        let mut numbers = HashMap::new();
-        for (natural, word) in starts.iter().filter_map(word).collect::<BTreeMap<_, _>>() {
+        let (mut numbers, words) =
+            (HashMap::new(), starts.iter().filter_map(word).collect::<BTreeMap<_, _>>());
+        // Where the user's names are the files' own words, they fix the order whichever comes first.
+        let given = &self.ingest.options.channel_names;
+        let is_given = |word: &Natural| given.iter().any(|name| Natural::of(name) == *word);
+        if keys.is_empty() && each == 1 && !words.is_empty() && words.keys().all(is_given) {
+            keys = given.clone();
+        }
+        for (natural, word) in words {
             let by_key = keys.iter().position(|key| !key.is_empty() && Natural::of(key) == natural);
             let is_its_name = |at: &usize| {
                 keys.get(*at).is_none_or(String::is_empty)

@@ -8,6 +8,13 @@ use super::{Description, Settings, Sighting, Volume, VolumeOptions};
 impl Volume {
     /// Stores an empty volume.
     pub fn create(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
+        let described = options.channel_names.len().max(options.channel_colors.len()) as u64;
+        let channels = options.channels.or((described > 0).then_some(described));
+        Self::create_exactly(store, data_type, &VolumeOptions { channels, ..options.clone() })
+    }
+
+    /// Here a name does not make a channel axis, since an image without one has a name too.
+    pub(crate) fn create_exactly(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
         let describe = || {
             options.base_level(&data_type).check()?;
             options.check_channels(options.channels.unwrap_or(1), true)?;
@@ -40,7 +47,7 @@ impl Volume {
         data_type: &DataType,
         options: &VolumeOptions,
     ) -> Result<(Self, bool)> {
-        match Self::create(store, data_type.clone(), options) {
+        match Self::create_exactly(store, data_type.clone(), options) {
             Err(error)
                 if error.kind() == ErrorKind::AlreadyExists && Group::open(store).is_ok() =>
             {

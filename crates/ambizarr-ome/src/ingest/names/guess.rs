@@ -73,7 +73,22 @@ pub(in crate::ingest) fn guess(files: &[Named], step: Option<f64>) -> Result<Gue
             Err(_) => {}
         }
     }
-    Err(diagnose(model.name, files))
+    with_positions(model.name, files).map(Guess::Numbered).ok_or_else(|| diagnose(model.name, files))
+}
+
+/// Names such as `slice_7_z=0.35um` count the section, and also say where it is.
+fn with_positions(model: &str, files: &[Named]) -> Option<Matcher> {
+    let is_a_position = |number: &Number| number.is_in_a_decimal() && number.label() == "z";
+    let counts = |number: &Number| number.is_a_section() && !number.is_in_a_decimal();
+    let field = |number: &Number| match (counts(number), is_a_position(number)) {
+        (true, _) => "{z}".to_owned(),
+        (_, true) => "*".to_owned(),
+        _ => number.name[number.at.clone()].to_owned(),
+    };
+    let text = rewrite(model, field);
+    let is_plain = text.matches("{z}").count() == 1 && !model.contains('*');
+    let matcher = Matcher::new(Pattern { text, given: true, steps: BTreeMap::new() }).ok()?;
+    (is_plain && files.iter().all(|file| matcher.read(file.name).is_ok())).then_some(matcher)
 }
 
 /// Whether one file is evidence enough for the names of those to come.
