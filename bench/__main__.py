@@ -7,7 +7,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import arrays, growth, ingest, remote, segy
+from . import arrays, growth, ingest, mosaics, remote, segy
 
 PARTS = {
     "arrays": arrays.volumes,
@@ -17,6 +17,9 @@ PARTS = {
     "front": growth.front,
     "batch": growth.batch,
     "ingest": ingest.ingest,
+    "mosaic": mosaics.affine,
+    "tiles": mosaics.million,
+    "watch": mosaics.idle,
     "segy": segy.segy,
     "remote": remote.remote,
     "serve": ingest.serve,

@@ -1,5 +1,6 @@
 """The scripts that an ingest is compared with, each run as a process of its own."""
 
+import csv
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -50,6 +51,32 @@ def ngff_zarr(folder: str, group: str, levels: str) -> None:
     nz.to_ome_zarr(
         group, pyramid, version="0.5", chunks_per_shard=(2, 8, 8), compressors=[ZstdCodec(level=1)]
     )
+
+
+def scipy(positions: str, array: str) -> None:
+    """Warps each tile into its own box, a section on each core, into one transaction."""
+    import tensorstore as ts
+    from scipy.ndimage import affine_transform
+
+    opened = ts.open({"driver": "zarr3", "kvstore": {"driver": "file", "path": array}}).result()
+    rows = list(csv.DictReader(Path(positions).read_text().splitlines()))
+
+    def render(z: int) -> None:
+        canvas = np.zeros(opened.shape[1:], "uint8")
+        for row in (row for row in rows if int(row["z"]) == z):
+            tile = decode(Path(positions).with_name(row["file"]))
+            matrix = np.array([row[name] for name in ("yy", "yx", "xy", "xx")], float).reshape(2, 2)
+            corner, inverse = np.array([row["y"], row["x"]], float), np.linalg.inv(matrix)
+            corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * tile.shape @ matrix.T + corner
+            start = np.floor(corners.min(0)).astype(int)
+            box = canvas[tuple(map(slice, start, np.ceil(corners.max(0)).astype(int)))]
+            offset = inverse @ (start - corner)
+            warped = affine_transform(tile, inverse, offset, box.shape, "float32", 1, cval=-1)
+            np.copyto(box, np.rint(warped), "unsafe", warped >= 0)
+        opened.with_transaction(transaction)[z].write(canvas).result()
+
+    with ts.Transaction() as transaction, ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(render, range(opened.shape[0])))
 
 
 if __name__ == "__main__":

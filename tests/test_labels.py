@@ -15,7 +15,9 @@ MASK = noise((20, 20), "uint16") // 40 * 1000
 
 @pytest.fixture
 def image():
-    volume = az.create_volume("v", voxel_size=(8, 4, 4), chunks=(2, 8, 8), levels=3)
+    volume = az.create_volume(
+        "v", voxel_size=(8, 4, 4), chunks=(2, 8, 8), shards=(4, 16, 16), levels=3
+    )
     volume.write(noise((4, 40, 40)), (0, 0, 0))
     return volume
 

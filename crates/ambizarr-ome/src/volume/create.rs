@@ -14,7 +14,11 @@ impl Volume {
     }
 
     /// Here a name does not make a channel axis, since an image without one has a name too.
-    pub(crate) fn create_exactly(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
+    pub(crate) fn create_exactly(
+        store: &Store,
+        data_type: DataType,
+        options: &VolumeOptions,
+    ) -> Result<Self> {
         let describe = || {
             options.base_level(&data_type).check()?;
             options.check_channels(options.channels.unwrap_or(1), true)?;

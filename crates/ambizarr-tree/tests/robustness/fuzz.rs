@@ -1,13 +1,15 @@
-//! Mutation fuzzing of the parsers that we wrote. Any outcome will do but a panic.
+//! Mutation fuzzing of the parsers. Any outcome will do but a panic.
 //!
 //! Each target runs a few hundred seeded cases, or for `AMBIZARR_FUZZ_SECONDS`. A failure names its
 //! seed; add that to the target's list to keep it as a test.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use ambizarr::{Array, Change, DataType, Form, Node, PlainView, Region, Result, Store};
 use ambizarr_mdio::segy::{self, Export, Import};
+use ambizarr_ome::{Ingest, Volume, VolumeOptions};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -232,7 +234,106 @@ fn npy() {
         );
         std::fs::write(&path, file)?;
         let array = Array::builder(&[9, 9], DataType::UInt8).create(&Store::memory())?;
-        _ = ambizarr_ome::Ingest::new([&path]).run(&Store::memory());
+        _ = Ingest::new([&path]).run(&Store::memory());
         ambizarr_ome::NpyFile::open(&path, &array, &[0, 0])?.write_to(&array)
+    });
+}
+
+/// Ingests a file into a volume that is cheap at any claimed size.
+fn ingest(ingest: Ingest) -> Result<()> {
+    let options = VolumeOptions::default().levels(1).form(Form::Bounds).shards([16, 128, 128]);
+    let report = ingest.options(options).memory(1 << 20).run(&Store::memory())?;
+    ambizarr::ensure!(report.failed == 0, InvalidInput, "a file was left out");
+    Ok(())
+}
+
+#[test]
+fn tiff() -> Result<()> {
+    let folder = tempfile::tempdir().unwrap();
+    let options = VolumeOptions::default().channel_names(["a", "b"]).time_step(2.0).unit("um");
+    let mut volume = Volume::create(&Store::memory(), DataType::UInt8, &options)?;
+    let region = Region::new([0..2, 0..2, 0..2, 0..3, 0..4])?;
+    volume.write(&region, &[7u8; 96])?;
+    for name in ["z1.tif", "z1.ome.tif"] {
+        let path = folder.path().join(name);
+        ambizarr_ome::export(&volume.levels()[0], Some(&volume), &region, &[], &path)?;
+        let sound = std::fs::read(&path)?;
+        fuzz(&[], |random| {
+            let mut file = sound.clone();
+            mutate(random, &mut file, 0..sound.len(), &[b"9", b"-", b"\"", b"<", b"\n", b"99999"]);
+            std::fs::write(&path, file)?;
+            ingest(Ingest::new([&path]))
+        });
+    }
+    Ok(())
+}
+
+#[test]
+fn vendor_files() {
+    let Some(data) = std::env::var_os("AMBIZARR_TEST_DATA") else {
+        assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "AMBIZARR_TEST_DATA is not set");
+        return eprintln!("skipped: AMBIZARR_TEST_DATA is not set");
+    };
+    let folder = tempfile::tempdir().unwrap();
+    // Each with the part that holds its sizes and offsets, counted from the end if negative.
+    for (name, part) in [
+        ("EMD-3197.map", 0..224isize),
+        ("stack.dm3", 0..20_000),
+        ("example-zstack.nd2", -4000..-1),
+        ("xz-example.lif", 0..8000),
+    ] {
+        let sound = std::fs::read(Path::new(&data).join("instruments").join(name)).unwrap();
+        let [start, end] = [part.start, part.end].map(|at| at.rem_euclid(sound.len() as isize));
+        let path = folder.path().join(name);
+        fuzz(&[], |random| {
+            let mut file = sound.clone();
+            mutate(random, &mut file, start as usize..end as usize, &[]);
+            std::fs::write(&path, file)?;
+            Ingest::new([&path]).series(0).dry_run(&Store::memory()).map(drop)
+        });
+    }
+}
+
+#[test]
+fn layouts() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("a.npy"), samples::npy(5, 6, 1)).unwrap();
+    let affine = json!({"className": "AffineModel2D", "dataString": "1 0.1 0 1 -3 4.5"});
+    let image = json!({"0": {"imageUrl": "file:///other/a.npy"}});
+    let specs = json!([{"z": 1, "mipmapLevels": image, "transforms": {"specList": [affine]}}]);
+    let path = folder.path().join("layout.txt");
+    for sound in [
+        "file,z,y,x,yy,yx,xy,xx\na.npy,1,-2.5,3,1,0.1,0,1\n",
+        "# Fiji\ndim = 3\na.npy; ; (1.5, -2, 3)\n",
+        "a.npy;100;-200;50;1\n",
+        &specs.to_string(),
+    ] {
+        fuzz(&[], |random| {
+            let mut text = sound.as_bytes().to_vec();
+            let words: [&[u8]; 8] = [b"9", b"1e9", b"-", b",", b";", b"\"", b"\n", "é".as_bytes()];
+            mutate(random, &mut text, 0..sound.len(), &words);
+            std::fs::write(&path, text)?;
+            let options = VolumeOptions::default().voxel_size([50.0, 4.0, 4.0]);
+            let ingest = Ingest::new(Vec::<&Path>::new()).positions(&path).options(options);
+            ingest.dry_run(&Store::memory()).map(drop)
+        });
+    }
+}
+
+#[test]
+fn names_and_patterns() {
+    let parts =
+        ["{z}", "{t}", "{c}", "{", "*", "z", "-", "_", ".", "0", "7", "é", "99999999999999999999"];
+    fuzz(&[], |random| {
+        let folder = tempfile::tempdir()?;
+        let mut text =
+            || (0..random.usize(1..5)).map(|_| random.choice(parts).unwrap()).collect::<String>();
+        let (names, pattern) = ([text(), text()], text() + ".npy");
+        for name in &names[..random.usize(1..3)] {
+            std::fs::write(folder.path().join(format!("{name}.npy")), samples::npy(5, 6, 1))?;
+        }
+        let ingest = Ingest::new([folder.path()]);
+        _ = ingest.clone().pattern(&pattern).dry_run(&Store::memory());
+        ingest.dry_run(&Store::memory()).map(drop)
     });
 }

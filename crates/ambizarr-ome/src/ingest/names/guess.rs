@@ -73,7 +73,9 @@ pub(in crate::ingest) fn guess(files: &[Named], step: Option<f64>) -> Result<Gue
             Err(_) => {}
         }
     }
-    with_positions(model.name, files).map(Guess::Numbered).ok_or_else(|| diagnose(model.name, files))
+    with_positions(model.name, files)
+        .map(Guess::Numbered)
+        .ok_or_else(|| diagnose(model.name, files))
 }
 
 /// Names such as `slice_7_z=0.35um` count the section, and also say where it is.
