@@ -7,7 +7,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import arrays, growth, ingest, mosaics, remote, segy
+from . import arrays, growth, ingest, mosaics, remote, segy, twins
 
 PARTS = {
     "arrays": arrays.volumes,
@@ -20,6 +20,7 @@ PARTS = {
     "mosaic": mosaics.affine,
     "tiles": mosaics.million,
     "watch": mosaics.idle,
+    "twin": twins.twin,
     "segy": segy.segy,
     "remote": remote.remote,
     "serve": ingest.serve,

@@ -101,3 +101,9 @@ def levels(path="v"):
 
 def base(path="v"):
     return az.open_volume(path).levels[0]
+
+
+@contextlib.contextmanager
+def served(path, *flags):
+    with running("serve", path, "--port", "0", "--json", *flags) as process:
+        yield json.loads(process.stdout.readline())

@@ -196,7 +196,7 @@ def test_zarr_v2_opens_read_only_and_copies_to_v3(settings):
     )
     old[...] = model = noise((5, 6)).astype(old.dtype)
     equal(az.open_group("g")["a"][...], model)
-    with pytest.raises(ValueError, match=r"ambizarr\.copy"):
+    with pytest.raises(ValueError, match=r"ambizarr\.upgrade"):
         az.open_array("g/a", "r+").grow(0, 1)
     cli("copy", "g", "new")
     new = zarr.open_group("new", zarr_format=3)["a"]

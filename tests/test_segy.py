@@ -250,13 +250,14 @@ def test_both_ways_with_mdio_python(data):
     )
     cli("segy", "import", swath(data, "front.sgy", range(111, 120)), "grown", "--add")
     cli("copy", "grown", "sharded", "--form", "plain")
+    cli("copy", "grown", "twin", "--form", "plain", "--link", "--pad")
     cli("mdio", "create", ROOT / "examples/survey.json", "created")
     az.mdio.open("created", "r+")["amplitude"][0, 0, :2] = [1, 2]
     command = [other_python("AMBIZARR_TEST_MDIO"), ROOT / "tests/with_mdio.py", f3]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    for name in ("flat", "sharded"):
-        equal(np.load(f"{name}.npy"), segyio.tools.cube(f3))
+    for name in ("flat", "sharded", "twin"):
+        equal(np.load(f"{name}.npy")[-23:, -18:], segyio.tools.cube(f3))
         assert Path(f"{name}.sgy").read_bytes()[3600:] == f3.read_bytes()[3600:]
 
     for name in ["amplitude", "cdp_x", "inline", "trace_mask"]:

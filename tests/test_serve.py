@@ -17,7 +17,7 @@ import tensorstore as ts
 import zarr
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
-from support import cli, equal, eventually, need, noise, running, save
+from support import cli, equal, eventually, need, noise, save, served
 
 FLAGS = [
     "--use-angle=swiftshader",
@@ -30,12 +30,6 @@ FLAGS = [
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
-
-
-@contextlib.contextmanager
-def served(path, *flags):
-    with running("serve", path, "--port", "0", "--json", *flags) as process:
-        yield json.loads(process.stdout.readline())
 
 
 def ask(url, method="GET", **headers):

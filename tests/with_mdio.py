@@ -14,7 +14,7 @@ if __name__ == "__main__":
     segy_to_mdio(get_segy_standard(1.0), get_template("PostStack3DTime"), sys.argv[1], "theirs")
     spec = get_segy_standard(1.0)
     spec.endianness, spec.trace.data.format = "big", type(spec.trace.data.format)("int16")
-    for name in ("flat", "sharded"):
+    for name in ("flat", "sharded", "twin"):
         np.save(f"{name}.npy", open_mdio(name).amplitude.values)
         mdio_to_segy(spec, Path(name).absolute(), Path(f"{name}.sgy").absolute())
     created = open_mdio("created")

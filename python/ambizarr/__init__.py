@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from ._ingest import IngestReport, ingest
     from ._labels import Labels
     from ._location import PathLike, StorageOptions
-    from ._tree import CopyReport, Finding, VerifyReport, copy, verify
+    from ._tree import CopyReport, Finding, VerifyReport, copy, upgrade, verify
     from ._volume import Volume, create_volume, open_volume
 else:
     # Loaded on first use, so that the `ambizarr` command starts without NumPy.
@@ -67,6 +67,7 @@ __all__ = [
     "open_volume",
     "set_threads",
     "store",
+    "upgrade",
     "verify",
     "zarr_store",
 ]
@@ -77,12 +78,17 @@ def set_threads(threads: int) -> None:
     _native.set_threads(threads)
 
 
-def zarr_store(path: PathLike, *, storage_options: StorageOptions = None) -> Store:
-    """A read-only zarr-python store that shows any array or group as plain Zarr v3.
+def zarr_store(
+    path: PathLike, *, zarr_format: int = 3, storage_options: StorageOptions = None
+) -> Store:
+    """A read-only zarr-python store that shows any array or group as plain Zarr.
 
-    Each array's first element is at 0, and its bounds stay as they are now.
+    Each array's first element is at 0, and its bounds stay as they are now. In `zarr_format` 2, a
+    volume is OME-Zarr 0.4.
     """
     from ._location import Location
     from ._zarr_store import PlainStore
 
-    return PlainStore(Location.of(path, "r", True, storage_options))
+    if zarr_format not in (2, 3):
+        raise ValueError(f"zarr_format must be 2 or 3, not {zarr_format!r}")
+    return PlainStore(Location.of(path, "r", True, storage_options), None, zarr_format)

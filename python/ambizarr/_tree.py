@@ -1,10 +1,11 @@
-"""Copying and verifying whatever a path holds."""
+"""Copying, upgrading and verifying whatever a path holds."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from . import _native, _values
 from ._location import Location, PathLike, StorageOptions
@@ -18,10 +19,12 @@ class CopyReport:
     Attributes:
         path: Where the copy is.
         kind: "array", "group", "volume" or "MDIO dataset".
+        notices: What was said on the way, such as how much was linked.
     """
 
     path: str
     kind: str
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,10 @@ def copy(
     shards: Sequence[int] | Literal["none"] | None = None,
     compressor: str | None = None,
     form: str | None = None,
+    link: bool = False,
+    pad: bool = False,
+    region: Sequence[slice | int] | slice | int | str | None = None,
+    zarr_format: int = 3,
     rebuild_levels: bool = False,
     overwrite: bool = False,
     progress: Progress = None,
@@ -75,18 +82,24 @@ def copy(
 ) -> CopyReport:
     """Copy an array, group, volume or dataset. The copy appears whole or not at all.
 
-    The options are those of `ambizarr copy`, and None keeps what the source has. `progress` is a
-    function of the steps done and their total, or whether to show them; by default they are shown
-    in a terminal or a notebook.
+    The options are those of `ambizarr copy`, and None keeps what the source has. `region` is in
+    coordinates, as in `np.s_[-3:5, :, 7]`. `progress` is a function of the steps done and their
+    total, or whether to show them; by default they are shown in a terminal or a notebook.
     """
     place = Location.of(dest, "r+", sync, storage_options)
     is_unsharded = isinstance(shards, str) and shards.lower() == "none"
+    notices: list[str] = []
     with reporting(progress, "blocks") as report:
         options = {
             "chunks": _values.optional_integers(chunks, "chunks", 1),
             "shards": [] if is_unsharded else _values.optional_integers(shards, "shards", 1),
             "compressor": compressor,
             "form": form,
+            "link": link,
+            "pad": pad,
+            "region": None if region is None else _sides(region),
+            "zarr_format": zarr_format,
+            "listener": notices.append,
             "rebuild_levels": rebuild_levels,
             "overwrite": overwrite,
             "progress": report,
@@ -94,7 +107,32 @@ def copy(
         kind = _native.copy(
             Location.of(source, "r", sync, storage_options).store, place.store, options
         )
-    return CopyReport(str(place.store), kind)
+    for notice in notices:
+        print(f"note: {notice}", file=sys.stderr)
+    return CopyReport(str(place.store), kind, tuple(notices))
+
+
+def _sides(region: Any) -> list[tuple[int | None, int | None]]:
+    def sides(part: Any) -> tuple[int | None, int | None]:
+        if isinstance(part, str):
+            ends = [int(end) if end.strip() else None for end in part.split(":")]
+            part = slice(*ends) if len(ends) > 1 else ends[0]
+        if not isinstance(part, slice):
+            return _values.integer(part, "region"), _values.integer(part, "region") + 1
+        if part.step not in (None, 1):
+            raise ValueError("a region has no steps")
+        return part.start, part.stop
+
+    parts = region.split(",") if isinstance(region, str) else region
+    return [sides(part) for part in (parts if isinstance(parts, Sequence) else [parts])]
+
+
+def upgrade(path: PathLike, *, sync: bool = True, storage_options: StorageOptions = None) -> int:
+    """Make Zarr v2 into v3, and OME-Zarr 0.4 into 0.5, where it lies. No chunk is touched.
+
+    Return the number of arrays and groups that were v2. If it is interrupted, call it again.
+    """
+    return _native.upgrade(Location.of(path, "r+", sync, storage_options).store)
 
 
 def verify(

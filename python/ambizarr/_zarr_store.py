@@ -18,11 +18,16 @@ class PlainStore(Store):
     supports_deletes = False
     supports_listing = True
 
-    def __init__(self, location: Location, state: str | None = None) -> None:
+    def __init__(self, location: Location, state: str | None = None, zarr_format: int = 3) -> None:
         super().__init__(read_only=True)
-        self._location = location
+        self._location, self._zarr_format = location, zarr_format
         store = location.store
-        self._view = _native.View(store) if state is None else _native.View.restore(store, state)
+        self._source = _native.View(store) if state is None else _native.View.restore(store, state)
+        self._view = self._source.as_v2() if zarr_format == 2 else self._source
+
+    def _documents(self, folder: str) -> Iterable[str]:
+        names = ["zarr.json", ".zgroup", ".zarray", ".zattrs", ".zmetadata"]
+        return [folder + name for name in names if self._view.get(folder + name) is not None]
 
     def with_read_only(self, read_only: bool = False) -> PlainStore:
         if not read_only:
@@ -68,7 +73,7 @@ class PlainStore(Store):
             folder = f"{path}/" if path else ""
             if folder.startswith(prefix) or prefix.startswith(folder):
                 chunks = await asyncio.to_thread(self._view.chunk_keys, path)
-                for key in [f"{folder}zarr.json", *chunks]:
+                for key in [*self._documents(folder), *chunks]:
                     if key.startswith(prefix):
                         yield key
 
@@ -77,7 +82,7 @@ class PlainStore(Store):
         members = [f"{path}/" for path in self._view.paths() if path and path.startswith(folder)]
         # A group is listed from its members' names, without looking for their chunks.
         keys = (
-            [f"{folder}zarr.json", *members]
+            [*self._documents(folder), *members]
             if members
             else [key async for key in self.list_prefix(folder)]
         )
@@ -88,7 +93,7 @@ class PlainStore(Store):
         return isinstance(other, PlainStore) and self.__reduce__() == other.__reduce__()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PlainStore, (self._location, self._view.state())
+        return PlainStore, (self._location, self._source.state(), self._zarr_format)
 
     def __repr__(self) -> str:
         return f"ambizarr.zarr_store({self._location!r})"

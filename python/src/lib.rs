@@ -27,7 +27,7 @@ mod _native {
         ingest::Ingest,
         mdio::{Dataset, Matches},
         store::Store,
-        tree::{copy, verify},
+        tree::{copy, upgrade, verify},
         view::View,
         volume::Volume,
     };

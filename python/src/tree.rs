@@ -3,7 +3,7 @@ use ambizarr::{CopyOptions, Problem};
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
-use crate::bridge::{parsed, released, reporter};
+use crate::bridge::{call, parsed, released, reporter};
 use crate::store::Store;
 
 #[derive(FromPyObject)]
@@ -14,6 +14,11 @@ pub struct Copying {
     shards: Option<Vec<u64>>,
     compressor: Option<String>,
     form: Option<String>,
+    link: bool,
+    pad: bool,
+    region: Option<Vec<(Option<i64>, Option<i64>)>>,
+    zarr_format: u8,
+    listener: Py<PyAny>,
     rebuild_levels: bool,
     overwrite: bool,
     progress: Option<Py<PyAny>>,
@@ -28,10 +33,20 @@ pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResul
         .maybe(shards, CopyOptions::shards)
         .maybe(parsed(given.compressor.as_deref())?, CopyOptions::compressor)
         .form(parsed(given.form.as_deref())?)
+        .link(given.link)
+        .pad(given.pad)
+        .maybe(given.region, CopyOptions::region)
+        .zarr_format(given.zarr_format)
+        .on_notice(move |notice| call(&given.listener, (notice.worded(crate::wording::word),)))
         .overwrite(given.overwrite)
         .maybe(given.progress.map(reporter), CopyOptions::on_progress);
     let copy = if given.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
     released(py, || Ok(copy(&Tree::open(&source.0)?, &dest.0, &options)?.kind().to_owned()))
+}
+
+#[pyfunction]
+pub fn upgrade(py: Python, store: &Store) -> PyResult<usize> {
+    released(py, || ambizarr_tree::upgrade(&store.0))
 }
 
 /// Gives each finding's problem, its message, and whether it was repaired.

@@ -21,6 +21,10 @@ impl View {
         PlainView::restore(&store.0, &bridge::object(state)?).map(Self).map_err(raise)
     }
 
+    fn as_v2(&self) -> PyResult<Self> {
+        ambizarr_tree::view_as_v2(&self.0).map(Self).map_err(raise)
+    }
+
     fn state(&self) -> String {
         json::print(&self.0.state())
     }

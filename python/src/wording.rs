@@ -6,7 +6,10 @@ use serde_json::json;
 pub fn word(remedy: &Remedy) -> String {
     // A JSON string or list of them is a Python literal too.
     let call = match remedy {
-        Remedy::Option { name, value: Some(value), .. } => format!("{name}={}", json!(value)),
+        Remedy::Option { name, value: Some(value), .. } => match *name {
+            "zarr_format" | "series" => format!("{name}={value}"),
+            _ => format!("{name}={}", json!(value)),
+        },
         Remedy::Option { name, .. } => format!("{name}="),
         Remedy::Switch { name, .. } => format!("{name}=True"),
         Remedy::Resize { path, axis, lower, upper, allow_trim, form } => {
@@ -24,6 +27,7 @@ pub fn word(remedy: &Remedy) -> String {
             let rebuild = if *rebuild_levels { ", rebuild_levels=True" } else { "" };
             format!("ambizarr.copy({}, \"NEW.zarr\"{rebuild})", json!(path))
         }
+        Remedy::Upgrade { path } => format!("ambizarr.upgrade({})", json!(path)),
         Remedy::Import { path, files } => {
             format!("ambizarr.mdio.import_segy({}, {}, add=True)", json!(files), json!(path))
         }

@@ -154,3 +154,33 @@ pub fn bytes(text: &str) -> Result<u64, String> {
     let size = text.parse::<bytesize::ByteSize>().map(|size| size.as_u64());
     size.map_err(|_| "needs a size such as 512MiB or 2GB".to_owned())
 }
+
+/// One axis of `--region`.
+#[derive(Clone, Copy)]
+pub enum Span {
+    One(i64),
+    Range(Option<i64>, Option<i64>),
+}
+
+impl FromStr for Span {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let number =
+            |text: &str| text.trim().parse().map_err(|_| "must be START:END or one coordinate");
+        let end = |text: &str| (!text.trim().is_empty()).then(|| number(text)).transpose();
+        match text.split_once(':') {
+            Some((start, stop)) => Ok(Self::Range(end(start)?, end(stop)?)),
+            None => number(text).map(Self::One),
+        }
+    }
+}
+
+impl Span {
+    pub fn sides(self) -> (Option<i64>, Option<i64>) {
+        match self {
+            Self::One(at) => (Some(at), Some(at.saturating_add(1))),
+            Self::Range(start, end) => (start, end),
+        }
+    }
+}

@@ -101,8 +101,9 @@ pub fn note_form(what: impl Display, form: Form, is_consolidated: bool) {
     warn(
         "note",
         format_args!(
-            "{what} is now {form}: {readers}{scope}; `ambizarr serve` and `ambizarr copy --form \
-             plain` give them standard Zarr"
+            "{what} is now {form}: {readers}{scope}; `ambizarr serve` gives them standard Zarr, \
+             as does `ambizarr copy {} TWIN.zarr --form plain --link --pad`, with next to nothing copied",
+            crate::wording::quote_path(&what.to_string())
         ),
     );
 }

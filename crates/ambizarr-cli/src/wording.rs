@@ -29,6 +29,7 @@ pub fn word(remedy: &Remedy) -> String {
             words.push(format!("copy {} NEW.zarr", quote_path(path)));
             words.extend(rebuild_levels.then(|| flag("rebuild_levels")));
         }
+        Remedy::Upgrade { path } => words.push(format!("upgrade {}", quote_path(path))),
         Remedy::Import { path, files } => {
             words.push("segy import".to_owned());
             words.extend(files.iter().chain([path]).map(|path| quote_path(path)));
@@ -48,6 +49,6 @@ fn quote(word: &str) -> Cow<'_, str> {
 }
 
 /// A path that starts with a dash would be taken for a flag.
-fn quote_path(path: &str) -> String {
+pub fn quote_path(path: &str) -> String {
     quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" })).into_owned()
 }

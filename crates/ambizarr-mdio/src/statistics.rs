@@ -87,6 +87,16 @@ impl Dataset {
         self.variable(FILE_HEADER).is_ok_and(|array| array.attributes().contains_key(FILE_RECORD))
     }
 
+    /// Counts the statistics again, after a part was cut out.
+    #[doc(hidden)]
+    pub fn recount(&self) -> Result<()> {
+        let stated = |array: &&Array| array.attributes().contains_key("statsV1");
+        self.variable(AMPLITUDE)
+            .ok()
+            .filter(stated)
+            .map_or(Ok(()), |array| recount(&mut array.clone()))
+    }
+
     /// The variable whose statistics we keep, if there is one.
     pub(crate) fn counted_variable(&self) -> Option<&Array> {
         self.variable(AMPLITUDE).ok().filter(|array| self.is_ours() || is_pending(array))

@@ -33,4 +33,4 @@ pub use placement::Blend;
 pub use units::duration;
 pub use volume::{Downsample, Volume, VolumeOptions};
 #[doc(hidden)]
-pub use volume::{copy_tree, view_tree};
+pub use volume::{as_version_0_4, copy_tree, upgrade_tree, view_tree};

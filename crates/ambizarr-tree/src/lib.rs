@@ -24,5 +24,5 @@ mod facts;
 mod tree;
 mod verify;
 
-pub use tree::Tree;
+pub use tree::{Tree, upgrade, view_as_v2};
 pub use verify::verify;

@@ -97,9 +97,24 @@ impl Tree {
             }
             _ => {}
         }
-        ambizarr_ome::copy_tree(self.store(), destination, options, rebuild_levels)?;
+        let finish = |draft: &Store| match self {
+            Self::Dataset(_) if options.has_region() => Dataset::open(draft)?.recount(),
+            _ => Ok(()),
+        };
+        ambizarr_ome::copy_tree(self.store(), destination, options, rebuild_levels, finish)?;
         Self::open(destination)
     }
+}
+
+/// Makes Zarr v2 into v3, and OME-Zarr 0.4 into 0.5, where it lies. No chunk is touched, and one that
+/// was interrupted is finished by the next. Gives the number of arrays and groups that were v2.
+pub fn upgrade(store: &Store) -> Result<usize> {
+    ambizarr_ome::upgrade_tree(store)
+}
+
+/// The same view as Zarr v2, in which images are OME-Zarr 0.4.
+pub fn view_as_v2(view: &PlainView) -> Result<PlainView> {
+    view.as_v2(ambizarr_ome::as_version_0_4)
 }
 
 /// Whether a group's arrays follow rules of their own, so that they are no part of its parent's.

@@ -26,6 +26,7 @@ mod array;
 mod bounds;
 mod buffer;
 mod codec;
+mod copy;
 mod dtype;
 mod geometry;
 mod group;
@@ -34,11 +35,13 @@ mod metadata;
 mod objects;
 mod store;
 mod support;
+mod upgrade;
 mod view;
 
-pub use array::{Array, ArrayBuilder, Batch, CopyOptions, Usage};
+pub use array::{Array, ArrayBuilder, Batch, Usage};
 pub use bounds::{Axis, Change, Outcome};
 pub use codec::Compressor;
+pub use copy::CopyOptions;
 pub use dtype::{DataType, Element};
 pub use geometry::{Region, Selection};
 pub use group::{Group, Node};
@@ -58,7 +61,7 @@ pub use view::PlainView;
 /// |---|---|
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
 /// | record work that takes several writes | `Intent`, `Pending`, `Step`, `Planned` |
-/// | copy, show or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Verifier`, `verify_at`, `persists` |
+/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
 /// | keep one array computed from another | `Derivation` |
 /// | word a notice that names an option | `Advice`, `Wording` |
 /// | read and write JSON, our records and the user's own files | `json`, `record`, `files` |
@@ -71,7 +74,8 @@ pub mod internal {
     pub use crate::array::Derivation;
     pub use crate::bounds::{Intent, Pending, Step};
     pub use crate::codec::little_endian;
-    pub use crate::group::{Nodes, Planned, Verifier, copy_nodes, verify_at};
+    pub use crate::copy::{Window, Windows, copy_nodes};
+    pub use crate::group::{Nodes, Planned, Verifier, verify_at};
     pub use crate::hierarchy::{Draft, create_whole, persists};
     #[cfg(feature = "probe")]
     pub use crate::store::probe;
@@ -80,4 +84,5 @@ pub mod internal {
     pub use crate::support::progress::Progress;
     pub use crate::support::remedy::{Advice, Wording};
     pub use crate::support::{json, parallel, record};
+    pub use crate::upgrade::upgrade_nodes;
 }

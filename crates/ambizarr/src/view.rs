@@ -1,4 +1,4 @@
-//! Any array or group as standard, unsharded Zarr v3.
+//! Any array or group as standard, unsharded Zarr.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -9,14 +9,15 @@ use crate::Result;
 use crate::array::{Array, ArrayBuilder};
 use crate::buffer::{Shape, View, Window};
 use crate::codec::Compressor;
+use crate::copy::has_big_endian_records;
 use crate::geometry::{Dims, Grid, Region};
 use crate::group::Node;
 use crate::hierarchy;
-use crate::metadata::document::NAME;
-use crate::metadata::{Document, Keys, Metadata};
+use crate::metadata::document::{NAME, V2_LISTING, V2_NAMES};
+use crate::metadata::{Document, Metadata, v2_spelling};
 use crate::objects::retry_if_replaced;
 use crate::store::{Store, join};
-use crate::support::json::JsonObject;
+use crate::support::json::{self, JsonObject};
 
 /// A read-only Zarr store that every reader opens, with the elements of arrays in any form.
 ///
@@ -34,6 +35,8 @@ use crate::support::json::JsonObject;
 pub struct PlainView {
     /// By path. The root's is empty.
     nodes: BTreeMap<String, Shown>,
+    /// If it is Zarr v2, its documents by key.
+    v2: Option<JsonObject>,
 }
 
 enum Shown {
@@ -54,8 +57,34 @@ impl PlainView {
     /// A view of just these nodes, by path. The root's is empty.
     #[doc(hidden)]
     pub fn of(nodes: impl IntoIterator<Item = (String, Node)>) -> Result<Self> {
-        let show = |(path, node)| Ok((path, Shown::new(node)?));
-        Ok(Self { nodes: nodes.into_iter().map(show).collect::<Result<_>>()? })
+        let show = |(path, node)| Ok((path, Shown::new(node, false)?));
+        Ok(Self { nodes: nodes.into_iter().map(show).collect::<Result<_>>()?, v2: None })
+    }
+
+    /// The same as Zarr v2, where `respell` gives each group's attributes.
+    #[doc(hidden)]
+    pub fn as_v2(&self, respell: impl Fn(JsonObject) -> JsonObject) -> Result<Self> {
+        let (mut nodes, mut documents) = (BTreeMap::<String, Shown>::new(), JsonObject::new());
+        for (path, node) in &self.nodes {
+            let shown = match node {
+                Shown::Group(document) => Shown::group(respell(document.attributes())),
+                Shown::Array { array, .. } => Shown::new(Node::Array(array.clone()), true)?,
+            };
+            let spelled = match &shown {
+                Shown::Group(document) => v2_spelling::group(document.attributes()),
+                Shown::Array { plain, array, .. } => {
+                    let attributes = |path: &str| Some(nodes.get(path)?.document().attributes());
+                    let has_fill = plain.keeps_v2_fill(path, attributes);
+                    plain.spell_as_v2(has_fill).map_err(|error| error.at(array.store()))?
+                }
+            };
+            documents.extend(spelled.map(|(name, document)| (join(path, name), document)));
+            nodes.insert(path.clone(), shown);
+        }
+        if nodes[""].document().is_group() {
+            documents.insert(V2_LISTING.to_owned(), v2_spelling::listing(documents.clone()));
+        }
+        Ok(Self { nodes, v2: Some(documents) })
     }
 
     /// What another process needs to make the same view, with the same bounds.
@@ -75,11 +104,11 @@ impl PlainView {
             let store = store.below(path)?;
             let node = match state["group"].as_object() {
                 Some(attributes) => Shown::group(attributes.clone()),
-                None => Shown::new(Node::Array(Array::restore(&store, state)?))?,
+                None => Shown::new(Node::Array(Array::restore(&store, state)?), false)?,
             };
             Ok((path.clone(), node))
         };
-        Ok(Self { nodes: state.iter().map(restore).collect::<Result<_>>()? })
+        Ok(Self { nodes: state.iter().map(restore).collect::<Result<_>>()?, v2: None })
     }
 
     /// The array behind a path.
@@ -98,15 +127,28 @@ impl PlainView {
 
     /// The object under a key such as `zarr.json` or `name/c/0/1`, if there is one.
     pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        if let Some(document) = self.v2.as_ref().and_then(|documents| documents.get(key)) {
+            return Ok(Some(json::print(document).into_bytes()));
+        }
         let splits = key.match_indices('/').map(|(at, _)| (&key[..at], &key[at + 1..]));
         for (path, rest) in splits.chain([("", key)]) {
             match self.nodes.get(path) {
-                Some(node) if rest == NAME => return Ok(Some(self.document(path, node).print())),
+                Some(node) if rest == NAME && self.v2.is_none() => {
+                    return Ok(Some(self.document(path, node).print()));
+                }
                 Some(Shown::Array { array, plain, passes_through }) => {
-                    let Some(index) = Keys::DEFAULT.parse(rest, array.bounds().rank()) else {
+                    let Some(index) = plain.layout.keys.parse(rest, array.bounds().rank()) else {
                         break;
                     };
-                    return chunk(array, plain, &index, *passes_through);
+                    let found = chunk(array, plain, &index, *passes_through)?;
+                    let is_inside =
+                        plain.chunks.span(&index).intersection(&plain.layout.bounds).is_some();
+                    let array = self.v2.as_ref().map(|own| &own[&join(path, V2_NAMES[0])]);
+                    let lacks_fill = array.is_some_and(|array| array["fill_value"].is_null());
+                    return match found {
+                        None if lacks_fill && is_inside => plain.blank_chunk().map(Some),
+                        found => Ok(found),
+                    };
                 }
                 _ => {}
             }
@@ -117,13 +159,15 @@ impl PlainView {
     /// The key of every chunk of the array at `path`. Each chunk is read, to leave out those that
     /// hold only fill.
     pub fn chunk_keys(&self, path: &str) -> Result<Vec<String>> {
-        let Some(Shown::Array { array, .. }) = self.nodes.get(path) else { return Ok(Vec::new()) };
+        let Some(Shown::Array { array, plain, .. }) = self.nodes.get(path) else {
+            return Ok(Vec::new());
+        };
         let grid = Grid::regular(array.bounds().lower(), &array.chunks());
         let stored = array.objects().list()?.into_iter();
         let stored = stored
             .filter_map(|(cell, _)| array.objects().cell(&cell).span.intersection(array.bounds()));
         let cells: BTreeSet<_> = stored.flat_map(|part| grid.cells(&part)).collect();
-        let keys = cells.iter().map(|cell| join(path, &Keys::DEFAULT.print(cell)));
+        let keys = cells.iter().map(|cell| join(path, &plain.layout.keys.print(cell)));
         keys.filter_map(|key| self.get(&key).map(|found| found.map(|_| key)).transpose()).collect()
     }
 
@@ -148,15 +192,20 @@ impl fmt::Debug for PlainView {
 }
 
 impl Shown {
-    fn new(node: Node) -> Result<Self> {
+    fn new(node: Node, is_v2: bool) -> Result<Self> {
         let array = match node {
             Node::Group(group) => return Ok(Self::group(group.attributes())),
             Node::Array(array) => array,
         };
         let zeros = vec![0; array.bounds().rank()];
-        let passes_through = array.has_aligned_chunks(&zeros, &zeros);
-        let mut builder =
-            ArrayBuilder::like(&array, &array.bounds().shape()).chunks(&array.chunks());
+        // Not every reader of v2 knows zstd.
+        let is_spelled = array.metadata.v2_compressor().is_some_and(|name| name != "zstd");
+        let passes_through = array.metadata.chunks.lines_up(array.bounds().lower(), &zeros, &zeros)
+            && (is_spelled || !is_v2)
+            && !has_big_endian_records(&array);
+        let mut builder = ArrayBuilder::like(&array, &array.bounds().shape())
+            .chunks(&array.chunks())
+            .v2_keys(is_v2);
         if !passes_through {
             builder = builder.compressor(Compressor::NONE).checksum(false);
         }

@@ -3,14 +3,15 @@ use std::path::PathBuf;
 use ambizarr::internal::Optional;
 use ambizarr::{CopyOptions, Form, Result};
 
-use crate::args::{self, Compression, List, Writing};
+use crate::args::{self, Compression, List, Span, Writing};
 use crate::output::{self, say};
 use ambizarr_tree::Tree;
 
 /// Copy, with other chunks, shards or compression, or as plain Zarr
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  ambizarr copy volume.zarr plain.zarr --form plain")]
+  ambizarr copy volume.zarr plain.zarr --form plain --link --pad
+  ambizarr copy volume.zarr old.zarr --zarr-format 2 --region -3:5")]
 pub struct Copy {
     /// An array, a volume or a group, in Zarr v3 or v2
     path: PathBuf,
@@ -26,6 +27,18 @@ pub struct Copy {
     /// The new form; plain moves the first element to 0, and keeps physical positions
     #[arg(long, value_parser = args::FORMS, hide_possible_values = true)]
     form: Option<Form>,
+    /// Share stored objects with the source where the grids agree, as hard links or on the server
+    #[arg(long)]
+    link: bool,
+    /// Start a plain copy before the lower bound, where the grids agree
+    #[arg(long)]
+    pad: bool,
+    /// For each axis, START:END or one coordinate; either end, and later axes, may be left out
+    #[arg(long, allow_hyphen_values = true)]
+    region: Option<List<Span>>,
+    /// 2 is plain and unsharded, and makes a volume OME-Zarr 0.4 [default: 3]
+    #[arg(long, value_name = "2|3", value_parser = clap::value_parser!(u8).range(2..=3))]
+    zarr_format: Option<u8>,
     /// Copy only level 0 of a volume, and compute the others from it
     #[arg(long)]
     rebuild_levels: bool,
@@ -48,6 +61,13 @@ impl Copy {
             .maybe(shards, CopyOptions::shards)
             .maybe(self.compression.compressor, CopyOptions::compressor)
             .form(self.form)
+            .link(self.link)
+            .pad(self.pad)
+            .maybe(self.region.as_deref(), |options, spans| {
+                options.region(spans.iter().map(|span| span.sides()))
+            })
+            .maybe(self.zarr_format, CopyOptions::zarr_format)
+            .on_notice(|notice| output::warn("note", notice.worded(crate::wording::word)))
             .overwrite(self.overwrite)
             .on_progress(|done, total| output::progress("blocks", done, total));
         let (source, dest) =

@@ -14,6 +14,7 @@ mod segy;
 mod serve;
 mod translate;
 mod trim;
+mod upgrade;
 mod verify;
 mod write;
 
@@ -30,6 +31,7 @@ pub enum Command {
     Write(write::Write),
     Read(read::Read),
     Copy(copy::Copy),
+    Upgrade(upgrade::Upgrade),
     Verify(verify::Verify),
     Serve(serve::Serve),
     #[command(subcommand)]
@@ -53,6 +55,7 @@ impl Command {
             Self::Write(command) => command.run(),
             Self::Read(command) => command.run(),
             Self::Copy(command) => command.run(),
+            Self::Upgrade(command) => command.run(),
             Self::Verify(command) => command.run(),
             Self::Serve(command) => command.run(),
             Self::Mdio(command) => command.run(),

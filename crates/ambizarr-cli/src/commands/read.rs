@@ -1,9 +1,8 @@
 use std::path::PathBuf;
-use std::str::FromStr;
 
 use ambizarr::{Region, Result, ensure};
 
-use crate::args::{List, Reading};
+use crate::args::{List, Reading, Span};
 use crate::output::{self, say};
 use ambizarr_tree::Tree;
 
@@ -26,26 +25,6 @@ pub struct Read {
     reading: Reading,
 }
 
-#[derive(Clone, Copy)]
-enum Span {
-    One(i64),
-    Range(Option<i64>, Option<i64>),
-}
-
-impl FromStr for Span {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let number =
-            |text: &str| text.trim().parse().map_err(|_| "must be START:END or one coordinate");
-        let end = |text: &str| (!text.trim().is_empty()).then(|| number(text)).transpose();
-        match text.split_once(':') {
-            Some((start, stop)) => Ok(Self::Range(end(start)?, end(stop)?)),
-            None => number(text).map(Self::One),
-        }
-    }
-}
-
 impl Read {
     pub fn run(self) -> Result<()> {
         let tree = Tree::open(&self.reading.open(&self.path)?)?;
@@ -63,14 +42,10 @@ impl Read {
             bounds.rank(),
             spans.len()
         );
-        let region =
-            Region::new(bounds.ranges().enumerate().map(|(axis, all)| match spans.get(axis) {
-                Some(&Span::One(at)) => at..at.saturating_add(1),
-                Some(&Span::Range(start, end)) => {
-                    start.unwrap_or(all.start)..end.unwrap_or(all.end)
-                }
-                None => all,
-            }))?;
+        let region = Region::new(bounds.ranges().enumerate().map(|(axis, all)| {
+            let (start, end) = spans.get(axis).map(|span| span.sides()).unwrap_or_default();
+            start.unwrap_or(all.start)..end.unwrap_or(all.end)
+        }))?;
         let dropped: Vec<_> =
             (0..spans.len()).filter(|&axis| matches!(spans[axis], Span::One(_))).collect();
         let export = || ambizarr_ome::export(&array, volume, &region, &dropped, &self.out);

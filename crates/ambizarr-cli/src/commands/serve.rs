@@ -31,12 +31,14 @@ pub struct Serve {
 impl Serve {
     pub fn run(self) -> Result<()> {
         let server = Server::bind(self.reading.open(&self.path)?, (self.bind, self.port).into())?;
+        let zarr2 = format!("{}2", server.zarr);
         if self.json {
-            say(json!({"viewer": server.viewer, "zarr": server.zarr}));
+            say(json!({"viewer": server.viewer, "zarr": server.zarr, "zarr2": zarr2}));
         } else {
             output::table(&[
                 vec!["viewer".into(), server.viewer.clone()],
                 vec!["zarr".into(), server.zarr.clone()],
+                vec!["zarr2".into(), zarr2],
             ]);
             output::warn(
                 "note",

@@ -5,6 +5,7 @@
 //! | (nothing) | the viewer |
 //! | `state` | the bounds as they are now, and their snapshot's number `N` |
 //! | `N/zarr/KEY` | the plain view |
+//! | `N/zarr2/KEY` | the same as Zarr v2 |
 //! | `N/values/PATH?-3:-2,0:512` | a box of an array, as `f64`, for the viewer |
 //!
 //! Keys are looked up among the arrays and groups that were opened, never on a file system.
@@ -141,12 +142,15 @@ impl Site {
         let (route, key) = (parts.next(), parts.next().unwrap_or_default().trim_start_matches('/'));
         let body = match route {
             Some("zarr") => snapshot.view.get(key)?,
+            Some("zarr2") => snapshot.as_v2()?.get(key)?,
             Some("values") => {
                 snapshot.view.array(key).map(|array| values(array, query)).transpose()?
             }
             _ => None,
         };
-        let kind = if key.ends_with("zarr.json") {
+        let kind = if key.ends_with("zarr.json")
+            || key.rsplit('/').next().is_some_and(|name| name.starts_with(".z"))
+        {
             "application/json"
         } else {
             "application/octet-stream"

@@ -1,7 +1,7 @@
 //! The data as it was bounded at one moment. A snapshot's URL keeps its meaning for good, while the
 //! elements behind it stay live.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ambizarr::internal::parallel::lock;
 use ambizarr::{Array, PlainView, Result, Store};
@@ -11,6 +11,8 @@ use ambizarr_tree::Tree;
 
 pub struct Snapshot {
     pub view: PlainView,
+    /// Made when it is first asked for.
+    v2: OnceLock<Result<PlainView>>,
     /// What the viewer needs to know.
     pub state: Value,
 }
@@ -44,6 +46,9 @@ impl Snapshots {
 }
 
 impl Snapshot {
+    pub fn as_v2(&self) -> Result<&PlainView> {
+        self.v2.get_or_init(|| ambizarr_tree::view_as_v2(&self.view)).as_ref().map_err(Clone::clone)
+    }
     fn take(store: &Store) -> Result<Self> {
         let tree = Tree::open(store)?;
         let view = tree.view()?;
@@ -97,7 +102,7 @@ impl Snapshot {
             Tree::Dataset(_) => state["kind"] = "seismic".into(),
             _ => {}
         }
-        Ok(Self { view, state })
+        Ok(Self { view, v2: OnceLock::new(), state })
     }
 }
 

@@ -50,6 +50,9 @@ impl Volume {
             named.unwrap_or(if is_labels { Downsample::Mode } else { Downsample::default() });
         let mut settings = Settings::new(self.offset(), downsample, None);
         settings.first_channel = self.channel_range().start;
+        settings.is_cornered = self.description.is_cornered;
+        // No other tool has this name for a method, so it marks a plain copy of one of ours.
+        settings.is_foreign = self.levels.len() > 1 && named != Some(Downsample::MeanNonfill);
         for level in 1..self.levels.len() {
             self.check_anchored(&settings.offset, level).map_err(|error| {
                 error.at(self.store()).suggest(

@@ -87,7 +87,7 @@ impl Volume {
     pub(crate) fn check_options(&self, options: &VolumeOptions) -> Result<()> {
         let (base, store) = (&self.levels[0], self.store());
         let last = |sizes: &[u64]| format!("{:?}", &sizes[sizes.len().saturating_sub(3)..]);
-        let scale = &self.description.datasets[0].scale;
+        let scale = self.voxel_size();
         let unit = self
             .description
             .axes

@@ -1,6 +1,6 @@
 //! A volume's attributes: OME-Zarr 0.5's `multiscales`, and our own record beside it.
 
-use ambizarr::{JsonObject, Result, ensure, error};
+use ambizarr::{Error, JsonObject, Result, ensure, error};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -14,6 +14,13 @@ pub(crate) struct Description {
     pub datasets: Vec<Dataset>,
     /// `None` until we first change an image from another tool.
     pub settings: Option<Settings>,
+    /// The scale and the translation of the whole pyramid, which follow those of a level.
+    outer: [Vec<f64>; 2],
+    /// Level 0's scale under both.
+    pub voxel_size: Vec<f64>,
+    /// Whether a level's translation is that of its first child, and not of their centre. So it is
+    /// where the levels state none.
+    pub is_cornered: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +53,8 @@ pub(crate) struct Dataset {
 struct Multiscale {
     axes: Vec<Axis>,
     datasets: Vec<StoredDataset>,
+    #[serde(default, rename = "coordinateTransformations")]
+    transformations: Option<Vec<Transformation>>,
 }
 
 #[derive(Deserialize)]
@@ -60,6 +69,7 @@ struct StoredDataset {
 enum Transformation {
     Scale { scale: Vec<f64> },
     Translation { translation: Vec<f64> },
+    Identity,
 }
 
 impl Description {
@@ -98,33 +108,31 @@ impl Description {
             Unsupported,
             "`ome.multiscales` must describe exactly one pyramid"
         );
-        let Multiscale { axes, datasets } = multiscales.remove(0);
+        let Multiscale { axes, datasets, transformations } = multiscales.remove(0);
+        let is_unplaced =
+            datasets.len() > 1 && datasets.iter().all(|own| own.transformations.len() == 1);
         let dataset = |StoredDataset { path, transformations }| {
-            let (scale, translation) = match transformations.as_slice() {
-                [Transformation::Scale { scale }] => (scale.clone(), vec![0.0; scale.len()]),
-                [Transformation::Scale { scale }, Transformation::Translation { translation }] => {
-                    (scale.clone(), translation.clone())
-                }
-                _ => {
-                    return Err(error!(
-                        Corrupt,
-                        "level `{path}` needs a scale, and then at most a translation"
-                    ));
-                }
-            };
-            let sound = [scale.len(), translation.len()] == [axes.len(); 2]
-                && scale.iter().all(|size| *size > 0.0);
-            ensure!(
-                sound,
-                Corrupt,
-                "level `{path}` needs a positive scale for each of its {} axes",
-                axes.len()
-            );
+            let has_scale = matches!(transformations.first(), Some(Transformation::Scale { .. }));
+            let parsed = combine(transformations, axes.len()).filter(|_| has_scale);
+            let [scale, translation] =
+                parsed.ok_or_else(|| unsound(&format!("level `{path}`"), axes.len()))?;
             Ok(Dataset { path, scale, translation })
         };
         let datasets: Vec<_> = datasets.into_iter().map(dataset).collect::<Result<_>>()?;
         ensure!(!datasets.is_empty(), Corrupt, "`ome.multiscales` lists no level");
-        Ok(Self { settings: Settings::find(attributes, axes.len())?, axes, datasets })
+        let outer = combine(transformations.unwrap_or_default(), axes.len())
+            .ok_or_else(|| unsound("`ome.multiscales`", axes.len()))?;
+        let sizes = datasets[0].scale.iter().zip(&outer[0]);
+        let voxel_size = sizes.map(|(own, outer)| own * outer).collect();
+        let settings = Settings::find(attributes, axes.len())?;
+        let is_cornered = settings.as_ref().map_or(is_unplaced, |own| own.is_cornered);
+        Ok(Self { settings, axes, datasets, outer, voxel_size, is_cornered })
+    }
+
+    /// Where a level's translation leads, under the pyramid's own transform.
+    pub fn physical(&self, translation: &[f64]) -> Vec<f64> {
+        let [scale, shift] = &self.outer;
+        translation.iter().enumerate().map(|(axis, at)| at * scale[axis] + shift[axis]).collect()
     }
 
     /// The attributes of a new volume with one level.
@@ -159,9 +167,8 @@ impl Description {
     pub fn position(&self, offset: &[f64], level: usize, lower: &[i64]) -> Vec<f64> {
         let centre = |(axis, factor): (usize, u64)| {
             let factor = factor as f64;
-            offset[axis]
-                + self.datasets[0].scale[axis]
-                    * (factor * lower[axis] as f64 + (factor - 1.0) / 2.0)
+            let inset = if self.is_cornered { 0.0 } else { (factor - 1.0) / 2.0 };
+            offset[axis] + self.datasets[0].scale[axis] * (factor * lower[axis] as f64 + inset)
         };
         self.factors(level).into_iter().enumerate().map(centre).collect()
     }
@@ -169,9 +176,11 @@ impl Description {
     /// The scale of one more level. The finest axes are halved, so that voxels tend to cubes.
     pub fn next_scale(&self) -> Vec<f64> {
         let mut scale = self.datasets[self.datasets.len() - 1].scale.clone();
-        let finest = self.spatial().map(|axis| scale[axis]).fold(f64::INFINITY, f64::min);
+        let sizes: Vec<_> =
+            scale.iter().zip(&self.outer[0]).map(|(own, outer)| own * outer).collect();
+        let finest = self.spatial().map(|axis| sizes[axis]).fold(f64::INFINITY, f64::min);
         for axis in self.spatial() {
-            scale[axis] *= if scale[axis] <= finest * std::f64::consts::SQRT_2 { 2.0 } else { 1.0 };
+            scale[axis] *= if sizes[axis] <= finest * std::f64::consts::SQRT_2 { 2.0 } else { 1.0 };
         }
         scale
     }
@@ -179,6 +188,32 @@ impl Description {
     pub fn spatial(&self) -> impl Iterator<Item = usize> {
         (0..self.axes.len()).filter(|&axis| self.axes[axis].kind.as_deref() == Some("space"))
     }
+}
+
+/// The scale and the translation that some transformations amount to, if they are sound.
+fn combine(transformations: Vec<Transformation>, rank: usize) -> Option<[Vec<f64>; 2]> {
+    let (mut scales, mut shifts) = (vec![1.0; rank], vec![0.0; rank]);
+    for transformation in transformations {
+        match transformation {
+            Transformation::Scale { scale } if scale.len() == rank => {
+                (0..rank).for_each(|axis| scales[axis] *= scale[axis]);
+                (0..rank).for_each(|axis| shifts[axis] *= scale[axis]);
+            }
+            Transformation::Translation { translation } if translation.len() == rank => {
+                (0..rank).for_each(|axis| shifts[axis] += translation[axis]);
+            }
+            Transformation::Identity => {}
+            _ => return None,
+        }
+    }
+    scales.iter().all(|size| *size > 0.0).then_some([scales, shifts])
+}
+
+fn unsound(what: &str, rank: usize) -> Error {
+    error!(
+        Corrupt,
+        "{what} needs a positive scale for each of its {rank} axes, and then at most a translation"
+    )
 }
 
 /// The list of levels, in attributes that have been parsed.

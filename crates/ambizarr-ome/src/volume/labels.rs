@@ -86,8 +86,9 @@ impl Volume {
                 .map(|(&at, axis)| if axis.is_channel() { 0 } else { at })
                 .collect()
         };
-        let (origin, settings) =
+        let (origin, mut settings) =
             (spatial(&base.origin()), Settings::new(self.offset(), Downsample::Mode, Some(1)));
+        settings.is_cornered = described.is_cornered;
         let mut attributes =
             Description::compose(&described.axes, described.datasets[0].scale.clone(), &settings);
         attributes["ome"]["multiscales"][0]["name"] = name.into();
@@ -174,8 +175,8 @@ impl Volume {
             .collect()
     }
 
-    fn is_on_the_grid_of(&self, image: &Self) -> bool {
-        let (offset, theirs) = (self.offset(), image.offset());
+    pub(super) fn is_on_the_grid_of(&self, image: &Self) -> bool {
+        let [offset, theirs] = [self, image].map(|own| own.description.physical(&own.offset()));
         let agrees = |(axis, other): (usize, Option<usize>)| match other {
             None => self.description.axes[axis].is_channel(),
             Some(other) => {
@@ -216,12 +217,12 @@ impl Volume {
             let form = Some(base.form()).filter(|form| is_plain && *form != Form::Plain);
             self.grow_alone(&self.region_like(image, base.bounds())?, form)?;
         }
-        while let Some(dataset) = image.description.datasets.get(self.levels.len()) {
+        while let Some(factors) = image.factors().get(self.levels.len()) {
             self.adopt()?;
-            let sizes = self.axes_in(image).into_iter().zip(self.voxel_size());
+            let sizes = self.axes_in(image).into_iter().zip(&self.description.datasets[0].scale);
             self.add_level(
                 sizes
-                    .map(|(shared, own)| shared.map_or(*own, |axis| dataset.scale[axis]))
+                    .map(|(shared, own)| own * shared.map_or(1, |axis| factors[axis]) as f64)
                     .collect(),
             )?;
             self.build(&[], &[])?;
@@ -287,7 +288,8 @@ pub(super) fn labels_of(volume: &Group) -> Result<BTreeMap<String, Group>> {
         _ => Ok(None),
     };
     let names = match store.is_unlisted() {
-        true => open(&store)?.map_or(Vec::new(), |group| names_in(&group.attributes())),
+        true => open(&store)?
+            .map_or(Vec::new(), |group| names_in(&super::versions::modern(&group).attributes())),
         false => store.folders()?,
     };
     let label = |name: String| {

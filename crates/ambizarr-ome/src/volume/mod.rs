@@ -10,12 +10,15 @@ mod create;
 mod description;
 mod downsample;
 mod labels;
+mod nodes;
 mod options;
 mod pyramid;
 mod resize;
 mod settings;
 mod tree;
 mod verify;
+mod versions;
+mod windows;
 
 use std::fmt;
 
@@ -29,7 +32,8 @@ pub use downsample::Downsample;
 pub use options::VolumeOptions;
 use settings::Unbuilt;
 pub(crate) use settings::{Pattern, Settings};
-pub use tree::{copy_tree, view_tree};
+pub use tree::{copy_tree, upgrade_tree, view_tree};
+pub use versions::as_version_0_4;
 
 use crate::provenance::Records;
 use crate::roles::Roles;
@@ -48,7 +52,7 @@ pub struct Volume {
 }
 
 impl Volume {
-    /// Opens a volume, ours or another tool's.
+    /// Opens a volume, ours or another tool's. OME-Zarr 0.4 opens for reading.
     pub fn open(store: &Store) -> Result<Self> {
         Self::from_group(Group::open(store)?)
     }
@@ -56,7 +60,10 @@ impl Volume {
     /// Whether a group says that it is an OME-Zarr image.
     #[doc(hidden)]
     pub fn describes(group: &Group) -> bool {
-        Description::is_in(&group.attributes())
+        match group.is_v2() {
+            true => Description::parse(&versions::modern(group).attributes()).is_ok(),
+            false => Description::is_in(&group.attributes()),
+        }
     }
 
     /// Opens the levels of a group that is a volume.
@@ -80,6 +87,7 @@ impl Volume {
     }
 
     fn with_levels(group: Group, level: impl Fn(&str) -> Result<Array>) -> Result<Self> {
+        let group = if group.is_v2() { versions::modern(&group) } else { group };
         let description =
             Description::parse(&group.attributes()).map_err(|error| error.at(group.store()))?;
         let open = |dataset: &description::Dataset| {
@@ -91,7 +99,13 @@ impl Volume {
                 "{}: has {rank} axes, but its volume has {axes}",
                 level.store()
             );
-            Ok(level)
+            // Version 0.4 names the axes only here.
+            match group.is_v2() && level.dimension_names().iter().all(Option::is_none) {
+                true => level.with_dimension_names(&Vec::from_iter(
+                    description.axes.iter().map(|axis| axis.name.clone()),
+                )),
+                false => Ok(level),
+            }
         };
         Ok(Self {
             levels: description.datasets.iter().map(open).collect::<Result<_>>()?,
@@ -186,7 +200,7 @@ impl Volume {
 
     /// The size of an element of level 0, on each axis.
     pub fn voxel_size(&self) -> &[f64] {
-        &self.description.datasets[0].scale
+        &self.description.voxel_size
     }
 
     /// The unit of the last axis.
@@ -209,6 +223,11 @@ impl Volume {
     /// The physical position of the first element of a level, on each axis.
     #[doc(hidden)]
     pub fn position(&self, level: usize) -> Vec<f64> {
+        self.description.physical(&self.translation(level))
+    }
+
+    /// The same, before the pyramid's own transform.
+    fn translation(&self, level: usize) -> Vec<f64> {
         match &self.description.settings {
             Some(settings) => self.description.position(
                 &settings.offset,

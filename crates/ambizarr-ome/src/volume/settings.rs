@@ -29,6 +29,12 @@ pub(crate) struct Settings {
     /// The channel that `omero.channels` starts with, counted from the origin.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub first_channel: i64,
+    /// Whether another tool computed the levels, so that they need not follow from ours.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_foreign: bool,
+    /// Whether all levels have the translation of their first element at level 0.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cornered: bool,
     /// Parts of the pyramid still to be computed. Whoever writes next finishes them.
     pub unbuilt: Vec<Unbuilt>,
 }
@@ -66,6 +72,8 @@ impl Settings {
             is_ordered: false,
             channel_keys: Vec::new(),
             first_channel: 0,
+            is_foreign: false,
+            is_cornered: false,
             unbuilt: Vec::new(),
         }
     }
@@ -87,13 +95,14 @@ impl Settings {
     }
 
     pub fn store(&self, attributes: &mut JsonObject) {
-        // Release 0.1.0 can go on with a volume unless it would misread its names.
+        // Release 0.1.0 can go on with a volume unless it would misread its names or its place.
         let is_beyond_z = |own: &Pattern| {
             !own.steps.is_empty()
                 || own.text.matches(['{', '/']).count() > 1
                 || !own.text.contains("{z}")
         };
         let is_later = self.is_ordered
+            || self.is_cornered
             || !self.channel_keys.is_empty()
             || self.pattern.as_ref().is_some_and(is_beyond_z);
         attributes.insert(ATTRIBUTE.to_owned(), record::print_as(1 + u64::from(is_later), self));

@@ -1,18 +1,25 @@
-//! Copying and showing a tree, with each volume in it at its true physical place.
+//! Copying, upgrading and showing a tree, with each volume in it at its true physical place.
 
-use ambizarr::internal::{Nodes, copy_nodes};
+use ambizarr::internal::{Nodes, Window, Windows, copy_nodes, upgrade_nodes};
 use ambizarr::{
-    CopyOptions, ErrorKind, Group, JsonObject, Node, PlainView, Remedy, Result, Store, ensure,
-    error,
+    CopyOptions, Group, JsonObject, Node, PlainView, Remedy, Result, Store, ensure, error,
 };
+use serde_json::Value;
 
 use super::description::{datasets, set_translation};
+use super::nodes::{join, open_all, volumes};
+use super::versions::{as_version_0_4, check_convertible};
+use super::windows::windows;
 use super::{Settings, Volume};
+
+/// What bioformats2raw keeps beside its images.
+const XML: &str = "OME/METADATA.ome.xml";
 
 impl Volume {
     /// Copies the volume, keeping its physical positions in any form.
     pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
-        copy_tree(self.store(), destination, options, false).and_then(|()| Self::open(destination))
+        copy_tree(self.store(), destination, options, false, |_| Ok(()))
+            .and_then(|()| Self::open(destination))
     }
 
     /// Copies level 0 alone, and computes the others from it. That anchors a pyramid that could not
@@ -22,12 +29,14 @@ impl Volume {
         destination: &Store,
         options: &CopyOptions,
     ) -> Result<Self> {
-        copy_tree(self.store(), destination, options, true).and_then(|()| Self::open(destination))
+        copy_tree(self.store(), destination, options, true, |_| Ok(()))
+            .and_then(|()| Self::open(destination))
     }
 
     /// The volume as standard OME-Zarr, fixed to this handle's bounds.
     pub fn view(&self) -> Result<PlainView> {
         let mut nodes = open_all(&self.group)?;
+
         let levels = self.paths().into_iter().zip(&self.levels);
         nodes.extend(levels.map(|(path, level)| (path.to_owned(), Node::Array(level.clone()))));
         show(nodes)
@@ -37,7 +46,52 @@ impl Volume {
     fn true_attributes(&self) -> JsonObject {
         let mut attributes = self.group.attributes();
         for level in (0..self.levels.len()).filter(|_| self.description.settings.is_some()) {
-            set_translation(&mut attributes, level, &self.position(level));
+            set_translation(&mut attributes, level, &self.translation(level));
+        }
+        attributes
+    }
+
+    fn check_can_be_copied(&self, rebuilds: bool) -> Result<()> {
+        self.group.check_finished()?;
+        let is_built = self.description.settings.as_ref().is_none_or(|own| own.unbuilt.is_empty());
+        ensure!(
+            is_built || rebuilds,
+            error!(Conflict, "{}: its pyramid is unfinished", self.store()).suggest(
+                "if its writer has stopped, finish it with {}",
+                [Remedy::repair(self.store())]
+            )
+        );
+        Ok(())
+    }
+
+    /// The attributes of a copy that has these windows of the volume at `path`.
+    fn attributes_of_copy(&self, path: &str, windows: &Windows, rebuilds: bool) -> JsonObject {
+        let mut attributes = self.true_attributes();
+        for (level, dataset) in self.description.datasets.iter().enumerate() {
+            let bounds = self.levels[level].bounds();
+            let window = windows.get(&join(path, &dataset.path));
+            let Some(Window { span, .. }) = window.filter(|own| own.span != *bounds) else {
+                continue;
+            };
+            let skipped = |axis: usize| span.lower()[axis] - bounds.lower()[axis];
+            let corner = self.translation(level).into_iter().enumerate();
+            let corner = corner.map(|(axis, at)| at + skipped(axis) as f64 * dataset.scale[axis]);
+            set_translation(&mut attributes, level, &corner.collect::<Vec<_>>());
+            let axis = self.description.axes.iter().position(|axis| axis.is_channel());
+            if let Some((axis, channels)) = axis
+                .filter(|_| level == 0)
+                .zip(attributes["ome"].pointer_mut("/omero/channels").and_then(Value::as_array_mut))
+            {
+                channels.drain(..channels.len().min(skipped(axis).max(0) as usize));
+                channels.truncate(span.shape()[axis] as usize);
+            }
+        }
+        if rebuilds {
+            datasets(&mut attributes).truncate(1);
+            if let Some(settings) = self.description.settings.clone() {
+                Settings { is_foreign: false, is_cornered: false, ..settings }
+                    .store(&mut attributes);
+            }
         }
         attributes
     }
@@ -57,12 +111,24 @@ fn show(mut nodes: Nodes) -> Result<PlainView> {
     PlainView::of(nodes)
 }
 
-/// Copies the group at `source`, and all that is in it.
+/// Makes the Zarr v2 at `store` into v3. Gives the number of nodes that were v2.
+pub fn upgrade_tree(store: &Store) -> Result<usize> {
+    let nodes = match Node::open(store)? {
+        Node::Group(group) => open_all(&group)?,
+        array => Nodes::from([(String::new(), array)]),
+    };
+    groups(&nodes).try_for_each(|(_, group)| check_convertible(group))?;
+    upgrade_nodes(&nodes)
+}
+
+/// Copies the group at `source`, and all that is in it. `finish` may change the copy before it
+/// appears.
 pub fn copy_tree(
     source: &Store,
     destination: &Store,
     options: &CopyOptions,
     rebuild_levels: bool,
+    finish: impl FnOnce(&Store) -> Result<()>,
 ) -> Result<()> {
     let mut nodes = open_all(&Group::open(source)?)?;
     let volumes = volumes(&nodes)?;
@@ -71,45 +137,52 @@ pub fn copy_tree(
         InvalidInput,
         "{source}: holds no volume, and has no levels"
     );
-    for (path, volume) in &volumes {
-        volume.group.check_finished()?;
-        let is_built =
-            volume.description.settings.as_ref().is_none_or(|own| own.unbuilt.is_empty());
+    for (_, group) in groups(&nodes) {
+        let is_a_pyramid =
+            Volume::describes(group) || group.attributes().contains_key("multiscales");
         ensure!(
-            is_built || rebuild_levels,
-            error!(Conflict, "{}: its pyramid is unfinished", volume.store()).suggest(
-                "if its writer has stopped, finish it with {}",
-                [Remedy::repair(volume.store())]
-            )
+            !(options.has_region() && is_a_pyramid) || volumes.iter().any(|own| own.0.is_empty()),
+            InvalidInput,
+            "{source}: a region is cut from one volume, such as {}",
+            group.store()
         );
-        let mut attributes = volume.true_attributes();
-        if rebuild_levels {
-            datasets(&mut attributes).truncate(1);
+        if !options.is_v2() {
+            check_convertible(group)?;
+        }
+    }
+    // At the edge of a region, the coarser levels hold what lies outside it.
+    let rebuilds = rebuild_levels || options.has_region();
+    let windows_with = |pad| windows(&volumes, if rebuilds { 1 } else { usize::MAX }, options, pad);
+    let windows = windows_with(options.is_padded())?;
+    for (path, volume) in &volumes {
+        volume.check_can_be_copied(rebuilds)?;
+        if rebuilds {
             volume.paths()[1..].iter().for_each(|level| _ = nodes.remove(&join(path, level)));
         }
+        let attributes = volume.attributes_of_copy(path, &windows, rebuilds);
         nodes.insert(path.clone(), Node::Group(volume.group.with_attributes(attributes)));
     }
     let finish = |draft: &Store| {
-        volumes.iter().try_for_each(|(path, volume)| {
+        for (path, volume) in &volumes {
             let mut copy = Volume::open(&draft.below(path)?)?;
             super::check_form(copy.levels[0].form(), copy.levels.len())
                 .map_err(|error| error.at(copy.store()))?;
-            if let Some((from, to)) = volume.records().zip(copy.records()) {
-                let (old, new) = (volume.levels[0].bounds(), copy.levels[0].bounds());
-                from.copy_to(
-                    &to,
-                    old,
-                    &old.lower()
-                        .iter()
-                        .zip(new.lower())
-                        .map(|(old, new)| new - old)
-                        .collect::<Vec<_>>(),
-                )?;
+            if let Some((from, to)) =
+                volume.records().zip(copy.records()).filter(|_| !options.is_v2())
+            {
+                let Window { kept, span, .. } = &windows[&join(path, volume.paths()[0])];
+                let corners = span.lower().iter().zip(copy.levels[0].bounds().lower());
+                from.copy_to(&to, kept, &corners.map(|(old, new)| new - old).collect::<Vec<_>>())?;
             }
-            if rebuild_levels { copy.update_pyramid(&[]).map(drop) } else { Ok(()) }
-        })
+            if rebuilds {
+                copy.update_pyramid(&[])?;
+            }
+        }
+        finish(draft)?;
+        groups(&nodes)
+            .try_for_each(|(path, group)| finish_group(group, &draft.below(path)?, options))
     };
-    copy_nodes(&nodes, destination, options, finish).map_err(|error| {
+    copy_nodes(&nodes, destination, options, windows_with, finish).map_err(|error| {
         let is_about =
             |volume: &&Volume| error.to_string().starts_with(&format!("{}/", volume.store()));
         match volumes.iter().rev().map(|found| &found.1).find(is_about) {
@@ -119,87 +192,24 @@ pub fn copy_tree(
     })
 }
 
-/// A group, and everything below it.
-fn open_all(group: &Group) -> Result<Nodes> {
-    let mut nodes = group.descendants_by(members)?;
-    nodes.insert(String::new(), Node::Group(group.clone()));
-    Ok(nodes)
-}
-
-/// A web server cannot be listed, but OME-Zarr's attributes name the members.
-fn members(group: &Group) -> Result<Nodes> {
-    let unlisted = match group.members() {
-        Err(error) if error.kind() == ErrorKind::Unsupported && group.store().is_unlisted() => {
-            error
-        }
-        listed => return with_labels(group, listed?),
-    };
-    let attributes = group.attributes();
-    let Some(ome) = attributes.get("ome") else {
-        return if is_a_row(group) { Ok(Nodes::new()) } else { Err(unlisted) };
-    };
-    let lists = [
-        &ome["multiscales"][0]["datasets"],
-        &ome["labels"],
-        &ome["plate"]["wells"],
-        &ome["well"]["images"],
-    ];
-    let items = lists.into_iter().filter_map(|list| list.as_array()).flatten();
-    let paths = items.filter_map(|item| item.get("path").unwrap_or(item).as_str());
-    let mut found = Nodes::new();
-    for path in paths.chain(Volume::describes(group).then_some("labels")) {
-        match Node::open(&group.store().child(path)?) {
-            Err(error) if error.kind() == ErrorKind::NotFound && path == "labels" => {}
-            node => _ = found.insert(path.to_owned(), node?),
-        }
-        // A plate lists its wells as `ROW/COLUMN`, and the rows say nothing.
-        if let Some((row, _)) = path.split_once('/') {
-            found.insert(row.to_owned(), Node::open(&group.store().child(row)?)?);
-        }
+fn finish_group(source: &Group, copy: &Store, options: &CopyOptions) -> Result<()> {
+    let Some(ome) = source.attributes().shift_remove("ome") else { return Ok(()) };
+    if ome.get("bioformats2raw.layout").is_some() {
+        let xml = source.store().get(XML)?;
+        copy.update(XML, |_| Ok(xml.clone()))?;
     }
-    Ok(found)
-}
-
-/// Release 0.1.0 could ingest into `labels/NAME` without making `labels` a group.
-fn with_labels(group: &Group, mut members: Nodes) -> Result<Nodes> {
-    if Volume::describes(group) && !members.contains_key("labels") {
-        let labels = super::labels::labels_of(group)?;
-        if !labels.is_empty() {
-            let attributes = super::labels::listing(labels.keys());
-            members.insert(
-                "labels".to_owned(),
-                Node::Group(Group::create(&Store::memory(), attributes, false)?),
-            );
-            members.extend(
-                labels
-                    .into_iter()
-                    .map(|(name, label)| (format!("labels/{name}"), Node::Group(label))),
-            );
-        }
+    if options.is_v2() {
+        Group::open(copy)?.update_attributes(|attributes| {
+            *attributes = as_version_0_4(std::mem::take(attributes));
+            Ok(())
+        })?;
     }
-    Ok(members)
+    Ok(())
 }
 
-fn is_a_row(group: &Group) -> bool {
-    let parent = group.store().parent().and_then(|(parent, _)| Group::open(&parent).ok());
-    parent.is_some_and(|parent| {
-        parent.attributes().get("ome").is_some_and(|ome| ome["plate"].is_object())
+fn groups(nodes: &Nodes) -> impl Iterator<Item = (&String, &Group)> {
+    nodes.iter().filter_map(|(path, node)| match node {
+        Node::Group(group) => Some((path, group)),
+        Node::Array(_) => None,
     })
-}
-
-/// The volumes among `nodes`, by path, with the levels that were opened there.
-fn volumes(nodes: &Nodes) -> Result<Vec<(String, Volume)>> {
-    let volume = |(path, node): (&String, &Node)| {
-        let Node::Group(group) = node else { return None };
-        let level = |level: &str| match nodes.get(&join(path, level)) {
-            Some(Node::Array(array)) => Ok(array.clone()),
-            _ => group.array(level),
-        };
-        Volume::within_a_tree(group, level).transpose().map(|volume| Ok((path.clone(), volume?)))
-    };
-    nodes.iter().filter_map(volume).collect()
-}
-
-fn join(path: &str, name: &str) -> String {
-    if path.is_empty() { name.to_owned() } else { format!("{path}/{name}") }
 }

@@ -33,7 +33,9 @@ impl Volume {
         // Another tool's pyramid was computed by its own rules.
         if is_sound && is_settled && self.description.settings.is_some() {
             findings.extend(self.verify_places(repair)?);
-            findings.extend(self.verify_pyramid(repair)?);
+            if !self.settings()?.is_foreign {
+                findings.extend(self.verify_pyramid(repair)?);
+            }
             findings.extend(self.verify_sections()?);
         }
         let ours = |found: &Finding| {

@@ -46,6 +46,7 @@ pub struct ArrayBuilder {
     attributes: JsonObject,
     overwrite: bool,
     origin: Option<Vec<i64>>,
+    v2_keys: bool,
     /// A copy keeps its source's spelling, which the fill value's may depend on.
     spelled_type: Option<Value>,
 }
@@ -67,6 +68,7 @@ impl ArrayBuilder {
             attributes: JsonObject::new(),
             overwrite: false,
             origin: None,
+            v2_keys: false,
             spelled_type: None,
         }
     }
@@ -89,7 +91,11 @@ impl ArrayBuilder {
         Self { lower: Some(lower.to_vec()), ..self }
     }
 
-    pub(super) fn origin(self, origin: Vec<i64>) -> Self {
+    pub(crate) fn v2_keys(self, v2_keys: bool) -> Self {
+        Self { v2_keys, ..self }
+    }
+
+    pub(crate) fn origin(self, origin: Vec<i64>) -> Self {
         Self { origin: Some(origin), ..self }
     }
 
@@ -215,8 +221,9 @@ impl ArrayBuilder {
             ("attributes", self.attributes.clone().into()),
         ];
         members.extend(self.dimension_names.clone().map(|names| ("dimension_names", names)));
-        Metadata::compose(&Layout::new(bounds, grid, self.form)?, members)
-            .map_err(Error::in_request)
+        let mut layout = Layout::new(bounds, grid, self.form)?;
+        layout.keys.v2 = self.v2_keys;
+        Metadata::compose(&layout, members).map_err(Error::in_request)
     }
 
     fn default_codecs(&self) -> Vec<Value> {

@@ -2,7 +2,7 @@
 
 mod batch;
 mod builder;
-mod copy;
+
 mod derive;
 mod elements;
 mod resize;
@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 
 pub use batch::Batch;
 pub use builder::ArrayBuilder;
-pub use copy::CopyOptions;
+
 pub use derive::Derivation;
 
 use crate::Result;
@@ -74,6 +74,7 @@ impl Array {
     pub fn builder_like(&self, shape: &[u64]) -> ArrayBuilder {
         ArrayBuilder::like(self, shape)
             .attributes(JsonObject::new())
+            .v2_keys(self.metadata.layout.keys.v2)
             .chunks(&self.chunks())
             .maybe(self.shards().as_deref(), ArrayBuilder::shards)
     }
@@ -81,6 +82,14 @@ impl Array {
     /// Opens a Zarr v3 array in any form, or a Zarr v2 array for reading.
     pub fn open(store: &Store) -> Result<Self> {
         Self::from_document(store, Document::load(store)?)
+    }
+
+    /// A handle whose axes have these names, for a copy or a view. Nothing is stored.
+    #[doc(hidden)]
+    pub fn with_dimension_names(&self, names: &[String]) -> Result<Self> {
+        let mut document = self.metadata.document.clone();
+        document.members.insert("dimension_names".to_owned(), json!(names));
+        Self::from_document(&self.store, document)
     }
 
     /// What another process needs to make the same handle, with the same bounds.

@@ -28,11 +28,11 @@ pub(super) enum Role {
 pub(super) fn role(codec: &Member) -> Option<Role> {
     let name = codec.extension().ok()?.0;
     match name.strip_prefix("numcodecs.").unwrap_or(name) {
-        "bitround" | "fixedscaleoffset" => Some(Role::Elementwise),
+        "bitround" => Some(Role::Elementwise),
         "pcodec" => Some(Role::Serializer),
         "packbits" if name == "packbits" => Some(Role::Serializer),
         "zfp" | "zfpy" | "zarrs.zfp" if cfg!(feature = "zfp") => Some(Role::Serializer),
-        "adler32" | "bz2" | "fletcher32" | "shuffle" => Some(Role::Filter),
+        "adler32" | "bz2" | "shuffle" => Some(Role::Filter),
         _ => None,
     }
 }

@@ -8,6 +8,7 @@ mod filter;
 mod foreign;
 mod inflation;
 mod nested;
+mod numeric;
 mod parse;
 pub(crate) mod shard;
 mod strings;
@@ -49,6 +50,8 @@ enum Serializer {
     /// A shard that is coded in one piece: one inside another, or under a compressor.
     Shard(Sharding, Box<Chain>),
     Foreign(foreign::Serializer),
+    /// A filter on numbers, and the codecs of what it gives.
+    Numeric(numeric::Numeric, Box<Chain>),
 }
 
 impl Chain {
@@ -108,6 +111,9 @@ impl Chain {
             Serializer::Foreign(foreign) => {
                 foreign.decode(&bytes, &self.stored_shape(shape))?.into()
             }
+            Serializer::Numeric(numeric, inner) => {
+                numeric.decode(&inner.decode_all(bytes, shape)?).into()
+            }
         };
         ensure!(
             bytes.len() == size,
@@ -137,6 +143,9 @@ impl Chain {
             }
             Serializer::Foreign(foreign) => {
                 foreign.encode(&chunk, &self.stored_shape(shape))?.into()
+            }
+            Serializer::Numeric(numeric, inner) => {
+                inner.encode(numeric.encode(&chunk, &self.fill)?.into(), shape)?
             }
         };
         self.filters.iter().try_fold(bytes, |bytes, filter| filter.encode(bytes))
@@ -186,6 +195,7 @@ impl Chain {
         let decoded = self.decoded_bytes(shape);
         let serialized = match &self.serializer {
             Serializer::LittleEndian | Serializer::BigEndian(_) => decoded,
+            Serializer::Numeric(_, inner) => inner.limit(shape, inner.filters.len()),
             Serializer::Foreign(_) => decoded * 8 + (1 << 16),
             Serializer::Strings(_) | Serializer::Shard(..) => limits::CHUNK_BYTES,
         };

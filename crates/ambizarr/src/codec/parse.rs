@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::numeric::Numeric;
 use super::{Chain, Filter, Serializer, Strings, foreign};
 use crate::codec::shard::Sharding;
 use crate::dtype::DataType;
@@ -89,8 +90,23 @@ fn parse_chain(
         return Err(list.unsupported("code chunks that are over the limit of 2 GiB"));
     }
     let (mut serializer, mut filters, mut foreign) = (None, Vec::new(), Vec::new());
-    for codec in codecs {
+    for (at, codec) in codecs.iter().enumerate() {
         let (name, configuration) = codec.extension()?;
+        if Numeric::is_named(name) {
+            let numeric = Numeric::parse(codec, data_type)?;
+            let (data_type, coded_fill) = (&numeric.stored, numeric.encode(&fill, &fill)?);
+            let input = Input { data_type, fill: &coded_fill, grid: input.grid };
+            if serializer.is_some() || !foreign.is_empty() {
+                return Err(codec.unsupported("may follow only a transpose, or one of its kind"));
+            }
+            let inner = parse_chain(list, &codecs[at + 1..], order.clone(), input)?;
+            if inner.order != order && !numeric.is_elementwise() {
+                return Err(codec.unsupported("may not come before a transpose"));
+            }
+            let order = inner.order.clone();
+            let serializer = Serializer::Numeric(numeric, Box::new(inner));
+            return Ok(Chain { fill, order, serializer, filters });
+        }
         let filter = Filter::parse(codec, fill.len())?;
         let known = matches!(name, "transpose" | "bytes" | "vlen-utf8" | "vlen-bytes" | SHARDING);
         if filter.is_none() && !known && foreign::role(codec).is_none() {

@@ -115,6 +115,17 @@ impl Grid {
         })
     }
 
+    /// Whether it would line up with a regular grid at `origin`, were the point `at` moved.
+    pub fn lines_up(&self, at: &[i64], moved_to: &[i64], origin: &[i64]) -> bool {
+        self.0.iter().enumerate().all(|(axis, cuts)| {
+            let phase = |at: i64, origin: i64| {
+                (i128::from(at) - i128::from(origin)).rem_euclid(cuts.longest().into())
+            };
+            cuts.lengths().all(|length| length == cuts.longest())
+                && phase(at[axis], cuts.origin) == phase(moved_to[axis], origin[axis])
+        })
+    }
+
     /// `region` widened to whole cells.
     pub fn round_out(&self, region: &Region) -> Region {
         Region::of(self.0.iter().zip(region.ranges()).map(|(cuts, range)| {

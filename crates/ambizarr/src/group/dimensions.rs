@@ -10,7 +10,7 @@ use crate::metadata::Form;
 use crate::{Error, Remedy, Result, error};
 
 /// The attribute of a group whose arrays follow the rules of another of our crates.
-pub(super) const OWN_RULES: &str = "ambizarr";
+pub(crate) const OWN_RULES: &str = "ambizarr";
 
 /// Tells the subgroups that follow rules of their own, if the caller knows of such kinds.
 pub type Kinds = Option<fn(&Group) -> bool>;

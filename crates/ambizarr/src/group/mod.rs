@@ -1,6 +1,5 @@
 //! Groups.
 
-mod copy;
 mod dimensions;
 mod intents;
 mod node;
@@ -11,7 +10,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-pub use copy::copy_nodes;
+pub(crate) use dimensions::OWN_RULES;
 pub use intents::Planned;
 pub use node::{Node, Nodes};
 pub use verify::{Verifier, verify_at};
@@ -90,6 +89,17 @@ impl Group {
     /// group if they refuse one array.
     pub fn is_consolidated(&self) -> bool {
         hierarchy::consolidated(&self.document).is_some()
+    }
+
+    /// Makes its metadata repeat that of its members.
+    pub(crate) fn consolidate(&self) -> Result<()> {
+        hierarchy::consolidate(&self.store, &Vec::from_iter(self.descendants()?.into_keys()))
+    }
+
+    /// Whether it is stored as Zarr v2.
+    #[doc(hidden)]
+    pub fn is_v2(&self) -> bool {
+        self.document.is_v2
     }
 
     /// Its attributes.
@@ -180,7 +190,7 @@ pub(crate) fn arrays(nodes: &BTreeMap<String, Node>) -> impl Iterator<Item = (&S
 
 /// The dimension names of the array with the most axes, which an index or a list of sizes refers
 /// to.
-fn principal_dimensions(nodes: &BTreeMap<String, Node>) -> Vec<Option<String>> {
+pub(crate) fn principal_dimensions(nodes: &BTreeMap<String, Node>) -> Vec<Option<String>> {
     let names = arrays(nodes).map(|(_, array)| array.dimension_names());
     names
         .reduce(|most, next| if next.len() > most.len() { next } else { most })

@@ -115,7 +115,9 @@ impl Group {
     fn misdescribed(&self) -> Result<Vec<String>> {
         let document = Document::load(self.store())?;
         let mut paths = Vec::new();
-        for (path, described) in hierarchy::consolidated(&document).into_iter().flatten() {
+        for (path, described) in
+            hierarchy::consolidated(&document).filter(|_| !document.is_v2).into_iter().flatten()
+        {
             // Other writers respell codecs and defaults when they consolidate.
             let essence = |bytes: &[u8]| {
                 let document = Document::parse(bytes).ok()?;

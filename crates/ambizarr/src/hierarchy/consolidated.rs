@@ -75,3 +75,12 @@ pub(crate) fn reconsolidate(
     group.members["consolidated_metadata"]["metadata"] = entries.into();
     Ok(group)
 }
+
+/// Makes a group describe the nodes at these paths.
+pub(crate) fn consolidate(store: &Store, paths: &[String]) -> Result<()> {
+    let describe = |mut stored: Document| {
+        stored.members.insert("consolidated_metadata".to_owned(), listing(JsonObject::new()));
+        reconsolidate(store, stored, paths)
+    };
+    Document::swap(store, describe).map(drop)
+}

@@ -6,7 +6,7 @@ mod finding;
 mod place;
 
 pub(crate) use consolidated::{
-    consolidated, listing, reconsolidate, update_ancestors, update_consolidated,
+    consolidate, consolidated, listing, reconsolidate, update_ancestors, update_consolidated,
 };
 
 pub(crate) use draft::verify_draft;

@@ -2,7 +2,7 @@
 
 use super::update_ancestors;
 use crate::metadata::Document;
-use crate::metadata::document::{NAME, V2_NAMES, WORK, WORK_RECORD};
+use crate::metadata::document::{NAME, V2_LISTING, V2_NAMES, WORK, WORK_RECORD};
 use crate::store::{Entry, Store, join};
 use crate::support::parallel;
 use crate::{Remedy, Result, ensure, error};
@@ -17,7 +17,7 @@ pub(super) enum Occupant {
 
 /// Whether an object of this name lets a reader open a node.
 pub(super) fn is_metadata(name: &str) -> bool {
-    name == NAME || name == ".zmetadata" || V2_NAMES.contains(&name)
+    name == NAME || name == V2_LISTING || V2_NAMES.contains(&name)
 }
 
 /// Says what is there, if a new node may take its place.

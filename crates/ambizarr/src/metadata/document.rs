@@ -11,6 +11,9 @@ use crate::{Error, ErrorKind, Remedy, Result, ensure, error};
 pub(crate) const NAME: &str = "zarr.json";
 pub(crate) const V2_NAMES: [&str; 2] = [".zarray", ".zgroup"];
 
+pub(crate) const V2_ATTRIBUTES: &str = ".zattrs";
+pub(crate) const V2_LISTING: &str = ".zmetadata";
+
 /// The attribute of a group that lists the work under way in it.
 pub(crate) const INTENTS: &str = "ambizarr:intent";
 /// The directory in which a node is made, and its record of intent.
@@ -111,8 +114,8 @@ impl Document {
         ensure!(
             !self.is_v2,
             error!(Unsupported, "{store}: is Zarr v2, which is read-only here").suggest(
-                "{} is Zarr v3",
-                [Remedy::Copy { path: store.to_string(), rebuild_levels: false }]
+                "{} makes it Zarr v3 where it lies",
+                [Remedy::Upgrade { path: v2::root(store).to_string() }]
             )
         );
         store.check_writable()

@@ -6,7 +6,8 @@ mod form;
 mod keys;
 mod layout;
 mod spelling;
-mod v2;
+pub(crate) mod v2;
+pub(crate) mod v2_spelling;
 
 use serde_json::Value;
 

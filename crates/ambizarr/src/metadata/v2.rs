@@ -1,16 +1,25 @@
 //! Zarr v2 metadata, translated to the v3 document that describes the same chunks.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::Document;
-use super::document::V2_NAMES;
+use super::document::{V2_ATTRIBUTES, V2_LISTING, V2_NAMES};
 use crate::dtype::{DataType, default_fill};
 use crate::store::Store;
 use crate::support::json::{self, JsonObject};
 use crate::support::member::Member;
 use crate::{Result, error};
 
-pub(super) fn find(store: &Store) -> Result<Option<Document>> {
+/// The outermost Zarr v2 group that holds `store`, or else that itself.
+pub(crate) fn root(store: &Store) -> Store {
+    match store.parent() {
+        Some((parent, _)) if matches!(parent.get(V2_NAMES[1]), Ok(Some(_))) => root(&parent),
+        _ => store.clone(),
+    }
+}
+
+pub(crate) fn find(store: &Store) -> Result<Option<Document>> {
     let load = |name| -> Result<Option<JsonObject>> {
         let parse = |bytes: Vec<u8>| match json::parse(&bytes)? {
             Value::Object(members) => Ok(members),
@@ -24,9 +33,16 @@ pub(super) fn find(store: &Store) -> Result<Option<Document>> {
         None if load(group)?.is_some() => Document::new("group"),
         None => return Ok(None),
     };
-    let mut attributes = load(".zattrs")?.unwrap_or_default();
+    let mut attributes = load(V2_ATTRIBUTES)?.unwrap_or_default();
     if !document.is_group() {
         adopt_xarray_conventions(&mut document.members, &mut attributes);
+    } else if let Ok(Some(listing)) = load(V2_LISTING) {
+        // Only the names are taken, since nothing keeps the rest up to date.
+        let keys = listing.get("metadata").and_then(Value::as_object).into_iter().flatten();
+        let paths =
+            keys.filter_map(|(key, _)| Some((key.rsplit_once('/')?.0.to_owned(), json!({}))));
+        let listing = json!({"must_understand": false, "metadata": paths.collect::<JsonObject>()});
+        document.members.insert("consolidated_metadata".to_owned(), listing);
     }
     document.members.insert("attributes".to_owned(), attributes.into());
     Ok(Some(Document { is_v2: true, ..document }))
@@ -41,8 +57,8 @@ fn translate(old: &JsonObject) -> Result<Document> {
         codecs.push(json!({"name": "transpose", "configuration": {"order": reversed}}));
     }
     let filters = member("filters").present().map(|filters| filters.items()).transpose()?;
-    let endian = if big_endian { "big" } else { "little" };
-    let mut serializer = Some(json!({"name": "bytes", "configuration": {"endian": endian}}));
+    let bytes = |is_big: bool| json!({"name": "bytes", "configuration": {"endian": if is_big { "big" } else { "little" }}});
+    let mut serializer = Some(bytes(big_endian));
     for codec in filters.into_iter().flatten().chain(member("compressor").present()) {
         let id = codec.get("id").text()?;
         let mut configuration = codec.value.as_object().cloned().unwrap_or_default();
@@ -50,7 +66,15 @@ fn translate(old: &JsonObject) -> Result<Document> {
         match id {
             "vlen-utf8" => (data_type, serializer) = (DataType::Text, None),
             "vlen-bytes" | "pcodec" | "zfpy" => serializer = None,
-            "bitround" | "fixedscaleoffset" => {}
+            "bitround" => {}
+            "fixedscaleoffset" | "delta" | "quantize" => {
+                // In v3 the byte order is that of the `bytes` codec alone.
+                for key in ["dtype", "astype"] {
+                    let Some(Value::String(text)) = configuration.get_mut(key) else { continue };
+                    serializer = serializer.and(Some(bytes(text.starts_with('>'))));
+                    *text = text.replace('>', "<");
+                }
+            }
             _ => codecs.extend(serializer.take()),
         }
         let name = match id {
@@ -72,6 +96,15 @@ fn translate(old: &JsonObject) -> Result<Document> {
         data_type == DataType::Bytes && codecs.iter().all(|c| c["name"] != "vlen-bytes");
     let separator = member("dimension_separator").present().map_or(json!("."), |s| s.value.clone());
 
+    let mut fill = member("fill_value").value.clone();
+    if let (DataType::Struct(_), true, Some(text)) = (&data_type, big_endian, fill.as_str())
+        && let Ok(mut element) = BASE64_STANDARD.decode(text)
+        && Some(element.len()) == data_type.size()
+    {
+        data_type.swap_bytes(&mut element);
+        fill = BASE64_STANDARD.encode(element).into();
+    }
+
     let mut document = Document::new("array");
     let members = [
         ("shape", member("shape").value.clone()),
@@ -81,7 +114,7 @@ fn translate(old: &JsonObject) -> Result<Document> {
             json!({"name": "regular", "configuration": {"chunk_shape": member("chunks").value}}),
         ),
         ("chunk_key_encoding", json!({"name": "v2", "configuration": {"separator": separator}})),
-        ("fill_value", member("fill_value").value.clone()),
+        ("fill_value", fill),
         ("codecs", codecs.into()),
     ];
     document.members.extend(members.map(|(name, value)| (name.to_owned(), value)));
@@ -103,8 +136,6 @@ fn modernize_blosc(configuration: &mut JsonObject, item: usize) {
 /// In v2, xarray keeps dimension names in an attribute, and its missing value as the fill value.
 /// In v3 it is the other way round.
 fn adopt_xarray_conventions(members: &mut JsonObject, attributes: &mut JsonObject) {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-
     let data_type = DataType::parse(&Member::of(members, "data_type")).unwrap_or(DataType::UInt8);
     let fill = members["fill_value"].clone();
     if fill.is_null() || (data_type.is_variable() && !fill.is_string()) {

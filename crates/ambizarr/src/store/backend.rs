@@ -78,6 +78,21 @@ pub(crate) trait Backend: Send + Sync {
         self.put(to, vec![Piece::New(object.read(0..object.size())?)])
     }
 
+    /// Where another backend could take an object from, without reading it.
+    fn source(&self, _key: &str) -> Option<Source> {
+        None
+    }
+
+    /// Makes a new `key` hold what is at `source`, without reading it. False if it cannot.
+    fn take(&self, _source: &Source, _key: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Makes durable what [`take`](Self::take) has put into a directory.
+    fn flush(&self, _directory: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Removes a directory that holds nothing, where directories exist of themselves.
     fn remove_if_empty(&self, _directory: &str) {}
 
@@ -88,6 +103,11 @@ pub(crate) trait Backend: Send + Sync {
             self.delete(&join(directory, &entry.name))
         })
     }
+}
+
+pub(crate) enum Source {
+    File(std::path::PathBuf),
+    Object { bucket: String, key: String },
 }
 
 /// Who has a lock that ends with its process.

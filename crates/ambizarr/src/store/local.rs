@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::backend::{Backend, Decide, Entry, First, Hold, Object, Piece, Verdict, join};
+use super::backend::{Backend, Decide, Entry, First, Hold, Object, Piece, Source, Verdict, join};
 use super::staging::{Staging, TEMPORARY_SUFFIX, is_at, key_of_temporary, make_parent};
 use crate::buffer::{Blob, Buffer};
 use crate::support::parallel::lock;
@@ -197,6 +197,24 @@ impl Backend for Local {
             self.sync_directory(directory, false)?;
         }
         Ok(true)
+    }
+
+    fn source(&self, key: &str) -> Option<Source> {
+        // A link to a symbolic link would lead nowhere from its new place.
+        self.root.join(key).canonicalize().ok().map(Source::File)
+    }
+
+    fn take(&self, source: &Source, key: &str) -> Result<bool> {
+        let (Source::File(from), to) = (source, self.root.join(key)) else { return Ok(false) };
+        make_parent(&to)?;
+        Ok(fs::hard_link(from, to).is_ok())
+    }
+
+    fn flush(&self, directory: &str) -> Result<()> {
+        if self.sync {
+            self.sync_directory(&self.root.join(directory), true)?;
+        }
+        Ok(())
     }
 
     fn remove_if_empty(&self, directory: &str) {

@@ -8,6 +8,7 @@ mod memory;
 #[cfg(feature = "probe")]
 pub mod probe;
 mod remote;
+mod sharing;
 mod staging;
 mod withheld;
 
@@ -21,6 +22,7 @@ pub(crate) use backend::{Decide, Entry, First, Hold, Object, Piece, Verdict, joi
 pub(crate) use backoff::Backoff;
 pub use backoff::random;
 pub(crate) use local::read_at;
+pub(crate) use sharing::Sharing;
 pub(crate) use staging::TEMPORARY_SUFFIX;
 
 use crate::support::limits;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Store;
-use super::backend::{Backend, Decide, Entry, First, Object, Piece};
+use super::backend::{Backend, Decide, Entry, First, Object, Piece, Source};
 use crate::Result;
 
 struct Withholding {
@@ -68,6 +68,14 @@ impl Backend for Withholding {
     fn delete(&self, key: &str) -> Result<()> {
         let (backend, key) = self.route(key);
         backend.delete(&key)
+    }
+
+    fn take(&self, source: &Source, key: &str) -> Result<bool> {
+        self.stored.backend.take(source, &self.stored.key(key))
+    }
+
+    fn flush(&self, directory: &str) -> Result<()> {
+        self.stored.backend.flush(&self.stored.key(directory))
     }
 
     fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>> {

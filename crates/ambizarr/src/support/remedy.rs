@@ -29,6 +29,8 @@ pub enum Remedy {
     Repair { path: String },
     /// Copy what is at `path` to a new place.
     Copy { path: String, rebuild_levels: bool },
+    /// Make the Zarr v2 at `path` into Zarr v3.
+    Upgrade { path: String },
     /// Add these SEG-Y `files` to the dataset at `path`.
     Import { path: String, files: Vec<String> },
 }
@@ -68,6 +70,7 @@ impl fmt::Display for Remedy {
             Self::Repair { path } => write!(f, "a repair of {path}"),
             Self::Copy { path, rebuild_levels: false } => write!(f, "a copy of {path}"),
             Self::Copy { path, .. } => write!(f, "a copy of {path} that rebuilds its levels"),
+            Self::Upgrade { path } => write!(f, "an upgrade of {path}"),
             Self::Import { path, files } => write!(f, "an import that adds {files:?} to {path}"),
         }
     }

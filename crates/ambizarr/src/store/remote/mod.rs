@@ -12,7 +12,7 @@ use futures::TryStreamExt;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 
-use super::backend::{Backend, Decide, Entry, First, Object, Piece, join};
+use super::backend::{Backend, Decide, Entry, First, Object, Piece, Source, join};
 use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
 use crate::{ErrorKind, Result, ensure, error};
@@ -112,6 +112,21 @@ impl Backend for Remote {
         let (shared, from) = (self.shared()?, parse_key(from)?);
         lock(&shared.cache).forget(to);
         shared.request(to, true, |client, to| async move { client.copy(&from, &to).await })
+    }
+
+    fn source(&self, key: &str) -> Option<Source> {
+        let bucket = format!("{} {}", self.bucket.shown, self.bucket.server());
+        Some(Source::Object { bucket, key: key.to_owned() })
+    }
+
+    fn take(&self, source: &Source, key: &str) -> Result<bool> {
+        Ok(match (source, self.source(key)) {
+            // A server may refuse, as S3 does above 5 GB. The bytes are then carried instead.
+            (Source::Object { bucket, key: from }, Some(Source::Object { bucket: ours, .. })) => {
+                *bucket == ours && self.copy(from, key).is_ok()
+            }
+            _ => false,
+        })
     }
 
     fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>> {

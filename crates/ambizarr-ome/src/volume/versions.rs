@@ -1,0 +1,85 @@
+//! OME-Zarr 0.4, which is Zarr v2, and 0.5, which is Zarr v3. They differ only in where the
+//! attributes stand.
+
+use ambizarr::{Group, JsonObject, Remedy, Result, ensure, error};
+use serde_json::{Value, json};
+
+use super::Settings;
+
+/// The attributes that carry a version of their own in 0.4.
+const VERSIONED: [&str; 4] = ["multiscales", "image-label", "plate", "well"];
+
+/// A handle that shows any attributes of 0.4 as those of 0.5. Nothing is stored.
+pub(super) fn modern(group: &Group) -> Group {
+    let mut attributes = group.attributes();
+    if attributes.contains_key("ome") || older_version(&attributes).is_some() {
+        return group.clone();
+    }
+    let is_named = |name| group.store().to_string().rsplit(['/', '\\']).next() == Some(name);
+    let is_an_image = attributes.get("multiscales").is_some_and(|own| own[0]["axes"].is_array());
+    let is_ome = |key: &str, value: &Value| match key {
+        "multiscales" | "omero" | "image-label" => is_an_image,
+        "plate" => value["wells"].is_array(),
+        "well" => value["images"].is_array(),
+        "labels" => value.is_array() && is_named("labels"),
+        "series" => value.is_array() && is_named("OME"),
+        _ => key == "bioformats2raw.layout",
+    };
+    let mut ome = JsonObject::from_iter([("version".to_owned(), json!("0.5"))]);
+    for (key, mut value) in std::mem::take(&mut attributes) {
+        let is_moved = is_ome(&key, &value);
+        if is_moved {
+            parts(&mut value).for_each(|part| _ = part.shift_remove("version"));
+        }
+        if is_moved { &mut ome } else { &mut attributes }.insert(key, value);
+    }
+    attributes.extend((ome.len() > 1).then(|| ("ome".to_owned(), ome.into())));
+    group.with_attributes(attributes)
+}
+
+/// Attributes of 0.5 as those of 0.4.
+pub fn as_version_0_4(mut attributes: JsonObject) -> JsonObject {
+    if attributes.get("ome").is_none_or(|ome| ome["version"] != "0.5") {
+        return attributes;
+    }
+    Settings::remove(&mut attributes);
+    let Some(Value::Object(ome)) = attributes.shift_remove("ome") else { return attributes };
+    for (key, mut value) in ome.into_iter().filter(|(key, _)| key != "version") {
+        if VERSIONED.contains(&key.as_str()) {
+            parts(&mut value).for_each(|part| _ = part.insert("version".to_owned(), json!("0.4")));
+        }
+        attributes.insert(key, value);
+    }
+    attributes
+}
+
+/// Refuses an image from before 0.4, which says nothing of the sizes that 0.5 needs.
+pub(super) fn check_convertible(group: &Group) -> Result<()> {
+    let version = older_version(&group.attributes()).filter(|_| group.is_v2());
+    ensure!(
+        version.is_none(),
+        error!(
+            Unsupported,
+            "{}: is OME-Zarr {}, and only 0.4 can become 0.5",
+            group.store(),
+            version.unwrap_or_default()
+        )
+        .suggest("ingest its finest level, or copy it with {}", [Remedy::value("zarr_format", 2)])
+    );
+    Ok(())
+}
+
+fn older_version(attributes: &JsonObject) -> Option<String> {
+    let pyramid = &attributes.get("multiscales")?[0];
+    let version = pyramid["version"].as_str().filter(|_| pyramid["datasets"].is_array())?;
+    ["0.1", "0.2", "0.3"].contains(&version).then(|| version.to_owned())
+}
+
+/// An object, or the objects of a list.
+fn parts(value: &mut Value) -> impl Iterator<Item = &mut JsonObject> {
+    let values = match value {
+        Value::Array(items) => items.as_mut_slice(),
+        other => std::slice::from_mut(other),
+    };
+    values.iter_mut().filter_map(Value::as_object_mut)
+}

@@ -1,0 +1,180 @@
+//! Moving one array's elements into its copy, in bounded memory, by the cheapest way that is true.
+
+use std::collections::BTreeSet;
+use std::ops::AddAssign;
+use std::sync::Mutex;
+
+use super::{CopyOptions, Window};
+use crate::array::Array;
+use crate::buffer::Blob;
+use crate::geometry::{Dims, Grid, Region};
+use crate::objects::{Edit, retry_if_replaced};
+use crate::store::Sharing;
+use crate::support::parallel::{self, lock};
+use crate::{ErrorKind, Result};
+
+/// The most decoded data in one step of a copy, unless a single chunk is larger.
+const BLOCK_BYTES: u64 = 64 << 20;
+
+/// The source's stored bytes, by what became of them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub linked: u64,
+    pub on_the_server: u64,
+    /// Copied as they are, since the stores can share nothing.
+    pub carried: u64,
+    pub rewritten: u64,
+}
+
+impl AddAssign for Tally {
+    fn add_assign(&mut self, other: Self) {
+        self.linked += other.linked;
+        self.on_the_server += other.on_the_server;
+        self.carried += other.carried;
+        self.rewritten += other.rewritten;
+    }
+}
+
+pub(super) struct Transfer<'a> {
+    pub from: &'a Array,
+    pub window: &'a Window,
+    pub to: &'a Array,
+    pub options: &'a CopyOptions,
+}
+
+impl Transfer<'_> {
+    pub fn run(&self) -> Result<Tally> {
+        let (source, copy, kept) = (self.from, self.to, &self.window.kept);
+        let (from, to) = (&source.metadata, &copy.metadata);
+        let lines_up = |ours: &Grid, theirs: &Grid| {
+            ours.cell_shape() == theirs.cell_shape()
+                && ours.lines_up(self.window.span.lower(), copy.bounds().lower(), &copy.origin())
+        };
+        let same_chunks =
+            from.codecs.listed == to.codecs.listed && lines_up(&from.chunks, &to.chunks);
+        let links = self.options.link
+            && source.metadata()["codecs"] == copy.metadata()["codecs"]
+            && lines_up(&from.layout.grid, &to.layout.grid);
+        let blocks = if same_chunks { to.layout.grid.clone() } else { self.blocks() };
+        let stored = match source.objects().list() {
+            Ok(listed) => {
+                listed.iter().map(|(at, size)| (from.layout.grid.span(at), *size)).collect()
+            }
+            Err(error) if error.kind() == ErrorKind::Unsupported => vec![(kept.clone(), 0)],
+            Err(error) => return Err(error),
+        };
+        let stored: Vec<_> = stored
+            .iter()
+            .filter_map(|(span, size)| Some((span.intersection(kept)?, size)))
+            .collect();
+        let cells: BTreeSet<_> =
+            stored.iter().flat_map(|(part, _)| blocks.cells(&self.forth(part))).collect();
+        let progress = Mutex::new((0, Tally::default()));
+        let block_bytes =
+            blocks.cell_shape().into_iter().fold(source.dtype().usual_size(), u64::saturating_mul);
+        let concurrency = copy.store().concurrency(block_bytes.saturating_mul(2));
+        parallel::for_each(concurrency, cells.iter(), |cell| {
+            let span = self.back(&blocks.span(cell));
+            let Some(part) = span.intersection(kept) else { return Ok(()) };
+            // What lies outside a copy's bounds must be fill, or growth would bring it back.
+            let is_whole = span.intersection(source.bounds()).as_ref() == Some(&part);
+            let mut tally = Tally::default();
+            match (links && is_whole, same_chunks && is_whole) {
+                (true, _) => tally = self.share(&span, cell)?,
+                (_, true) => retry_if_replaced(|| self.repack(cell, &part))?,
+                _ if source.dtype().is_variable() => {
+                    copy.write_strings(self.forth(&part), &source.read_strings(part)?)?
+                }
+                _ => copy.write_bytes(self.forth(&part), &source.read_bytes(part)?)?,
+            }
+            let done = {
+                let mut progress = lock(&progress);
+                progress.1 += tally;
+                (progress.0 += 1, progress.0).1
+            };
+            self.options.progress.report(done, cells.len() as u64);
+            Ok(())
+        })?;
+        if links {
+            copy.store().flush_shared(cells.iter().map(|cell| to.layout.keys.print(cell)))?;
+        }
+        let mut tally = lock(&progress).1;
+        let total: u64 = stored.iter().map(|own| own.1).sum();
+        tally.rewritten = total.saturating_sub(tally.linked + tally.on_the_server + tally.carried);
+        Ok(tally)
+    }
+
+    /// The place in the copy of what is at `region` in the source.
+    pub fn forth(&self, region: &Region) -> Region {
+        region.shifted(&self.shift().collect::<Dims<_>>())
+    }
+
+    fn back(&self, region: &Region) -> Region {
+        region.shifted(&self.shift().map(|by| -by).collect::<Dims<_>>())
+    }
+
+    fn shift(&self) -> impl Iterator<Item = i64> {
+        self.window.span.lower().iter().zip(self.to.bounds().lower()).map(|(from, to)| to - from)
+    }
+
+    /// Gives the copy the very object that the source has at `span`.
+    fn share(&self, span: &Region, index: &[i64]) -> Result<Tally> {
+        let (from, to) = (self.from.objects().cell_of(span), self.to.objects().cell(index));
+        let mut tally = Tally::default();
+        match self.to.store().share(self.from.store(), &from.key, &to.key)? {
+            Some((Sharing::Linked, size)) => tally.linked = size,
+            Some((Sharing::OnTheServer, size)) => tally.on_the_server = size,
+            Some((Sharing::Carried, size)) => tally.carried = size,
+            None => {}
+        }
+        Ok(tally)
+    }
+
+    /// Fills one object of the copy with the source's coded chunks.
+    fn repack(&self, index: &[i64], source: &Region) -> Result<()> {
+        let (objects, grid) = (self.from.objects(), &self.from.metadata.layout.grid);
+        let chunks = self.to.objects().chunks()?;
+        let edits = parallel::map(objects.concurrency(), grid.cells(source), |index| {
+            let (cell, mut edits) = (objects.cell(&index), Vec::new());
+            let Some(shard) = cell.open(source.contains(&cell.span))? else { return Ok(edits) };
+            for chunk in cell.chunks().filter(|chunk| chunk.intersection(source).is_some()) {
+                let Some(coded) = cell.coded(&shard, &chunk)? else { continue };
+                let coded = coded.into_shared();
+                // Damage must not be copied over a sound destination, checksum or none.
+                let sound = match self.options.overwrite {
+                    true => chunks
+                        .chain
+                        .decode_all(Blob::Shared(coded.clone()), &chunk.dims())
+                        .map(drop),
+                    false => chunks.chain.check_checksum(Blob::Shared(coded.clone())),
+                };
+                sound.map_err(|error| error.at(cell.locate()))?;
+                edits.push(Edit { chunk: self.forth(&chunk), whole: true, what: coded });
+            }
+            shard.object.confirm().map(|()| edits)
+        })?;
+        let edits: Vec<_> = edits.into_iter().flatten().collect();
+        let unchanged = |edit: &Edit<bytes::Bytes>, _| Ok(Some(Blob::Shared(edit.what.clone())));
+        chunks.edit_cell(&self.to.objects().cell(index), &edits, unchanged).map(drop)
+    }
+
+    /// Blocks of whole objects of the copy, large enough not to decode the source's chunks many
+    /// times over. An object beyond the budget is instead built from several blocks of its chunks.
+    fn blocks(&self) -> Grid {
+        let mut shape = self.to.metadata.layout.grid.cell_shape();
+        let item = self.from.dtype().usual_size();
+        let bytes = |shape: &[u64]| shape.iter().copied().fold(item, u64::saturating_mul);
+        let (ours, theirs) = (self.from.chunks(), self.to.chunks());
+        for axis in 0..shape.len() {
+            while bytes(&shape) > BLOCK_BYTES && shape[axis] > theirs[axis] {
+                shape[axis] = (shape[axis] / theirs[axis]).div_ceil(2) * theirs[axis];
+            }
+        }
+        for axis in (0..shape.len()).rev() {
+            while bytes(&shape) <= BLOCK_BYTES / 2 && shape[axis] < ours[axis] {
+                shape[axis] *= 2;
+            }
+        }
+        Grid::regular(&self.to.origin(), &shape)
+    }
+}
