@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._array import Array, _ranges
+from ._cluster import pyramid
+from ._volume import Volume
 
 if TYPE_CHECKING:
     import dask.array
@@ -28,7 +30,7 @@ class _Target:
 
 def store(
     source: dask.array.Array,
-    array: Array,
+    array: Array | Volume,
     at: Sequence[int] | int | None = None,
     grow: bool = False,
     *,
@@ -38,9 +40,12 @@ def store(
     """Write a Dask array with its first element at the coordinate `at`, by default `array.lower`.
 
     The array grows once, now. Each stored object then goes to one task, however `source` is
-    chunked. With `compute=False`, returns what `dask.compute` will run.
+    chunked. A volume always grows, and its pyramid follows in the same way. With `compute=False`, returns what `dask.compute` will run.
     """
     import dask.array as da
+    from dask.delayed import delayed
+
+    volume, array = (array, array.levels[0]) if isinstance(array, Volume) else (None, array)
 
     if not np.can_cast(source.dtype, array.dtype):
         raise ValueError(
@@ -53,7 +58,19 @@ def store(
         array._snapshot.corner(array.lower if at is None else at),
         tuple(map(int, source.shape)),
     )
-    array._make_room(corner, shape, grow, form)
+    if volume is None:
+        array._make_room(corner, shape, grow, form)
+    else:
+        volume._take(volume._handle.begin_parts((corner, shape), form))
+        array = volume.levels[0]
     aligned = source.rechunk(array._cuts(_ranges(corner, shape)))
     target: Any = _Target(copy.copy(array), corner)
-    return da.store(aligned, target, lock=False, compute=compute)
+    if volume is None:
+        return da.store(aligned, target, lock=False, compute=compute)
+    blocks = aligned.to_delayed().flat
+    slices = da.core.slices_from_chunks(aligned.chunks)
+    stored = [
+        delayed(target.__setitem__)(key, block) for key, block in zip(slices, blocks, strict=True)
+    ]
+    rest = pyramid(volume._location, volume._handle, (corner, shape), stored)
+    return rest.compute() if compute else rest

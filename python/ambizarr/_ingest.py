@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from . import _native, _values
+from . import _cluster, _native, _values
 from ._location import Location, PathLike, StorageOptions
 from ._progress import Progress, reporting
 from ._volume import Volume, describe
@@ -53,6 +53,7 @@ def ingest(
     time_step: float | str | None = None,
     voxel_size: Sequence[float] | None = None,
     unit: str | None = None,
+    layout: str | None = None,
     chunks: Sequence[int] | None = None,
     shards: Sequence[int] | None = None,
     compressor: str | None = None,
@@ -64,6 +65,8 @@ def ingest(
     overwrite: bool = False,
     dry_run: bool = False,
     watch: bool = False,
+    gather: float | str | None = None,
+    client: Any = None,
     stop: Callable[[], object] | None = None,
     progress: Progress = None,
     sync: bool = True,
@@ -71,15 +74,18 @@ def ingest(
 ) -> IngestReport:
     """Create or extend a volume from image files, or folders of them.
 
-    The options are those of `ambizarr ingest`. `step` is as in `{"z": 0.05}`, and `time_step` is in
-    seconds or as in "5min". `watch` goes on until Ctrl-C, or until `stop()` is true. `progress` is
-    as for `copy`. Notices go to stderr, and into the report.
+    The options are those of `ambizarr ingest`. `step` is as in `{"z": 0.05}`, and `time_step` and
+    `gather` are in seconds or as in "5min". `watch` goes on until Ctrl-C, or until `stop()` is true. `progress` is
+    as for `copy`. Notices go to stderr, and into the report. With a Dask `client`, its workers
+    do the work, and must see the files under the same paths.
 
     Raises:
         ValueError: If the input is refused, or, once the others are stored, if a file was not.
     """
-    if watch and dry_run:
-        raise ValueError("watch and dry_run cannot both be set")
+    if watch and (dry_run or client is not None):
+        raise ValueError("watch goes with neither dry_run nor client")
+    if gather is not None and not watch:
+        raise ValueError("gather needs watch=True")
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources or []
     place = Location.of(dest, "r" if dry_run else "r+", sync, storage_options)
     stream, notices, failures = sys.stderr, [], []
@@ -97,6 +103,7 @@ def ingest(
         channel_names=channel_names,
         channel_colors=channel_colors,
         time_step=time_step,
+        layout=layout,
         chunks=chunks,
         shards=shards,
         compressor=compressor,
@@ -105,7 +112,7 @@ def ingest(
         downsample=downsample,
         overwrite=overwrite,
     )
-    with reporting(progress, "images") as report:
+    with reporting(progress, "images" if client is None else "tasks") as report:
         options = {
             "positions": None if positions is None else os.path.expanduser(positions),
             "pattern": pattern,
@@ -115,22 +122,34 @@ def ingest(
             "series": None if series is None else _values.integer(series, "series", 0),
             "blend": blend,
             "label": label,
+            "gather": gather if gather is None or isinstance(gather, str) else f"{gather}s",
             "memory": memory,
             "replace": replace,
             "progress": report,
             "listener": tell,
         }
-        job = _native.Ingest([*map(os.path.expanduser, paths)], options, volume)
+        paths = [*map(os.path.expanduser if client is None else _absolute, paths)]
+        if client is not None and positions is not None:
+            options["positions"] = _absolute(positions)
+        job = _native.Ingest(paths, options, volume)
         if dry_run:
             plan = json.loads(job.dry_run(place.store))
             return IngestReport(notices=tuple(notices), plan=plan)
-        done = job.watch(place.store, stop or (lambda: False)) if watch else job.run(place.store)
+        if watch:
+            done = job.watch(place.store, stop or (lambda: False))
+        elif client is None:
+            done = job.run(place.store)
+        else:
+            done = _cluster.ingest(client, place, paths, options, volume)
     if done["unstored"]:
         reasons = "\n".join(failures[-10:])
         raise ValueError(f"{done['unstored']} of the files could not be stored:\n{reasons}")
-    place = place if label is None else place.child("labels").child(label)
-    made = done["volume"] and Volume(place, done["volume"])
+    made = done["volume"] and Volume(place.of_label(label), done["volume"])
     return IngestReport(made, done["written"], done["skipped"], done["failed"], tuple(notices))
+
+
+def _absolute(path: PathLike) -> str:
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def _steps(step: Mapping[str, float] | str | None) -> dict[str, float]:

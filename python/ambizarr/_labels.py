@@ -66,7 +66,7 @@ class Labels(Mapping[str, Volume]):
         return f"<labels {list(self)}>"
 
     def _wrap(self, name: str, handle: Any) -> Volume:
-        location = self._image._location.child("labels").child(name)
+        location = self._image._location.of_label(name)
         return cast(Volume, type(self._image)(location, handle))
 
 

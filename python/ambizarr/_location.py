@@ -43,6 +43,10 @@ class Location:
         child.__dict__["store"] = self.store.child(name)
         return child
 
+    def of_label(self, name: str | None) -> Location:
+        """The place of a volume's label, or with None its own."""
+        return self if name is None else self.child("labels").child(name)
+
     @cached_property
     def store(self) -> _native.Store:
         store = _native.Store(self.path, self.read_only, self.sync, list(self.settings))

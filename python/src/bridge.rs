@@ -145,3 +145,10 @@ pub fn selection(picks: &[Pick]) -> PyResult<Selection> {
 pub fn region(at: &[i64], shape: &[u64]) -> PyResult<Region> {
     Region::at(at, shape).map_err(raise)
 }
+
+/// A region's first coordinate and its shape.
+pub type Corners = (Vec<i64>, Vec<u64>);
+
+pub fn corners(region: &Region) -> Corners {
+    (region.lower().to_vec(), region.shape())
+}

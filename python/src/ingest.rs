@@ -1,11 +1,12 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use ambizarr::internal::{Optional, json};
-use ambizarr_ome::{Event, Report};
+use ambizarr_ome::{Event, Report, Task};
 use pyo3::prelude::*;
 
-use crate::bridge::{self, byte_count, parsed, released, reporter};
+use crate::bridge::{self, Corners, byte_count, corners, parsed, raise, released, reporter};
 use crate::store::Store;
 use crate::volume::{Description, Volume};
 use crate::wording::word;
@@ -24,6 +25,7 @@ struct Given<'py> {
     series: Option<usize>,
     blend: Option<String>,
     label: Option<String>,
+    gather: Option<String>,
     memory: Bound<'py, PyAny>,
     replace: bool,
     progress: Option<Py<PyAny>>,
@@ -63,6 +65,8 @@ impl Ingest {
             };
             bridge::call(&given.listener, told);
         };
+        let gather =
+            given.gather.as_deref().map(ambizarr_ome::duration).transpose().map_err(raise)?;
         let ingest = (given.step.into_iter())
             .fold(Ingest::new(sources), |ingest, (field, step)| ingest.step(field, step))
             .maybe(given.positions, Ingest::positions)
@@ -73,6 +77,7 @@ impl Ingest {
             .maybe(parsed(given.blend.as_deref())?, Ingest::blend)
             .maybe(given.label.as_deref(), Ingest::label)
             .maybe(given.progress.map(reporter), Ingest::on_progress)
+            .maybe(gather.map(Duration::from_secs_f64), Ingest::gather)
             .options(volume.options()?)
             .memory(byte_count(&given.memory)?)
             .replace(given.replace);
@@ -85,6 +90,16 @@ impl Ingest {
 
     fn dry_run(&self, py: Python, store: &Store) -> PyResult<String> {
         released(py, || self.0.dry_run(&store.0)).map(|plan| json::print(&plan))
+    }
+
+    /// Gives the tasks, and the corner and shape of all that they write.
+    fn divide(&self, py: Python, store: &Store) -> PyResult<(Outcome, Vec<Task>, Option<Corners>)> {
+        let (report, tasks, hull) = released(py, || self.0.divide(&store.0))?;
+        Ok((report.into(), tasks, hull.as_ref().map(corners)))
+    }
+
+    fn run_task(&self, py: Python, store: &Store, task: Task) -> PyResult<Outcome> {
+        released(py, || self.0.run_task(&store.0, &task)).map(Outcome::from)
     }
 
     fn watch(&self, py: Python, store: &Store, stop: Py<PyAny>) -> PyResult<Outcome> {

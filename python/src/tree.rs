@@ -3,12 +3,14 @@ use ambizarr::{CopyOptions, Problem};
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
-use crate::bridge::{call, parsed, released, reporter};
+use crate::bridge::{byte_count, call, parsed, raise, released, reporter};
 use crate::store::Store;
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-pub struct Copying {
+pub struct Copying<'py> {
+    layout: Option<String>,
+    memory: Option<Bound<'py, PyAny>>,
     chunks: Option<Vec<u64>>,
     /// Empty for no shards.
     shards: Option<Vec<u64>>,
@@ -28,7 +30,13 @@ pub struct Copying {
 #[pyfunction]
 pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResult<String> {
     let shards = given.shards.as_deref().map(|shards| (!shards.is_empty()).then_some(shards));
-    let options = CopyOptions::default()
+    let tree = released(py, || Tree::open(&source.0))?;
+    let options = CopyOptions::default().zarr_format(given.zarr_format);
+    let layout = parsed(given.layout.as_deref())?;
+    let options = layout
+        .map_or(Ok(options.clone()), |layout| tree.lay_out(layout, options))
+        .map_err(raise)?
+        .maybe(given.memory.as_ref().map(byte_count).transpose()?, CopyOptions::memory)
         .maybe(given.chunks.as_deref(), CopyOptions::chunks)
         .maybe(shards, CopyOptions::shards)
         .maybe(parsed(given.compressor.as_deref())?, CopyOptions::compressor)
@@ -36,12 +44,11 @@ pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResul
         .link(given.link)
         .pad(given.pad)
         .maybe(given.region, CopyOptions::region)
-        .zarr_format(given.zarr_format)
         .on_notice(move |notice| call(&given.listener, (notice.worded(crate::wording::word),)))
         .overwrite(given.overwrite)
         .maybe(given.progress.map(reporter), CopyOptions::on_progress);
     let copy = if given.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
-    released(py, || Ok(copy(&Tree::open(&source.0)?, &dest.0, &options)?.kind().to_owned()))
+    released(py, || Ok(copy(&tree, &dest.0, &options)?.kind().to_owned()))
 }
 
 #[pyfunction]

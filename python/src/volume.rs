@@ -6,7 +6,7 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::array::{Array, Batch, data_type};
-use crate::bridge::{self, parsed, raise, region, released};
+use crate::bridge::{self, Corners, corners, parsed, raise, region, released};
 use crate::store::Store;
 
 #[pyclass(frozen)]
@@ -21,6 +21,7 @@ pub struct Description {
     channel_names: Option<Vec<String>>,
     channel_colors: Option<Vec<String>>,
     time_step: Option<String>,
+    layout: Option<String>,
     chunks: Option<[u64; 3]>,
     shards: Option<[u64; 3]>,
     compressor: Option<String>,
@@ -43,6 +44,7 @@ impl Description {
             .maybe(self.chunks, VolumeOptions::chunks)
             .maybe(self.shards, VolumeOptions::shards)
             .maybe(self.levels, VolumeOptions::levels)
+            .maybe(parsed(self.layout.as_deref())?, VolumeOptions::layout)
             .form(parsed(self.form.as_deref())?)
             .maybe(parsed(self.compressor.as_deref())?, VolumeOptions::compressor)
             .maybe(parsed(self.downsample.as_deref())?, VolumeOptions::downsample)
@@ -88,7 +90,7 @@ impl Volume {
     fn write_pages(
         &self,
         py: Python,
-        pages: (Vec<i64>, Vec<u64>),
+        pages: Corners,
         at: [f64; 2],
         matrix: [[f64; 2]; 2],
         shape: [u64; 2],
@@ -128,6 +130,25 @@ impl Volume {
     fn create_label(&self, py: Python, name: &str, descr: &str, overwrite: bool) -> PyResult<Self> {
         let data_type = data_type(descr)?;
         released(py, || self.0.create_label(name, data_type, overwrite)).map(Self)
+    }
+
+    fn begin_parts(&self, py: Python, all: Corners, form: Option<&str>) -> PyResult<Self> {
+        let (mut volume, all, form) = (self.0.clone(), region(&all.0, &all.1)?, parsed(form)?);
+        released(py, || volume.begin_parts(&all, form)).map(|()| Self(volume))
+    }
+
+    fn parts(&self, level: usize, all: Corners) -> PyResult<Vec<Corners>> {
+        Ok(self.0.parts(level, &region(&all.0, &all.1)?).iter().map(corners).collect())
+    }
+
+    fn compute_part(&self, py: Python, level: usize, part: Corners) -> PyResult<u64> {
+        let part = region(&part.0, &part.1)?;
+        released(py, || self.0.compute_part(level, part))
+    }
+
+    fn end_parts(&self, py: Python, all: Corners, levels: usize) -> PyResult<Self> {
+        let (mut volume, all) = (self.0.clone(), region(&all.0, &all.1)?);
+        released(py, || volume.end_parts(&all, levels)).map(|()| Self(volume))
     }
 
     fn commit(&self, py: Python, batch: &Batch) -> PyResult<Self> {

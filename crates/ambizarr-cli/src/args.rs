@@ -8,7 +8,7 @@ use std::path::Path;
 use std::str::FromStr;
 
 use ambizarr::{Axis, Compressor, Error, Form, Result, Store, StoreOptions};
-use ambizarr_ome::{Blend, Downsample};
+use ambizarr_ome::{Blend, Downsample, Layout};
 use clap::builder::{PossibleValue, TypedValueParser};
 use clap::{Arg, Args, Command};
 
@@ -76,6 +76,7 @@ pub struct OneOf<T>(fn() -> Vec<&'static str>, PhantomData<T>);
 
 pub const FORMS: OneOf<Form> = OneOf(Form::names, PhantomData);
 pub const BLENDS: OneOf<Blend> = OneOf(Blend::names, PhantomData);
+pub const LAYOUTS: OneOf<Layout> = OneOf(Layout::names, PhantomData);
 pub const METHODS: OneOf<Downsample> = OneOf(Downsample::names, PhantomData);
 
 impl<T: FromStr<Err = Error> + Clone + Send + Sync + 'static> TypedValueParser for OneOf<T> {

@@ -27,10 +27,12 @@ mod volume;
 
 #[doc(hidden)]
 pub use formats::{NpyFile, export};
+#[doc(hidden)]
+pub use ingest::Task;
 pub use ingest::{Event, Ingest, Order, Report};
 pub use placement::Blend;
 #[doc(hidden)]
 pub use units::duration;
-pub use volume::{Downsample, Volume, VolumeOptions};
+pub use volume::{Downsample, Layout, Volume, VolumeOptions};
 #[doc(hidden)]
 pub use volume::{as_version_0_4, copy_tree, upgrade_tree, view_tree};

@@ -204,6 +204,16 @@ impl Line {
         [self.start[0] + self.step[0] * along, self.start[1] + self.step[1] * along]
     }
 
+    /// The same in 2^32ths of a pixel, and the step to the next element.
+    pub fn in_fixed_point(&self, x: i64) -> [[i64; 2]; 2] {
+        let [start, step] =
+            [self.start, self.step].map(|own| own.map(|at| (at * 4_294_967_296.0).round() as i64));
+        [
+            [0, 1].map(|axis| start[axis].wrapping_add(step[axis].wrapping_mul(x - self.corner))),
+            step,
+        ]
+    }
+
     /// The part of `range` that falls within an image, whose pixels reach half way to the next.
     pub fn within(&self, shape: [u64; 2], mut range: Range<i64>) -> Range<i64> {
         for axis in 0..2 {

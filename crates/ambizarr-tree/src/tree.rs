@@ -1,8 +1,8 @@
 //! Telling the kinds apart, and copying and showing them.
 
-use ambizarr::{Array, CopyOptions, Group, Node, PlainView, Result, Store, error};
+use ambizarr::{Array, CopyOptions, Group, Node, PlainView, Remedy, Result, Store, error};
 use ambizarr_mdio::Dataset;
-use ambizarr_ome::Volume;
+use ambizarr_ome::{Layout, Volume};
 
 /// A handle to whatever a path holds, with all that is below it.
 #[derive(Clone, Debug)]
@@ -67,6 +67,15 @@ impl Tree {
     /// physical position.
     pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
         self.copy(destination, options, false)
+    }
+
+    /// Gives a copy the chunks and shards of a layout. Only a volume has one.
+    pub fn lay_out(&self, layout: Layout, options: CopyOptions) -> Result<CopyOptions> {
+        match self {
+            Self::Volume(volume) => volume.lay_out(layout, options),
+            _ => Err(error!(InvalidInput, "{}: is no volume, and has no layout", self.store())
+                .suggest("give {} and {}", ["chunks", "shards"].map(Remedy::option))),
+        }
     }
 
     /// Like [`copy_to`](Self::copy_to), but computes each volume's coarser levels from level 0.

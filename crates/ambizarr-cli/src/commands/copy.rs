@@ -16,6 +16,12 @@ pub struct Copy {
     /// An array, a volume or a group, in Zarr v3 or v2
     path: PathBuf,
     dest: PathBuf,
+    /// Chunks and shards for a volume: blocks for reading in any direction, or sections
+    #[arg(long, value_parser = args::LAYOUTS, hide_possible_values = true)]
+    layout: Option<ambizarr_ome::Layout>,
+    /// About the most decoded data to hold
+    #[arg(long, value_name = "SIZE", value_parser = args::bytes)]
+    memory: Option<u64>,
     /// The new unit of reading; in a group, for the axes of the array that has the most
     #[arg(long, value_name = "N,...")]
     chunks: Option<List<u64>>,
@@ -56,7 +62,14 @@ fn shards(text: &str) -> Result<List<u64>, String> {
 impl Copy {
     pub fn run(self) -> Result<()> {
         let shards = self.shards.as_deref().map(|shards| (!shards.is_empty()).then_some(shards));
-        let options = CopyOptions::default()
+        let (source, dest) =
+            (self.writing.reading.open(&self.path)?, self.writing.open(&self.dest)?);
+        let tree = Tree::open(&source)?;
+        let options = CopyOptions::default().maybe(self.zarr_format, CopyOptions::zarr_format);
+        let options = self
+            .layout
+            .map_or(Ok(options.clone()), |layout| tree.lay_out(layout, options))?
+            .maybe(self.memory, CopyOptions::memory)
             .maybe(self.chunks.as_deref(), CopyOptions::chunks)
             .maybe(shards, CopyOptions::shards)
             .maybe(self.compression.compressor, CopyOptions::compressor)
@@ -66,14 +79,11 @@ impl Copy {
             .maybe(self.region.as_deref(), |options, spans| {
                 options.region(spans.iter().map(|span| span.sides()))
             })
-            .maybe(self.zarr_format, CopyOptions::zarr_format)
             .on_notice(|notice| output::warn("note", notice.worded(crate::wording::word)))
             .overwrite(self.overwrite)
             .on_progress(|done, total| output::progress("blocks", done, total));
-        let (source, dest) =
-            (self.writing.reading.open(&self.path)?, self.writing.open(&self.dest)?);
         let copy = if self.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
-        crate::signals::interruptible(|| copy(&Tree::open(&source)?, &dest, &options))?;
+        crate::signals::interruptible(|| copy(&tree, &dest, &options))?;
         say(format_args!("{source}: copied to {dest}"));
         self.form.iter().for_each(|form| output::note_form(&dest, *form, false));
         Ok(())

@@ -1,10 +1,9 @@
 use std::path::PathBuf;
-
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ambizarr::internal::Optional;
 use ambizarr::{Form, Result, ensure};
-use ambizarr_ome::{Blend, Downsample, Order, VolumeOptions};
+use ambizarr_ome::{Blend, Downsample, Layout, Order, VolumeOptions};
 use clap::CommandFactory;
 
 use crate::args::{self, Compression, List, Writing};
@@ -65,6 +64,10 @@ pub struct Ingest {
     /// The unit of --voxel-size: pm, angstrom, nm, um, mm, cm or m [default: nm]
     #[arg(long)]
     unit: Option<String>,
+    /// Shape a new volume for reading in any direction (blocks), or so that a section that arrives alone
+    /// rewrites no other (sections) [default: blocks]
+    #[arg(long, value_parser = args::LAYOUTS, hide_possible_values = true)]
+    layout: Option<Layout>,
     /// The unit of reading [default: 16,128,128]
     #[arg(long, value_name = "Z,Y,X", value_parser = args::zyx::<u64>)]
     chunks: Option<[u64; 3]>,
@@ -92,6 +95,9 @@ pub struct Ingest {
     /// Keep taking files as they land, until Ctrl-C
     #[arg(long)]
     watch: bool,
+    /// Hold arrivals for up to this long, as in 10min, or until they fill a layer of shards
+    #[arg(long, value_name = "TIME", requires = "watch", value_parser = ambizarr_ome::duration)]
+    gather: Option<f64>,
     /// Print where each image would go and what the volume would be, and write nothing
     #[arg(long, conflicts_with = "watch")]
     dry_run: bool,
@@ -131,6 +137,7 @@ impl Ingest {
             .maybe(self.series, ambizarr_ome::Ingest::series)
             .maybe(self.blend, ambizarr_ome::Ingest::blend)
             .maybe(self.label.as_deref(), ambizarr_ome::Ingest::label)
+            .maybe(self.gather.map(Duration::from_secs_f64), ambizarr_ome::Ingest::gather)
             .wording(crate::wording::word)
             .options(self.options())
             .memory(self.memory)
@@ -182,6 +189,7 @@ impl Ingest {
             .maybe(self.channel_names.as_deref(), VolumeOptions::channel_names)
             .maybe(self.channel_colors.as_deref(), VolumeOptions::channel_colors)
             .maybe(self.time_step, VolumeOptions::time_step)
+            .maybe(self.layout, VolumeOptions::layout)
             .form(self.form)
             .maybe(self.levels, VolumeOptions::levels)
             .maybe(self.downsample, VolumeOptions::downsample)

@@ -72,6 +72,9 @@ impl Run<'_> {
             (placed.has_times, given.time_step.or(about.time_step).filter(|_| placed.has_times));
         options.depth =
             (placed.has_times && !placed.names_sections).then_some(first.pixels.opened.image.depth);
+        let hull =
+            plan.drawings.iter().flat_map(|own| own.changed()).cloned().reduce(|a, b| a.hull(&b));
+        options.section = hull.and_then(|hull| hull.shape().last_chunk().copied());
         let option = |name| [Remedy::option(name)];
         match (given.voxel_size, given.unit_name()?, about.unit) {
             (None, wanted, Some(unit)) => {

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ambizarr::internal::Advice;
 use ambizarr::internal::parallel::lock;
-use ambizarr::{Array, Batch, ErrorKind, Region, Result, ensure};
+use ambizarr::{Batch, ErrorKind, Region, Result, ensure};
 
 use super::drawing::{Drawing, Request, Requests};
 use super::merge::describe;
@@ -22,9 +22,9 @@ use super::merge::describe;
 use super::presence::Witnesses;
 use super::run::Run;
 use crate::Volume;
-use crate::provenance::{Claim, Placed};
+use crate::provenance::Claim;
 use crate::render::{Failure, Renderer};
-use crate::roles::Roles;
+
 use crate::volume::Sighting;
 
 /// A delivery of about this size keeps the disk and the cores busy together, and loses little to a
@@ -50,12 +50,8 @@ impl Run<'_> {
             (drawings.iter().map(Drawing::stores).sum(), AtomicU64::new(0), self.ingest);
         let progress =
             || ingest.progress.report((done.fetch_add(1, Relaxed) + 1).min(total), total);
-        for mut delivery in deliveries(
-            drawings,
-            &volume.levels()[0],
-            &volume.roles()?,
-            ingest.memory.min(DELIVERY_BYTES),
-        )? {
+        for mut delivery in deliveries(drawings, &volume, ingest.memory.min(DELIVERY_BYTES))? {
+            self.note_rewriting(&volume, &delivery)?;
             for attempt in 0.. {
                 ensure!(
                     attempt < MOST_ATTEMPTS,
@@ -133,8 +129,10 @@ impl Run<'_> {
             few(drawing.changed()).into_iter().map(|part| roles.region(drawing.at, &part))
         });
         let regions: Vec<_> = regions.collect::<Result<_>>()?;
-        let (shards, pyramid_shards) =
-            volume.commit_within(batch.form(self.ingest.options.form), &regions)?;
+        let (shards, pyramid_shards) = match self.layer {
+            Some(_) => (volume.commit_part(batch)?, 0),
+            None => volume.commit_within(batch.form(self.ingest.options.form), &regions)?,
+        };
         let sightings = self.sightings(&volume, delivery.iter())?.into_iter();
         let origin = roles.five(&volume.levels()[0].origin())[1];
         volume.describe_channels(
@@ -242,101 +240,6 @@ impl Run<'_> {
         Ok(requests)
     }
 
-    /// Deletes the damaged objects that this delivery can draw again whole. False if there are none.
-    fn discard_damage(&mut self, delivery: &[Drawing]) -> Result<bool> {
-        let volume = Volume::open(&self.store)?;
-        let (base, roles, records) =
-            (&volume.levels()[0], volume.roles()?, volume.records().expect("checked at the start"));
-        let regions = delivery
-            .iter()
-            .flat_map(|drawing| drawing.changed().map(|part| roles.region(drawing.at, part)));
-        let objects: std::collections::HashSet<_> =
-            regions.map(|region| Ok(base.round_to_objects(&region?))).collect::<Result<_>>()?;
-        let mut damaged = Vec::new();
-        for region in objects {
-            damaged.extend(
-                base.damaged_within(&region)?
-                    .into_iter()
-                    .filter(|span| !damaged.contains(span))
-                    .collect::<Vec<_>>(),
-            );
-        }
-        let fresh = |drawing: &'_ Drawing| {
-            drawing
-                .list
-                .slots
-                .iter()
-                .filter(|slot| slot.placed.is_fresh)
-                .map(|slot| &slot.placed)
-                .chain(&drawing.list.erased)
-                .map(|placed: &Placed| placed.file.clone())
-                .collect::<Vec<_>>()
-        };
-        let supplied: std::collections::HashSet<_> = delivery.iter().flat_map(fresh).collect();
-        for span in &damaged {
-            let lacking: Vec<_> = records
-                .files_within(span)?
-                .into_iter()
-                .filter(|file| !supplied.contains(file))
-                .collect();
-            ensure!(
-                lacking.is_empty(),
-                Corrupt,
-                "{}: the object at {span} is damaged, and drawing it again also needs, in this run: {}",
-                base.store(),
-                lacking.join(", ")
-            );
-        }
-        for span in &damaged {
-            base.discard_object_at(span)?;
-            self.ingest.note(Advice::new(format_args!(
-                "{}: the damaged object at {span} is drawn again from its files",
-                base.store()
-            )));
-        }
-        Ok(!damaged.is_empty())
-    }
-
-    /// What the user, the names and the files say of each channel, counted from the origin.
-    pub fn sightings<'d>(
-        &self,
-        volume: &Volume,
-        drawings: impl Iterator<Item = &'d Drawing>,
-    ) -> Result<Vec<(i64, Sighting)>> {
-        let (origin, mut found) =
-            (volume.roles()?.five(&volume.levels()[0].origin())[1], BTreeMap::<_, Sighting>::new());
-        for tile in drawings.flat_map(|drawing| &drawing.request.tiles) {
-            let (first, channels) = (
-                tile.placed.channels.map_or(0, |own| own.0 - origin),
-                &tile.pixels.opened.image.about.channels,
-            );
-            let key = usize::try_from(first)
-                .ok()
-                .and_then(|first| self.naming.channel_keys.get(first / channels.len()))
-                .filter(|key| !key.is_empty());
-            for (c, channel) in (first..).zip(channels) {
-                found.entry(c).or_insert_with(|| {
-                    let mut found = channel.clone();
-                    found.name = match (key, &channel.name) {
-                        (Some(key), _) if channels.len() == 1 => Some(key.clone()),
-                        (Some(key), name) => Some(format!(
-                            "{key} {}",
-                            name.clone().unwrap_or((c - first).to_string())
-                        )),
-                        (None, name) => name.clone(),
-                    };
-                    Sighting { found, ..Sighting::default() }
-                });
-            }
-        }
-        for (c, given) in
-            (volume.channel_range().start..).zip(self.ingest.options.described_channels()?)
-        {
-            found.entry(c).or_default().given = given;
-        }
-        Ok(found.into_iter().collect())
-    }
-
     fn tell_of_changes(&self, drawing: &Drawing) {
         let section = describe(drawing.at);
         if self.table.is_some() && !drawing.list.dropped.is_empty() {
@@ -372,17 +275,12 @@ fn few<'r>(boxes: impl Iterator<Item = &'r Region>) -> Vec<Region> {
 /// Groups the sections, never parting two that share a shard, which is so written once.
 fn deliveries(
     drawings: Vec<Drawing>,
-    base: &Array,
-    roles: &Roles,
+    volume: &Volume,
     most_bytes: u64,
 ) -> Result<Vec<Vec<Drawing>>> {
-    let mut layers = BTreeMap::<_, (u64, Vec<_>)>::new();
+    let (base, mut layers) = (&volume.levels()[0], BTreeMap::<_, (u64, Vec<_>)>::new());
     for drawing in drawings {
-        let [t, _, z, ..] = roles.five(
-            base.round_to_objects(&roles.region(drawing.at, &Region::at(&[0; 3], &[1; 3])?)?)
-                .lower(),
-        );
-        let layer = layers.entry([t, z]).or_default();
+        let layer = layers.entry(volume.layer_of(drawing.at)?).or_default();
         layer.0 = drawing
             .changed()
             .map(|part| part.size().saturating_mul(base.fill_value().len() as u64))

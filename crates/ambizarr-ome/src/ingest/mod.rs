@@ -1,9 +1,12 @@
 //! Filling a volume from image files.
 
+mod channels;
 mod create;
+mod damage;
 mod deliver;
 mod drawing;
 mod dry_run;
+mod gather;
 mod layouts;
 mod merge;
 mod names;
@@ -13,6 +16,7 @@ mod plan;
 mod presence;
 mod run;
 mod sources;
+mod tasks;
 mod tile;
 mod watch;
 
@@ -20,11 +24,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use ambizarr::internal::{Advice, Progress, Wording};
 use ambizarr::{Error, Form, Region, Remedy, Result, Store};
 pub use names::Order;
 use run::Run;
+pub use tasks::Task;
 
 use crate::{Blend, Volume, VolumeOptions};
 
@@ -62,6 +68,7 @@ pub struct Ingest {
     replace: bool,
     overwrite: bool,
     watches: bool,
+    gather: Duration,
     progress: Progress,
     listener: Option<Arc<dyn Fn(Event) + Send + Sync>>,
 }
@@ -130,6 +137,7 @@ impl Ingest {
             replace: false,
             overwrite: false,
             watches: false,
+            gather: Duration::ZERO,
             progress: Progress::default(),
             listener: None,
         }
@@ -198,6 +206,11 @@ impl Ingest {
     /// Makes each section what this run says: its earlier tiles are cleared, and these are drawn.
     pub fn replace(self, replace: bool) -> Self {
         Self { replace, ..self }
+    }
+
+    /// While watching, holds arrivals for up to this long, or until they fill a layer of shards.
+    pub fn gather(self, longest: Duration) -> Self {
+        Self { gather: longest, ..self }
     }
 
     /// Reports, from any thread, the images decoded and their total.

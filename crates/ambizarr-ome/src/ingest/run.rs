@@ -1,6 +1,6 @@
 //! One ingest, from finding its volume to its report.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use ambizarr::internal::{Advice, Draft, files};
@@ -8,9 +8,11 @@ use ambizarr::{DataType, Error, ErrorKind, Node, Remedy, Result, Store, ensure, 
 
 use super::layouts::Table;
 use super::names::Naming;
+use super::plan::Plan;
 use super::sources::Source;
 use super::{Event, Ingest, Report};
 use crate::formats::Reading;
+use crate::roles::SectionAt;
 use crate::{Blend, Downsample, Volume};
 
 pub(super) struct Run<'a> {
@@ -30,6 +32,10 @@ pub(super) struct Run<'a> {
     pub kind: Option<((DataType, u64), String)>,
     /// Whether a tile that is new to its section may have come from another.
     pub looks_elsewhere: bool,
+    /// The one layer of shards that it draws, if it is a task among others.
+    pub layer: Option<SectionAt>,
+    /// How many deliveries have gone into each layer.
+    pub visits: HashMap<SectionAt, u32>,
     /// The notices that are given only once.
     told: HashSet<String>,
     /// The files that are left out so far, and whether each is an image.
@@ -78,6 +84,8 @@ impl<'a> Run<'a> {
             },
             kind: None,
             looks_elsewhere: ingest.replace,
+            layer: None,
+            visits: HashMap::new(),
             told: HashSet::new(),
             failures: BTreeMap::new(),
             report: Report::default(),
@@ -119,21 +127,29 @@ impl<'a> Run<'a> {
 
     /// Stores these files.
     pub fn take(&mut self, sources: Vec<Source>) -> Result<()> {
+        let plan = self.ready(sources)?;
+        self.deliver(plan.drawings)?;
+        if self.ingest.watches { self.publish() } else { Ok(()) }
+    }
+
+    /// Plans these files, and readies the volume for them.
+    pub fn ready(&mut self, sources: Vec<Source>) -> Result<Plan> {
         sources.iter().for_each(|source| self.forget_failure(&source.path));
         let files = self.open(sources)?;
         let skipped = self.report.skipped;
         // A rival may be first to create the volume, or to name a channel.
         loop {
             self.volume.iter_mut().try_for_each(Volume::refresh)?;
-            let tiles = self.place(&files)?;
-            let plan = self.plan(tiles)?;
-            if self.prepare(&plan)? {
-                self.deliver(plan.drawings)?;
-                break;
+            let mut placed = self.place(&files)?;
+            if let Some((layer, volume)) = self.layer.zip(self.volume.as_ref()) {
+                placed.tiles.retain(|tile| volume.layer_of(tile.at).is_ok_and(|own| own == layer));
+            }
+            let plan = self.plan(placed)?;
+            if self.layer.is_some() || self.prepare(&plan)? {
+                return Ok(plan);
             }
             (self.kind, self.report.skipped) = (None, skipped);
         }
-        if self.ingest.watches { self.publish() } else { Ok(()) }
     }
 
     /// Makes way for a new volume, and gives the place to create it in.

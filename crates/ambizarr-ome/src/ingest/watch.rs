@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use ambizarr::internal::{Advice, parallel};
 use ambizarr::{ErrorKind, Remedy, Result, Store, error};
 
+use super::gather::Gatherer;
 use super::names::{commonest_kind, is_plain_alone};
 use super::run::Run;
 use super::sources::Source;
@@ -64,6 +65,7 @@ struct Watcher<'r, 'a> {
     awaited: BTreeSet<usize>,
     /// The files that wait for others to show their pattern.
     held: Vec<Source>,
+    gatherer: Gatherer,
     folders: Vec<(PathBuf, Seen)>,
     table: Seen,
     /// Where the turns through the files and the folders have come to.
@@ -87,6 +89,7 @@ impl Ingest {
             active: BTreeSet::new(),
             awaited: BTreeSet::new(),
             held: Vec::new(),
+            gatherer: Gatherer::default(),
             folders: Vec::new(),
             table: Seen::new(),
             turns: [0; 2],
@@ -98,6 +101,8 @@ impl Ingest {
             std::thread::sleep(POLL);
             parallel::checkpoint()?;
         }
+        let rest = watcher.gatherer.rest();
+        watcher.store(rest)?;
         watcher.give_up_waiting();
         run.finish()
     }
@@ -113,11 +118,18 @@ impl Watcher<'_, '_> {
             let place = self.run.ingest.positions.clone().unwrap_or_default();
             self.run.fail(&place, error);
         }
-        let due = self.due();
+        let mut due = self.due();
+        if !due.is_empty() {
+            due = self.with_evidence(due)?.unwrap_or_default();
+        }
+        let due = self.gatherer.pass(self.run, due)?;
+        self.store(due)
+    }
+
+    fn store(&mut self, due: Vec<Source>) -> Result<()> {
         if due.is_empty() {
             return Ok(());
         }
-        let Some(due) = self.with_evidence(due)? else { return Ok(()) };
         let run = &mut *self.run;
         let form = |run: &Run| run.volume.as_ref().map(|volume| volume.levels()[0].form());
         let (before, old_form, first) = (run.report.written, form(run), due[0].path.clone());

@@ -115,6 +115,14 @@ impl Volume {
                     .map(|step| format!("{step} s")),
                 self.time_step().map_or("none".to_owned(), |step| format!("{step} s")),
             ),
+            (
+                "layout",
+                options
+                    .layout
+                    .filter(|_| options.shards.is_none() && options.chunks.is_none())
+                    .map(|own| own.to_string()),
+                self.layout(options.layout).to_string(),
+            ),
             ("unit", options.unit.as_ref().and(options.unit_name()?).map(str::to_owned), unit),
             ("chunks", options.chunks.map(|sizes| last(&sizes)), last(&base.chunks())),
             (

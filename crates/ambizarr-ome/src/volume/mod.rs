@@ -10,8 +10,10 @@ mod create;
 mod description;
 mod downsample;
 mod labels;
+mod layout;
 mod nodes;
 mod options;
+mod parts;
 mod pyramid;
 mod resize;
 mod settings;
@@ -29,6 +31,7 @@ use ambizarr::{
 pub(crate) use channels::{Channel, Sighting};
 use description::Description;
 pub use downsample::Downsample;
+pub use layout::Layout;
 pub use options::VolumeOptions;
 use settings::Unbuilt;
 pub(crate) use settings::{Pattern, Settings};
@@ -338,6 +341,12 @@ impl Volume {
     pub fn commit(&mut self, batch: Batch) -> Result<u64> {
         let regions = batch.regions();
         self.commit_within(batch, &regions).map(|(base, coarser)| base + coarser)
+    }
+
+    /// Stores a batch within the bounds, and leaves the pyramid to others.
+    pub(crate) fn commit_part(&mut self, batch: Batch) -> Result<u64> {
+        let written = self.levels[0].commit(batch);
+        self.as_ours(written)
     }
 
     /// Stores a batch whose writes lie in these regions. Gives the objects written at level 0, and

@@ -1,16 +1,12 @@
 //! How a new volume is stored.
 
 use ambizarr::{Array, ArrayBuilder, Compressor, DataType, Form, Remedy, Result, ensure, error};
-use num_integer::gcd;
 
+use super::Layout;
 use super::description::Axis;
 use super::{Channel, Downsample};
 use crate::units::length_unit;
 
-/// A section that arrives alone recodes the chunks that it crosses and copies their shards, so both
-/// are thin in z.
-const CHUNKS: [u64; 3] = [16, 128, 128];
-const SHARD_BYTES: u64 = 32 << 20;
 pub(super) const MOST_LEVELS: usize = 32;
 
 /// How a volume is stored. Sizes are for z, y and x.
@@ -26,6 +22,9 @@ pub struct VolumeOptions {
     pub(crate) time_step: Option<f64>,
     /// The number of sections, where that is known to be all there will be.
     pub(crate) depth: Option<u64>,
+    /// The height and the width of a section, where they are known.
+    pub(crate) section: Option<[u64; 2]>,
+    pub(crate) layout: Option<Layout>,
     pub(crate) chunks: Option<[u64; 3]>,
     pub(crate) shards: Option<[u64; 3]>,
     pub(crate) compressor: Option<Compressor>,
@@ -65,6 +64,11 @@ impl VolumeOptions {
     /// images that have times.
     pub fn time_step(self, seconds: f64) -> Self {
         Self { has_times: true, time_step: Some(seconds), ..self }
+    }
+
+    /// What the chunks and shards are shaped for, unless they are given.
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout: Some(layout), ..self }
     }
 
     /// By default 16 x 128 x 128.
@@ -178,30 +182,7 @@ impl VolumeOptions {
     }
 
     pub(super) fn base_level(&self, data_type: &DataType) -> ArrayBuilder {
-        let fitting =
-            |shards: [u64; 3]| [0, 1, 2].map(|axis| gcd(CHUNKS[axis], shards[axis]).max(1));
-        // Chunks that are deeper than the data would be mostly fill, and are coded all the same.
-        let depth = self.depth.unwrap_or(u64::MAX).clamp(1, 2 * CHUNKS[0]);
-        let usual = if depth <= 4 {
-            [depth, 256, 256]
-        } else {
-            [depth.min(CHUNKS[0]), CHUNKS[1], CHUNKS[2]]
-        };
-        let mut chunks = self.chunks.or(self.shards.map(fitting)).unwrap_or(usual);
-        // A shard such as 50 has no large power of two in it.
-        if let (None, Some(shards)) = (self.chunks, self.shards) {
-            (0..3)
-                .filter(|&axis| !shards[axis].is_multiple_of(CHUNKS[axis] / 4))
-                .for_each(|axis| chunks[axis] = shards[axis]);
-        }
-        let shards = self.shards.unwrap_or_else(|| {
-            let depth = if depth > CHUNKS[0] { 2 * CHUNKS[0] } else { depth };
-            let area =
-                SHARD_BYTES / depth.next_power_of_two() / data_type.size().unwrap_or(1) as u64;
-            let width = 1 << (area.max(1).ilog2() / 2);
-            let wanted = [depth, area / width, width];
-            [0, 1, 2].map(|axis| (wanted[axis] / chunks[axis].max(1)).max(1) * chunks[axis])
-        });
+        let [chunks, shards] = self.shapes(data_type);
         let full = |[t, c]: [u64; 2], space: [u64; 3]| {
             let leading = [self.has_times.then_some(t), self.channels.map(|_| c)];
             leading.into_iter().flatten().chain(space).collect::<Vec<_>>()

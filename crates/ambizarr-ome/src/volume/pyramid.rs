@@ -97,7 +97,7 @@ impl Volume {
         Ok(true)
     }
 
-    fn wants_a_level(&self) -> bool {
+    pub(super) fn wants_a_level(&self) -> bool {
         let (count, base) = (self.levels.len(), &self.levels[0]);
         let Some(settings) = &self.description.settings else { return false };
         let coarsest = base.bounds().coarsened(&self.description.factors(count - 1)).shape();

@@ -87,7 +87,7 @@ impl Volume {
         }
         if repair {
             self.follow(true)?;
-            self.build(&[], &[])?;
+            self.update_pyramid(&[])?;
             self.lead_labels()?;
         }
         let cause = error!(
@@ -160,6 +160,7 @@ impl Volume {
     fn lags(&mut self) -> Result<bool> {
         self.refresh()?;
         let mut lags = self.has_lagging_labels()?
+            || self.wants_a_level()
             || !self.is_in_line()?
             || !self.settings()?.unbuilt.is_empty();
         for (level, array) in self.levels.iter().enumerate() {

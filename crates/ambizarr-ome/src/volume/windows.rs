@@ -5,6 +5,8 @@ use std::ops::Range;
 use ambizarr::internal::{Window, Windows};
 use ambizarr::{CopyOptions, Region, Result};
 
+use num_integer::gcd;
+
 use super::Volume;
 use super::nodes::join;
 
@@ -66,7 +68,8 @@ impl Volume {
         for level in 0..levels.len() {
             let spans = object(level).into_iter().zip(self.description.factors(level));
             for (period, (length, factor)) in periods.iter_mut().zip(spans) {
-                *period = common_multiple(*period, length.saturating_mul(factor));
+                let span = length.saturating_mul(factor);
+                *period = (*period / gcd(*period, span)).saturating_mul(span).min(1 << 61);
             }
             let padding = (0..kept.rank())
                 .map(|axis| (kept.lower()[axis] - origin[axis]).rem_euclid(periods[axis] as i64));
@@ -82,13 +85,4 @@ impl Volume {
         }
         Ok(best)
     }
-}
-
-/// The least, up to what a coordinate can hold.
-fn common_multiple(a: u64, b: u64) -> u64 {
-    let (mut divisor, mut rest) = (a, b);
-    while rest > 0 {
-        (divisor, rest) = (rest, divisor % rest);
-    }
-    (a / divisor).saturating_mul(b).min(1 << 61)
 }

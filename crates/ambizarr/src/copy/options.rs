@@ -33,6 +33,7 @@ pub struct CopyOptions {
     pub(super) overwrite: bool,
     pub(super) link: bool,
     pub(super) pad: bool,
+    pub(super) memory: Option<u64>,
     region: Option<Vec<(Option<i64>, Option<i64>)>>,
     zarr_format: Option<u8>,
     pub(super) progress: Progress,
@@ -94,6 +95,11 @@ impl CopyOptions {
     /// later axes may be left out.
     pub fn region(self, sides: impl IntoIterator<Item = (Option<i64>, Option<i64>)>) -> Self {
         Self { region: Some(sides.into_iter().collect()), ..self }
+    }
+
+    /// About the most decoded data to hold, unless single chunks are larger.
+    pub fn memory(self, bytes: u64) -> Self {
+        Self { memory: Some(bytes), ..self }
     }
 
     /// 3, or 2 for a copy that is plain and unsharded.

@@ -72,7 +72,9 @@ impl Transfer<'_> {
         let progress = Mutex::new((0, Tally::default()));
         let block_bytes =
             blocks.cell_shape().into_iter().fold(source.dtype().usual_size(), u64::saturating_mul);
-        let concurrency = copy.store().concurrency(block_bytes.saturating_mul(2));
+        let each = block_bytes.saturating_mul(2).max(1);
+        let affordable = self.options.memory.map_or(usize::MAX, |all| (all / each).max(2) as usize);
+        let concurrency = copy.store().concurrency(each).min(affordable);
         parallel::for_each(concurrency, cells.iter(), |cell| {
             let span = self.back(&blocks.span(cell));
             let Some(part) = span.intersection(kept) else { return Ok(()) };
@@ -165,13 +167,15 @@ impl Transfer<'_> {
         let item = self.from.dtype().usual_size();
         let bytes = |shape: &[u64]| shape.iter().copied().fold(item, u64::saturating_mul);
         let (ours, theirs) = (self.from.chunks(), self.to.chunks());
+        // Two blocks are under way at least, each both decoded and coded.
+        let most = self.options.memory.map_or(BLOCK_BYTES, |all| (all / 4).min(BLOCK_BYTES));
         for axis in 0..shape.len() {
-            while bytes(&shape) > BLOCK_BYTES && shape[axis] > theirs[axis] {
+            while bytes(&shape) > most && shape[axis] > theirs[axis] {
                 shape[axis] = (shape[axis] / theirs[axis]).div_ceil(2) * theirs[axis];
             }
         }
         for axis in (0..shape.len()).rev() {
-            while bytes(&shape) <= BLOCK_BYTES / 2 && shape[axis] < ours[axis] {
+            while bytes(&shape) <= most / 2 && shape[axis] < ours[axis] {
                 shape[axis] *= 2;
             }
         }

@@ -12,12 +12,15 @@ use object_store::http::HttpBuilder;
 use object_store::{ObjectStore, RetryConfig};
 use tokio::runtime::Runtime;
 
+use super::{profile, transport};
 use crate::support::parallel::{self, lock};
 use crate::support::process::PerProcess;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// A shard may take longer than the library's 30 s. A stalled connection is still noticed.
 const DEFAULTS: [(&str, &str); 2] = [("timeout", "1h"), ("read_timeout", "60s")];
+pub(super) const FORBIDDEN_MEANS_ABSENT: &str = "forbidden_means_absent";
+const BUSY: &str = " (it is busy)";
 const NO_BUCKET: &str = "NoSuchBucket";
 const SECRET_WORDS: [&str; 6] = ["secret", "token", "key", "password", "sas", "proxy_url"];
 
@@ -35,6 +38,8 @@ pub(super) struct Bucket {
     pub service: Service,
     /// Without a user, a password or a query.
     pub shown: String,
+    /// A public bucket that cannot be listed answers 403 for what it lacks.
+    pub forbidden_means_absent: bool,
     url: String,
     /// From the environment, where an unknown name is somebody else's.
     inherited: Vec<(String, String)>,
@@ -90,10 +95,23 @@ impl Bucket {
             .filter(|(name, _)| name.starts_with(variables))
             .collect();
         inherited.sort();
-        let settings =
+        let mut settings: Vec<_> =
             settings.iter().map(|(name, value)| (name.to_lowercase(), value.clone())).collect();
+        if service == Service::S3 {
+            let given: Vec<_> = inherited.iter().chain(&settings).collect();
+            inherited.extend(profile::settings(&given)?);
+            settings.retain(|own| own.0.trim_start_matches("aws_") != "profile");
+        }
+        let lenient = settings.extract_if(.., |own| own.0 == FORBIDDEN_MEANS_ABSENT).last();
+        let forbidden_means_absent =
+            lenient.map(|own| own.1.to_lowercase().parse()).transpose().map_err(|_| {
+                error!(
+                    InvalidInput,
+                    "the storage option `{FORBIDDEN_MEANS_ABSENT}` is true or false"
+                )
+            })? == Some(true);
         let (shown, url) = (format!("{scheme}://{host}"), format!("{scheme}://{authority}{query}"));
-        let bucket = Self { service, shown, url, inherited, settings };
+        let bucket = Self { service, shown, forbidden_means_absent, url, inherited, settings };
         // Wrong settings are reported now, rather than at the first request.
         bucket.client(true)?;
         Ok((bucket, prefix.trim_matches('/').to_owned()))
@@ -111,6 +129,10 @@ impl Bucket {
         )
     }
 
+    pub fn found_region(&self) -> Option<String> {
+        transport::found_region(&self.shown).filter(|_| self.service == Service::S3)
+    }
+
     fn all(&self) -> impl Iterator<Item = &(String, String)> {
         self.inherited.iter().chain(&self.settings)
     }
@@ -118,10 +140,10 @@ impl Bucket {
     /// Handles to one bucket share connections. A conditional write must not be `retrying`, since
     /// only its caller can tell whether a lost attempt took effect.
     pub fn client(&self, retrying: bool) -> Result<Arc<dyn ObjectStore>> {
-        type Clients = HashMap<(Bucket, bool), Arc<dyn ObjectStore>>;
+        type Clients = HashMap<(Bucket, bool, Option<String>), Arc<dyn ObjectStore>>;
         static CLIENTS: PerProcess<Mutex<Clients>> = PerProcess::new();
         let mut clients = lock(CLIENTS.get(Mutex::default));
-        let key = (self.clone(), retrying);
+        let key = (self.clone(), retrying, self.found_region());
         if let Some(client) = clients.get(&key) {
             return Ok(client.clone());
         }
@@ -145,15 +167,19 @@ impl Bucket {
         let defaults = DEFAULTS.into_iter().chain(is_plain_http.then_some(("allow_http", "true")));
         let optional = defaults
             .chain(self.inherited.iter().map(|(name, value)| (name.as_str(), value.as_str())));
+        let region = self.found_region().map(|region| ("region".to_owned(), region));
         macro_rules! build {
             ($builder:expr) => {{
-                let mut builder = $builder.with_url(&self.url).with_retry(retry);
+                let mut builder =
+                    $builder.with_url(&self.url).with_retry(retry).with_http_connector(
+                        transport::Connector { shown: self.shown.clone(), retrying },
+                    );
                 for (key, value) in
                     optional.filter_map(|(name, value)| Some((name.parse().ok()?, value)))
                 {
                     builder = builder.with_config(key, value);
                 }
-                for (name, value) in &self.settings {
+                for (name, value) in self.settings.iter().chain(&region) {
                     let unknown = |_| {
                         error!(
                             InvalidInput,
@@ -192,8 +218,11 @@ impl Bucket {
             Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0.to_owned())
         };
         if let Some(code) = element("Code") {
-            text =
-                format!("the server answered {code}: {}", element("Message").unwrap_or_default());
+            let busy = if is_busy(&text) { BUSY } else { "" };
+            text = format!(
+                "the server answered {code}: {}{busy}",
+                element("Message").unwrap_or_default()
+            );
         }
         let text = self.redact(&text);
         match cause {
@@ -238,6 +267,13 @@ impl Bucket {
             .take(600)
             .collect()
     }
+}
+
+/// Whether a failure's text says that the server wants fewer requests.
+pub(super) fn is_busy(text: &str) -> bool {
+    ["429 Too Many Requests", "503 Service Unavailable", BUSY]
+        .iter()
+        .any(|sign| text.contains(sign))
 }
 
 /// Whether a request failed for want of its object, rather than of the whole bucket.

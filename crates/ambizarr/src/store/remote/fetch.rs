@@ -9,7 +9,7 @@ use futures::TryStreamExt;
 use object_store::{Attributes, GetOptions, GetRange, ObjectMeta};
 
 use super::Shared;
-use super::client::{Service, is_absent};
+use super::client::{FORBIDDEN_MEANS_ABSENT, Service, is_absent};
 use crate::buffer::{Blob, Buffer};
 use crate::store::backend::{First, Object};
 use crate::support::parallel::lock;
@@ -81,6 +81,12 @@ impl Shared {
         });
         match reply {
             Err(error) if is_absent(&error) => Ok(None),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => match self.bucket.forbidden_means_absent {
+                true => Ok(None),
+                false => Err(error.advise(format_args!(
+                    "if a public bucket answers so for absent chunks, set {FORBIDDEN_MEANS_ABSENT}=true"
+                ))),
+            },
             Err(error) => Err(error),
             Ok((reply, length)) => {
                 ensure!(

@@ -2,7 +2,10 @@
 
 mod client;
 mod fetch;
+mod profile;
 mod swap;
+mod transport;
+mod upload;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
@@ -26,7 +29,7 @@ pub(super) struct Remote {
 /// What the open objects of one store share.
 struct Shared {
     bucket: Bucket,
-    client: Arc<dyn ObjectStore>,
+
     server: String,
     /// Whether the server is known to honour conditions.
     trusted: AtomicBool,
@@ -43,11 +46,9 @@ impl Remote {
 
     fn shared(&self) -> Result<&Arc<Shared>> {
         self.shared.try_get(|| {
-            let (bucket, client, server) =
-                (self.bucket.clone(), self.bucket.client(true)?, self.bucket.server());
+            let (bucket, server) = (self.bucket.clone(), self.bucket.server());
             Ok(Arc::new(Shared {
                 bucket,
-                client,
                 server,
                 trusted: false.into(),
                 trial: Mutex::default(),
@@ -62,11 +63,16 @@ impl Shared {
         &self,
         key: &str,
         may_repeat: bool,
-        start: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
+        start: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F + Clone,
     ) -> Result<T> {
-        let path = parse_key(key)?;
-        let client = if may_repeat { self.client.clone() } else { self.bucket.client(false)? };
-        client::wait(start(client, path))?.map_err(|cause| self.bucket.explain(&cause))
+        let (path, region) = (parse_key(key)?, self.bucket.found_region());
+        let attempt = || client::wait(start.clone()(self.bucket.client(may_repeat)?, path.clone()));
+        match attempt()? {
+            // It went to the wrong region, and so had no effect.
+            Err(_) if self.bucket.found_region() != region => attempt()?,
+            outcome => outcome,
+        }
+        .map_err(|cause| self.bucket.explain(&cause))
     }
 }
 
@@ -84,7 +90,7 @@ impl Backend for Remote {
     }
 
     fn is_read_only(&self) -> bool {
-        self.bucket.service == Service::Http
+        self.bucket.service == Service::Http || self.bucket.forbidden_means_absent
     }
 
     fn open(&self, key: &str, first: First) -> Result<Option<Box<dyn Object>>> {
@@ -131,7 +137,7 @@ impl Backend for Remote {
 
     fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>> {
         ensure!(
-            self.bucket.service != Service::Http,
+            !self.is_read_only(),
             Unsupported,
             "cannot be listed over HTTP; name an array, or use the store's own URL"
         );

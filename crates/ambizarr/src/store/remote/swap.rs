@@ -10,17 +10,21 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use std::time::Duration;
+
 use object_store::{
     Attribute, Attributes, ObjectStoreExt, PutMode, PutOptions, PutPayload, UpdateVersion,
 };
 
 use super::Shared;
+use super::client::is_busy;
 use super::fetch::{Reply, is_same_version};
+use super::transport::Waiting;
 use crate::buffer::Blob;
 use crate::store::TEMPORARY_SUFFIX;
 use crate::store::backend::{Decide, Object, Piece, Verdict};
 use crate::store::backoff::{Backoff, random};
-use crate::support::parallel::lock;
+use crate::support::parallel::{checkpoint, lock};
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// Azure takes only identifiers as names. The digit is the version of what they hold.
@@ -86,6 +90,7 @@ impl Shared {
         let mode = base.map_or(PutMode::Create, |base| PutMode::Update(version(base)));
         let unknown =
             |cause: Error| error!(Io, "it is unknown whether the write took effect ({cause})");
+        let mut waiting = Waiting::new(&self.bucket.shown);
         for attempt in 0.. {
             let failure = match self.send(key, payload.clone(), mode.clone(), history.clone()) {
                 Ok(()) => break,
@@ -115,10 +120,14 @@ impl Shared {
                 return if reaches_back { Ok(false) } else { Err(unknown(failure)) };
             } else if failure.kind() == ErrorKind::Conflict {
                 return Ok(false);
-            } else if attempt + 1 == ATTEMPTS {
-                return Err(failure);
             }
-            std::thread::sleep(std::time::Duration::from_millis(random() % (100 << attempt)));
+            let pause = match is_busy(&failure.to_string()) {
+                true => waiting.next(None),
+                false => (attempt + 1 < ATTEMPTS)
+                    .then(|| Duration::from_millis(random() % (100 << attempt))),
+            };
+            std::thread::sleep(pause.ok_or(failure)?);
+            checkpoint()?;
         }
         Ok(true)
     }

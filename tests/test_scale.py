@@ -1,0 +1,121 @@
+"""Sections that arrive one at a time, and a volume that many workers write."""
+
+import signal
+import time
+from pathlib import Path
+
+import ambizarr as az
+import dask.array as da
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+from support import base, cli, equal, eventually, files, levels, noise, refused, running, save
+
+SMALL = {"chunks": (2, 8, 8), "shards": (4, 16, 16), "levels": 3, "sync": False}
+
+
+def deliver(*sections):
+    return [save(f"in/z{z}.png", noise((40, 40), seed=z + 99)) for z in sections]
+
+
+@pytest.fixture(scope="module")
+def client():
+    how = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, **how) as cluster, Client(cluster, set_as_default=False) as own:
+        yield own
+
+
+def test_a_section_that_arrives_alone_rewrites_no_other():
+    written = 0
+    for z in range(-4, 4):
+        before = files("v")
+        az.ingest(save(f"z{z}.png", noise((600, 600), seed=z + 9)), "v", layout="sections")
+        changed = [key for key, stamp in files("v").items() if before.get(key) != stamp]
+        written += sum(Path("v", key).stat().st_size for key in changed)
+        assert sum(key.startswith("0/c/") for key in changed) == 1
+    assert written < 1.5 * sum(Path("v", key).stat().st_size for key in files("v"))
+    cli("copy", "v", "archive", "--layout", "blocks", "--memory", "16MiB")
+    assert base("archive").chunks == (16, 128, 128)
+    np.testing.assert_equal(levels("archive"), levels())
+    refused("ingest", "z0.png", "archive", "--layout", "sections", saying=["layout blocks"])
+
+
+def test_gathering_waits_for_a_layer_and_stores_the_rest_at_the_end():
+    deliver(0, 1, 2, 5)
+    with running(
+        "ingest", "in", "v", "--watch", "--gather", "1h", "--shards", "4,64,64"
+    ) as process:
+        next(line for line in process.stderr if "pattern" in line)
+        assert not Path("v").exists()
+        deliver(3)
+        assert "stored 4 images" in process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 0
+    assert [section.any() for section in base()[...]] == [1, 1, 1, 1, 0, 1]
+    deliver(-1)
+    with running("ingest", "in", "v", "--watch", "--gather", "1s"):
+        eventually(lambda: base().lower[0] == -1)
+
+
+def test_a_watcher_says_that_it_is_rewriting():
+    Path("in").mkdir()
+    with running("ingest", "in", "v", "--watch", "--pattern", "z{z}.png") as process:
+        for z in range(7):
+            deliver(z)
+            process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=60)[1].count("--layout sections") == 1
+
+
+def test_dask_stores_a_volume_with_its_pyramid():
+    model = noise((21, 50, 40))
+    az.create_volume("whole", **SMALL).write(model, (-8, -3, 0))
+    az.store(da.from_array(model, chunks=7), az.create_volume("v", **SMALL), at=(-8, -3, 0))
+    np.testing.assert_equal(levels(), levels("whole"))
+    assert az.verify("v")
+    az.store(da.ones((2, 300, 4), dtype="uint8"), az.create_volume("flat").levels[0], grow=True)
+    assert not az.verify("flat") and az.verify("flat", repair=True)
+    assert az.open_volume("flat").levels[1][...].all()
+
+
+def test_a_cluster_gives_the_levels_of_one_process(client, place):
+    deliver(*range(-9, 10))
+    np.save("in/z10.npy", noise((7, 30, 50)))
+    az.ingest("in", "alone", **SMALL)
+    how = {"client": client, "storage_options": place.options, **SMALL}
+    assert az.ingest("in", place.path, **how).written == 26
+    assert az.ingest("in", place.path, **how).skipped == 26
+    assert az.verify(place.path, storage_options=place.options)
+    az.copy(place.path, "v", storage_options=place.options)
+    np.testing.assert_equal(levels(), levels("alone"))
+
+
+def test_a_cluster_places_tiles_again(client):
+    paths = deliver(*range(12))
+    for shift in (0, 7.5):
+        rows = [
+            f"{path},{at // 2 + int(shift) * (at == 3)},{shift},{at % 2 * 30}"
+            for at, path in enumerate(paths)
+        ]
+        Path("at.csv").write_text("\n".join(["file,z,y,x", *rows]))
+        az.ingest(None, "v", positions="at.csv", client=client, replace=True, **SMALL)
+    az.ingest(None, "fresh", positions="at.csv", **SMALL)
+    np.testing.assert_equal(levels(), levels("fresh"))
+
+
+def test_an_interrupted_driver_is_finished_by_the_next(client):
+    deliver(*range(-12, 12))
+
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        az.ingest("in", "v", client=client, progress=interrupt, **SMALL)
+    time.sleep(0.5)
+    client.restart()
+    assert not az.verify("v")
+    az.ingest("in", "v", client=client, **SMALL)
+    equal(base()[...], [noise((40, 40), seed=z + 99) for z in range(-12, 12)])
+    assert az.verify("v", repair=True)
+    az.ingest("in", "alone", **SMALL)
+    np.testing.assert_equal(levels(), levels("alone"))
