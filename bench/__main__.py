@@ -7,7 +7,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import arrays, growth, ingest, mosaics, remote, segy, twins
+from . import arrays, growth, ingest, live, mosaics, remote, segy, twins
 
 PARTS = {
     "arrays": arrays.volumes,
@@ -20,6 +20,8 @@ PARTS = {
     "mosaic": mosaics.affine,
     "tiles": mosaics.million,
     "watch": mosaics.idle,
+    "live": live.arrivals,
+    "cluster": live.cluster,
     "twin": twins.twin,
     "segy": segy.segy,
     "remote": remote.remote,

@@ -82,7 +82,7 @@ def zarr_python(pipeline: str, path: Path) -> Iterator[Handle]:
 
 @contextlib.contextmanager
 def with_zarrista(path: Path) -> Iterator[Handle]:
-    array = zarrista.Array.open(FilesystemStore(str(path)))
+    array: Any = zarrista.Array.open(FilesystemStore(str(path)))
     yield Handle(lambda key: array[key].to_numpy(), array.__setitem__)
 
 

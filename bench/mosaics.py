@@ -87,7 +87,12 @@ def million(folder: Path) -> None:
 def idle(folder: Path) -> None:
     small_tiles(folder, 1000)
     rows = ([f"{at}.png", z, at // 50 * 8, at % 50 * 8] for z in range(100) for at in range(1000))
-    words = [COMMAND, "ingest", "--positions", write_table(folder / "at.csv", "file,z,y,x", rows)]
+    words: list[str | Path] = [
+        COMMAND,
+        "ingest",
+        "--positions",
+        write_table(folder / "at.csv", "file,z,y,x", rows),
+    ]
     process(*words, folder / "v")
     with subprocess.Popen([*words, folder / "v", "--watch"], stderr=subprocess.DEVNULL) as watcher:
 

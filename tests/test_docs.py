@@ -35,7 +35,7 @@ def test_the_python_examples_run(page):
     run(page, "python")
 
 
-@pytest.mark.parametrize("guide", ["microscope", "time-lapse", "time-series"])
+@pytest.mark.parametrize("guide", ["microscope", "time-lapse", "cluster", "time-series"])
 def test_a_guide_runs(guide):
     run(f"docs/guides/{guide}.md", "python|sh")
 

@@ -59,9 +59,9 @@ def test_a_slow_upload_finishes(s3, url):
 
 
 def test_a_stalled_upload_ends(s3, url):
-    with throttled(s3, lambda passed: 300 * (passed > 1 << 19)) as options:
-        with pytest.raises(OSError, match="stalled"):
-            one_object(url, options, 1 << 20)
+    stalling = throttled(s3, lambda passed: 300 * (passed > 1 << 19))
+    with stalling as options, pytest.raises(OSError, match="stalled"):
+        one_object(url, options, 1 << 20)
 
 
 @pytest.mark.parametrize(("status", "method"), [(503, "PUT"), (429, "PUT"), (503, "GET")])

@@ -73,7 +73,8 @@ def test_dask_stores_a_volume_with_its_pyramid():
     az.store(da.from_array(model, chunks=7), az.create_volume("v", **SMALL), at=(-8, -3, 0))
     np.testing.assert_equal(levels(), levels("whole"))
     assert az.verify("v")
-    az.store(da.ones((2, 300, 4), dtype="uint8"), az.create_volume("flat").levels[0], grow=True)
+    (flat := az.create_volume("flat")).resize(upper=(2, 300, 4))
+    az.store(da.ones((2, 300, 4), dtype="uint8"), flat.levels[0])
     assert not az.verify("flat") and az.verify("flat", repair=True)
     assert az.open_volume("flat").levels[1][...].all()
 

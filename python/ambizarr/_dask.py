@@ -40,7 +40,8 @@ def store(
     """Write a Dask array with its first element at the coordinate `at`, by default `array.lower`.
 
     The array grows once, now. Each stored object then goes to one task, however `source` is
-    chunked. A volume always grows, and its pyramid follows in the same way. With `compute=False`, returns what `dask.compute` will run.
+    chunked. A volume always grows, and its pyramid follows in the same way. With
+    `compute=False`, returns what `dask.compute` will run.
     """
     import dask.array as da
     from dask.delayed import delayed

@@ -75,9 +75,9 @@ def ingest(
     """Create or extend a volume from image files, or folders of them.
 
     The options are those of `ambizarr ingest`. `step` is as in `{"z": 0.05}`, and `time_step` and
-    `gather` are in seconds or as in "5min". `watch` goes on until Ctrl-C, or until `stop()` is true. `progress` is
-    as for `copy`. Notices go to stderr, and into the report. With a Dask `client`, its workers
-    do the work, and must see the files under the same paths.
+    `gather` are in seconds or as in "5min". `watch` goes on until Ctrl-C, or until `stop()` is
+    true. `progress` is as for `copy`. Notices go to stderr, and into the report. With a Dask
+    `client`, its workers do the work, and must see the files under the same paths.
 
     Raises:
         ValueError: If the input is refused, or, once the others are stored, if a file was not.

@@ -47,7 +47,7 @@ class Labels(Mapping[str, Volume]):
         spatial = tuple(own for name, own in zip(names, base.shape, strict=True) if name != "c")
         if data.shape not in (shape, spatial):
             raise ValueError(f"a whole label has the shape {spatial}, not {data.shape}")
-        label = self.create(name, _label_type(data), overwrite=True)
+        label: Any = self.create(name, _label_type(data), overwrite=True)
         label.write(data.reshape(shape), label.levels[0].lower)
 
     def get(self, name: str, default: Any = None) -> Any:
@@ -57,7 +57,7 @@ class Labels(Mapping[str, Volume]):
         return name in self._image._handle.labels()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._image._handle.labels())
+        return iter(list(self._image._handle.labels()))
 
     def __len__(self) -> int:
         return len(self._image._handle.labels())

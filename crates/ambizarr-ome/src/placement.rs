@@ -216,9 +216,9 @@ impl Line {
 
     /// The part of `range` that falls within an image, whose pixels reach half way to the next.
     pub fn within(&self, shape: [u64; 2], mut range: Range<i64>) -> Range<i64> {
-        for axis in 0..2 {
+        for (axis, side) in shape.into_iter().enumerate() {
             let is_early = |x| self.at(x)[axis] < -0.5;
-            let is_late = |x| self.at(x)[axis] >= shape[axis] as f64 - 0.5;
+            let is_late = |x| self.at(x)[axis] >= side as f64 - 0.5;
             range = match self.step[axis] >= 0.0 {
                 true => first_not(&range, is_early)..first_not(&range, |x| !is_late(x)),
                 false => first_not(&range, is_late)..first_not(&range, |x| !is_early(x)),

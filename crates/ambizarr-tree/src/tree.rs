@@ -7,6 +7,7 @@ use ambizarr_ome::{Layout, Volume};
 /// A handle to whatever a path holds, with all that is below it.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "there are few, and callers match on them")]
 pub enum Tree {
     /// An array.
     Array(Array),

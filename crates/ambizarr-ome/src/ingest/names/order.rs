@@ -7,10 +7,13 @@ use ambizarr::{Remedy, Result, error};
 
 use super::Natural;
 
+/// The sections of each file, in the order of their names.
+type Numbered = BTreeMap<(Natural, String), Range<i64>>;
+
 /// For each time and channel, the sections of each file that has some.
 #[derive(Default)]
 pub(in crate::ingest) struct Sequence {
-    files: BTreeMap<[i64; 2], BTreeMap<(Natural, String), Range<i64>>>,
+    files: BTreeMap<[i64; 2], Numbered>,
     /// Whether the stored ones have been read.
     pub is_loaded: bool,
 }

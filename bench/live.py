@@ -1,0 +1,115 @@
+"""The bytes that a volume costs when its sections arrive alone, and when workers share them."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import ambizarr as az
+import numpy as np
+import tensorstore as ts
+import tifffile
+from distributed import Client, LocalCluster
+
+from . import data
+from .ingest import draw
+from .measure import COMMAND, MIB, table
+
+
+def costs(process: int | str = "self") -> np.ndarray[Any, Any]:
+    """The bytes that a process has written to the disk so far, and its processor's ticks."""
+    written = Path(f"/proc/{process}/io").read_text().partition("write_bytes:")[2].split()[0]
+    ticks = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return np.array([int(written), sum(map(int, ticks))])
+
+
+def size(path: Path) -> int:
+    return sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
+
+
+def arrivals(folder: Path) -> None:
+    volume, landing, count = folder / "volume", folder / "landing", 32
+    files = [folder / f"z{z}.tif" for z in range(count)]
+    for z, file in enumerate(files):
+        tifffile.imwrite(file, data.section(z, 2048))
+
+    def one_by_one(**options: Any) -> int:
+        before = costs()
+        for file in files:
+            az.ingest(file, volume, progress=False, **options)
+        return int((costs() - before)[0])
+
+    def gathered() -> int:
+        landing.mkdir()
+        words: list[str | Path] = [
+            COMMAND,
+            "ingest",
+            landing,
+            volume,
+            "--watch",
+            "--gather",
+            "10min",
+        ]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watcher:
+            for file in files:
+                (landing / file.name).hardlink_to(file)
+                time.sleep(0.3)
+            assert watcher.stdout and f"{count} images".encode() in watcher.stdout.readline()
+            written = int(costs(watcher.pid)[0])
+            watcher.kill()
+        return written
+
+    def tensorstore() -> int:
+        az.create_array(volume, (count, 2048, 2048), "uint8", (16, 128, 128), (32, 1024, 1024))
+        spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": str(volume)}}
+        array, before = ts.open(spec).result(), costs()
+        for z, file in enumerate(files):
+            array[z].write(tifffile.imread(file)).result()
+        return int((costs() - before)[0])
+
+    def measure() -> Iterator[list[object]]:
+        for name, run in {
+            "the default": one_by_one,
+            "--layout sections": lambda: one_by_one(layout="sections"),
+            "--gather": gathered,
+            "tensorstore, level 0 in the default shards": tensorstore,
+        }.items():
+            written = run()
+            yield [name, written / MIB, written / size(volume)]
+            shutil.rmtree(volume)
+
+    table(
+        "32 sections of 2048 x 2048, arriving alone", ["Run", "MiB written", "/ stored"], measure()
+    )
+
+
+def cluster(folder: Path) -> None:
+    files, alone = draw(folder / "files", range(-37, 475)), folder / "alone"
+    before = costs()
+    az.ingest(files, alone, progress=False)
+    single, levels = costs() - before, az.open_volume(alone).levels
+
+    def measure() -> Iterator[list[object]]:
+        how: Any = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+        for workers in (1, 4, 8):
+            with LocalCluster(n_workers=workers, **how) as local, Client(local) as client:
+                # The first call loads the package.
+                client.run(az.verify, next(iter(alone.glob("[2-9]"))))
+                before = costs() + sum(client.run(costs).values())
+                shared = az.ingest(
+                    files, folder / str(workers), client=client, progress=False
+                ).volume
+                spent = costs() + sum(client.run(costs).values()) - before
+            assert shared and all(
+                np.array_equal(own[...], other[...])
+                for own, other in zip(shared.levels, levels, strict=True)
+            )
+            yield [workers, *map(float, spent / single)]
+
+    table(
+        "512 MiB of sections on Dask, over the cost of one process",
+        ["Workers", "Bytes written", "Processor time"],
+        measure(),
+    )
