@@ -1,5 +1,6 @@
 //! Results go to stdout. Notices and progress go to stderr.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::Write;
 use std::sync::LazyLock;
@@ -103,7 +104,7 @@ pub fn note_form(what: impl Display, form: Form, is_consolidated: bool) {
         format_args!(
             "{what} is now {form}: {readers}{scope}; `ambizarr serve` gives them standard Zarr, \
              as does `ambizarr copy {} TWIN.zarr --form plain --link --pad`, with next to nothing copied",
-            crate::wording::quote_path(&what.to_string())
+            quote_path(&what.to_string())
         ),
     );
 }
@@ -129,4 +130,18 @@ pub fn bounds(facts: &Value) -> String {
         .map(|(lower, upper)| format!("{lower}:{upper}"))
         .collect();
     format!("[{}]", ranges.join(", "))
+}
+
+/// A word as a shell takes it.
+pub fn quote(word: &str) -> Cow<'_, str> {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-./:=,".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.into(),
+        false => shlex::try_quote(word).unwrap_or_default(),
+    }
+}
+
+/// A path that starts with a dash would be taken for a flag.
+pub fn quote_path(path: &str) -> String {
+    quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" })).into_owned()
 }

@@ -1,10 +1,8 @@
 //! Remedies as flags and commands.
 
-use std::borrow::Cow;
-
 use ambizarr::Remedy;
 
-use crate::output::list;
+use crate::output::{list, quote, quote_path};
 
 pub fn word(remedy: &Remedy) -> String {
     let flag = |name: &str| format!("--{}", name.replace('_', "-"));
@@ -38,17 +36,4 @@ pub fn word(remedy: &Remedy) -> String {
         other => return other.to_string(),
     }
     format!("`{}`", words.join(" "))
-}
-
-fn quote(word: &str) -> Cow<'_, str> {
-    let is_plain = |c: char| c.is_alphanumeric() || "_-./:=,".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.into(),
-        false => shlex::try_quote(word).unwrap_or_default(),
-    }
-}
-
-/// A path that starts with a dash would be taken for a flag.
-pub fn quote_path(path: &str) -> String {
-    quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" })).into_owned()
 }

@@ -84,7 +84,8 @@ impl Shared {
             Err(error) if error.kind() == ErrorKind::PermissionDenied => match self.bucket.forbidden_means_absent {
                 true => Ok(None),
                 false => Err(error.advise(format_args!(
-                    "if a public bucket answers so for absent chunks, set {FORBIDDEN_MEANS_ABSENT}=true"
+                    "check the credentials, or set skip_signature=true for public data; if a public \
+                     bucket answers so for absent chunks, set {FORBIDDEN_MEANS_ABSENT}=true"
                 ))),
             },
             Err(error) => Err(error),
