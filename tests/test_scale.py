@@ -8,7 +8,7 @@ import ambizarr as az
 import dask.array as da
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, get_task_stream
 from support import base, cli, equal, eventually, files, levels, noise, refused, running, save
 
 SMALL = {"chunks": (2, 8, 8), "shards": (4, 16, 16), "levels": 3, "sync": False}
@@ -89,6 +89,22 @@ def test_a_cluster_gives_the_levels_of_one_process(client, place):
     assert az.verify(place.path, storage_options=place.options)
     az.copy(place.path, "v", storage_options=place.options)
     np.testing.assert_equal(levels(), levels("alone"))
+
+
+def test_a_cluster_copies_and_verifies(client):
+    volume = az.create_volume("v", **SMALL)
+    volume.write(noise((9, 40, 40)), (-3, 0, 0))
+    for options in [{}, {"link": True, "pad": True}, {"zarr_format": 2}]:
+        az.copy("v", "alone", form="plain", overwrite=True, **options)
+        with get_task_stream(client) as tasks:
+            az.copy("v", "shared", form="plain", overwrite=True, client=client, **options)
+        assert len(tasks.data) >= 3 and az.verify("shared", client=client)
+        np.testing.assert_equal(levels("shared"), levels("alone"))
+    volume.levels[1][0, 0, 0] = 255
+    for problem in ["unfinished", "damaged"]:
+        found = az.verify("v", client=client).findings
+        assert found == az.verify("v").findings and found[0].problem == problem
+        Path("v/0/c/0/1/1").write_bytes(b"damage")
 
 
 def test_a_cluster_places_tiles_again(client):

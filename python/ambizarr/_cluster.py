@@ -1,14 +1,34 @@
-"""A volume's work as Dask tasks, in which each stored object has one writer."""
+"""Work as Dask tasks, in which each stored object has one writer."""
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 from . import _native
 from ._location import Location, PathLike
 
 Box: TypeAlias = tuple[Sequence[int], Sequence[int]]
+
+
+def store_with(client: Any, place: Location) -> _native.Store:
+    """The store at `place`, whose copies and checks a client's workers do, if there is one."""
+
+    def run(jobs: str) -> str:
+        futures = client.map(_run, [*map(json.dumps, json.loads(jobs))], like=place, pure=False)
+        try:
+            return f"[{','.join(client.gather(futures))}]"
+        finally:
+            client.cancel(futures)
+
+    return place.store if client is None else place.store.with_workers(run)
+
+
+def _run(job: str, like: Location) -> str:
+    paths = json.loads(job)["stores"]
+    return _native.run_job([replace(like, path=path).store for path in paths], job)
 
 
 def pyramid(place: Location, volume: _native.Volume, written: Box, after: Any) -> Any:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _native, _values
+from ._cluster import store_with
 from ._location import Location, PathLike, StorageOptions
 from ._progress import Progress, reporting
 
@@ -78,6 +79,7 @@ def copy(
     zarr_format: int = 3,
     rebuild_levels: bool = False,
     overwrite: bool = False,
+    client: Any = None,
     progress: Progress = None,
     sync: bool = True,
     storage_options: StorageOptions = None,
@@ -86,7 +88,8 @@ def copy(
 
     The options are those of `ambizarr copy`, and None keeps what the source has. `region` is in
     coordinates, as in `np.s_[-3:5, :, 7]`. `progress` is a function of the steps done and their
-    total, or whether to show them; by default they are shown in a terminal or a notebook.
+    total, or whether to show them; by default they are shown in a terminal or a notebook. With a
+    Dask `client`, its workers copy the objects.
     """
     place = Location.of(dest, "r+", sync, storage_options)
     is_unsharded = isinstance(shards, str) and shards.lower() == "none"
@@ -109,7 +112,9 @@ def copy(
             "progress": report,
         }
         kind = _native.copy(
-            Location.of(source, "r", sync, storage_options).store, place.store, options
+            Location.of(source, "r", sync, storage_options).store,
+            store_with(client, place),
+            options,
         )
     for notice in notices:
         print(f"note: {notice}", file=sys.stderr)
@@ -143,9 +148,13 @@ def verify(
     path: PathLike,
     repair: bool = False,
     *,
+    client: Any = None,
     sync: bool = True,
     storage_options: StorageOptions = None,
 ) -> VerifyReport:
-    """Decode everything at `path` and report what is wrong. `repair` mends what needs no guess."""
-    store = Location.of(path, "r+" if repair else "r", sync, storage_options).store
+    """Decode everything at `path` and report what is wrong. `repair` mends what needs no guess.
+
+    With a Dask `client`, its workers do the decoding.
+    """
+    store = store_with(client, Location.of(path, "r+" if repair else "r", sync, storage_options))
     return VerifyReport(tuple(Finding(*found) for found in _native.verify(store, repair)))

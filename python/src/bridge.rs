@@ -85,6 +85,15 @@ pub fn call(listener: &Py<PyAny>, arguments: impl for<'py> pyo3::call::PyCallArg
     }
 }
 
+/// Calls a function from text to text. What it raises ends the work.
+pub fn ask(function: &Py<PyAny>, text: String) -> ambizarr::Result<String> {
+    Python::attach(|py| function.call1(py, (text,))?.extract(py)).map_err(|raised: PyErr| {
+        let error = ambizarr::error!(Interrupted, "a worker failed: {raised}");
+        RAISED.set(Some(raised));
+        error
+    })
+}
+
 pub fn parsed<T: FromStr<Err = Error>>(text: Option<&str>) -> PyResult<Option<T>> {
     text.map(str::parse).transpose().map_err(raise)
 }

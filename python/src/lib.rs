@@ -27,7 +27,7 @@ mod _native {
         ingest::Ingest,
         mdio::{Dataset, Matches},
         store::Store,
-        tree::{copy, upgrade, verify},
+        tree::{copy, run_job, upgrade, verify},
         view::View,
         volume::Volume,
     };

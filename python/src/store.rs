@@ -1,3 +1,6 @@
+use std::sync::Arc;
+
+use ambizarr::internal::{json, workers};
 use std::path::PathBuf;
 
 use ambizarr::Node;
@@ -5,7 +8,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::array::Array;
-use crate::bridge::{raise, released};
+use crate::bridge::{self, raise, released};
 use crate::group::Group;
 
 #[pyclass(frozen)]
@@ -26,6 +29,14 @@ impl Store {
             .into_iter()
             .fold(options, |options, (key, value)| options.storage_option(key, value));
         released(py, || options.open(path)).map(Self)
+    }
+
+    /// `run` takes a list of jobs as JSON, and gives that of their results.
+    fn with_workers(&self, run: Py<PyAny>) -> Self {
+        Self(self.0.with_workers(Arc::new(move |jobs| {
+            let results = bridge::ask(&run, json::print(&jobs))?;
+            workers::part(&json::parse(results.as_bytes())?)
+        })))
     }
 
     fn child(&self, name: &str) -> PyResult<Self> {

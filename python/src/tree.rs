@@ -3,7 +3,7 @@ use ambizarr::{CopyOptions, Problem};
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
-use crate::bridge::{byte_count, call, parsed, raise, released, reporter};
+use crate::bridge::{byte_count, call, parsed, raise, released, reporter, value};
 use crate::store::Store;
 
 #[derive(FromPyObject)]
@@ -49,6 +49,12 @@ pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResul
         .maybe(given.progress.map(reporter), CopyOptions::on_progress);
     let copy = if given.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
     released(py, || Ok(copy(&tree, &dest.0, &options)?.kind().to_owned()))
+}
+
+#[pyfunction]
+pub fn run_job(py: Python, stores: Vec<PyRef<Store>>, job: &str) -> PyResult<String> {
+    let (stores, job) = (Vec::from_iter(stores.iter().map(|own| own.0.clone())), value(job)?);
+    released(py, || ambizarr_tree::run_job(&stores, &job)).map(|result| result.to_string())
 }
 
 #[pyfunction]

@@ -21,8 +21,11 @@
 mod change;
 mod elements;
 mod facts;
+mod jobs;
 mod tree;
 mod verify;
 
+#[doc(hidden)]
+pub use jobs::run_job;
 pub use tree::{Tree, upgrade, view_as_v2};
 pub use verify::verify;

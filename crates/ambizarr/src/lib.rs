@@ -63,6 +63,7 @@ pub use view::PlainView;
 /// | record work that takes several writes | `Intent`, `Pending`, `Step`, `Planned` |
 /// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
 /// | keep one array computed from another | `Derivation` |
+/// | leave copies and checks to other processes | `workers`, `run_copy_job` |
 /// | word a notice that names an option | `Advice`, `Wording` |
 /// | read and write JSON, our records and the user's own files | `json`, `record`, `files` |
 /// | use the engine's threads, and report progress | `parallel`, `Progress` |
@@ -74,12 +75,12 @@ pub mod internal {
     pub use crate::array::Derivation;
     pub use crate::bounds::{Intent, Pending, Step};
     pub use crate::codec::little_endian;
-    pub use crate::copy::{Window, Windows, copy_nodes};
+    pub use crate::copy::{Window, Windows, copy_nodes, run_copy_job};
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
     pub use crate::hierarchy::{Draft, create_whole, persists};
     #[cfg(feature = "probe")]
     pub use crate::store::probe;
-    pub use crate::store::{files, random};
+    pub use crate::store::{files, random, workers};
     pub use crate::support::optional::Optional;
     pub use crate::support::progress::Progress;
     pub use crate::support::remedy::{Advice, Wording};

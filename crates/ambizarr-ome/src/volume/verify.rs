@@ -1,9 +1,12 @@
 //! Verifying that a volume's levels follow from level 0.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
+use ambizarr::internal::workers::part;
 use ambizarr::internal::{Verifier, persists};
-use ambizarr::{Error, ErrorKind, Finding, Node, Problem, Region, Remedy, Result, error};
+use ambizarr::{Error, ErrorKind, Finding, Node, Problem, Region, Remedy, Result, Store, error};
+use serde_json::{Value, json};
 
 use super::Volume;
 use crate::provenance::Sections;
@@ -99,10 +102,34 @@ impl Volume {
         Ok(Some(Finding::new(Problem::Unfinished, cause, repair)))
     }
 
+    /// What to compare of a level: all of it, or the parts that workers have found stale.
+    fn suspect_parts(&self, level: usize) -> Result<Vec<Region>> {
+        let (store, job) = (self.store(), || json!({"kind": "compare", "level": level}));
+        let parts = std::iter::once(()).flat_map(|()| self.parts(level, self.levels[0].bounds()));
+        let parts = parts.map(|part| json!(Vec::from_iter(part.ranges())));
+        match store.hand_out::<Vec<Range<i64>>>(job, &[store], parts, u64::MAX)? {
+            Some(found) => found.into_iter().map(Region::new).collect(),
+            None => Ok(vec![self.levels[level].bounds().clone()]),
+        }
+    }
+
+    /// Runs a job of the kind `compare`. Gives the parts that are stale.
+    #[doc(hidden)]
+    pub fn run_compare_job(store: &Store, job: &Value) -> Result<Value> {
+        let (volume, mut stale) = (Self::open(store)?, Vec::new());
+        for ranges in part::<Vec<Vec<Range<i64>>>>(&job["items"])? {
+            let region = [Region::new(ranges.clone())?];
+            let found =
+                volume.derive(part(&job["level"])?, |derivation| derivation.stale(&region))?;
+            stale.extend((!found.is_empty()).then_some(ranges));
+        }
+        Ok(json!(stale))
+    }
+
     fn verify_pyramid(&self, repair: bool) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for level in 1..self.levels.len() {
-            let (mut regions, mut places) = (vec![self.levels[level].bounds().clone()], Vec::new());
+            let (mut regions, mut places) = (self.suspect_parts(level)?, Vec::new());
             self.derive(level, |derivation| {
                 // A live writer may be on its way from one level to the next.
                 let is_stale = persists(self.store(), || {

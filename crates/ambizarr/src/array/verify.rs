@@ -4,13 +4,16 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use serde_json::{Value, json};
+
 use super::Array;
 use crate::bounds::Change;
 use crate::buffer::{self, Window};
 use crate::geometry::Region;
 use crate::hierarchy::{Finding, Problem, leftovers};
 use crate::objects::{Cell, Chunks, Shard, retry_if_replaced};
-use crate::store::{First, Verdict};
+use crate::store::workers::part;
+use crate::store::{First, Store, Verdict};
 use crate::support::parallel;
 use crate::{ErrorKind, Result, error};
 
@@ -39,7 +42,7 @@ impl Array {
             }
         };
         let objects = chunks.objects;
-        let found = parallel::map(objects.concurrency(), objects.list()?.iter(), |(index, _)| {
+        let found = parallel::map(objects.concurrency(), array.suspects()?.iter(), |index| {
             let cell = objects.cell(index);
             match array.verify_cell(&cell, repair) {
                 Err(error) if error.kind() == ErrorKind::Corrupt => {
@@ -55,6 +58,29 @@ impl Array {
         })?;
         findings.extend(found.into_iter().flatten());
         Ok(findings)
+    }
+
+    /// The cells to look at: all that are stored, or those in which workers have found a fault.
+    fn suspects(&self) -> Result<Vec<Vec<i64>>> {
+        let listed = self.objects().list()?;
+        let bytes = listed.iter().map(|own| own.1).max().unwrap_or(0);
+        let cells = || listed.iter().map(|own| own.0.to_vec());
+        let job = || json!({"kind": "check", "state": self.state()});
+        let found = self.store.hand_out(job, &[&self.store], cells().map(Value::from), bytes)?;
+        Ok(found.unwrap_or_else(|| cells().collect()))
+    }
+
+    /// Runs a job of the kind `check`. Gives the cells that are not sound.
+    #[doc(hidden)]
+    pub fn run_check_job(store: &Store, job: &Value) -> Result<Value> {
+        let (array, cells) =
+            (Self::restore(store, &job["state"])?, part::<Vec<Vec<i64>>>(&job["items"])?);
+        let objects = array.objects();
+        let found = parallel::map(objects.concurrency(), cells.into_iter(), |index| {
+            Ok((!matches!(array.verify_cell(&objects.cell(&index), false), Ok(None)))
+                .then_some(index))
+        })?;
+        Ok(found.into_iter().flatten().collect())
     }
 
     /// The boxes of the objects that `region` reaches and that do not decode.

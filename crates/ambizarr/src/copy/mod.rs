@@ -9,6 +9,7 @@ mod windows;
 
 pub(crate) use describe::has_big_endian_records;
 pub use options::CopyOptions;
+pub use transfer::run_copy_job;
 use transfer::{Tally, Transfer};
 pub use windows::{Window, Windows};
 

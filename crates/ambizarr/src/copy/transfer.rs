@@ -1,23 +1,27 @@
 //! Moving one array's elements into its copy, in bounded memory, by the cheapest way that is true.
 
 use std::collections::BTreeSet;
-use std::ops::AddAssign;
-use std::sync::Mutex;
+use std::ops::{AddAssign, Range};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{CopyOptions, Window};
 use crate::array::Array;
 use crate::buffer::Blob;
 use crate::geometry::{Dims, Grid, Region};
 use crate::objects::{Edit, retry_if_replaced};
-use crate::store::Sharing;
-use crate::support::parallel::{self, lock};
+use crate::store::workers::part;
+use crate::store::{Sharing, Store};
+use crate::support::parallel;
 use crate::{ErrorKind, Result};
 
 /// The most decoded data in one step of a copy, unless a single chunk is larger.
 const BLOCK_BYTES: u64 = 64 << 20;
 
 /// The source's stored bytes, by what became of them.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     pub linked: u64,
     pub on_the_server: u64,
@@ -35,6 +39,15 @@ impl AddAssign for Tally {
     }
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// Whole objects, unread.
+    Share,
+    /// Coded chunks, into new objects.
+    Repack,
+    Recode,
+}
+
 pub(super) struct Transfer<'a> {
     pub from: &'a Array,
     pub window: &'a Window,
@@ -45,21 +58,9 @@ pub(super) struct Transfer<'a> {
 impl Transfer<'_> {
     pub fn run(&self) -> Result<Tally> {
         let (source, copy, kept) = (self.from, self.to, &self.window.kept);
-        let (from, to) = (&source.metadata, &copy.metadata);
-        let lines_up = |ours: &Grid, theirs: &Grid| {
-            ours.cell_shape() == theirs.cell_shape()
-                && ours.lines_up(self.window.span.lower(), copy.bounds().lower(), &copy.origin())
-        };
-        let same_chunks =
-            from.codecs.listed == to.codecs.listed && lines_up(&from.chunks, &to.chunks);
-        let links = self.options.link
-            && source.metadata()["codecs"] == copy.metadata()["codecs"]
-            && lines_up(&from.layout.grid, &to.layout.grid);
-        let blocks = if same_chunks { to.layout.grid.clone() } else { self.blocks() };
+        let (grid, (way, blocks)) = (&source.metadata.layout.grid, self.way());
         let stored = match source.objects().list() {
-            Ok(listed) => {
-                listed.iter().map(|(at, size)| (from.layout.grid.span(at), *size)).collect()
-            }
+            Ok(listed) => listed.iter().map(|(at, size)| (grid.span(at), *size)).collect(),
             Err(error) if error.kind() == ErrorKind::Unsupported => vec![(kept.clone(), 0)],
             Err(error) => return Err(error),
         };
@@ -69,41 +70,76 @@ impl Transfer<'_> {
             .collect();
         let cells: BTreeSet<_> =
             stored.iter().flat_map(|(part, _)| blocks.cells(&self.forth(part))).collect();
-        let progress = Mutex::new((0, Tally::default()));
-        let block_bytes =
-            blocks.cell_shape().into_iter().fold(source.dtype().usual_size(), u64::saturating_mul);
-        let each = block_bytes.saturating_mul(2).max(1);
-        let affordable = self.options.memory.map_or(usize::MAX, |all| (all / each).max(2) as usize);
-        let concurrency = copy.store().concurrency(each).min(affordable);
-        parallel::for_each(concurrency, cells.iter(), |cell| {
-            let span = self.back(&blocks.span(cell));
-            let Some(part) = span.intersection(kept) else { return Ok(()) };
-            // What lies outside a copy's bounds must be fill, or growth would bring it back.
-            let is_whole = span.intersection(source.bounds()).as_ref() == Some(&part);
-            let mut tally = Tally::default();
-            match (links && is_whole, same_chunks && is_whole) {
-                (true, _) => tally = self.share(&span, cell)?,
-                (_, true) => retry_if_replaced(|| self.repack(cell, &part))?,
-                _ if source.dtype().is_variable() => {
-                    copy.write_strings(self.forth(&part), &source.read_strings(part)?)?
-                }
-                _ => copy.write_bytes(self.forth(&part), &source.read_bytes(part)?)?,
-            }
-            let done = {
-                let mut progress = lock(&progress);
-                progress.1 += tally;
-                (progress.0 += 1, progress.0).1
+        let (stores, items) =
+            ([source.store(), copy.store()], cells.iter().map(|cell| json!(&cell[..])));
+        let tallies =
+            match copy.store().hand_out(|| self.job(), &stores, items, self.bytes(&blocks))? {
+                Some(tallies) => tallies,
+                None => self.fill(way, &blocks, &Vec::from_iter(cells))?,
             };
-            self.options.progress.report(done, cells.len() as u64);
-            Ok(())
-        })?;
-        if links {
-            copy.store().flush_shared(cells.iter().map(|cell| to.layout.keys.print(cell)))?;
-        }
-        let mut tally = lock(&progress).1;
+        let mut tally = Tally::default();
+        tallies.into_iter().for_each(|own| tally += own);
         let total: u64 = stored.iter().map(|own| own.1).sum();
         tally.rewritten = total.saturating_sub(tally.linked + tally.on_the_server + tally.carried);
         Ok(tally)
+    }
+
+    /// The cheapest way, and the copy's blocks that are then filled one by one.
+    fn way(&self) -> (Way, Grid) {
+        let (from, to, lower) = (&self.from.metadata, &self.to.metadata, self.to.bounds().lower());
+        let lines_up = |ours: &Grid, theirs: &Grid| {
+            ours.cell_shape() == theirs.cell_shape()
+                && ours.lines_up(self.window.span.lower(), lower, &self.to.origin())
+        };
+        if from.codecs.listed != to.codecs.listed || !lines_up(&from.chunks, &to.chunks) {
+            return (Way::Recode, self.blocks());
+        }
+        let links = self.options.link
+            && self.from.metadata()["codecs"] == self.to.metadata()["codecs"]
+            && lines_up(&from.layout.grid, &to.layout.grid);
+        (if links { Way::Share } else { Way::Repack }, to.layout.grid.clone())
+    }
+
+    fn bytes(&self, blocks: &Grid) -> u64 {
+        blocks.cell_shape().into_iter().fold(self.from.dtype().usual_size(), u64::saturating_mul)
+    }
+
+    fn fill(&self, way: Way, blocks: &Grid, cells: &[Dims<i64>]) -> Result<Vec<Tally>> {
+        let (source, copy, done) = (self.from, self.to, AtomicU64::new(0));
+        let each = self.bytes(blocks).saturating_mul(2).max(1);
+        let affordable = self.options.memory.map_or(usize::MAX, |all| (all / each).max(2) as usize);
+        let concurrency = copy.store().concurrency(each).min(affordable);
+        let tallies = parallel::map(concurrency, cells.iter(), |cell| {
+            let (span, mut tally) = (self.back(&blocks.span(cell)), Tally::default());
+            let Some(part) = span.intersection(&self.window.kept) else { return Ok(tally) };
+            // What lies outside a copy's bounds must be fill, or growth would bring it back.
+            let is_whole = span.intersection(source.bounds()).as_ref() == Some(&part);
+            match if is_whole { way } else { Way::Recode } {
+                Way::Share => tally = self.share(&span, cell)?,
+                Way::Repack => retry_if_replaced(|| self.repack(cell, &part))?,
+                Way::Recode if source.dtype().is_variable() => {
+                    copy.write_strings(self.forth(&part), &source.read_strings(part)?)?
+                }
+                Way::Recode => copy.write_bytes(self.forth(&part), &source.read_bytes(part)?)?,
+            }
+            self.options.progress.report(done.fetch_add(1, Relaxed) + 1, cells.len() as u64);
+            Ok(tally)
+        })?;
+        if way == Way::Share {
+            copy.store()
+                .flush_shared(cells.iter().map(|cell| copy.metadata.layout.keys.print(cell)))?;
+        }
+        Ok(tallies)
+    }
+
+    fn job(&self) -> Value {
+        let (Window { kept, span, .. }, options) = (self.window, self.options);
+        json!({
+            "kind": "copy",
+            "states": [self.from.state(), self.to.state()],
+            "window": [Vec::from_iter(kept.ranges()), Vec::from_iter(span.ranges())],
+            "options": [options.link, options.overwrite, options.memory],
+        })
     }
 
     /// The place in the copy of what is at `region` in the source.
@@ -181,4 +217,18 @@ impl Transfer<'_> {
         }
         Grid::regular(&self.to.origin(), &shape)
     }
+}
+
+/// Runs a job of the kind `copy`.
+pub fn run_copy_job([from, to]: [&Store; 2], job: &Value) -> Result<Value> {
+    let (from, to) =
+        (Array::restore(from, &job["states"][0])?, Array::restore(to, &job["states"][1])?);
+    let [kept, span] = part::<[Vec<Range<i64>>; 2]>(&job["window"])?.map(Region::new);
+    let window = Window { kept: kept?, span: span?, is_an_image: false };
+    let mut options = CopyOptions::default();
+    (options.link, options.overwrite, options.memory) = part(&job["options"])?;
+    let transfer = Transfer { from: &from, window: &window, to: &to, options: &options };
+    let cells = part::<Vec<Vec<i64>>>(&job["items"])?.into_iter().map(Dims::from_iter);
+    let (way, blocks) = transfer.way();
+    Ok(json!(transfer.fill(way, &blocks, &cells.collect::<Vec<_>>())?))
 }

@@ -17,6 +17,11 @@ pub(crate) trait Backend: Send + Sync {
         self.locate(key)
     }
 
+    /// Where another process finds the objects below `key`.
+    fn address(&self, key: &str) -> String {
+        self.locate(key)
+    }
+
     /// Whether each request is slow, and deletes cannot be conditional.
     fn is_remote(&self) -> bool {
         false

@@ -11,6 +11,7 @@ mod remote;
 mod sharing;
 mod staging;
 mod withheld;
+pub mod workers;
 
 use std::fmt;
 use std::path::Path;
@@ -34,6 +35,7 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     prefix: String,
     read_only: bool,
+    workers: Option<workers::Workers>,
 }
 
 /// How to open a [`Store`].
@@ -93,7 +95,7 @@ impl StoreOptions {
                 (Arc::new(remote) as _, prefix)
             }
         };
-        Ok(Store { backend, prefix, read_only: self.read_only })
+        Ok(Store { backend, prefix, read_only: self.read_only, workers: None })
     }
 }
 
@@ -110,7 +112,12 @@ impl Store {
 
     /// A new, empty store in memory, which its clones share.
     pub fn memory() -> Self {
-        Self { backend: Arc::new(memory::Memory::new()), prefix: String::new(), read_only: false }
+        Self {
+            backend: Arc::new(memory::Memory::new()),
+            prefix: String::new(),
+            read_only: false,
+            workers: None,
+        }
     }
 
     /// The place at the relative path `name`, which cannot lead outside.

@@ -29,7 +29,7 @@ impl Store {
     ) -> Self {
         let (stored, kept, shown) = (self.clone(), kept.clone(), shown.clone());
         let backend = Arc::new(Withholding { stored, kept, shown, is_kept, hidden });
-        Self { backend, prefix: String::new(), read_only: false }
+        Self { backend, prefix: String::new(), read_only: false, workers: self.workers.clone() }
     }
 }
 
@@ -44,6 +44,10 @@ impl Withholding {
 impl Backend for Withholding {
     fn locate(&self, key: &str) -> String {
         self.shown.locate(key)
+    }
+
+    fn address(&self, key: &str) -> String {
+        self.stored.locate(key)
     }
 
     fn is_remote(&self) -> bool {
