@@ -1,5 +1,6 @@
 """What instruments write, against the readers that their users trust."""
 
+import json
 import resource
 import struct
 import subprocess
@@ -87,6 +88,95 @@ def test_rarer_samples(dtype, settings):
     tifffile.imwrite("a.tif", noise((5, 33, 47), dtype), **GREY, **settings)
     error = ingested("a.tif").levels[0][...].astype(float) - tifffile.imread("a.tif")
     assert np.abs(error).max() <= (settings.get("compression") == "jpeg")
+
+
+def ome_xml(planes, sizes='SizeZ="3" SizeC="2" SizeT="1"'):
+    return (
+        '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06">'
+        '<Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="uint8" '
+        f'SizeX="9" SizeY="8" {sizes}>{planes}</Pixels></Image></OME>'
+    )
+
+
+@pytest.mark.parametrize(
+    "planes",
+    [
+        "<TiffData/>",
+        '<TiffData PlaneCount="6"/>',
+        '<TiffData IFD="3" PlaneCount="3"/><TiffData IFD="0" FirstC="1" PlaneCount="3"/>',
+        "".join(
+            f'<TiffData IFD="{5 - at}" FirstZ="{at % 3}" FirstC="{at // 3}"/>' for at in range(6)
+        ),
+    ],
+    ids=["bare", "counted", "runs", "single"],
+)
+def test_every_form_of_tiff_data(planes):
+    tifffile.imwrite(
+        "a.ome.tif", noise((6, 8, 9)), description=ome_xml(planes), metadata=None, ome=False
+    )
+    equal(ingested("a.ome.tif").levels[0][...], tifffile.imread("a.ome.tif"), strict=True)
+
+
+def test_an_image_with_a_file_for_each_channel():
+    model, uuid = noise((2, 3, 8, 9)), '<UUID FileName="c{0}.ome.tif">urn:uuid:{0}</UUID>'
+    part = '<TiffData FirstC="{0}" PlaneCount="3">' + uuid + "</TiffData>"
+    Path("in").mkdir()
+    for c in range(2):
+        xml = ome_xml(part.format(0) + part.format(1))
+        tifffile.imwrite(
+            f"in/c{c}.ome.tif", model[c], description=xml, metadata=None, ome=False, **GREY
+        )
+    for source in ["in", "in/c1.ome.tif"]:
+        equal(ingested(source).levels[0][...], model)
+
+
+def test_micro_manager_pages_say_their_places():
+    model = noise((2, 2, 3, 8, 9))
+    with tifffile.TiffWriter("a.tif") as file:
+        for t, c, z in np.random.default_rng(0).permutation(list(np.ndindex(2, 2, 3))).tolist():
+            place = {"FrameIndex": t, "ChannelIndex": c, "SliceIndex": z, "PositionIndex": 0}
+            tag = (51123, "s", 0, json.dumps(place | {"PixelSizeUm": 0.5}))
+            file.write(model[t, c, z], extratags=[tag], metadata=None)
+    volume = ingested("a.tif")
+    equal(volume.levels[0][...], model)
+    assert volume.voxel_size[-1] == 0.5
+
+
+def test_a_metamorph_stack_has_one_directory():
+    model = noise((5, 8, 9), "uint16")
+    planes = (33629, "2I", 15, [2, 1, 2450000, 0, 2450000, 0] * 5)
+    tags = [(33628, "I", 2, [0, 0]), planes, (33630, "2I", 5, [500, 1] * 5)]
+    tifffile.imwrite("a.stk", model, truncate=True, extratags=tags, **GREY)
+    with tifffile.TiffFile("a.stk") as file:
+        found = file.pages[0].tags
+        text, counts = found[270], [(found[33628].offset + 4, 1), (found[33629].offset + 4, 5)]
+    with open("a.stk", "r+b") as file:
+        for at, count in counts:
+            file.seek(at), file.write(struct.pack("<I", count))
+        file.seek(text.valueoffset), file.write(b" " * (text.count - 1))
+    equal(ingested("a.stk").levels[0][...], tifffile.imread("a.stk"), strict=True)
+
+
+def test_an_aperio_slide_has_one_section():
+    slide, head = noise((256, 320, 3)), "Aperio Image Library v12\r\n"
+    with tifffile.TiffWriter("a.svs") as file:
+        how = {"photometric": "rgb", "metadata": None}
+        file.write(
+            slide, tile=(64, 64), description=f"{head}320x256|AppMag = 20|MPP = 0.499", **how
+        )
+        file.write(slide[::8, ::8], description=f"{head}320x256 -> 40x32", **how)
+        file.write(slide[::4, ::4], tile=(64, 64), description=f"{head}320x256 -> 80x64", **how)
+        file.write(noise((30, 30, 3)), description=f"{head}label 30x30", subfiletype=1, **how)
+    volume = ingested("a.svs")
+    equal(volume.levels[0][...], np.moveaxis(slide, 2, 0)[:, None])
+    assert volume.voxel_size[-1] == 0.499
+
+
+def test_a_zeiss_tag_gives_the_pixel_size():
+    text = "0\r\nAP_IMAGE_PIXEL_SIZE\r\nImage Pixel Size = 3.722 nm\r\n"
+    tifffile.imwrite("a.tif", noise((8, 9)), extratags=[(34118, "s", 0, text)], metadata=None)
+    volume = ingested("a.tif")
+    assert (volume.voxel_size[-1], volume.unit) == (3.722, "nanometer")
 
 
 def test_a_mask_among_grey_sections_is_pointed_out():

@@ -135,6 +135,15 @@ def test_other_programs_layouts(data):
     refused("ingest", "w", "--positions", "run/tiles/specs.json", saying=["ThinPlateSpline"])
 
 
+def test_a_layout_is_followed_as_it_grows():
+    flat("a.png", 1), flat("b.png", 2)
+    Path("at.txt").write_text("dim = 2\na.png; ; (0.0, 0.0)\n")
+    with running("ingest", "v", "--positions", "at.txt", "--watch"), open("at.txt", "a") as layout:
+        eventually(lambda: base()[...].any())
+        layout.write("b.png; ; (-20.250, 0.0)\n"), layout.flush()
+        eventually(lambda: base().lower[2] == -20 and base().at[0, 0, -15] == 2)
+
+
 def test_a_tile_moves_and_moves_back():
     a, b = flat("a.png", 1), flat("b.png", 2)
     place((a, 0, 0, 0))

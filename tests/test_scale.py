@@ -74,6 +74,8 @@ def test_dask_stores_a_volume_with_its_pyramid():
     np.testing.assert_equal(levels(), levels("whole"))
     assert az.verify("v")
     (flat := az.create_volume("flat")).resize(upper=(2, 300, 4))
+    flat.levels[0][:, :200] = 1
+    assert az.verify("flat")
     az.store(da.ones((2, 300, 4), dtype="uint8"), flat.levels[0])
     assert not az.verify("flat") and az.verify("flat", repair=True)
     assert az.open_volume("flat").levels[1][...].all()

@@ -154,6 +154,17 @@ def test_the_viewer_opens_on_data_in_a_volume_that_is_mostly_blank(page):
         eventually(lambda: 90 in shades(page))
 
 
+def test_the_viewer_shows_a_time_lapse_with_labels(page):
+    volume = az.create_volume("v", time_step=30, channel_names=["a", "b"])
+    volume.write(np.full((2, 2, 3, 50, 50), 90), (-1, 0, 0, 0, 0))
+    volume.labels["mito"].write(noise((4, 4)), (0, 0, 0, 0, 0))
+    with served("v") as urls:
+        page.goto(urls["viewer"])
+        expect(page.get_by_role("slider", name="t", exact=True)).to_have_attribute("min", "-1")
+        eventually(lambda: 90 in shades(page))
+        assert zarr.open_array(f"{urls['zarr']}/labels/mito/0", mode="r").shape == (2, 1, 3, 50, 50)
+
+
 class NeuroglancerFiles(SimpleHTTPRequestHandler):
     def translate_path(self, path):
         name = urlsplit(path).path.rsplit("/", 1)[1] or "index.html"

@@ -16,7 +16,7 @@ from ome_zarr.writer import write_image, write_labels
 from ome_zarr_models.v04.image import Image as Image04
 from ome_zarr_models.v05.hcs import HCS
 from ome_zarr_models.v05.image import Image as Image05
-from support import base, cli, equal, files, info, noise, other_python, refused, served
+from support import base, cli, equal, files, info, noise, other_python, refused, save, served
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Consolidated metadata", "ignore:Numcodecs codecs", "ignore:The data type"
@@ -94,6 +94,7 @@ def test_a_plate_becomes_version_0_5(way):
     plate("old")
     assert info("old/A/1/0")["kind"] == "volume" and az.verify("old")
     refused("grow", "old/A/1/0", "--axis", "z", "--before", "1", saying=["upgrade", "old`"])
+    refused("ingest", save("z9.png", noise((8, 8))), "old/A/1/0", saying=["upgrade", "old`"])
     if way == "copy":
         cli("copy", "old", "new")
     else:

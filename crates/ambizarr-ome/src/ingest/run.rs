@@ -104,6 +104,9 @@ impl<'a> Run<'a> {
         }
         if let Some(volume) = &mut run.volume {
             volume.roles()?;
+            if !is_dry {
+                volume.levels()[0].check_writable()?;
+            }
             volume.check_options(&ingest.options)?;
             let base = &volume.levels()[0];
             (run.report.before, run.report.form_before) =

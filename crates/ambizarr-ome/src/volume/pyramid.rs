@@ -97,7 +97,39 @@ impl Volume {
         Ok(true)
     }
 
-    pub(super) fn wants_a_level(&self) -> bool {
+    /// Whether data was written past the volume, straight into a level. Growth alone adds no level,
+    /// but after any write of ours, the data fits the overview.
+    pub(super) fn lacks_a_level(&self) -> Result<bool> {
+        let top = &self.levels[self.levels.len() - 1];
+        let parts = if self.wants_a_level() { top.stored_parts()? } else { Vec::new() };
+        let mut hull: Option<Region> = None;
+        for block in parts.iter().flat_map(|part| top.blocks(part, 32 << 20, false)) {
+            let (bytes, last) = (top.read_bytes(&block)?, block.rank() - 1);
+            let shape = [&vec![1; last][..], &block.shape()[last..]].concat();
+            let rows = bytes.chunks(shape[last] as usize * top.fill_value().len());
+            for (row, bytes) in block.blocks(block.lower(), &[&shape], 1).zip(rows) {
+                let elements = || bytes.chunks(top.fill_value().len());
+                let is_data = |element: &[u8]| element != top.fill_value();
+                let Some((first, end)) =
+                    elements().position(is_data).zip(elements().rposition(is_data))
+                else {
+                    continue;
+                };
+                let start = row.lower()[last];
+                let data = row.with_range(last, start + first as i64..start + end as i64 + 1)?;
+                hull = Some(hull.map_or(data.clone(), |hull| hull.hull(&data)));
+            }
+            let shape = hull.as_ref().map(Region::shape);
+            if shape
+                .is_some_and(|shape| self.description.spatial().any(|axis| shape[axis] > OVERVIEW))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn wants_a_level(&self) -> bool {
         let (count, base) = (self.levels.len(), &self.levels[0]);
         let Some(settings) = &self.description.settings else { return false };
         let coarsest = base.bounds().coarsened(&self.description.factors(count - 1)).shape();

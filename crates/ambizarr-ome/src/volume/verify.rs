@@ -187,7 +187,7 @@ impl Volume {
     fn lags(&mut self) -> Result<bool> {
         self.refresh()?;
         let mut lags = self.has_lagging_labels()?
-            || self.wants_a_level()
+            || self.lacks_a_level()?
             || !self.is_in_line()?
             || !self.settings()?.unbuilt.is_empty();
         for (level, array) in self.levels.iter().enumerate() {

@@ -230,6 +230,14 @@ impl Array {
         Self::from_document(&self.store, document).map(|changed| *self = changed)
     }
 
+    /// The parts of its bounds for which an object is stored.
+    #[doc(hidden)]
+    pub fn stored_parts(&self) -> Result<Vec<Region>> {
+        let spans =
+            self.objects().list()?.into_iter().map(|own| self.metadata.layout.grid.span(&own.0));
+        Ok(spans.filter_map(|span| span.intersection(self.bounds())).collect())
+    }
+
     /// Counts its objects, by listing them.
     pub fn usage(&self) -> Result<Usage> {
         let objects = self.objects().list()?;
@@ -243,7 +251,9 @@ impl Array {
         Objects { store: &self.store, metadata: &self.metadata }
     }
 
-    pub(crate) fn check_writable(&self) -> Result<()> {
+    /// Refuses an array that is Zarr v2, or was opened for reading.
+    #[doc(hidden)]
+    pub fn check_writable(&self) -> Result<()> {
         self.metadata.document.check_writable(&self.store)
     }
 }
