@@ -1,5 +1,6 @@
 """Sections that arrive one at a time, and a volume that many workers write."""
 
+import os
 import signal
 import time
 from pathlib import Path
@@ -138,3 +139,65 @@ def test_an_interrupted_driver_is_finished_by_the_next(client):
     assert az.verify("v", repair=True)
     az.ingest("in", "alone", **SMALL)
     np.testing.assert_equal(levels(), levels("alone"))
+
+
+def mosaic():
+    """Four sections of 7 x 7 overlapping tiles, some of them turned."""
+    rows = ["file,z,y,x,yy,yx,xy,xx"]
+    for at, (z, y, x) in enumerate(np.ndindex(4, 7, 7)):
+        turn = 0.05 * (z % 2)
+        path = save(f"in/{at}.png", noise((12, 12), seed=at))
+        rows.append(f"{path},{z - 2},{y * 10 - 7},{x * 10 + z / 2},1,{turn},{-turn},1")
+    Path("at.csv").write_text("\n".join(rows))
+    return {"positions": "at.csv", **SMALL}
+
+
+@pytest.mark.parametrize("blend", ["last", "feather"])
+def test_a_mosaic_is_split_within_its_sections(client, blend):
+    how = mosaic() | {"blend": blend}
+    az.ingest(None, "alone", **how)
+    assert az.ingest(None, "v", dry_run=True, **how).plan["tasks"] == 8
+    assert az.ingest(None, "v", client=client, **how).written == 196
+    np.testing.assert_equal(levels(), levels("alone"))
+    # The records are those of one process, checksums included.
+    for path in Path("in").iterdir():
+        path.touch()
+    assert az.ingest(None, "v", **how).skipped == 196 and az.verify("v")
+
+
+def test_a_cluster_leaves_out_a_file_that_does_not_decode(client):
+    how = mosaic()
+    whole = Path("in/80.png").read_bytes()
+    Path("in/80.png").write_bytes(whole[:-40])
+    for path, own in [("alone", None), ("v", client)]:
+        with pytest.raises(ValueError, match=r"80\.png"):
+            az.ingest(None, path, client=own, **how)
+    np.testing.assert_equal(levels(), levels("alone"))
+    Path("in/80.png").write_bytes(whole)
+    assert az.ingest(None, "v", client=client, **how).written == 1
+    az.ingest(None, "fresh", **how)
+    np.testing.assert_equal(levels(), levels("fresh"))
+
+
+def test_a_cluster_overwrites_and_numbers_files(client):
+    az.create_array("v", (3,), "int8")
+    for name in "abcdef":
+        save(f"in/{name}.png", noise((40, 40), seed=ord(name)))
+    az.ingest("in", "v", client=client, overwrite=True, order="name", **SMALL)
+    az.ingest("in", "alone", order="name", **SMALL)
+    np.testing.assert_equal(levels(), levels("alone"))
+    assert az.verify("v")
+
+
+def test_a_lost_worker_costs_only_its_tasks(client):
+    deliver(*range(-20, 20))
+    victims = [min(client.run(os.getpid).values())]
+
+    def kill(done, total):
+        while victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    assert az.ingest("in", "v", client=client, progress=kill, **SMALL).written == 40
+    az.ingest("in", "alone", **SMALL)
+    np.testing.assert_equal(levels(), levels("alone"))
+    assert az.verify("v", repair=True) and not victims

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias
 
 from . import _native
-from ._location import Location, PathLike
+from ._location import Location
 
 Box: TypeAlias = tuple[Sequence[int], Sequence[int]]
 
 
 def store_with(client: Any, place: Location) -> _native.Store:
-    """The store at `place`, whose copies and checks a client's workers do, if there is one."""
+    """The store at `place`, whose work is done by a client's workers, if there is a client."""
 
-    def run(jobs: str) -> str:
-        futures = client.map(_run, [*map(json.dumps, json.loads(jobs))], like=place, pure=False)
+    def run(jobs: list[str]) -> Iterator[tuple[int, str]]:
+        from distributed import as_completed
+
+        futures = client.map(_run, jobs, like=place, pure=False)
+        numbers = {future.key: at for at, future in enumerate(futures)}
         try:
-            return f"[{','.join(client.gather(futures))}]"
+            for future, result in as_completed(futures, loop=client.loop, with_results=True):
+                yield numbers[future.key], result
         finally:
             client.cancel(futures)
 
@@ -55,52 +59,3 @@ def _end(place: Location, written: Box, levels: int, _: object) -> None:
     _native.Volume.open(place.store).end_parts(written, levels)
 
 
-def ingest(
-    client: Any,
-    place: Location,
-    sources: Sequence[PathLike],
-    options: dict[str, Any],
-    volume: dict[str, Any],
-) -> dict[str, Any]:
-    """Plans and grows here, and has the workers draw the sections and then the pyramid."""
-    from distributed import as_completed
-
-    done, tasks, written = _native.Ingest(sources, options, volume).divide(place.store)
-    tell, report = options["listener"], options["progress"]
-    job = (sources, options | {"listener": None, "progress": None}, volume)
-    futures = client.map(_draw, tasks, place=place, job=_Opaque(job), pure=False)
-    try:
-        for count, (_, (own, failures)) in enumerate(
-            as_completed(futures, loop=client.loop, with_results=True), 1
-        ):
-            for name in ("written", "failed", "unstored"):
-                done[name] += own[name]
-            for failure in failures:
-                tell("skipped", failure)
-            if report:
-                report(count, len(futures))
-    finally:
-        client.cancel(futures)
-    if written is not None:
-        target = place.of_label(options["label"])
-        client.compute(pyramid(target, done["volume"], written, None)).result()
-        done["volume"] = _native.Volume.open(target.store)
-    return done
-
-
-class _Opaque:
-    """Keeps Dask from searching a value for tasks."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _draw(task: Any, place: Location, job: _Opaque) -> tuple[dict[str, Any], list[str]]:
-    (sources, options, volume), failures = job.value, []
-
-    def tell(kind: str, text: str) -> None:
-        if kind == "skipped":
-            failures.append(text)
-
-    done = _native.Ingest(sources, options | {"listener": tell}, volume).run_task(place.store, task)
-    return done | {"volume": None}, failures

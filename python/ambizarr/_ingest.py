@@ -77,7 +77,8 @@ def ingest(
     The options are those of `ambizarr ingest`. `step` is as in `{"z": 0.05}`, and `time_step` and
     `gather` are in seconds or as in "5min". `watch` goes on until Ctrl-C, or until `stop()` is
     true. `progress` is as for `copy`. Notices go to stderr, and into the report. With a Dask
-    `client`, its workers do the work, and must see the files under the same paths.
+    `client`, its workers do the work, and must see the files under the same paths. Sources may
+    be URLs, which `storage_options` applies to as well.
 
     Raises:
         ValueError: If the input is refused, or, once the others are stored, if a file was not.
@@ -112,7 +113,7 @@ def ingest(
         downsample=downsample,
         overwrite=overwrite,
     )
-    with reporting(progress, "images" if client is None else "tasks") as report:
+    with reporting(progress, "images") as report:
         options = {
             "positions": None if positions is None else os.path.expanduser(positions),
             "pattern": pattern,
@@ -128,28 +129,20 @@ def ingest(
             "progress": report,
             "listener": tell,
         }
-        paths = [*map(os.path.expanduser if client is None else _absolute, paths)]
-        if client is not None and positions is not None:
-            options["positions"] = _absolute(positions)
-        job = _native.Ingest(paths, options, volume)
+        job = _native.Ingest([*map(os.path.expanduser, paths)], options, volume)
         if dry_run:
             plan = json.loads(job.dry_run(place.store))
             return IngestReport(notices=tuple(notices), plan=plan)
         if watch:
             done = job.watch(place.store, stop or (lambda: False))
-        elif client is None:
-            done = job.run(place.store)
         else:
-            done = _cluster.ingest(client, place, paths, options, volume)
+            done = job.run(_cluster.store_with(client, place))
     if done["unstored"]:
         reasons = "\n".join(failures[-10:])
         raise ValueError(f"{done['unstored']} of the files could not be stored:\n{reasons}")
-    made = done["volume"] and Volume(place.of_label(label), done["volume"])
+    target = place.of_label(label)
+    made = done["volume"] and Volume(target, _native.Volume.open(target.store))
     return IngestReport(made, done["written"], done["skipped"], done["failed"], tuple(notices))
-
-
-def _absolute(path: PathLike) -> str:
-    return os.path.abspath(os.path.expanduser(path))
 
 
 def _steps(step: Mapping[str, float] | str | None) -> dict[str, float]:

@@ -85,9 +85,9 @@ pub fn call(listener: &Py<PyAny>, arguments: impl for<'py> pyo3::call::PyCallArg
     }
 }
 
-/// Calls a function from text to text. What it raises ends the work.
-pub fn ask(function: &Py<PyAny>, text: String) -> ambizarr::Result<String> {
-    Python::attach(|py| function.call1(py, (text,))?.extract(py)).map_err(|raised: PyErr| {
+/// Runs Python code on behalf of the work. What it raises ends the work.
+pub fn ask<T>(code: impl FnOnce(Python) -> PyResult<T>) -> ambizarr::Result<T> {
+    Python::attach(code).map_err(|raised: PyErr| {
         let error = ambizarr::error!(Interrupted, "a worker failed: {raised}");
         RAISED.set(Some(raised));
         error

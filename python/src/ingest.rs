@@ -3,10 +3,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ambizarr::internal::{Optional, json};
-use ambizarr_ome::{Event, Report, Task};
+use ambizarr_ome::{Event, Report};
 use pyo3::prelude::*;
 
-use crate::bridge::{self, Corners, byte_count, corners, parsed, raise, released, reporter};
+use crate::bridge::{self, byte_count, parsed, raise, released, reporter};
 use crate::store::Store;
 use crate::volume::{Description, Volume};
 use crate::wording::word;
@@ -90,16 +90,6 @@ impl Ingest {
 
     fn dry_run(&self, py: Python, store: &Store) -> PyResult<String> {
         released(py, || self.0.dry_run(&store.0)).map(|plan| json::print(&plan))
-    }
-
-    /// Gives the tasks, and the corner and shape of all that they write.
-    fn divide(&self, py: Python, store: &Store) -> PyResult<(Outcome, Vec<Task>, Option<Corners>)> {
-        let (report, tasks, hull) = released(py, || self.0.divide(&store.0))?;
-        Ok((report.into(), tasks, hull.as_ref().map(corners)))
-    }
-
-    fn run_task(&self, py: Python, store: &Store, task: Task) -> PyResult<Outcome> {
-        released(py, || self.0.run_task(&store.0, &task)).map(Outcome::from)
     }
 
     fn watch(&self, py: Python, store: &Store, stop: Py<PyAny>) -> PyResult<Outcome> {

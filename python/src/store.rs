@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use ambizarr::internal::{json, workers};
+use ambizarr::internal::json;
 use std::path::PathBuf;
 
 use ambizarr::Node;
@@ -31,11 +31,19 @@ impl Store {
         released(py, || options.open(path)).map(Self)
     }
 
-    /// `run` takes a list of jobs as JSON, and gives that of their results.
+    /// `run` takes jobs as JSON texts, and yields the number and the result of each as it ends.
     fn with_workers(&self, run: Py<PyAny>) -> Self {
         Self(self.0.with_workers(Arc::new(move |jobs| {
-            let results = bridge::ask(&run, json::print(&jobs))?;
-            workers::part(&json::parse(results.as_bytes())?)
+            let jobs: Vec<_> = jobs.into_iter().map(|job| job.to_string()).collect();
+            let results = bridge::ask(|py| Ok(run.bind(py).call1((jobs,))?.try_iter()?.unbind()))?;
+            let next = move || {
+                let next = |py: Python| {
+                    results.bind(py).clone().next().map(|own| own?.extract()).transpose()
+                };
+                let parse = |(at, text): (usize, String)| Ok((at, json::parse(text.as_bytes())?));
+                bridge::ask(next).transpose().map(|result| result.and_then(parse))
+            };
+            Ok(Box::new(std::iter::from_fn(next)))
         })))
     }
 

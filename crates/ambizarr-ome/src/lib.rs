@@ -27,8 +27,6 @@ mod volume;
 
 #[doc(hidden)]
 pub use formats::{NpyFile, export};
-#[doc(hidden)]
-pub use ingest::Task;
 pub use ingest::{Event, Ingest, Order, Report};
 pub use placement::Blend;
 #[doc(hidden)]

@@ -65,7 +65,7 @@ pub use view::PlainView;
 /// | keep one array computed from another | `Derivation` |
 /// | leave copies and checks to other processes | `workers`, `run_copy_job` |
 /// | word a notice that names an option | `Advice`, `Wording` |
-/// | read and write JSON, our records and the user's own files | `json`, `record`, `files` |
+/// | read and write JSON, our records and the user's own files | `json`, `record`, `files`, `input` |
 /// | use the engine's threads, and report progress | `parallel`, `Progress` |
 /// | chain a builder's optional setting, name the `bytes` codec, draw an id | `Optional`, `little_endian`, `random` |
 /// | watch and fail a store's operations, in tests | `probe` |
@@ -80,7 +80,7 @@ pub mod internal {
     pub use crate::hierarchy::{Draft, create_whole, persists};
     #[cfg(feature = "probe")]
     pub use crate::store::probe;
-    pub use crate::store::{files, random, workers};
+    pub use crate::store::{files, input, random, workers};
     pub use crate::support::optional::Optional;
     pub use crate::support::progress::Progress;
     pub use crate::support::remedy::{Advice, Wording};

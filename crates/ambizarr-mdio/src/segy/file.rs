@@ -1,6 +1,6 @@
 //! A SEG-Y file: its headers, and where its traces lie.
 
-use std::path::PathBuf;
+use ambizarr::internal::input::Input;
 
 use super::field::{Field, TRACE_HEADER_BYTES};
 use super::samples::Format;
@@ -19,7 +19,8 @@ pub(super) const TRACE_TIME_SCALAR: Field = Field::new(215, 2);
 
 #[derive(Debug)]
 pub(super) struct Segy {
-    pub path: PathBuf,
+    pub path: Input,
+    pub size: u64,
     /// All that precedes the first trace.
     pub prologue: Vec<u8>,
     /// All that follows the last.

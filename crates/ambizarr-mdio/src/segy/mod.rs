@@ -29,4 +29,4 @@ mod text;
 pub use export::Export;
 pub use header_fields::HeaderFields;
 pub use import::{Import, Report};
-pub use scan::{Scan, scan};
+pub use scan::{Scan, scan, scan_with};

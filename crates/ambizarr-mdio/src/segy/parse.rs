@@ -1,11 +1,9 @@
 //! Working out from a file's headers, which often lie, where its traces are.
 
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
-use std::path::Path;
 
-use ambizarr::internal::files;
+use ambizarr::internal::input::{Input, InputFile};
 use ambizarr::{Result, ensure, error};
 
 use super::field::{EXTENDED_TEXTS, Field, TRACE_HEADER_BYTES};
@@ -28,7 +26,7 @@ const FIRST_TRACE: Field = Field::new(3521, 8);
 const TRAILERS: Field = Field::new(3529, 4);
 
 struct Parser {
-    file: File,
+    file: InputFile,
     size: u64,
     header: Vec<u8>,
     format: Format,
@@ -44,9 +42,8 @@ struct Reading {
 }
 
 impl Segy {
-    pub fn open(path: &Path) -> Result<Self> {
-        files::check_local(path).map_err(|error| error.at("SEG-Y input"))?;
-        let parse = || Parser::new(File::open(path)?)?.finish(path);
+    pub fn open(path: &Input) -> Result<Self> {
+        let parse = || Parser::new(path.open()?)?.finish(path);
         parse().map_err(|error| error.at(path.display()))
     }
 }
@@ -56,8 +53,8 @@ fn after_texts(count: u64) -> u64 {
 }
 
 impl Parser {
-    fn new(mut file: File) -> Result<Self> {
-        let (size, mut header) = (file.metadata()?.len(), vec![0; HEADER_BYTES]);
+    fn new(mut file: InputFile) -> Result<Self> {
+        let (size, mut header) = (file.size()?, vec![0; HEADER_BYTES]);
         ensure!(
             size >= HEADER_BYTES as u64,
             InvalidInput,
@@ -180,7 +177,7 @@ impl Parser {
     }
 
     /// Takes the first reading under which whole traces fill the file.
-    fn finish(self, path: &Path) -> Result<Segy> {
+    fn finish(self, path: &Input) -> Result<Segy> {
         let extensions = self.extensions();
         ensure!(
             extensions <= MOST_EXTENSIONS,
@@ -221,7 +218,8 @@ impl Parser {
         );
         let first_header = self.read(start..start + TRACE_HEADER_BYTES as u64)?;
         Ok(Segy {
-            path: path.to_owned(),
+            path: path.clone(),
+            size: self.size,
             prologue: self.read(0..start)?,
             epilogue: self.read(start + body..self.size)?,
             format: self.format,

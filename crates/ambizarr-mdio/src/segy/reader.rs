@@ -1,8 +1,8 @@
 //! Reading the traces of a file.
 
-use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 
+use ambizarr::internal::input::InputFile;
 use ambizarr::internal::parallel;
 use ambizarr::{Error, Result};
 
@@ -12,7 +12,7 @@ use super::file::Segy;
 /// One thread's way into the traces.
 pub(super) struct Reader<'a> {
     pub segy: &'a Segy,
-    file: File,
+    file: InputFile,
     bytes: Vec<u8>,
 }
 
@@ -33,7 +33,7 @@ impl Segy {
     pub fn reader(&self) -> Result<Reader<'_>> {
         Ok(Reader {
             segy: self,
-            file: File::open(&self.path).map_err(|error| self.failed(error))?,
+            file: self.path.open().map_err(|error| error.at(self.path.display()))?,
             bytes: Vec::new(),
         })
     }

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::path::Path;
 
-use ambizarr::Result;
+use ambizarr::internal::input::Inputs;
+use ambizarr::{Result, StoreOptions};
 use serde_json::{Value, json};
 
 use super::field::Field;
@@ -18,8 +19,13 @@ pub struct Scan(Value);
 
 /// Reads a file's headers, and writes nothing.
 pub fn scan(path: impl AsRef<Path>) -> Result<Scan> {
+    scan_with(path, StoreOptions::default())
+}
+
+/// Like [`scan`], where `options` say how to reach a URL.
+pub fn scan_with(path: impl AsRef<Path>, options: StoreOptions) -> Result<Scan> {
     let path = path.as_ref();
-    let segy = Segy::open(path)?;
+    let segy = Segy::open(&Inputs::new(options).at(path))?;
     let columns = sample(&segy)?;
     let guess = Guess::from_columns(&columns)?;
     let mut dimensions = json!({});

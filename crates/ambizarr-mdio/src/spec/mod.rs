@@ -35,7 +35,9 @@ impl Spec {
     /// Reads and validates a file. An error gives the JSON path.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let spec = files::read_text(path, MOST_BYTES).and_then(|text| Self::parse(&text));
+        let spec =
+            files::read_text(&ambizarr::internal::input::Inputs::default().at(path), MOST_BYTES)
+                .and_then(|text| Self::parse(&text));
         spec.map_err(|error| error.at(path.display()))
     }
 

@@ -1,33 +1,20 @@
 //! JPEG, as grey or RGB.
 
-use std::fs::File;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+
 use std::sync::Arc;
 
+use ambizarr::internal::input::{Input, InputFile};
 use ambizarr::{DataType, Result};
 use zune_core::colorspace::ColorSpace;
 use zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, ScanlineReadStatus};
 
-use super::plane::{self, Drain, Plane};
+use super::plane::{Drain, Plane, Streamed};
 use super::{Reading, Stack, changed, damaged};
 
-#[derive(Debug)]
-struct Jpeg(PathBuf);
-
-impl plane::Decoder for Jpeg {
-    fn path(&self) -> &Path {
-        &self.0
-    }
-
-    fn decode(&self, _: &Plane, row_bytes: usize, drain: &mut Drain) -> Result<()> {
-        decode(BufReader::with_capacity(1 << 16, File::open(&self.0)?), row_bytes, drain)
-    }
-}
-
 /// A decoder past the headers, and the height, width and channels of its output.
-fn start(file: BufReader<File>) -> Result<(JpegDecoder<BufReader<File>>, [u64; 3])> {
+fn start(file: BufReader<InputFile>) -> Result<(JpegDecoder<BufReader<InputFile>>, [u64; 3])> {
     // Unless strict, a truncated file decodes with grey where its data is missing.
     let options = DecoderOptions::default()
         .set_strict_mode(true)
@@ -45,14 +32,19 @@ fn start(file: BufReader<File>) -> Result<(JpegDecoder<BufReader<File>>, [u64; 3
     Ok((decoder, [height as u64, width as u64, if is_grey { 1 } else { 3 }]))
 }
 
-pub(super) fn open(path: &Path, _: &Reading) -> Result<Stack> {
-    let [height, width, samples] = start(BufReader::new(File::open(path)?))?.1;
-    let plane =
-        Plane { height, width, samples, decoder: Arc::new(Jpeg(path.to_owned())), number: 0 };
+pub(super) fn open(path: &Input, _: &Reading) -> Result<Stack> {
+    let [height, width, samples] = start(BufReader::new(path.open()?))?.1;
+    let plane = Plane {
+        height,
+        width,
+        samples,
+        decoder: Arc::new(Streamed { path: path.clone(), decode }),
+        number: 0,
+    };
     Ok(Stack { is_rgb: true, ..Stack::new(DataType::UInt8, Vec::new(), [plane]) })
 }
 
-fn decode(file: BufReader<File>, row_bytes: usize, drain: &mut Drain) -> Result<()> {
+fn decode(file: BufReader<InputFile>, row_bytes: usize, drain: &mut Drain) -> Result<()> {
     let (mut decoder, [_, width, samples]) = start(file)?;
     if width * samples != row_bytes as u64 {
         return Err(changed());

@@ -2,6 +2,7 @@
 
 mod image;
 mod jpeg;
+mod namespace;
 mod npy;
 mod npy_file;
 mod npy_header;
@@ -14,10 +15,10 @@ mod vendor;
 mod write;
 mod zarr;
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use ambizarr::internal::input::Input;
 use ambizarr::{Error, ErrorKind, Remedy, Result, ensure, error};
 pub(crate) use image::{About, Image, Section};
 pub use npy_file::NpyFile;
@@ -46,7 +47,7 @@ struct Format {
     extensions: &'static [&'static str],
     /// Whether a file that starts so is one. The extension decides only where nothing else can.
     recognizes: fn(&[u8], &Path) -> bool,
-    open: fn(&Path, &Reading) -> Result<Stack>,
+    open: fn(&Input, &Reading) -> Result<Stack>,
 }
 
 const FORMATS: [Format; 11] = [
@@ -134,7 +135,7 @@ fn extension(path: &Path) -> String {
 
 impl Image {
     /// Reads the header. A file of no format that we know is [`ErrorKind::Unsupported`].
-    pub fn open(path: &Path, reading: &Reading) -> Result<Self> {
+    pub fn open(path: &Input, reading: &Reading) -> Result<Self> {
         let open = || {
             let stack = if path.is_dir() {
                 zarr::open(path, reading)?
@@ -147,9 +148,9 @@ impl Image {
     }
 }
 
-fn format_of(path: &Path) -> Result<&'static Format> {
+fn format_of(path: &Input) -> Result<&'static Format> {
     let mut head = Vec::new();
-    File::open(path)?.take(4096).read_to_end(&mut head)?;
+    path.open()?.take(4096).read_to_end(&mut head)?;
     ensure!(!head.is_empty(), InvalidInput, "is empty");
     (FORMATS.iter().find(|format| (format.recognizes)(&head, path)))
         .ok_or_else(|| error!(Unsupported, "is in an unsupported format: it is not {}", names()))

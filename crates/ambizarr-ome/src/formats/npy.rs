@@ -1,10 +1,9 @@
 //! NumPy's `.npy` files as images.
 
-use std::fs::File;
-use std::path::Path;
 use std::sync::Arc;
 
 use ambizarr::internal::Advice;
+use ambizarr::internal::input::Input;
 use ambizarr::{Remedy, Result, ensure, error};
 
 use super::Reading;
@@ -12,8 +11,8 @@ use super::npy_header::Header;
 use super::plane::{Plane, Raw};
 use super::stack::{Stack, plane_count};
 
-pub(super) fn open(path: &Path, reading: &Reading) -> Result<Stack> {
-    let header = Header::read(&mut File::open(path)?)?;
+pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
+    let header = Header::read(&mut path.open()?)?;
     let (shape, axes) = (&header.shape, reading.axes.as_ref());
     ensure!(
         !header.fortran_order,

@@ -1,11 +1,11 @@
 //! One plane of pixels, and how to get its rows.
 
 use std::fmt::Debug;
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::io::{BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
 use std::sync::Arc;
 
+use ambizarr::internal::input::{Input, InputFile};
 use ambizarr::{DataType, Result};
 
 use super::damaged;
@@ -37,7 +37,7 @@ pub(super) struct Plane {
 /// Planes that are stored as they are. A plane's number is its offset in the file.
 #[derive(Debug)]
 pub(super) struct Raw {
-    pub path: PathBuf,
+    pub path: Input,
     /// The type of the elements, if they are big-endian.
     pub swapped: Option<DataType>,
 }
@@ -48,13 +48,30 @@ impl Decoder for Raw {
     }
 
     fn decode(&self, plane: &Plane, _: usize, drain: &mut Drain) -> Result<()> {
-        let mut file = File::open(&self.path)?;
+        let mut file = self.path.open()?;
         file.seek(SeekFrom::Start(plane.number))?;
         drain(&mut |into| {
             file.read_exact(into).map_err(damaged)?;
             self.swapped.iter().for_each(|data_type| data_type.swap_bytes(into));
             Ok(())
         })
+    }
+}
+
+/// A file of one plane, which is decoded from its start.
+#[derive(Debug)]
+pub(super) struct Streamed {
+    pub path: Input,
+    pub decode: fn(BufReader<InputFile>, usize, &mut Drain) -> Result<()>,
+}
+
+impl Decoder for Streamed {
+    fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn decode(&self, _: &Plane, row_bytes: usize, drain: &mut Drain) -> Result<()> {
+        (self.decode)(BufReader::with_capacity(1 << 16, self.path.open()?), row_bytes, drain)
     }
 }
 

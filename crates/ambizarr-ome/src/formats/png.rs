@@ -1,34 +1,21 @@
 //! PNG. Samples are taken as they are stored, so a palette image gives its indices.
 
-use std::fs::File;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+
 use std::sync::Arc;
 
+use ambizarr::internal::input::{Input, InputFile};
 use ambizarr::{DataType, Result, ensure};
 use png::{BitDepth, Decoder, Limits};
 
-use super::plane::{self, Drain, Plane, unpack};
+use super::plane::{Drain, Plane, Streamed, unpack};
 use super::{Reading, Stack, changed, damaged};
 
 /// An interlaced image cannot be decoded in bands.
 const MOST_INTERLACED_BYTES: usize = 128 << 20;
 
-#[derive(Debug)]
-struct Png(PathBuf);
-
-impl plane::Decoder for Png {
-    fn path(&self) -> &Path {
-        &self.0
-    }
-
-    fn decode(&self, _: &Plane, row_bytes: usize, drain: &mut Drain) -> Result<()> {
-        decode(BufReader::with_capacity(1 << 16, File::open(&self.0)?), row_bytes, drain)
-    }
-}
-
-pub(super) fn open(path: &Path, _: &Reading) -> Result<Stack> {
-    let mut decoder = Decoder::new(BufReader::new(File::open(path)?));
+pub(super) fn open(path: &Input, _: &Reading) -> Result<Stack> {
+    let mut decoder = Decoder::new(BufReader::new(path.open()?));
     let info = decoder.read_header_info().map_err(damaged)?;
     let data_type =
         if info.bit_depth == BitDepth::Sixteen { DataType::UInt16 } else { DataType::UInt8 };
@@ -40,14 +27,19 @@ pub(super) fn open(path: &Path, _: &Reading) -> Result<Stack> {
     );
     let (height, width, samples) =
         (info.height.into(), info.width.into(), info.color_type.samples() as u64);
-    let plane =
-        Plane { height, width, samples, decoder: Arc::new(Png(path.to_owned())), number: 0 };
+    let plane = Plane {
+        height,
+        width,
+        samples,
+        decoder: Arc::new(Streamed { path: path.clone(), decode }),
+        number: 0,
+    };
     let mut stack = Stack { is_rgb: true, ..Stack::new(data_type, Vec::new(), [plane]) };
     stack.about.bits = Some(info.bit_depth as u64).filter(|&bits| bits < 8);
     Ok(stack)
 }
 
-fn decode(file: BufReader<File>, row_bytes: usize, drain: &mut Drain) -> Result<()> {
+fn decode(file: BufReader<InputFile>, row_bytes: usize, drain: &mut Drain) -> Result<()> {
     let mut reader =
         Decoder::new_with_limits(file, Limits { bytes: 1 << 28 }).read_info().map_err(damaged)?;
     let info = reader.info();

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Once};
 
 use ambizarr::internal::Advice;
+use ambizarr::internal::input::Input;
 use ambizarr::internal::parallel::lock;
 use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
 use openreadout_core::{Dataset, FormatReader, ImageInfo, PixelType, PlaneIndex, Region};
 
 use super::plane::{Decoder, Drain, Plane, in_steps};
 use super::stack::{Stack, plane_count};
-use super::{Format, Reading, choose_series, damaged};
+use super::{Format, Reading, choose_series, damaged, namespace};
 use crate::units::convert;
 use crate::volume::Channel;
 
@@ -82,8 +83,8 @@ pub(super) const fn format<V: Vendor>(
     }
 }
 
-pub(super) fn open<V: Vendor>(path: &Path, reading: &Reading) -> Result<Stack> {
-    let dataset = V::READER.open(path).map_err(failed)?;
+pub(super) fn open<V: Vendor>(path: &Input, reading: &Reading) -> Result<Stack> {
+    let dataset = dataset::<V>(path)?;
     let images = dataset.info().map_err(failed)?.images;
     let image = &images[choose_series(images.len(), reading, |at| describe(&images[at]))?];
     if let Some(reason) = dataset.pixels_refused(image.index) {
@@ -102,8 +103,8 @@ pub(super) fn open<V: Vendor>(path: &Path, reading: &Reading) -> Result<Stack> {
     let size: u64 = members
         .iter()
         .map(PathBuf::as_path)
-        .chain([path])
-        .map(|file| file.metadata().map_or(0, |own| own.len()))
+        .chain([&**path])
+        .filter_map(|file| Some(path.at(file).facts().ok()??.size))
         .sum();
     // A sample takes at least half a byte.
     let least = if V::IS_RAW {
@@ -147,6 +148,11 @@ pub(super) fn open<V: Vendor>(path: &Path, reading: &Reading) -> Result<Stack> {
     Ok(stack)
 }
 
+fn dataset<V: Vendor>(path: &Input) -> Result<Box<dyn Dataset>> {
+    let input = openreadout_core::source::Input::new(path.to_path_buf(), namespace::of(path));
+    V::READER.open_input(&input).map_err(failed)
+}
+
 fn describe(image: &ImageInfo) -> String {
     let name = image.name.as_ref().map_or(String::new(), |name| format!("`{name}`, "));
     let ImageInfo { size_t, size_c, size_z, size_y, size_x, .. } = image;
@@ -176,7 +182,7 @@ pub(super) fn failed(error: openreadout_core::Error) -> Error {
 }
 
 struct Planes<V> {
-    path: PathBuf,
+    path: Input,
     image: u32,
     /// The depth, and the number of channels.
     lengths: [u64; 2],
@@ -199,7 +205,7 @@ impl<V: Vendor> Decoder for Planes<V> {
 
     fn decode(&self, plane: &Plane, row_bytes: usize, drain: &mut Drain) -> Result<()> {
         let kept = lock(&self.idle).0.pop();
-        let mut dataset = kept.map_or_else(|| V::READER.open(&self.path), Ok).map_err(failed)?;
+        let mut dataset = kept.map_or_else(|| dataset::<V>(&self.path), Ok)?;
         let ([depth, channels], number) = (self.lengths, plane.number);
         let [t, z, c] = [number / channels / depth, number / channels % depth, number % channels]
             .map(|at| at as u32);

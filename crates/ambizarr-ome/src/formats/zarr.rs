@@ -1,10 +1,11 @@
 //! A Zarr array, or level 0 of an OME-Zarr image, as a source.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use ambizarr::internal::input::Input;
 use ambizarr::internal::parallel::lock;
-use ambizarr::{Array, Node, Region, Result, Store, ensure};
+use ambizarr::{Array, Node, Region, Result, ensure};
 
 use super::Reading;
 use super::image::About;
@@ -17,41 +18,36 @@ use crate::units::length_unit;
 /// Chunks span several planes, so this much of the planes that share them is kept decoded.
 const SLAB_BYTES: u64 = 64 << 20;
 
-pub(crate) fn is_zarr(path: &Path) -> bool {
-    ["zarr.json", ".zarray", ".zgroup"].iter().any(|name| path.join(name).is_file())
+pub(crate) fn is_zarr(path: &Input) -> bool {
+    ["zarr.json", ".zarray", ".zgroup"].iter().any(|name| path.at(path.join(name)).open().is_ok())
 }
 
-pub(super) fn open(path: &Path, reading: &Reading) -> Result<Stack> {
+pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     let mut about = About::default();
-    let (array, names): (_, Vec<_>) =
-        match Node::open(&Store::options().read_only(true).open(path)?)? {
-            Node::Array(array) => (
-                array.clone(),
-                array
-                    .dimension_names()
+    let (array, names): (_, Vec<_>) = match Node::open(&path.store()?)? {
+        Node::Array(array) => (
+            array.clone(),
+            array.dimension_names().iter().map(|name| name.clone().unwrap_or_default()).collect(),
+        ),
+        Node::Group(group) => {
+            let volume = Volume::from_group(group)?;
+            let size = |name| {
+                volume
+                    .axis_names()
                     .iter()
-                    .map(|name| name.clone().unwrap_or_default())
-                    .collect(),
-            ),
-            Node::Group(group) => {
-                let volume = Volume::from_group(group)?;
-                let size = |name| {
-                    volume
-                        .axis_names()
-                        .iter()
-                        .position(|own| *own == name)
-                        .map(|axis| volume.voxel_size()[axis])
-                };
-                if let Some((unit, _)) = volume.unit().and_then(length_unit) {
-                    about.measure(["z", "y", "x"].map(size), unit);
-                }
-                (about.time_step, about.channels) = (volume.time_step(), volume.channels());
-                (
-                    volume.levels()[0].clone(),
-                    volume.axis_names().into_iter().map(str::to_owned).collect(),
-                )
+                    .position(|own| *own == name)
+                    .map(|axis| volume.voxel_size()[axis])
+            };
+            if let Some((unit, _)) = volume.unit().and_then(length_unit) {
+                about.measure(["z", "y", "x"].map(size), unit);
             }
-        };
+            (about.time_step, about.channels) = (volume.time_step(), volume.channels());
+            (
+                volume.levels()[0].clone(),
+                volume.axis_names().into_iter().map(str::to_owned).collect(),
+            )
+        }
+    };
     let mut kinds: Vec<_> = names.iter().map(|name| kind(name)).collect();
     let (shape, rank) = (array.bounds().shape(), kinds.len());
     let is_interleaved =
@@ -103,7 +99,7 @@ fn kind(name: &str) -> char {
 
 #[derive(Debug)]
 struct Planes {
-    path: PathBuf,
+    path: Input,
     array: Array,
     /// The axis of y.
     rows: usize,

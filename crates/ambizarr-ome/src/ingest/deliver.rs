@@ -9,39 +9,24 @@
 //!    have landed over its own, so that part is drawn again by its list.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use ambizarr::internal::Advice;
-use ambizarr::internal::parallel::lock;
-use ambizarr::{Batch, ErrorKind, Region, Result, ensure};
+use ambizarr::{ErrorKind, Region, Result, ensure};
 
 use super::drawing::{Drawing, Request, Requests};
 use super::merge::describe;
-
-use super::presence::Witnesses;
+use super::paint::{Extremes, FOR_TILES, Painted, Painter};
 use super::run::Run;
 use crate::Volume;
-use crate::provenance::Claim;
-use crate::render::{Failure, Renderer};
-
+use crate::render::Failure;
+use crate::roles::SectionAt;
 use crate::volume::Sighting;
 
 /// A delivery of about this size keeps the disk and the cores busy together, and loses little to a
 /// kill.
 const DELIVERY_BYTES: u64 = 256 << 20;
-/// The share of the memory that decoded tiles may take, as a divisor. The batch has the rest.
-const FOR_TILES: u64 = 4;
-const MOST_ATTEMPTS: u32 = 1000;
-
-/// What rendering a delivery gave.
-struct Rendered {
-    batch: Batch,
-    failures: Vec<Failure>,
-    witnesses: Vec<Witnesses>,
-    /// The least and the greatest value of each channel.
-    values: BTreeMap<i64, [f64; 2]>,
-}
+pub(super) const MOST_ATTEMPTS: u32 = 1000;
 
 impl Run<'_> {
     pub fn deliver(&mut self, drawings: Vec<Drawing>) -> Result<()> {
@@ -71,19 +56,19 @@ impl Run<'_> {
                 if again.is_empty() {
                     break;
                 }
-                // Those that were done before have been counted once.
-                let (skipped, counted) = (
-                    self.report.skipped,
-                    delivery
-                        .iter()
-                        .map(|own| own.request.tiles.len() as u64 - own.stores())
-                        .sum::<u64>(),
-                );
-                delivery = self.plan_again(again)?;
-                self.report.skipped = skipped.max(self.report.skipped.saturating_sub(counted));
+                delivery = self.plan_instead(&delivery, again)?;
             }
         }
         Ok(())
+    }
+
+    /// Plans again some sections of a delivery. Its tiles that were done before have been counted once.
+    pub fn plan_instead(&mut self, delivery: &[Drawing], again: Requests) -> Result<Vec<Drawing>> {
+        let done = delivery.iter().map(|own| own.request.tiles.len() as u64 - own.stores());
+        let (skipped, counted) = (self.report.skipped, done.sum::<u64>());
+        let drawings = self.plan_again(again)?;
+        self.report.skipped = skipped.max(self.report.skipped.saturating_sub(counted));
+        Ok(drawings)
     }
 
     /// Draws the sections that are claimed and not drawn.
@@ -107,32 +92,37 @@ impl Run<'_> {
         let mut volume = self.volume.clone().expect("made before any delivery");
         // A trim may have come since the last one.
         volume.refresh()?;
-        let Rendered { batch, failures, witnesses, values } =
-            self.render(&volume, delivery, progress)?;
+        let sheets: Vec<_> = delivery.iter().map(Drawing::sheet).collect();
+        let Painted { batch, failures, witnesses, values } =
+            self.painter(&volume, delivery)?.paint(&volume, &sheets, progress)?;
         if !failures.is_empty() {
             return self.without(delivery, failures);
         }
         let records = volume.records().expect("checked at the start");
-        let claim = |(drawing, witnesses): (_, Witnesses)| {
-            let Drawing { at, before, .. }: &Drawing = drawing;
-            Ok(Claim {
-                at: *at,
-                before: before.as_ref(),
-                contents: Drawing::contents(drawing, witnesses.into_list())?,
-            })
-        };
-        let claims: Vec<_> = delivery.iter().zip(witnesses).map(claim).collect::<Result<_>>()?;
+        let claims = delivery
+            .iter()
+            .zip(witnesses)
+            .map(|(drawing, witnesses)| drawing.claim(witnesses, |_, pixels| pixels.checksum()));
+        let claims: Vec<_> = claims.collect::<Result<_>>()?;
         let Some(ids) = records.claim(&claims)? else { return Ok(requests(delivery)) };
 
+        let regions = regions(&volume, delivery)?;
+        let (shards, pyramid_shards) =
+            volume.commit_within(batch.form(self.ingest.options.form), &regions)?;
+        self.report.shards += shards;
+        self.report.pyramid_shards += pyramid_shards;
+        self.confirm(volume, delivery, ids, &values)
+    }
+
+    /// Records that these lists are drawn. Gives what a rival's lists oblige us to draw again.
+    pub fn confirm(
+        &mut self,
+        mut volume: Volume,
+        delivery: &[Drawing],
+        ids: Vec<u64>,
+        values: &Extremes,
+    ) -> Result<Requests> {
         let roles = volume.roles()?;
-        let regions = delivery.iter().flat_map(|drawing| {
-            few(drawing.changed()).into_iter().map(|part| roles.region(drawing.at, &part))
-        });
-        let regions: Vec<_> = regions.collect::<Result<_>>()?;
-        let (shards, pyramid_shards) = match self.layer {
-            Some(_) => (volume.commit_part(batch)?, 0),
-            None => volume.commit_within(batch.form(self.ingest.options.form), &regions)?,
-        };
         let sightings = self.sightings(&volume, delivery.iter())?.into_iter();
         let origin = roles.five(&volume.levels()[0].origin())[1];
         volume.describe_channels(
@@ -145,72 +135,19 @@ impl Run<'_> {
 
         self.volume = Some(volume);
         self.report.written += delivery.iter().map(Drawing::stores).sum::<u64>();
-        self.report.shards += shards;
-        self.report.pyramid_shards += pyramid_shards;
         delivery.iter().for_each(|drawing| self.tell_of_changes(drawing));
-        let overdrawn = |drawing: &Drawing| {
-            let painted = drawing.painted().into_iter().map(|own| own.0.placed.clone());
-            (
-                drawing.at,
-                Request {
-                    overdrawn: painted.chain(drawing.list.erased.iter().cloned()).collect(),
-                    ..Request::default()
-                },
-            )
-        };
-        Ok(delivery
-            .iter()
-            .filter(|drawing| overtaken.contains(&drawing.at))
-            .map(overdrawn)
-            .collect())
+        Ok(delivery.iter().filter(|own| overtaken.contains(&own.at)).map(overdrawn).collect())
     }
 
-    fn render(
-        &self,
-        volume: &Volume,
-        delivery: &[Drawing],
-        progress: &(dyn Fn() + Sync),
-    ) -> Result<Rendered> {
-        let (base, roles, memory) = (&volume.levels()[0], volume.roles()?, self.ingest.memory);
-        let (batch, fill) = (volume.batch(memory - memory / FOR_TILES), base.fill_value());
-        let earlier = |drawing: &'_ Drawing| {
-            drawing.before.as_ref().map_or(Vec::new(), |own| own.contents.witnesses.clone())
-        };
-        let witnesses: Vec<_> = delivery
-            .iter()
-            .map(|drawing| Mutex::new(Witnesses::new(base, &roles, &earlier(drawing))))
-            .collect();
-        let is_described = roles.channel.is_some()
+    pub fn painter(&self, volume: &Volume, delivery: &[Drawing]) -> Result<Painter> {
+        let measures = volume.roles()?.channel.is_some()
             || !volume.channels().is_empty()
             || self.sightings(volume, delivery.iter())?.iter().any(|own| own.1.is_told());
-        let values = Mutex::new(BTreeMap::<_, [f64; 2]>::new());
-        let sink = |at: usize, part: &Region, bytes: Option<Vec<u8>>| {
-            lock(&witnesses[at]).note(part, bytes.as_deref(), fill);
-            let region = roles.region(delivery[at].at, part)?;
-            let Some(bytes) = bytes else { return batch.clear(&region) };
-            if let Some([low, high]) =
-                is_described.then(|| crate::render::extremes(base.dtype(), &bytes)).flatten()
-            {
-                let mut values = lock(&values);
-                let known = values.entry(part.lower()[0]).or_insert([low, high]);
-                *known = [known[0].min(low), known[1].max(high)];
-            }
-            batch.write_bytes(&region, bytes)
-        };
-        let scenes: Vec<_> = delivery.iter().map(Drawing::scene).collect::<Result<_>>()?;
-        let renderer = Renderer {
-            data_type: base.dtype(),
-            fill,
-            is_nearest: self.holds_labels(),
-            memory: memory / FOR_TILES,
-        };
-        let failures = renderer.render(&scenes, &sink, &|_, _| progress())?;
-        let witnesses = witnesses.into_iter().filter_map(|own| own.into_inner().ok()).collect();
-        Ok(Rendered { batch, failures, witnesses, values: std::mem::take(&mut *lock(&values)) })
+        Ok(Painter { memory: self.ingest.memory, holds_labels: self.holds_labels(), measures })
     }
 
     /// The delivery's requests, less the files that failed. Part of those is in the batch already.
-    fn without(&mut self, delivery: &[Drawing], failures: Vec<Failure>) -> Result<Requests> {
+    pub fn without(&mut self, delivery: &[Drawing], failures: Vec<Failure>) -> Result<Requests> {
         let mut failed = HashMap::new();
         for (scene, layer, error) in failures {
             let (drawing, brought) = (&delivery[scene], delivery[scene].painted()[layer].0.brought);
@@ -260,7 +197,23 @@ impl Run<'_> {
     }
 }
 
-fn requests(delivery: &[Drawing]) -> Requests {
+/// Asks for what a drawing has painted to be drawn again, by the list that is on record.
+pub(super) fn overdrawn(drawing: &Drawing) -> (SectionAt, Request) {
+    let painted = drawing.painted().into_iter().map(|own| own.0.placed.clone());
+    let overdrawn = painted.chain(drawing.list.erased.iter().cloned()).collect();
+    (drawing.at, Request { overdrawn, ..Request::default() })
+}
+
+/// Regions of level 0 that hold all that the drawings change.
+pub(super) fn regions(volume: &Volume, drawings: &[Drawing]) -> Result<Vec<Region>> {
+    let roles = volume.roles()?;
+    let of_section = |own: &Drawing| {
+        Vec::from_iter(few(own.changed()).iter().map(|part| roles.region(own.at, part)))
+    };
+    drawings.iter().flat_map(of_section).collect()
+}
+
+pub(super) fn requests(delivery: &[Drawing]) -> Requests {
     delivery.iter().map(|drawing| (drawing.at, drawing.request.clone())).collect()
 }
 
@@ -273,7 +226,7 @@ fn few<'r>(boxes: impl Iterator<Item = &'r Region>) -> Vec<Region> {
 }
 
 /// Groups the sections, never parting two that share a shard, which is so written once.
-fn deliveries(
+pub(super) fn deliveries(
     drawings: Vec<Drawing>,
     volume: &Volume,
     most_bytes: u64,

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use ambizarr::{Region, Result};
 
-use super::layouts::Table;
-use super::merge::{List, Slot, describe};
+use super::merge::{List, Rules, Slot, describe};
+use super::paint::{Sheet, Stroke};
 use super::tile::{Pixels, Tile};
 use crate::placement::Blend;
-use crate::provenance::{Contents, Placed, Recorded};
-use crate::render::{Footprint, Layer, Scene, parts_to_paint};
+use crate::provenance::{Claim, Contents, Placed, Recorded};
+use crate::render::{Footprint, parts_to_paint};
 use crate::roles::SectionAt;
 
 /// What a run asks of one section.
@@ -45,7 +45,7 @@ impl Drawing {
         before: Option<Recorded>,
         mut list: List,
         bounds: Option<Region>,
-        table: Option<&Table>,
+        Rules { table, inputs, .. }: Rules,
     ) -> Result<Self> {
         let within = |part: &Region| part.intersection(bounds.as_ref()?);
         let mut erased = Vec::new();
@@ -83,7 +83,7 @@ impl Drawing {
             let mut attempts = places
                 .into_iter()
                 .flatten()
-                .map(|path| Pixels::of_record(placed, at[1], &path, &mut opened));
+                .map(|path| Pixels::of_record(placed, at[1], &inputs.at(path), &mut opened));
             let first = attempts.next().unwrap_or_else(|| {
                 Err(ambizarr::error!(NotFound, "`{}` is not on record with its path", placed.file))
             });
@@ -123,25 +123,24 @@ impl Drawing {
         painted
     }
 
-    pub fn scene(&self) -> Result<Scene<'_>> {
-        let layer = |(slot, pixels, parts): (&Slot, &'_ Pixels, &[Region])| {
-            let Placed { placement, shape, .. } = slot.placed;
-            let pixels = pixels.clone();
-            let decode = move |band_bytes, emit: &mut crate::render::Emit| {
-                pixels.opened.image.decode(pixels.section(), band_bytes, |band| {
-                    emit(band.channel, band.rows, band.bytes)
-                })?;
-                // Here the file is still in the cache, and other threads have work.
-                pixels.checksum().map(drop)
-            };
-            Ok(Layer {
-                footprint: Footprint { placement, shape, bounds: slot.placed.bounds()? },
-                parts: parts.to_vec(),
-                pixels: Box::new(decode),
-            })
+    /// What there is to paint.
+    pub fn sheet(&self) -> Sheet {
+        let stroke = |(slot, pixels, parts): (&Slot, &Pixels, &[Region])| Stroke {
+            placed: slot.placed.clone(),
+            pixels: Some(pixels.clone()),
+            parts: parts.to_vec(),
+            is_summed: true,
         };
-        let layers = self.painted().into_iter().map(layer).collect::<Result<_>>()?;
-        Ok(Scene { erased: self.erased.clone(), layers, blend: self.list.blend })
+        Sheet {
+            at: self.at,
+            blend: self.list.blend,
+            erased: self.erased.clone(),
+            strokes: self.painted().into_iter().map(stroke).collect(),
+            witnesses: self
+                .before
+                .as_ref()
+                .map_or(Vec::new(), |own| own.contents.witnesses.clone()),
+        }
     }
 
     /// Boxes that hold all that it changes.
@@ -149,16 +148,22 @@ impl Drawing {
         self.erased.iter().map(|erased| &erased.bounds).chain(self.parts.iter().flatten())
     }
 
-    /// What goes on record.
-    pub fn contents(&self, witnesses: Vec<[i64; 3]>) -> Result<Contents> {
+    /// What goes on record, given how to find a new tile's checksum.
+    pub fn claim(
+        &self,
+        witnesses: Vec<[i64; 3]>,
+        checksum: impl Fn(&Placed, &Pixels) -> Result<u32>,
+    ) -> Result<Claim<'_>> {
         let record = |slot: &Slot| match &slot.pixels {
             Some(pixels) if slot.is_new => {
-                Ok(Placed { crc32c: pixels.checksum()?, ..slot.placed.clone() })
+                Ok(Placed { crc32c: checksum(&slot.placed, pixels)?, ..slot.placed.clone() })
             }
             _ => Ok(slot.placed.clone()),
         };
         let tiles = self.list.slots.iter().map(record).collect::<Result<_>>()?;
-        Ok(Contents { tiles, blend: self.list.blend, witnesses, erased: self.list.erased.clone() })
+        let contents =
+            Contents { tiles, blend: self.list.blend, witnesses, erased: self.list.erased.clone() };
+        Ok(Claim { at: self.at, before: self.before.as_ref(), contents })
     }
 
     /// How many of the run's tiles it stores.

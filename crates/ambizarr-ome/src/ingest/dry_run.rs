@@ -1,6 +1,6 @@
 //! Saying what an ingest would do.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use ambizarr::{Change, Result, Store};
 use serde_json::{Value, json};
@@ -8,12 +8,14 @@ use serde_json::{Value, json};
 use super::Ingest;
 use super::create::hull;
 use super::run::Run;
+use super::tasks::windows;
 use super::tile::Tile;
 use crate::placement::IDENTITY;
 
 impl Ingest {
     /// Checks all that [`run`](Self::run) checks first, and writes nothing. Gives what
-    /// `--dry-run --json` prints: the `images` with their places, and the `volume` as it would be.
+    /// `--dry-run --json` prints: the `images` with their places, the `volume` as it would be,
+    /// and how many `tasks` a cluster would draw it in.
     pub fn dry_run(&self, store: &Store) -> Result<Value> {
         let mut run = Run::start(self, store, true)?;
         let sources = run.all_sources()?;
@@ -44,6 +46,12 @@ impl Ingest {
                 && !matches!(form, ambizarr::Form::Plain | ambizarr::Form::OffsetKeys);
             (bounds, form) = (if fits { hull } else { outcome.after }, outcome.form_after);
         }
+        let mut layers = BTreeMap::<_, Vec<_>>::new();
+        for drawing in &plan.drawings {
+            layers.entry(volume.layer_of(drawing.at)?).or_default().push(drawing);
+        }
+        let tasks = layers.values().map(|layer| Ok(windows(&volume, layer, layers.len())?.len()));
+        let tasks = tasks.sum::<Result<usize>>()?;
         let mut names = volume.channel_names();
         for (c, sighting) in
             run.sightings(&volume, plan.drawings.iter())?.into_iter().filter(|own| own.0 >= 0)
@@ -79,7 +87,8 @@ impl Ingest {
         };
         Ok(json!({
             "images": plan.placed.tiles.iter().map(image).collect::<Value>(),
-            "volume": {
+            "tasks": tasks,
+        "volume": {
                 "exists": exists,
                 "axes": volume.axis_names(),
                 "dtype": base.dtype().to_string(),

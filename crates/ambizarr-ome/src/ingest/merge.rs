@@ -1,8 +1,8 @@
 //! What a section's list of tiles becomes when a run brings some. Nothing here reads the volume.
 
 use std::collections::HashMap;
-use std::path::Path;
 
+use ambizarr::internal::input::Inputs;
 use ambizarr::{Error, Remedy, Result, error};
 
 use super::layouts::Table;
@@ -15,6 +15,7 @@ use crate::roles::SectionAt;
 /// How a run treats what is recorded.
 #[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
+    pub inputs: &'a Inputs,
     pub table: Option<&'a Table>,
     /// Whether names give places within a section, so that files may share one.
     pub is_a_mosaic: bool,
@@ -124,7 +125,7 @@ pub(super) fn merge(
             old.brought.is_none()
                 && old.placed.shares_a_channel(&tile.placed)
                 && !has_its_own_row
-                && !is_another_file(&old.placed, &tile.placed)
+                && !is_another_file(&old.placed, tile)
         };
         let Some(past) = namesakes(tile).find(is_its_past) else {
             added.push(number);
@@ -270,14 +271,13 @@ impl List {
 }
 
 /// Tables in different folders may give different files one name.
-pub(super) fn is_another_file(old: &Placed, new: &Placed) -> bool {
-    let is_elsewhere =
-        old.path.as_ref().is_some_and(|path| old.path != new.path && Path::new(path).exists());
+pub(super) fn is_another_file(old: &Placed, Tile { placed: new, pixels, .. }: &Tile) -> bool {
     new.table.is_some()
         && old.table != new.table
-        && is_elsewhere
+        && old.path != new.path
         && !old.lies_like(new)
         && old.stamp.size != new.stamp.size
+        && pixels.still_finds(old)
 }
 
 /// Without a table, each place has one file.

@@ -11,10 +11,12 @@ mod layouts;
 mod merge;
 mod names;
 mod open;
+mod paint;
 mod place;
 mod plan;
 mod presence;
 mod run;
+mod share;
 mod sources;
 mod tasks;
 mod tile;
@@ -30,7 +32,6 @@ use ambizarr::internal::{Advice, Progress, Wording};
 use ambizarr::{Error, Form, Region, Remedy, Result, Store};
 pub use names::Order;
 use run::Run;
-pub use tasks::Task;
 
 use crate::{Blend, Volume, VolumeOptions};
 
@@ -119,7 +120,8 @@ pub struct Report {
 }
 
 impl Ingest {
-    /// Takes these files, and the images directly in these folders.
+    /// Takes these files, and the images directly in these folders. A URL is reached with the
+    /// settings of the volume's store.
     pub fn new(sources: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
         Self {
             sources: sources.into_iter().map(Into::into).collect(),

@@ -31,10 +31,10 @@ impl Run<'_> {
                 .collect();
             let mut seen = HashSet::new();
             keys.retain(|key| !opened.contains_key(key) && seen.insert(key.clone()));
-            let reading = &self.reading;
+            let (reading, inputs) = (&self.reading, &self.inputs);
             let open = |key: (PathBuf, _)| {
                 Ok((
-                    Opened::new(&key.0, &Reading { series: key.1, ..reading.clone() })
+                    Opened::new(&inputs.at(&key.0), &Reading { series: key.1, ..reading.clone() })
                         .map(Arc::new),
                     key,
                 ))

@@ -42,7 +42,8 @@ impl File {
         });
         let is_whole = image.times > 1
             || !image.about.members.is_empty()
-            || (!is_old_kind && (image.depth > 1 || image.channels > 1 || image.path.is_dir()));
+            || (!is_old_kind
+                && (image.depth > 1 || image.channels > 1 || self.opened.input.is_dir()));
         Named { name: &self.source.name, is_a_stack: image.depth > 1, is_whole }
     }
 }

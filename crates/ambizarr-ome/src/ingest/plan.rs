@@ -57,6 +57,7 @@ impl Run<'_> {
             .transpose()?;
         let matcher = self.naming.matcher.as_ref();
         let rules = Rules {
+            inputs: &self.inputs,
             table: self.table.as_ref(),
             is_a_mosaic: matcher.is_some_and(|own| own.has('y') || own.has('x')),
             replaces: self.ingest.replace,
@@ -142,18 +143,15 @@ impl Run<'_> {
                                     .as_ref()
                                     .is_some_and(|table| table.listing(old, at).is_some())
                         };
-                        let is_from_afar = |new: &Placed| {
-                            old.table != new.table
-                                && old.path != new.path
-                                && old
-                                    .path
-                                    .as_ref()
-                                    .is_some_and(|path| std::path::Path::new(path).exists())
+                        let is_from_afar = |new: &Tile| {
+                            old.table != new.placed.table
+                                && old.path != new.placed.path
+                                && new.pixels.still_finds(old)
                         };
                         let is_it = |tile: &&Tile| {
                             old.is_named_like(&tile.placed)
-                                && !is_another_file(old, &tile.placed)
-                                && !is_from_afar(&tile.placed)
+                                && !is_another_file(old, tile)
+                                && !is_from_afar(tile)
                         };
                         let Some(tile) = arrivals
                             .get(&old.file)
@@ -263,8 +261,8 @@ fn plan_section(
         && list.erased.is_empty()
         && !list.slots.iter().any(|slot| slot.placed.is_fresh);
     let bounds = presence.and_then(|presence| presence.bounds(at));
-    let drawing = (!is_done)
-        .then(|| Drawing::new(at, request.clone(), before.cloned(), list, bounds, rules.table));
+    let drawing =
+        (!is_done).then(|| Drawing::new(at, request.clone(), before.cloned(), list, bounds, rules));
     drawing.transpose().map_err(|error| (0, error))
 }
 

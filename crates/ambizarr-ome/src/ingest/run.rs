@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use ambizarr::internal::input::Inputs;
 use ambizarr::internal::{Advice, Draft, files};
 use ambizarr::{DataType, Error, ErrorKind, Node, Remedy, Result, Store, ensure, error};
 
@@ -28,12 +29,11 @@ pub(super) struct Run<'a> {
     pub naming: Naming,
     pub table: Option<Table>,
     pub reading: Reading,
+    pub inputs: Inputs,
     /// The type and channels that images must have, and whose they are.
     pub kind: Option<((DataType, u64), String)>,
     /// Whether a tile that is new to its section may have come from another.
     pub looks_elsewhere: bool,
-    /// The one layer of shards that it draws, if it is a task among others.
-    pub layer: Option<SectionAt>,
     /// How many deliveries have gone into each layer.
     pub visits: HashMap<SectionAt, u32>,
     /// The notices that are given only once.
@@ -67,6 +67,7 @@ impl<'a> Run<'a> {
             }
             Err(error) => absent(error)?,
         };
+        let inputs = store.inputs();
         let mut run = Self {
             ingest,
             store: destination.clone(),
@@ -75,7 +76,8 @@ impl<'a> Run<'a> {
             image,
             naming: Naming::new(ingest, volume.as_ref())?,
             volume,
-            table: ingest.positions.as_deref().map(Table::new),
+            table: ingest.positions.as_ref().map(|path| Table::new(inputs.at(path))),
+            inputs,
             reading: Reading {
                 axes: ingest.axes.as_deref().map(str::parse).transpose()?,
                 series: ingest.series,
@@ -84,7 +86,7 @@ impl<'a> Run<'a> {
             },
             kind: None,
             looks_elsewhere: ingest.replace,
-            layer: None,
+
             visits: HashMap::new(),
             told: HashSet::new(),
             failures: BTreeMap::new(),
@@ -95,6 +97,9 @@ impl<'a> Run<'a> {
             error!(InvalidInput, "labels cannot be mixed")
                 .suggest("leave out {}", [Remedy::option("blend")])
         );
+        for path in ingest.sources.iter().chain(&ingest.positions).filter(|_| ingest.watches) {
+            files::check_local(path).map_err(|error| error.at("what is watched"))?;
+        }
         if ingest.overwrite {
             ingest
                 .sources
@@ -131,24 +136,25 @@ impl<'a> Run<'a> {
     /// Stores these files.
     pub fn take(&mut self, sources: Vec<Source>) -> Result<()> {
         let plan = self.ready(sources)?;
-        self.deliver(plan.drawings)?;
+        if self.store.has_workers() {
+            self.share_out(plan.drawings)?
+        } else {
+            self.deliver(plan.drawings)?
+        }
         if self.ingest.watches { self.publish() } else { Ok(()) }
     }
 
     /// Plans these files, and readies the volume for them.
-    pub fn ready(&mut self, sources: Vec<Source>) -> Result<Plan> {
+    fn ready(&mut self, sources: Vec<Source>) -> Result<Plan> {
         sources.iter().for_each(|source| self.forget_failure(&source.path));
         let files = self.open(sources)?;
         let skipped = self.report.skipped;
         // A rival may be first to create the volume, or to name a channel.
         loop {
             self.volume.iter_mut().try_for_each(Volume::refresh)?;
-            let mut placed = self.place(&files)?;
-            if let Some((layer, volume)) = self.layer.zip(self.volume.as_ref()) {
-                placed.tiles.retain(|tile| volume.layer_of(tile.at).is_ok_and(|own| own == layer));
-            }
+            let placed = self.place(&files)?;
             let plan = self.plan(placed)?;
-            if self.layer.is_some() || self.prepare(&plan)? {
+            if self.prepare(&plan)? {
                 return Ok(plan);
             }
             (self.kind, self.report.skipped) = (None, skipped);

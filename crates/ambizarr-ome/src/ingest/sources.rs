@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ambizarr::internal::Advice;
-use ambizarr::internal::files::check_local;
+use ambizarr::internal::input::{Input, absolute};
+use ambizarr::internal::{Advice, parallel};
 use ambizarr::{Error, Remedy, Result, ensure, error};
 
 use super::layouts::Row;
@@ -70,13 +70,10 @@ impl Run<'_> {
     pub fn list(&self) -> Result<Listing> {
         let (mut listing, matcher) =
             (Listing::default(), self.naming.matcher.as_ref().filter(|_| self.table.is_none()));
-        for source in &self.ingest.sources {
-            check_local(source).map_err(|error| error.at("the images"))?;
-            let is_a_folder = source
-                .metadata()
-                .map_err(|error| Error::from(error).at(source.display()))?
-                .is_dir()
-                && !is_zarr(source);
+        for source in self.ingest.sources.iter().map(|path| self.inputs.at(path)) {
+            let (source, facts) =
+                (&source, source.facts().map_err(|error| error.at(source.display()))?);
+            let is_a_folder = facts.is_none() && !is_zarr(source);
             if is_a_folder {
                 let (before, depth) =
                     (listing.files.len(), matcher.map_or(0, |own| own.depth().unwrap_or(DEEPEST)));
@@ -94,17 +91,16 @@ impl Run<'_> {
                 listing.files.extend(reached);
                 listing.passed_over.extend(others.into_iter().map(|file| file.path));
             } else if formats::is_other_image(source)
+                || facts.is_none()
                 || is_an_image(source)
                 || formats::is_index(source)
                 || self.ingest.sources.len() == 1
             {
-                let whole = std::path::absolute(source)
-                    .unwrap_or_else(|_| source.clone())
-                    .to_string_lossy()
-                    .replace(std::path::MAIN_SEPARATOR, "/");
+                let whole =
+                    absolute(source).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
                 let name =
                     matcher.map_or_else(|| file_name(source), |own| own.tail(&whole).to_owned());
-                listing.files.push(Source { path: source.clone(), name, row: None });
+                listing.files.push(Source { path: source.to_path_buf(), name, row: None });
             }
         }
         let mut seen = HashSet::new();
@@ -137,7 +133,7 @@ impl Run<'_> {
             .or(self.volume.as_ref())
             .and_then(|volume| Some((*volume.voxel_size().last_chunk()?, volume.unit()?)));
         let of_image = || {
-            Image::open(image, &self.reading)
+            Image::open(&self.inputs.at(image), &self.reading)
                 .ok()
                 .and_then(|own| Some(([own.about.voxel[1]?, own.about.voxel[2]?], own.about.unit?)))
         };
@@ -207,12 +203,18 @@ impl Run<'_> {
         }
         let mut is_wanted = self.narrowing();
         rows.retain(|row| is_wanted(&row.path));
-        let mut names = HashMap::new();
+        let paths: HashSet<_> = rows.iter().map(|row| &row.path).collect();
+        let inputs = &self.inputs;
+        let found = parallel::map(32, paths.into_iter(), |path| {
+            Ok(inputs.at(path).exists().then_some(path))
+        })?;
+        let (is_there, mut names) =
+            (found.into_iter().flatten().collect::<HashSet<_>>(), HashMap::new());
         for Source { path, name, row } in &rows {
             let line = row.as_ref().map_or(0, |row| row.1.line);
             match names.insert(path, name) {
                 None => ensure!(
-                    path.exists(),
+                    is_there.contains(path),
                     NotFound,
                     "{place}: line {line} names `{name}`, but there is no {}",
                     path.display()
@@ -270,23 +272,17 @@ impl Run<'_> {
 
 impl Listing {
     /// `below` is the folder's path from its source, with a last slash.
-    fn walk(&mut self, folder: &Path, below: &str, depth: usize) -> Result<()> {
-        let entries = folder.read_dir().and_then(Iterator::collect::<std::io::Result<Vec<_>>>);
-        let mut entries = entries.map_err(|error| Error::from(error).at(folder.display()))?;
-        entries.sort_by_cached_key(std::fs::DirEntry::file_name);
-        self.folders.push(folder.to_owned());
-        for entry in
-            entries.iter().filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+    fn walk(&mut self, folder: &Input, below: &str, depth: usize) -> Result<()> {
+        let entries = folder.entries().map_err(|error| error.at(folder.display()))?;
+        self.folders.push(folder.to_path_buf());
+        for (entry, is_dir) in entries.into_iter().filter(|own| !file_name(&own.0).starts_with('.'))
         {
-            let (path, name) =
-                (entry.path(), format!("{below}{}", entry.file_name().to_string_lossy()));
-            if entry
-                .file_type()
-                .is_ok_and(|kind| kind.is_dir() || (kind.is_symlink() && path.is_dir()))
-            {
-                match depth > 0 && !is_zarr(&path) {
-                    true => self.walk(&path, &format!("{name}/"), depth - 1)?,
-                    false => self.passed_over.extend((!is_zarr(&path)).then_some(path)),
+            let (path, name) = (entry.to_path_buf(), format!("{below}{}", file_name(&entry)));
+            if is_dir {
+                match (is_zarr(&entry), depth) {
+                    (true, _) => {}
+                    (false, 0) => self.passed_over.push(path),
+                    (false, _) => self.walk(&entry, &format!("{name}/"), depth - 1)?,
                 }
             } else if formats::stem(&name).is_some() || name.to_lowercase().ends_with(".nd") {
                 self.files.push(Source { path, name, row: None });
@@ -300,7 +296,7 @@ impl Listing {
 
 fn is_an_image(path: &Path) -> bool {
     let name = file_name(path);
-    is_zarr(path) || (formats::stem(&name).is_some() && !name.starts_with('.'))
+    formats::stem(&name).is_some() && !name.starts_with('.')
 }
 
 pub(super) fn file_name(path: &Path) -> String {
@@ -309,10 +305,7 @@ pub(super) fn file_name(path: &Path) -> String {
 
 /// Names files by their path below the folder that holds them all.
 fn name_by_path(files: &mut [Source]) {
-    let paths: Vec<_> = files
-        .iter()
-        .map(|file| std::path::absolute(&file.path).unwrap_or_else(|_| file.path.clone()))
-        .collect();
+    let paths: Vec<_> = files.iter().map(|file| absolute(&file.path)).collect();
     let common = paths.first().and_then(|first| {
         first.ancestors().skip(1).find(|folder| paths.iter().all(|path| path.starts_with(folder)))
     });
@@ -328,7 +321,7 @@ struct Resolver(HashMap<PathBuf, PathBuf>);
 
 impl Resolver {
     fn resolve(&mut self, path: &Path) -> PathBuf {
-        let whole = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let whole = absolute(path);
         let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
         match whole
             .parent()

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use ambizarr::internal::input::{Input, absolute, is_url};
 use ambizarr::{Region, Result, ensure, error};
 
 use super::sources::Source;
@@ -16,6 +17,7 @@ use crate::roles::SectionAt;
 pub(super) struct Opened {
     pub image: Image,
     reading: Reading,
+    pub input: Input,
     /// Each file that holds its pixels, with its checksum once that is known.
     files: HashMap<PathBuf, (Stamp, OnceLock<Result<u32>>)>,
 }
@@ -48,16 +50,16 @@ pub(super) struct Tile {
 }
 
 impl Opened {
-    pub fn new(path: &Path, reading: &Reading) -> Result<Self> {
+    pub fn new(path: &Input, reading: &Reading) -> Result<Self> {
         // Stamped first, so that a file which changes while it is read is seen to have changed.
-        let mut files = HashMap::from([(path.to_owned(), (Stamp::of(path)?, OnceLock::new()))]);
+        let mut files = HashMap::from([(path.to_path_buf(), (Stamp::of(path)?, OnceLock::new()))]);
         let image = Image::open(path, reading)?;
         for file in image.sections.iter().flat_map(Section::files) {
             if !files.contains_key(file) {
-                files.insert(file.to_owned(), (Stamp::of(file)?, OnceLock::new()));
+                files.insert(file.to_owned(), (Stamp::of(&path.at(file))?, OnceLock::new()));
             }
         }
-        Ok(Self { image, reading: reading.clone(), files })
+        Ok(Self { image, reading: reading.clone(), input: path.clone(), files })
     }
 
     /// Its sections, with the first element at `at` and `channel`.
@@ -70,7 +72,7 @@ impl Opened {
         table: Option<u32>,
     ) -> Result<Vec<Tile>> {
         let (image, [t, z, y, x]) = (&self.image, self.image.about.corner);
-        let path = std::path::absolute(&image.path)?.to_str().map(str::to_owned);
+        let path = absolute(&image.path).to_str().map(str::to_owned);
         let tile = |(number, section): (usize, &Section)| {
             let pixels = Pixels { opened: self.clone(), number };
             let placed = Placed {
@@ -115,10 +117,10 @@ impl Pixels {
     pub fn of_record(
         record: &Placed,
         z: i64,
-        path: &Path,
+        path: &Input,
         opened: &mut HashMap<(PathBuf, Option<usize>), Arc<Opened>>,
     ) -> Result<Self> {
-        let key = (path.to_owned(), record.series);
+        let key = (path.to_path_buf(), record.series);
         if !opened.contains_key(&key) {
             let axes = record.axes.as_deref().map(str::parse).transpose()?;
             let reading = Reading {
@@ -153,13 +155,23 @@ impl Pixels {
             .fold(Stamp::default(), |all, file| all.and(self.opened.files[file].0))
     }
 
+    /// The checksum to record. An object's tag survives copying, so that is not downloaded twice for one.
     pub fn checksum(&self) -> Result<u32> {
-        let of_file =
-            |file: &Path| self.opened.files[file].1.get_or_init(|| checksum(file)).clone();
+        if is_url(&self.opened.input) { Ok(0) } else { self.sum() }
+    }
+
+    fn sum(&self) -> Result<u32> {
+        let Opened { files, input, .. } = &*self.opened;
+        let of_file = |file: &Path| files[file].1.get_or_init(|| checksum(&input.at(file))).clone();
         self.section()
             .files()
             .into_iter()
             .try_fold(0, |all: u32, file| Ok(all.rotate_left(1) ^ of_file(file)?))
+    }
+
+    /// Whether the file of an earlier tile is still where it was.
+    pub fn still_finds(&self, old: &Placed) -> bool {
+        old.path.as_ref().is_some_and(|path| self.opened.input.at(path).exists())
     }
 
     /// Whether they are the ones on record, wherever those lie.
@@ -170,6 +182,6 @@ impl Pixels {
             && record.series.unwrap_or(0) == reading.series.unwrap_or(0);
         Ok(is_read_alike
             && record.stamp.size == stamp.size
-            && (record.stamp == stamp || record.crc32c == self.checksum()?))
+            && (record.stamp == stamp || record.crc32c == self.sum()?))
     }
 }

@@ -45,7 +45,7 @@ impl Seen {
 
     /// Says whether it has changed.
     fn look(&mut self, path: &Path) -> bool {
-        let stamp = path.metadata().ok().map(|metadata| Stamp::from(&metadata));
+        let stamp = path.metadata().ok().map(|metadata| Stamp::from((&metadata).into()));
         let has_changed = stamp != self.stamp;
         if has_changed {
             *self = Self { stamp, since: Instant::now(), is_handled: stamp.is_none() };

@@ -100,8 +100,8 @@ impl<'a> Records<'a> {
     pub fn claim(&self, claims: &[Claim]) -> Result<Option<Vec<u64>>> {
         let entries: Vec<_> =
             claims.iter().map(|claim| self.entry(&claim.contents, false)).collect();
-        let pages = self.by_page(claims.iter().map(|claim| claim.at));
-        for (done, (page, members)) in pages.iter().enumerate() {
+        let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
+        for (page, members) in &self.by_page(claims.iter().map(|claim| claim.at)) {
             let is_ours = self.pages.edit(*page, |stored| {
                 // A rival with the very same list draws the very same pixels.
                 let is_free = members.iter().all(|&(z, at)| {
@@ -114,34 +114,33 @@ impl<'a> Records<'a> {
                 Ok(is_free)
             })?;
             if !is_ours {
-                for (page, members) in pages.iter().take(done) {
-                    self.withdraw(
-                        *page,
-                        members.iter().map(|&(z, at)| (z, entries[at].id, claims[at].before)),
-                    )?;
-                }
-                return Ok(None);
+                return self.withdraw_before(Some(*page), claims, &ids).map(|()| None);
             }
         }
-        Ok(Some(entries.iter().map(|entry| entry.id).collect()))
+        Ok(Some(ids))
     }
 
-    fn withdraw<'r>(
-        &self,
-        page: PageAt,
-        claims: impl Iterator<Item = (i64, u64, Option<&'r Recorded>)> + Clone,
-    ) -> Result<()> {
-        self.pages.edit(page, |stored| {
-            for (z, id, before) in claims.clone() {
-                if stored.get(&z).is_some_and(|entry| entry.id == id && !entry.is_drawn) {
-                    stored.remove(&z);
-                    stored.extend(
-                        before.map(|before| (z, self.entry(&before.contents, before.is_drawn))),
-                    );
+    /// Puts back what was on record before these claims, where they still stand.
+    pub fn withdraw(&self, claims: &[Claim], ids: &[u64]) -> Result<()> {
+        self.withdraw_before(None, claims, ids)
+    }
+
+    fn withdraw_before(&self, end: Option<PageAt>, claims: &[Claim], ids: &[u64]) -> Result<()> {
+        let pages = self.by_page(claims.iter().map(|claim| claim.at)).into_iter();
+        for (page, members) in pages.take_while(|own| Some(own.0) != end) {
+            self.pages.edit(page, |stored| {
+                for &(z, at) in &members {
+                    if stored.get(&z).is_some_and(|entry| entry.id == ids[at] && !entry.is_drawn) {
+                        stored.remove(&z);
+                        let before = claims[at].before;
+                        stored
+                            .extend(before.map(|own| (z, self.entry(&own.contents, own.is_drawn))));
+                    }
                 }
-            }
-            Ok(())
-        })
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// Records that these lists are drawn. Gives the sections whose list is another by now.

@@ -32,7 +32,7 @@ pub(crate) type Pixels<'a> = Box<dyn Fn(u64, &mut Emit) -> Result<()> + Sync + '
 pub(crate) type Sink<'a> = dyn Fn(usize, &Region, Option<Vec<u8>>) -> Result<()> + Sync + 'a;
 
 /// The place of an image. Boxes are in c, y and x.
-#[derive(Clone)]
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Footprint {
     pub placement: Placement,
     pub shape: [u64; 2],

@@ -3,7 +3,9 @@
 //! The region's pyramid is on record as unbuilt from the beginning to the end. So if the work is
 //! killed, the next writer or a repair finishes it.
 
-use ambizarr::{Form, Region, Result};
+use ambizarr::internal::workers::part;
+use ambizarr::{Form, Region, Result, Store};
+use serde_json::{Value, json};
 
 use super::{Unbuilt, Volume};
 use crate::roles::SectionAt;
@@ -15,6 +17,23 @@ impl Volume {
         let element = roles.region(at, &Region::at(&[0; 3], &[1; 3])?)?;
         let [t, _, z, ..] = roles.five(self.levels[0].round_to_objects(&element).lower());
         Ok([t, z])
+    }
+
+    /// Recomputes these regions of a level, on the store's workers if it has any. Gives the number of objects written.
+    pub(super) fn compute(&self, level: usize, regions: &[Region]) -> Result<u64> {
+        let (store, job) = (self.store(), || json!({"kind": "derive", "level": level}));
+        self.derive(level, |derivation| {
+            let parts = if store.has_workers() { derivation.parts(regions)? } else { Vec::new() };
+            match store.hand_out::<u64>(
+                job,
+                &[store],
+                parts.iter().map(|own| json!(own)),
+                u64::MAX,
+            )? {
+                Some(counts) => Ok(counts.into_iter().sum()),
+                None => derivation.update(regions),
+            }
+        })
     }
 }
 
@@ -41,9 +60,15 @@ impl Volume {
         region.blocks(&array.origin(), &[&object], 1).collect()
     }
 
+    /// Runs a job of the kind `derive`.
+    pub fn run_derive_job(store: &Store, job: &Value) -> Result<Value> {
+        let regions = part::<Vec<Vec<Region>>>(&job["items"])?.concat();
+        Ok(json!([Self::open(store)?.compute(part(&job["level"])?, &regions)?]))
+    }
+
     /// Computes one part, once the level before is done. Gives the number of objects written.
     pub fn compute_part(&self, level: usize, part: Region) -> Result<u64> {
-        self.derive(level, |derivation| derivation.update(&[part]))
+        self.compute(level, &[part])
     }
 
     /// Records that so many `levels` are done. A rival may have added more meanwhile.

@@ -60,7 +60,7 @@ impl Volume {
                 .collect();
             regions.dedup();
             if !regions.is_empty() {
-                count += self.derive(level, |derivation| derivation.update(&regions))?;
+                count += self.compute(level, &regions)?;
             }
         }
         if !recorded.is_empty() {

@@ -1,7 +1,6 @@
 //! Verifying that a volume's levels follow from level 0.
 
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 use ambizarr::internal::workers::part;
 use ambizarr::internal::{Verifier, persists};
@@ -106,22 +105,19 @@ impl Volume {
     fn suspect_parts(&self, level: usize) -> Result<Vec<Region>> {
         let (store, job) = (self.store(), || json!({"kind": "compare", "level": level}));
         let parts = std::iter::once(()).flat_map(|()| self.parts(level, self.levels[0].bounds()));
-        let parts = parts.map(|part| json!(Vec::from_iter(part.ranges())));
-        match store.hand_out::<Vec<Range<i64>>>(job, &[store], parts, u64::MAX)? {
-            Some(found) => found.into_iter().map(Region::new).collect(),
-            None => Ok(vec![self.levels[level].bounds().clone()]),
-        }
+        let found = store.hand_out(job, &[store], parts.map(|part| json!(part)), u64::MAX)?;
+        Ok(found.unwrap_or_else(|| vec![self.levels[level].bounds().clone()]))
     }
 
     /// Runs a job of the kind `compare`. Gives the parts that are stale.
     #[doc(hidden)]
     pub fn run_compare_job(store: &Store, job: &Value) -> Result<Value> {
         let (volume, mut stale) = (Self::open(store)?, Vec::new());
-        for ranges in part::<Vec<Vec<Range<i64>>>>(&job["items"])? {
-            let region = [Region::new(ranges.clone())?];
+        for region in part::<Vec<Region>>(&job["items"])? {
+            let region = [region];
             let found =
                 volume.derive(part(&job["level"])?, |derivation| derivation.stale(&region))?;
-            stale.extend((!found.is_empty()).then_some(ranges));
+            stale.extend(region.into_iter().filter(|_| !found.is_empty()));
         }
         Ok(json!(stale))
     }

@@ -86,6 +86,18 @@ impl<'a> Derivation<'a> {
         Ok(changed.len() as u64)
     }
 
+    /// For each coarse object that [`update`](Self::update) would visit, its parts of the regions.
+    pub fn parts(&self, regions: &[Region]) -> Result<Vec<Vec<Region>>> {
+        let layout = &self.coarse.objects.metadata.layout;
+        let regions: Vec<_> =
+            regions.iter().filter_map(|own| own.intersection(&layout.bounds)).collect();
+        let parts = |cell: Dims<i64>| {
+            let span = layout.grid.span(&cell);
+            Vec::from_iter(regions.iter().filter_map(|region| region.intersection(&span)))
+        };
+        Ok(self.cells(&regions)?.into_iter().map(parts).filter(|own| !own.is_empty()).collect())
+    }
+
     /// The boxes of the coarse objects that [`update`](Self::update) would change, by location.
     pub fn stale(&self, regions: &[Region]) -> Result<BTreeMap<String, Region>> {
         self.for_each_cell(regions, |cell, edits| {

@@ -46,6 +46,12 @@ pub(super) fn complete(
             let by_name = names.iter().position(|name| name.is_some() && *name == own[axis]);
             let range = match (&cut, if own == names { Some(axis) } else { by_name }) {
                 (Some((bounds, kept)), Some(axis)) if bounds.range(axis) == all => kept.range(axis),
+                // One that lags behind, or runs ahead, is cut at the same coordinates.
+                (Some((bounds, kept)), Some(axis)) if bounds.range(axis) != kept.range(axis) => {
+                    let [start, end] = [kept.lower(), kept.upper()]
+                        .map(|side| side[axis].clamp(all.start, all.end));
+                    start..end
+                }
                 _ => all.clone(),
             };
             let cuts = &array.metadata.layout.grid.0[axis];

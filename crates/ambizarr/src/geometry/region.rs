@@ -215,3 +215,19 @@ impl fmt::Debug for Region {
         fmt::Display::fmt(self, f)
     }
 }
+
+/// As a list of `[start, end]`, for jobs.
+#[doc(hidden)]
+impl serde::Serialize for Region {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.ranges().map(|range| [range.start, range.end]))
+    }
+}
+
+#[doc(hidden)]
+impl<'de> serde::Deserialize<'de> for Region {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let ranges = Vec::<[i64; 2]>::deserialize(from)?.into_iter().map(|[start, end]| start..end);
+        Self::new(ranges).map_err(serde::de::Error::custom)
+    }
+}

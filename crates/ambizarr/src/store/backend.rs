@@ -1,5 +1,6 @@
 //! What a kind of storage must provide.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,6 +21,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Where another process finds the objects below `key`.
     fn address(&self, key: &str) -> String {
         self.locate(key)
+    }
+
+    /// The text of the objects below `directory` that another process would not find there.
+    fn withheld(&self, _directory: &str) -> Result<Option<BTreeMap<String, String>>> {
+        Ok(None)
     }
 
     /// Whether each request is slow, and deletes cannot be conditional.
@@ -129,6 +135,11 @@ pub(crate) enum Hold {
 pub(crate) trait Object: Send + Sync {
     fn size(&self) -> u64;
 
+    /// Differs between versions of a remote object.
+    fn version(&self) -> u64 {
+        0
+    }
+
     /// The range must lie within [`size`](Self::size).
     fn read(&self, range: Range<u64>) -> Result<Blob>;
 
@@ -187,6 +198,8 @@ pub(crate) struct Entry {
     pub name: String,
     /// `None` for a directory.
     pub size: Option<u64>,
+    /// As [`Object::version`].
+    pub version: u64,
 }
 
 pub(crate) fn join(directory: &str, name: &str) -> String {

@@ -1,29 +1,31 @@
 //! The user's own files, beside a store: text as people save it, and output that appears whole.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use crate::store::Store;
+use crate::store::input::{Input, is_url};
 use crate::{Error, Result, ensure};
 
 /// Refuses a URL, which a file system would only call missing.
 pub fn check_local(path: &Path) -> Result<()> {
-    let is_url = path.to_string_lossy().contains("://");
-    ensure!(!is_url, InvalidInput, "must be on a disk, since only arrays and groups may be URLs");
+    ensure!(!is_url(path), InvalidInput, "must be on a disk, and cannot be a URL");
     Ok(())
 }
 
 /// Reads at most `most_bytes` of text in UTF-8, UTF-16 or Windows-1252.
-pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
-    check_local(path)?;
-    let size = path.metadata()?.len();
+pub fn read_text(input: &Input, most_bytes: u64) -> Result<String> {
+    let (mut file, mut bytes) = (input.open()?, Vec::new());
+    let size = file.size()?;
     ensure!(
         size <= most_bytes,
         InvalidInput,
         "holds {size} bytes; the limit is {} MiB",
         most_bytes >> 20
     );
-    Ok(decode_text(&std::fs::read(path)?))
+    file.read_to_end(&mut bytes)?;
+    Ok(decode_text(&bytes))
 }
 
 /// Text in UTF-8, UTF-16 or Windows-1252, which includes Latin-1.
@@ -64,7 +66,7 @@ pub fn save<T>(path: &Path, sync: bool, write: impl FnOnce(&mut File) -> Result<
 
 /// Refuses an input that replacing `store` would delete.
 pub fn check_outside(path: &Path, store: &Store) -> Result<()> {
-    let is_inside = Store::open(path)?.is_within(store);
+    let is_inside = store.inputs().at(path).store()?.is_within(store);
     ensure!(
         !is_inside,
         InvalidInput,

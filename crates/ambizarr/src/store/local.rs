@@ -155,8 +155,8 @@ impl Backend for Local {
                 let name = join(&below, &entry.file_name().to_string_lossy());
                 match metadata.is_dir() {
                     true if deep => pending.push(name),
-                    true => entries.push(Entry { name, size: None }),
-                    false => entries.push(Entry { name, size: Some(metadata.len()) }),
+                    true => entries.push(Entry { name, size: None, version: 0 }),
+                    false => entries.push(Entry { name, size: Some(metadata.len()), version: 0 }),
                 }
             }
         }
@@ -260,13 +260,21 @@ pub(crate) fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<(
         let mut done = 0;
         while done < into.len() {
             let at = offset + done as u64;
-            match std::os::windows::fs::FileExt::seek_read(file, &mut into[done..], at)? {
+            match read_some(file, at, &mut into[done..])? {
                 0 => return Err(ErrorKind::UnexpectedEof.into()),
                 count => done += count,
             }
         }
         Ok(())
     }
+}
+
+/// Like [`read_at`], but may fill only the first part. Gives its length.
+pub(super) fn read_some(file: &File, offset: u64, into: &mut [u8]) -> io::Result<usize> {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileExt::read_at(file, into, offset);
+    #[cfg(windows)]
+    return std::os::windows::fs::FileExt::seek_read(file, into, offset);
 }
 
 fn open(path: PathBuf) -> io::Result<Option<Opened>> {

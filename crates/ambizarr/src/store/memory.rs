@@ -101,7 +101,10 @@ impl Backend for Memory {
             _ => (name, Some(size as u64)),
         });
         let entries: BTreeSet<_> = entries.collect();
-        Ok(entries.into_iter().map(|(name, size)| Entry { name: name.to_owned(), size }).collect())
+        Ok(entries
+            .into_iter()
+            .map(|(name, size)| Entry { name: name.to_owned(), size, version: 0 })
+            .collect())
     }
 }
 

@@ -3,6 +3,8 @@
 mod backend;
 mod backoff;
 pub mod files;
+#[allow(missing_docs)]
+pub mod input;
 mod local;
 mod memory;
 #[cfg(feature = "probe")]
@@ -36,6 +38,8 @@ pub struct Store {
     prefix: String,
     read_only: bool,
     workers: Option<workers::Workers>,
+    /// Those that it was opened with.
+    settings: Arc<[(String, String)]>,
 }
 
 /// How to open a [`Store`].
@@ -95,7 +99,8 @@ impl StoreOptions {
                 (Arc::new(remote) as _, prefix)
             }
         };
-        Ok(Store { backend, prefix, read_only: self.read_only, workers: None })
+        let settings = self.settings[..].into();
+        Ok(Store { backend, prefix, read_only: self.read_only, workers: None, settings })
     }
 }
 
@@ -117,6 +122,7 @@ impl Store {
             prefix: String::new(),
             read_only: false,
             workers: None,
+            settings: Arc::default(),
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Store;
-use super::backend::{Backend, Decide, Entry, First, Object, Piece, Source};
+use super::backend::{Backend, Decide, Entry, First, Object, Piece, Source, join};
 use crate::Result;
 
 struct Withholding {
@@ -29,7 +29,7 @@ impl Store {
     ) -> Self {
         let (stored, kept, shown) = (self.clone(), kept.clone(), shown.clone());
         let backend = Arc::new(Withholding { stored, kept, shown, is_kept, hidden });
-        Self { backend, prefix: String::new(), read_only: false, workers: self.workers.clone() }
+        Self { backend, prefix: String::new(), read_only: false, ..self.clone() }
     }
 }
 
@@ -48,6 +48,14 @@ impl Backend for Withholding {
 
     fn address(&self, key: &str) -> String {
         self.stored.locate(key)
+    }
+
+    fn withheld(&self, directory: &str) -> Result<Option<BTreeMap<String, String>>> {
+        let text = |Entry { name, .. }| {
+            let bytes = self.kept.get(&join(directory, &name))?.unwrap_or_default();
+            Ok((name, String::from_utf8_lossy(&bytes).into_owned()))
+        };
+        self.kept.list(directory, true)?.into_iter().map(text).collect::<Result<_>>().map(Some)
     }
 
     fn is_remote(&self) -> bool {
@@ -89,6 +97,6 @@ impl Backend for Withholding {
             sizes.extend(entries.into_iter().map(|entry| (entry.name, entry.size)));
         }
         sizes.retain(|name, _| !(directory.is_empty() && name.starts_with(self.hidden)));
-        Ok(sizes.into_iter().map(|(name, size)| Entry { name, size }).collect())
+        Ok(sizes.into_iter().map(|(name, size)| Entry { name, size, version: 0 }).collect())
     }
 }

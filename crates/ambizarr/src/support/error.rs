@@ -129,6 +129,10 @@ impl std::error::Error for Error {}
 impl From<io::Error> for Error {
     fn from(error: io::Error) -> Self {
         use io::ErrorKind as Io;
+        let error = match error.downcast::<Self>() {
+            Ok(ours) => return ours,
+            Err(error) => error,
+        };
         match error.kind() {
             Io::NotFound => Self::new(ErrorKind::NotFound, error),
             Io::PermissionDenied | Io::ReadOnlyFilesystem => {

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ambizarr::internal::{Intent, Pending, record};
 use ambizarr::{Array, Change, JsonObject, Region, Result, ensure};
@@ -68,7 +68,7 @@ impl Import {
         let skipped = traces.drop_known(&mut grid, name_cell)?;
         traces.rehearse(&grid)?;
         let (written, mut counted) = (u64::from(survey.traces) - skipped, amplitude.clone());
-        let files = self.files_on_record()?;
+        let files = survey.on_record();
         if written == 0 {
             statistics::settle(&mut counted)?;
         } else {
@@ -105,13 +105,6 @@ impl Import {
             form_before,
             notices,
         })
-    }
-
-    fn files_on_record(&self) -> Result<Vec<(String, u64)>> {
-        let file = |path: &PathBuf| {
-            Ok((std::path::absolute(path)?.display().to_string(), path.metadata()?.len()))
-        };
-        self.files.iter().map(file).collect()
     }
 
     /// The import that a record of intent describes.

@@ -129,7 +129,7 @@ impl Import {
 
     /// Runs the import.
     pub fn run(&self, store: &Store) -> Result<Report> {
-        let survey = Survey::open(&self.files)?;
+        let survey = Survey::open(&self.files, &store.inputs())?;
         match Dataset::open(store) {
             Ok(dataset) if self.add && dataset.variable(MASK).is_err() => Err(error!(
                 Conflict,

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use ambizarr::internal::input::{Inputs, absolute};
 use ambizarr::{Error, Region, Remedy, Result, ensure, error};
 
 use super::axis::Axis;
@@ -41,8 +42,9 @@ pub(super) struct Grid {
 }
 
 impl Survey {
-    pub fn open(paths: &[std::path::PathBuf]) -> Result<Self> {
-        let files: Vec<_> = paths.iter().map(|path| Segy::open(path)).collect::<Result<_>>()?;
+    pub fn open(paths: &[std::path::PathBuf], inputs: &Inputs) -> Result<Self> {
+        let files: Vec<_> =
+            paths.iter().map(|path| Segy::open(&inputs.at(path))).collect::<Result<_>>()?;
         let first = files.first().ok_or_else(|| error!(InvalidInput, "no SEG-Y file was given"))?;
         let (mut starts, mut traces) = (Vec::new(), 0);
         for file in &files {
@@ -78,6 +80,14 @@ impl Survey {
             survey.check_unit(unit, file.path.display())?;
         }
         Ok(survey)
+    }
+
+    /// The path and size of each file.
+    pub fn on_record(&self) -> Vec<(String, u64)> {
+        self.files
+            .iter()
+            .map(|file| (absolute(&file.path).display().to_string(), file.size))
+            .collect()
     }
 
     /// Refuses a file whose coordinates are in another unit than those of `other`.

@@ -1,8 +1,9 @@
 //! A TIFF file's directories, and its pages as the planes of a stack.
 
-use std::path::{Path, PathBuf};
+use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 
+use ambizarr::internal::input::Input;
 use ambizarr::internal::{Advice, files};
 use ambizarr::{Result, ensure, error};
 use openreadout_tiff::{Ifd, TiffFile};
@@ -10,21 +11,21 @@ use openreadout_tiff::{Ifd, TiffFile};
 use super::page::Page;
 use crate::formats::plane::Plane;
 use crate::formats::stack::{Dimension, Stack, plane_count};
-use crate::formats::{damaged, vendor};
+use crate::formats::{damaged, namespace, vendor};
 
 pub(super) const DESCRIPTION: u16 = 270;
 const SUBFILE_TYPE: u16 = 254;
 
 pub(super) struct Tiff {
-    pub path: PathBuf,
+    pub path: Input,
     /// That of the first page.
     pub description: String,
     file: TiffFile,
 }
 
 impl Tiff {
-    pub fn open(path: &Path) -> Result<Self> {
-        let (file, _) = TiffFile::open(path).map_err(vendor::failed)?;
+    pub fn open(path: &Input) -> Result<Self> {
+        let (file, _) = TiffFile::open_in(&namespace::of(path), path).map_err(vendor::failed)?;
         let mut tiff = Self { path: path.to_owned(), description: String::new(), file };
         if tiff.count() == 0 {
             tiff.check_whole()?;
@@ -82,8 +83,10 @@ impl Tiff {
     /// Some of the file's bytes, if it has them.
     pub fn read(&self, offset: u64, length: u64) -> Option<Vec<u8>> {
         let fits = offset.checked_add(length)? <= self.size() && length <= 256 << 20;
-        let source = fits.then(|| openreadout_tiff::ByteSource::open(&self.path).ok())?;
-        source?.read_at(offset, length).ok()
+        let (mut file, mut bytes) =
+            (fits.then(|| self.path.open().ok())??, vec![0; length as usize]);
+        file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes)).ok()?;
+        Some(bytes)
     }
 
     pub fn page(&self, number: usize) -> Result<Arc<Page>> {

@@ -14,6 +14,7 @@ mod strips;
 use std::path::Path;
 
 use ambizarr::Result;
+use ambizarr::internal::input::Input;
 use file::Tiff;
 pub(super) use ome::open_companion;
 
@@ -29,7 +30,7 @@ pub(super) fn recognizes(head: &[u8], _: &Path) -> bool {
     openreadout_tiff::looks_like_tiff(head)
 }
 
-pub(super) fn open(path: &Path, reading: &Reading) -> Result<Stack> {
+pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     let tiff = Tiff::open(path)?;
     let found = DIALECTS.iter().find_map(|open| open(&tiff, reading).transpose());
     let mut stack = found.unwrap_or_else(|| plain::open(&tiff, reading))?;

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use ambizarr::internal::files;
+use ambizarr::internal::input::Input;
 use ambizarr::{Remedy, Result, ensure, error};
 use openreadout_tiff::{OmeDocument, OmeImage, OmePixels, OmeTiffData, parse_ome_xml};
 
@@ -18,13 +19,13 @@ const MOST_XML_BYTES: u64 = 256 << 20;
 /// An OME-XML document, and the file that holds it.
 struct Xml {
     document: OmeDocument,
-    path: PathBuf,
+    path: Input,
 }
 
 pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     let Some(mut xml) = Xml::of(tiff)? else { return Ok(None) };
     if let Some(pointer) = &xml.document.binary_only {
-        let path = beside(&tiff.path, &pointer.metadata_file);
+        let path = tiff.path.at(beside(&tiff.path, &pointer.metadata_file));
         if !path.exists()
             && (reading.axes.is_some() || (reading.alone && tiff.full_pages().len() == 1))
         {
@@ -42,7 +43,7 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     xml.stack(Some(tiff), reading).map(Some)
 }
 
-pub(in crate::formats) fn open_companion(path: &Path, reading: &Reading) -> Result<Stack> {
+pub(in crate::formats) fn open_companion(path: &Input, reading: &Reading) -> Result<Stack> {
     Xml::read(path)?.stack(None, reading)
 }
 
@@ -54,14 +55,14 @@ impl Xml {
             .transpose()
     }
 
-    fn read(path: &Path) -> Result<Self> {
+    fn read(path: &Input) -> Result<Self> {
         match path.file_name().and_then(|name| crate::formats::stem(name.to_str()?)) {
             Some(_) => Self::parse(&Tiff::open(path)?.description, path),
             None => Self::parse(&files::read_text(path, MOST_XML_BYTES)?, path),
         }
     }
 
-    fn parse(text: &str, path: &Path) -> Result<Self> {
+    fn parse(text: &str, path: &Input) -> Result<Self> {
         let document =
             parse_ome_xml(text).ok_or_else(|| error!(InvalidInput, "its OME-XML is malformed"))?;
         Ok(Self { document, path: path.to_owned() })
@@ -74,12 +75,12 @@ impl Xml {
                 let path = beside(&self.path, name);
                 // A file that has been renamed still gives its old name.
                 if is_the_only_file && !crate::formats::is_index(&self.path) {
-                    self.path.clone()
+                    self.path.to_path_buf()
                 } else {
                     path
                 }
             }
-            _ => self.path.clone(),
+            _ => self.path.to_path_buf(),
         }
     }
 
@@ -93,7 +94,8 @@ impl Xml {
 
     /// `opened` is the file that the user named, unless that is the XML itself.
     fn stack(&self, opened: Option<&Tiff>, reading: &Reading) -> Result<Stack> {
-        let alone = opened.filter(|_| reading.alone).map(|tiff| &tiff.path);
+        let alone = opened.filter(|_| reading.alone).map(|tiff| tiff.path.to_path_buf());
+        let alone = alone.as_ref();
         let has_it = |image: &&OmeImage| {
             alone.is_none_or(|path| {
                 image.pixels.tiff_data.is_empty() || self.files(image).contains(path)
@@ -109,7 +111,7 @@ impl Xml {
         let mut listed: Vec<_> =
             self.files(image).into_iter().zip(image.pixels.tiff_data.iter().cloned()).collect();
         if listed.is_empty() {
-            listed.push((self.path.clone(), OmeTiffData::default()));
+            listed.push((self.path.to_path_buf(), OmeTiffData::default()));
         }
         let members: BTreeSet<_> = listed.iter().map(|own| own.0.clone()).collect();
         let mut by_file = BTreeMap::<_, Vec<_>>::new();
@@ -118,10 +120,11 @@ impl Xml {
             by_file.entry(path).or_default().push(data);
         }
         let (mut pages, mut dimensions) = (BTreeMap::new(), Vec::new());
-        for (path, listed) in by_file.iter().filter(|own| !reading.may_be_partial || own.0.exists())
+        for (path, listed) in
+            by_file.iter().filter(|own| !reading.may_be_partial || self.path.at(own.0).exists())
         {
             ensure!(
-                path.exists(),
+                self.path.at(path).exists(),
                 error!(
                     InvalidInput,
                     "is part of an image whose file {} is missing",
@@ -133,10 +136,11 @@ impl Xml {
                 )
             );
             let other;
-            let tiff = match opened.filter(|tiff| tiff.path == *path) {
+            let tiff = match opened.filter(|tiff| *tiff.path == **path) {
                 Some(tiff) => tiff,
                 None => {
-                    other = Tiff::open(path).map_err(|error| error.at(path.display()))?;
+                    other = Tiff::open(&self.path.at(path))
+                        .map_err(|error| error.at(path.display()))?;
                     &other
                 }
             };
@@ -174,17 +178,20 @@ impl Xml {
                 "its OME-XML lists only {found} of its {count} planes"
             )));
         }
-        if alone.is_none() && (members.len() > 1 || !members.contains(&self.path)) {
+        if alone.is_none() && (members.len() > 1 || !members.contains(&self.path.to_path_buf())) {
             // Whichever file is named, the image goes by one name.
             stack.path = Some(
-                if members.contains(&self.path) {
-                    members.iter().find(|path| path.exists()).unwrap_or(&self.path)
+                if members.contains(&self.path.to_path_buf()) {
+                    members
+                        .iter()
+                        .find(|path| self.path.at(path).exists())
+                        .map_or(&*self.path, PathBuf::as_path)
                 } else {
                     &self.path
                 }
-                .clone(),
+                .to_path_buf(),
             );
-            stack.about.members = members.into_iter().chain([self.path.clone()]).collect();
+            stack.about.members = members.into_iter().chain([self.path.to_path_buf()]).collect();
         }
         Ok(stack)
     }

@@ -4,16 +4,16 @@
 //! a section of any size as one strip. The library decodes the rest, a row of strips or tiles at a
 //! time.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
+use ambizarr::internal::input::{Input, is_url};
 use ambizarr::{DataType, Result, ensure};
 use openreadout_tiff::{ByteOrder, ByteSource, PageLayout, SampleSelect, TiffFile, decode};
 
 use super::strips::{Compression, Layout, Rows};
 use crate::formats::plane::{Decoder, Drain, Plane, Raw, in_steps};
-use crate::formats::{LONGEST_SIDE, MOST_CHANNELS, changed, damaged, vendor};
+use crate::formats::{LONGEST_SIDE, MOST_CHANNELS, changed, damaged, namespace, vendor};
 
 /// Deflate, LZW and PackBits stay below this, and a blank page under zstd or JPEG far above it is
 /// still allowed [`ALWAYS_PLAUSIBLE`].
@@ -30,7 +30,7 @@ pub(super) struct Page {
     pub is_rgb: bool,
     /// Whether it is coded as photographs are.
     pub is_a_picture: bool,
-    path: PathBuf,
+    path: Input,
     is_planar: bool,
     /// Where its pixels start, if they are stored as they are, and whether they are big-endian.
     raw: Option<(u64, bool)>,
@@ -39,7 +39,7 @@ pub(super) struct Page {
 }
 
 impl Page {
-    pub fn new(path: &Path, file: &TiffFile, number: usize) -> Result<Self> {
+    pub fn new(path: &Input, file: &TiffFile, number: usize) -> Result<Self> {
         let layout = layout(file, number)?;
         let (height, width) = (u64::from(layout.height), u64::from(layout.width));
         let (bits, samples) =
@@ -164,7 +164,9 @@ impl Decoder for Page {
     }
 
     fn decode(&self, plane: &Plane, row_bytes: usize, drain: &mut Drain) -> Result<()> {
-        let reread = || layout(&TiffFile::open(&self.path).map_err(vendor::failed)?.0, 0);
+        let reopen =
+            || TiffFile::open_in(&namespace::of(&self.path), &self.path).map_err(vendor::failed);
+        let reread = || layout(&reopen()?.0, 0);
         let layout = self.layout.clone().map_or_else(reread, Ok)?;
         let own = [
             layout.height,
@@ -177,13 +179,16 @@ impl Decoder for Page {
             changed()
         );
         if let Some(streamed) = streamed(&layout) {
-            let file = File::open(&self.path)?;
+            let file = self.path.open()?;
             let mut rows = Rows::new(&file, &streamed, plane.number);
             return drain(&mut |into| {
                 into.chunks_exact_mut(row_bytes).try_for_each(|row| rows.next(row).map_err(damaged))
             });
         }
-        let mut source = ByteSource::open(&self.path).map_err(vendor::failed)?;
+        let mut source = match is_url(&self.path) {
+            true => reopen()?.1,
+            false => ByteSource::open(&self.path).map_err(vendor::failed)?,
+        };
         source.order = layout.byte_order;
         let samples = if self.separate_planes() > 1 {
             SampleSelect::One(plane.number as u16)

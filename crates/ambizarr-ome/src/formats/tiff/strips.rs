@@ -1,8 +1,8 @@
 //! The rows of one TIFF plane, streamed out of its strips or tiles.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
+use ambizarr::internal::input::InputFile;
 use ambizarr::{DataType, ensure};
 
 use crate::formats::plane::unpack;
@@ -71,7 +71,7 @@ impl Layout {
 }
 
 pub(super) struct Rows<'a> {
-    file: &'a File,
+    file: &'a InputFile,
     layout: &'a Layout,
     next_piece: usize,
     row: u64,
@@ -81,7 +81,7 @@ pub(super) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(file: &'a File, layout: &'a Layout, plane: u64) -> Self {
+    pub fn new(file: &'a InputFile, layout: &'a Layout, plane: u64) -> Self {
         let next_piece = (plane * layout.pieces_per_plane()) as usize;
         Self { file, layout, next_piece, row: 0, strip: Box::new(io::empty()), decoded: Vec::new() }
     }

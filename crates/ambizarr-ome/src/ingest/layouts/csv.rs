@@ -159,7 +159,8 @@ fn tables_as_people_save_them() {
     let rows = |bytes: &[u8]| {
         let file = tempfile::NamedTempFile::new()?;
         std::fs::write(&file, bytes)?;
-        let mut table = super::Table::new(file.path());
+        let mut table =
+            super::Table::new(ambizarr::internal::input::Inputs::default().at(file.path()));
         table.read(true, &|_| Ok([1.0; 2]))?;
         Ok::<_, ambizarr::Error>(
             table

@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ambizarr::internal::input::{Input, absolute};
 use ambizarr::internal::{Advice, files};
 use ambizarr::{Error, Result, ensure};
 
@@ -57,7 +58,7 @@ pub(super) type PixelSize<'a> = dyn Fn(&Path) -> Result<[f64; 2]> + 'a;
 
 /// A positions file, as it was last read.
 pub(super) struct Table {
-    pub path: PathBuf,
+    pub path: Input,
     pub rows: Vec<Arc<Row>>,
     pub ignored_column: Option<String>,
     /// Tells it from other tables in records.
@@ -85,13 +86,10 @@ impl Row {
 }
 
 impl Table {
-    pub fn new(path: &Path) -> Self {
-        let whole = path
-            .canonicalize()
-            .or_else(|_| std::path::absolute(path))
-            .unwrap_or_else(|_| path.to_owned());
+    pub fn new(path: Input) -> Self {
+        let whole = path.canonicalize().unwrap_or_else(|_| absolute(&path));
         Self {
-            path: path.to_owned(),
+            path: path.clone(),
             rows: Vec::new(),
             ignored_column: None,
             id: crc32c::crc32c(whole.as_os_str().as_encoded_bytes()),

@@ -156,6 +156,12 @@ fn strong_tag(meta: &ObjectMeta) -> Option<String> {
     meta.e_tag.clone().filter(|tag| !tag.starts_with("W/"))
 }
 
+/// A digest of an object's tag, or else its time.
+pub(super) fn version(meta: &ObjectMeta) -> u64 {
+    let digest = |tag: &String| crc32c::crc32c(tag.trim_matches('"').as_bytes()).into();
+    meta.e_tag.as_ref().map_or(meta.last_modified.timestamp() as u64, digest)
+}
+
 pub(super) fn is_same_version(a: &ObjectMeta, b: &ObjectMeta) -> bool {
     (&a.e_tag, a.size) == (&b.e_tag, b.size)
         && (a.e_tag.is_some() || a.last_modified == b.last_modified)
@@ -171,6 +177,10 @@ impl Fetched {
 impl Object for Fetched {
     fn size(&self) -> u64 {
         self.first.meta.size
+    }
+
+    fn version(&self) -> u64 {
+        version(&self.first.meta)
     }
 
     fn read(&self, range: Range<u64>) -> Result<Blob> {

@@ -149,14 +149,15 @@ impl Backend for Remote {
                     .await
                     .map(|found| (found.objects, found.common_prefixes))?,
             };
-            let objects = objects.into_iter().map(|object| (object.location, Some(object.size)));
-            let entry = |(path, size): (Path, _)| {
+            let objects =
+                objects.into_iter().map(|own| (fetch::version(&own), own.location, Some(own.size)));
+            let entry = |(version, path, size): (_, Path, _)| {
                 let name = path.as_ref().strip_prefix(prefix.as_ref())?.trim_start_matches('/');
                 // Consoles make an empty object to stand for a folder.
-                (!name.is_empty()).then(|| Entry { name: name.to_owned(), size })
+                (!name.is_empty()).then(|| Entry { name: name.to_owned(), size, version })
             };
             Ok(objects
-                .chain(directories.into_iter().map(|path| (path, None)))
+                .chain(directories.into_iter().map(|path| (0, path, None)))
                 .filter_map(entry)
                 .collect())
         })
