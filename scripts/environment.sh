@@ -45,6 +45,6 @@ set_up() {
 
 # mdio-python pins its own zarr and xarray.
 set_up_mdio() {
-  environment mdio multidimio
+  environment mdio multidimio distributed zfpy==1.0.1
   export AMBIZARR_TEST_MDIO="$environments/mdio/bin/python"
 }

@@ -317,7 +317,6 @@ def test_a_swath_in_other_units_or_header_bytes_is_refused(data):
     by_line = ["--axis", "inline", "--lower", "111", "--upper", "112", "--allow-trim"]
     refused("resize", "d", *by_line, saying=["not line numbers"])
     refused("segy", "import", metres, feet, saying=["destination left out"])
-    refused("segy", "scan", "s3://surveys/a.sgy", saying=["on a disk"])
     assert files("d") == before
     far = swath(data, "far.sgy", [133])
     assert "21 empty places" in cli("segy", "import", with_system(far, 0), "d", "--add").stderr

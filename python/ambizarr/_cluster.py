@@ -57,5 +57,3 @@ def _compute(place: Location, level: int, part: Box, _: object) -> None:
 
 def _end(place: Location, written: Box, levels: int, _: object) -> None:
     _native.Volume.open(place.store).end_parts(written, levels)
-
-

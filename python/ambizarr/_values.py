@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import base64
+import contextlib
 import json
 import operator
-from collections.abc import Iterable
+from collections.abc import Mapping, Iterable
 from typing import Any
 
 import numpy as np
@@ -157,3 +158,11 @@ def strided(data: NDArray[Any]) -> tuple[NDArray[np.uint8], int]:
     start = np.lib.stride_tricks.as_strided(lowest, (1,), (data.itemsize,)).view(np.uint8)
     memory = np.lib.stride_tricks.as_strided(start, (length,), (1,), writeable=False)
     return memory, -sum(reach for reach in reaches if reach < 0)
+
+
+def with_statistics(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The attributes, with MDIO's statistics parsed where they are stored as text."""
+    parsed = dict(attributes)
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        parsed["statsV1"] = json.loads(parsed["statsV1"])
+    return parsed

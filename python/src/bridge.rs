@@ -87,7 +87,7 @@ pub fn call(listener: &Py<PyAny>, arguments: impl for<'py> pyo3::call::PyCallArg
 
 /// Runs Python code on behalf of the work. What it raises ends the work.
 pub fn ask<T>(code: impl FnOnce(Python) -> PyResult<T>) -> ambizarr::Result<T> {
-    Python::attach(code).map_err(|raised: PyErr| {
+    Python::attach(|py| RAISED.take().map_or_else(|| code(py), Err)).map_err(|raised: PyErr| {
         let error = ambizarr::error!(Interrupted, "a worker failed: {raised}");
         RAISED.set(Some(raised));
         error

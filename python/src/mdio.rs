@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::bridge::{self, parsed, raise, released};
 use crate::store::Store;
+use crate::wording::word;
 
 #[pyclass(frozen)]
 pub struct Dataset(ambizarr_mdio::Dataset);
@@ -24,6 +25,11 @@ pub struct Matches(ambizarr_mdio::Matches);
 struct ImportOptions<'py> {
     template: Option<String>,
     header: String,
+    duplicates: bool,
+    unbinned: Vec<String>,
+    wrap_channels: bool,
+    fast: Vec<String>,
+    replace: bool,
     chunks: Option<Vec<u64>>,
     shards: Option<Vec<u64>>,
     compressor: Option<String>,
@@ -85,6 +91,12 @@ impl Dataset {
             .maybe(given.shards.as_deref(), Import::shards)
             .maybe(parsed(given.compressor.as_deref())?, Import::compressor)
             .memory(bridge::byte_count(&given.memory)?)
+            .duplicates(given.duplicates)
+            .unbinned(&given.unbinned)
+            .wrap_channels(given.wrap_channels)
+            .fast(&given.fast)
+            .replace(given.replace)
+            .wording(word)
             .add(given.add)
             .fill_gaps(given.fill_gaps)
             .overwrite(given.overwrite);
@@ -92,12 +104,26 @@ impl Dataset {
     }
 
     #[staticmethod]
-    fn scan_segy(py: Python, file: PathBuf) -> PyResult<String> {
-        released(py, || ambizarr_mdio::segy::scan(&file)).map(|scan| scan.to_json().to_string())
+    fn scan_segy(py: Python, file: PathBuf, settings: Vec<(String, String)>) -> PyResult<String> {
+        let options = crate::store::with_settings(settings);
+        released(py, || ambizarr_mdio::segy::scan_with(&file, options))
+            .map(|scan| scan.to_json().to_string())
     }
 
-    fn export_segy(&self, py: Python, file: PathBuf, overwrite: bool, sync: bool) -> PyResult<u64> {
-        released(py, || Export::default().overwrite(overwrite).sync(sync).run(&self.0, &file))
+    /// Writes what is selected, and calls `listener` with each notice.
+    fn export_segy(
+        &self,
+        py: Python,
+        file: PathBuf,
+        header: &str,
+        overwrite: bool,
+        sync: bool,
+        listener: Py<PyAny>,
+    ) -> PyResult<u64> {
+        let export =
+            Export::default().select(true).header(header.parse().map_err(raise)?).wording(word);
+        let export = export.on_notice(move |notice| bridge::call(&listener, (notice,)));
+        released(py, || export.overwrite(overwrite).sync(sync).run(&self.0, &file))
     }
 
     fn names(&self) -> Vec<&str> {

@@ -24,10 +24,7 @@ impl Store {
         sync: bool,
         settings: Vec<(String, String)>,
     ) -> PyResult<Self> {
-        let options = ambizarr::Store::options().read_only(read_only).sync(sync);
-        let options = settings
-            .into_iter()
-            .fold(options, |options, (key, value)| options.storage_option(key, value));
+        let options = with_settings(settings).read_only(read_only).sync(sync);
         released(py, || options.open(path)).map(Self)
     }
 
@@ -62,4 +59,10 @@ impl Store {
     fn __str__(&self) -> String {
         self.0.to_string()
     }
+}
+
+pub fn with_settings(settings: Vec<(String, String)>) -> ambizarr::StoreOptions {
+    settings.into_iter().fold(ambizarr::Store::options(), |options, (key, value)| {
+        options.storage_option(key, value)
+    })
 }

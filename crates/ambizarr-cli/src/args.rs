@@ -31,7 +31,7 @@ pub struct Writing {
 }
 
 impl Reading {
-    fn options(&self) -> StoreOptions {
+    pub fn options(&self) -> StoreOptions {
         self.storage_option
             .iter()
             .fold(Store::options(), |options, (key, value)| options.storage_option(key, value))
@@ -108,7 +108,7 @@ pub struct NewForm {
 /// How chunks are compressed.
 #[derive(Args)]
 pub struct Compression {
-    /// none, zstd[:LEVEL], gzip[:LEVEL] or blosc[:CNAME[:LEVEL]]
+    /// none, zstd[:LEVEL], gzip[:LEVEL], blosc[:CNAME[:LEVEL]], or for floats the lossy zfp:TOLERANCE
     #[arg(long, value_name = "CODEC")]
     pub compressor: Option<Compressor>,
 }

@@ -39,6 +39,6 @@ impl Dataset {
         let outcomes = self.group.apply(change)?;
         counted.map(|mut array| statistics::settle(&mut array)).transpose()?;
         *self = Self::open(self.store())?;
-        Ok(outcomes)
+        self.share_statistics().map(|()| outcomes)
     }
 }

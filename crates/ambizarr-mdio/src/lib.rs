@@ -27,6 +27,7 @@
 //! ```
 
 mod change;
+mod copies;
 mod dataset;
 mod matches;
 mod metadata;

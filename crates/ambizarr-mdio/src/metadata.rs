@@ -1,10 +1,9 @@
 //! The metadata of a dataset and of its variables.
 
-use ambizarr::internal::json;
 use ambizarr::{JsonObject, Result, ensure};
 use serde_json::Value;
 
-use crate::{Dataset, spec};
+use crate::{Dataset, spec, statistics};
 
 impl Dataset {
     /// The spec's `metadata`: `name`, `apiVersion`, `createdOn` and `attributes`.
@@ -17,8 +16,8 @@ impl Dataset {
     pub fn variable_metadata(&self, name: &str) -> Result<JsonObject> {
         let mut metadata = self.variable(name)?.attributes();
         metadata.retain(|name, _| matches!(name.as_str(), "unitsV1" | "statsV1" | "attributes"));
-        if let Some(Value::String(text)) = metadata.get("statsV1") {
-            metadata["statsV1"] = json::parse(text.as_bytes())
+        if let Some(stored) = metadata.get_mut("statsV1") {
+            *stored = statistics::parsed(stored)
                 .map_err(|error| error.at(format_args!("{}/{name}: statsV1", self.store())))?;
         }
         Ok(metadata)
@@ -36,7 +35,11 @@ impl Dataset {
         let mut array = self.variable(name)?.clone();
         array.update_attributes(|attributes| {
             attributes.retain(|name, _| !changes.get(name).is_some_and(Value::is_null));
-            attributes.extend(valid.clone());
+            let mut valid = valid.clone();
+            if let Some((new, old)) = valid.get_mut("statsV1").zip(attributes.get("statsV1")) {
+                *new = statistics::spelled_like(old, new.take());
+            }
+            attributes.extend(valid);
             Ok(())
         })?;
         self.variables.insert(name.to_owned(), array);

@@ -4,13 +4,13 @@
 //! its own is still there at the end, it was alone, and adds what it counted. Otherwise the last to
 //! leave a token counts everything afresh.
 
-use ambizarr::internal::{random, record};
-use ambizarr::{Array, Result};
+use ambizarr::internal::{json, random, record};
+use ambizarr::{Array, Region, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Dataset;
-use crate::names::{AMPLITUDE, FILE_HEADER, FILE_RECORD};
+use crate::names::{AMPLITUDE, FILE_HEADER, FILE_RECORD, MASK};
 
 const TOKEN: &str = "ambizarr:counting";
 const BLOCK_BYTES: u64 = 32 << 20;
@@ -94,13 +94,24 @@ impl Dataset {
         self.variable(AMPLITUDE)
             .ok()
             .filter(stated)
-            .map_or(Ok(()), |array| recount(&mut array.clone()))
+            .map_or(Ok(()), |array| recount(&mut array.clone()))?;
+        self.share_statistics()
     }
 
     /// The variable whose statistics we keep, if there is one.
     pub(crate) fn counted_variable(&self) -> Option<&Array> {
         self.variable(AMPLITUDE).ok().filter(|array| self.is_ours() || is_pending(array))
     }
+}
+
+/// Stored statistics, whether they are an object or, as mdio-python's imports have them, its text.
+pub(crate) fn parsed(stored: &Value) -> Result<Value> {
+    stored.as_str().map_or_else(|| Ok(stored.clone()), |text| json::parse(text.as_bytes()))
+}
+
+/// New statistics, as text if the `old` ones were.
+pub(crate) fn spelled_like(old: &Value, new: Value) -> Value {
+    if old.is_string() { new.to_string().into() } else { new }
 }
 
 pub(crate) fn is_pending(array: &Array) -> bool {
@@ -137,9 +148,14 @@ pub(crate) fn begin(array: &mut Array) -> Result<Token> {
     array.update_attributes(|attributes| {
         let pending = attributes.insert(TOKEN.to_owned(), token.value.clone());
         pending.iter().try_for_each(|other| record::check_version(TOKEN, other))?;
-        // mdio-python's are text, and their extremes are not true.
-        let stored =
-            attributes.get("statsV1").and_then(|stored| Statistics::deserialize(stored).ok());
+        let stored = attributes.get("statsV1");
+        // mdio-python's are text, and their extremes start at 0, so one that is 0 may not be true.
+        let is_true = |own: &Statistics| {
+            stored.is_some_and(Value::is_object) || own.min != 0.0 && own.max != 0.0
+        };
+        let stored = stored
+            .and_then(|stored| Statistics::deserialize(parsed(stored).ok()?).ok())
+            .filter(is_true);
         token.base = stored.filter(|_| pending.is_none());
         Ok(())
     })?;
@@ -169,7 +185,11 @@ impl Token {
             is_ours = attributes.get(TOKEN).is_some_and(|token| *token == self.value);
             if is_ours {
                 attributes.shift_remove(TOKEN);
-                attributes.insert("statsV1".to_owned(), statistics.to_json());
+                let new = spelled_like(
+                    attributes.get("statsV1").unwrap_or(&"".into()),
+                    statistics.to_json(),
+                );
+                attributes.insert("statsV1".to_owned(), new);
             }
             Ok(())
         })?;
@@ -187,19 +207,23 @@ pub(crate) fn recount(array: &mut Array) -> Result<()> {
     let token = begin(array)?;
     array.refresh()?;
     let mut total = Statistics::default();
+    // Under ZFP a dead trace is not fill, so only the mask tells.
+    let beside = array.store().parent().filter(|_| array.tolerance() > 0.0);
+    let mask = beside.and_then(|(group, _)| Array::open(&group.child(MASK).ok()?).ok());
     for block in array.blocks(array.bounds(), BLOCK_BYTES, false) {
-        for piece in array.read_bytes(&block)?.chunks(1 << 16) {
-            let samples = array.dtype().to_f64(piece).unwrap_or_default();
-            let is_data = piece
-                .chunks_exact(array.fill_value().len())
-                .map(|sample| sample != array.fill_value());
-            total.add(
-                &samples
-                    .into_iter()
-                    .zip(is_data)
-                    .filter_map(|(sample, is_data)| is_data.then_some(sample))
-                    .collect::<Vec<_>>(),
-            );
+        let (bytes, item) = (array.read_bytes(&block)?, array.fill_value().len());
+        let cells =
+            |mask: &Array| mask.read_bytes(Region::new(block.ranges().take(mask.bounds().rank()))?);
+        let is_live = mask.as_ref().map_or(Ok(vec![1]), cells)?;
+        let live = bytes
+            .chunks((bytes.len() / is_live.len()).max(1))
+            .zip(is_live)
+            .filter(|own| own.1 != 0);
+        for piece in live.flat_map(|own| own.0.chunks(1 << 16)) {
+            let samples = array.dtype().to_f64(piece).unwrap_or_default().into_iter();
+            let data =
+                samples.zip(piece.chunks_exact(item)).filter(|own| own.1 != array.fill_value());
+            total.add(&Vec::from_iter(data.map(|own| own.0)));
         }
     }
     token.store(array, total).map(drop)

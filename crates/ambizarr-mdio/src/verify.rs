@@ -20,6 +20,9 @@ impl Dataset {
             of_the_group.iter().any(|found| found.repaired && found.problem == Problem::Unfinished);
         findings.extend(of_the_group);
         let dataset = Self::open(self.store())?;
+        if findings.iter().all(|found| found.repaired) {
+            findings.extend(dataset.verify_copies(repair)?);
+        }
         let Some(array) = dataset.counted_variable() else { return Ok(findings) };
         let counting = statistics::counting(array)?;
         if findings.iter().any(|found| !found.repaired)
@@ -33,6 +36,7 @@ impl Dataset {
         }
         if repair {
             statistics::recount(&mut array.clone())?;
+            dataset.share_statistics()?;
         }
         let cause = error!(Conflict, "{}: its statistics are out of date", array.store())
             .suggest("{} counts them", [Remedy::repair(self.store())]);

@@ -13,6 +13,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from .._array import Array
+from .._values import with_statistics
 from .._volume import Volume
 
 
@@ -42,7 +43,7 @@ def _missing_value(stored: Any, dtype: np.dtype[Any]) -> Any:
 
 def _variable(name: str, array: Array) -> Any:
     dimensions = [own or f"{name}_dim_{axis}" for axis, own in enumerate(array.dimension_names)]
-    attributes = dict(array.attrs)
+    attributes = with_statistics(array.attrs)
     attributes.pop("_ARRAY_DIMENSIONS", None)
     if "_FillValue" in attributes:
         attributes["_FillValue"] = _missing_value(attributes["_FillValue"], array.dtype)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from .. import _native, _values
 from .._location import Location, Mode, PathLike, StorageOptions
@@ -22,6 +23,9 @@ __all__ = [
     "open",
     "scan_segy",
 ]
+
+
+Header: TypeAlias = Mapping[str, int | str] | str | None
 
 
 def create(
@@ -56,12 +60,17 @@ def import_segy(
     path: PathLike,
     *,
     template: str | None = None,
-    header: Mapping[str, int | str] | None = None,
+    header: Header = None,
+    duplicates: bool = False,
+    unbinned: str | Sequence[str] = (),
+    wrap_channels: bool = False,
+    fast: str | Sequence[str] = (),
     chunks: Sequence[int] | None = None,
     shards: Sequence[int] | None = None,
     compressor: str | None = None,
     memory: int | str = "1GiB",
     add: bool = False,
+    replace: bool = False,
     fill_gaps: bool = False,
     overwrite: bool = False,
     sync: bool = True,
@@ -70,13 +79,19 @@ def import_segy(
     """Import SEG-Y in mdio-python's layout, or with `add` join it to a dataset on any side.
 
     `template` is "PostStack3DTime" by default. `header` gives the bytes of fields that are not in
-    their standard places, as in `{"inline": 9}`. `fill_gaps` keeps a place for every line between
-    the first and the last, so that later swaths can land there.
+    their standard places, as in `{"inline": 9, "cdp_x": "181:ibm32"}`. `fill_gaps` keeps a place
+    for every line between the first and the last, so that later swaths can land there. The other
+    options are those of `ambizarr segy import`. Notices are warnings.
     """
     location = Location.of(path, "r+", sync, storage_options)
     options = {
         "template": template,
-        "header": ",".join(f"{name}={place}" for name, place in (header or {}).items()),
+        "header": _fields(header),
+        "duplicates": duplicates,
+        "unbinned": [unbinned] if isinstance(unbinned, str) else list(unbinned or ()),
+        "wrap_channels": wrap_channels,
+        "fast": [fast] if isinstance(fast, str) else list(fast or ()),
+        "replace": replace,
         "chunks": _values.optional_integers(chunks, "chunks", 1),
         "shards": _values.optional_integers(shards, "shards", 1),
         "compressor": compressor,
@@ -93,17 +108,37 @@ def import_segy(
 
 
 def export_segy(
-    path: PathLike,
+    path: PathLike | Dataset,
     file: PathLike,
     *,
+    header: Header = None,
     overwrite: bool = False,
     sync: bool = True,
     storage_options: StorageOptions = None,
 ) -> int:
-    """Write a dataset's file headers and live traces in grid order. Return the number of traces."""
-    return open(path, storage_options=storage_options)._handle.export_segy(file, overwrite, sync)
+    """Write the file headers and live traces of a dataset or a selection, in grid order.
+
+    `header` says where fields go, as for `import_segy`. `file` may be a URL. Notices are warnings.
+    Returns the number of traces.
+    """
+    dataset = path if isinstance(path, Dataset) else open(path, storage_options=storage_options)
+    if isinstance(path, Dataset) and storage_options:
+        settings = Location.of(file, "r", sync, storage_options).settings
+        dataset = Dataset(dataclasses.replace(path._location, settings=settings), None, path._picks)
+    notices: list[str] = []
+    count = dataset._narrowed().export_segy(file, _fields(header), overwrite, sync, notices.append)
+    for notice in notices:
+        warnings.warn(notice, stacklevel=2)
+    return count
 
 
-def scan_segy(file: PathLike) -> dict[str, Any]:
-    """A file's format, geometry and likely header bytes."""
-    return dict(json.loads(_native.Dataset.scan_segy(file)))
+def scan_segy(file: PathLike, *, storage_options: StorageOptions = None) -> dict[str, Any]:
+    """A file's format and geometry, and the options of `import_segy` that would import it."""
+    settings = Location.of(file, "r", True, storage_options).settings
+    return dict(json.loads(_native.Dataset.scan_segy(file, list(settings))))
+
+
+def _fields(header: Header) -> str:
+    if isinstance(header, str):
+        return header
+    return ",".join(f"{name}={place}" for name, place in (header or {}).items())

@@ -172,8 +172,9 @@ class Variable(Elements):
 
     @property
     def attrs(self) -> Attributes:
-        """The attributes as they are stored. Changing them stores the change, unchecked."""
-        return self.array.attrs
+        """The attributes, with `statsV1` as an object. Changing them stores the change, unchecked."""
+        stored = self.array.attrs
+        return Attributes(lambda: _values.with_statistics(stored), stored._edit)
 
     @property
     def metadata(self) -> dict[str, Any]:

@@ -3,8 +3,8 @@ use std::time::Instant;
 
 use ambizarr::internal::Optional;
 use ambizarr::{Array, Result};
-use ambizarr_mdio::Dataset;
 use ambizarr_mdio::segy::{self, HeaderFields, Import};
+use ambizarr_mdio::{Dataset, Selector};
 
 use crate::args::{self, Compression, List, Reading, Writing};
 use crate::output::{self, count, say};
@@ -29,6 +29,8 @@ pub struct Scan {
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    reading: Reading,
 }
 
 /// Import SEG-Y as an MDIO dataset, or join a swath to one
@@ -40,13 +42,26 @@ pub struct ImportFiles {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     dest: PathBuf,
-    /// PostStack2D, PostStack3D, CdpOffsetGathers2D or 3D, or CdpAngleGathers2D or 3D, each
-    /// followed by Time or Depth; or StreamerShotGathers2D or 3D [default: PostStack3DTime]
+    /// One of mdio-python's, such as PostStack2DDepth, CdpOffsetGathers3DTime or StreamerShotGathers3D. A
+    /// wrong name lists them all [default: PostStack3DTime]
     #[arg(long, value_name = "NAME")]
     template: Option<String>,
-    /// Where header fields start, counted from 1, as in inline=189,crossline=193 or cable=137:int16
+    /// Where header fields start, counted from 1, as in inline=9,cdp_x=181:ibm32. The types are int8 to
+    /// int64, uint8 to uint64, ibm32, float32 and float64
     #[arg(long, value_name = "NAME=BYTE,...")]
     header: Option<HeaderFields>,
+    /// Keep traces that share a cell, along a further dimension, `trace`
+    #[arg(long)]
+    duplicates: bool,
+    /// Count each gather's traces along `trace`, in place of these dimensions, as in offset
+    #[arg(long, value_name = "NAME,...")]
+    unbinned: Vec<String>,
+    /// Start each cable's channels at 1, where the file numbers them across the cables
+    #[arg(long)]
+    wrap_channels: bool,
+    /// Keep a copy of the amplitude from which slices across these dimensions are quick, as in time
+    #[arg(long, value_name = "NAME,...")]
+    fast: Vec<String>,
     /// The amplitude's unit of reading [default: the template's]
     #[arg(long, value_name = "N,...")]
     chunks: Option<List<u64>>,
@@ -62,6 +77,9 @@ pub struct ImportFiles {
     /// there is none, create it
     #[arg(long, conflicts_with = "overwrite")]
     add: bool,
+    /// With --add, store reprocessed traces over those in their cells
+    #[arg(long, requires = "add")]
+    replace: bool,
     /// Give every line between the first and the last a place, so that later swaths can land there
     #[arg(long)]
     fill_gaps: bool,
@@ -79,6 +97,12 @@ pub struct ImportFiles {
 pub struct Export {
     path: PathBuf,
     file: PathBuf,
+    /// Only these lines, both ends included, as in inline=110:120,crossline=200
+    #[arg(long, value_name = "NAME=FROM:TO,...", value_delimiter = ',', value_parser = selector)]
+    select: Vec<(String, Selector)>,
+    /// Where to write header fields, as for import [default: where they were imported from]
+    #[arg(long, value_name = "NAME=BYTE,...")]
+    header: Option<HeaderFields>,
     /// Replace FILE if it exists
     #[arg(long)]
     overwrite: bool,
@@ -87,6 +111,18 @@ pub struct Export {
     no_sync: bool,
     #[command(flatten)]
     reading: Reading,
+}
+
+fn selector(text: &str) -> Result<(String, Selector), &'static str> {
+    let wrong = "needs a dimension and its lines, as in inline=110:120 or crossline=200";
+    let (name, lines) = text.split_once('=').ok_or(wrong)?;
+    let line = |text: &str| text.trim().parse().map_err(|_| wrong);
+    let end = |text: &str| (!text.trim().is_empty()).then(|| line(text)).transpose();
+    let selector = match lines.split_once(':') {
+        Some((first, last)) => Selector::Between(end(first)?, end(last)?),
+        None => Selector::Values(vec![line(lines)?]),
+    };
+    Ok((name.trim().to_owned(), selector))
 }
 
 impl Segy {
@@ -101,7 +137,7 @@ impl Segy {
 
 impl Scan {
     fn run(self) -> Result<()> {
-        let report = segy::scan(&self.file)?;
+        let report = segy::scan_with(&self.file, self.reading.options())?;
         if self.json {
             output::say_json(&report.to_json())
         } else {
@@ -119,6 +155,12 @@ impl ImportFiles {
             .maybe(self.chunks.as_deref(), Import::chunks)
             .maybe(self.shards.as_deref(), Import::shards)
             .maybe(self.compression.compressor, Import::compressor)
+            .duplicates(self.duplicates)
+            .unbinned(&self.unbinned)
+            .wrap_channels(self.wrap_channels)
+            .fast(&self.fast)
+            .replace(self.replace)
+            .wording(crate::wording::word)
             .memory(self.memory)
             .add(self.add)
             .fill_gaps(self.fill_gaps)
@@ -126,7 +168,8 @@ impl ImportFiles {
             .on_progress(|done, total| output::progress("traces", done, total));
         let (store, started) = (self.writing.open(&self.dest)?, Instant::now());
         let report = crate::signals::interruptible(|| import.run(&store))?;
-        let known = output::also(report.skipped, "there already");
+        let known = output::also(report.replaced, "of them in place of others")
+            + &output::also(report.skipped, "there already");
         say(format_args!(
             "{store}: {} imported{known}, in {:.1} s",
             count(report.written, "trace"),
@@ -151,7 +194,15 @@ impl ImportFiles {
 impl Export {
     fn run(self) -> Result<()> {
         let dataset = Dataset::open(&self.reading.open(&self.path)?)?;
-        let export = segy::Export::default().overwrite(self.overwrite).sync(!self.no_sync);
+        let dataset =
+            self.select.iter().try_fold(dataset, |own, (name, lines)| own.sel(name, lines))?;
+        let export = segy::Export::default()
+            .select(true)
+            .header(self.header.unwrap_or_default())
+            .wording(crate::wording::word)
+            .on_notice(|notice| output::warn("note", notice))
+            .overwrite(self.overwrite)
+            .sync(!self.no_sync);
         let export = export.on_progress(|done, total| output::progress("cells", done, total));
         let traces = crate::signals::interruptible(|| export.run(&dataset, &self.file))?;
         say(format_args!("{}: {}", self.file.display(), count(traces, "trace")));

@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use ambizarr::DataType;
+
+use super::samples;
+
 pub(super) const TRACE_HEADER_BYTES: usize = 240;
 
 /// Consecutive fields, in runs of one width.
@@ -83,12 +87,37 @@ const BINARY: &Runs = &[
     (2, "impulse_polarity_code vibratory_polarity_code"),
 ];
 
-/// A signed integer in a header.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// How a number is spelled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Coding {
+    Signed,
+    Unsigned,
+    Ibm,
+    Ieee,
+}
+
+/// Each type's name, coding and width.
+pub(super) const TYPES: [(&str, Coding, usize); 11] = [
+    ("int8", Coding::Signed, 1),
+    ("int16", Coding::Signed, 2),
+    ("int32", Coding::Signed, 4),
+    ("int64", Coding::Signed, 8),
+    ("uint8", Coding::Unsigned, 1),
+    ("uint16", Coding::Unsigned, 2),
+    ("uint32", Coding::Unsigned, 4),
+    ("uint64", Coding::Unsigned, 8),
+    ("ibm32", Coding::Ibm, 4),
+    ("float32", Coding::Ieee, 4),
+    ("float64", Coding::Ieee, 8),
+];
+
+/// A number in a header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Field {
     /// Counted from 1, as the standard does. [`Field::ORDER`] has 0.
     pub byte: usize,
     pub width: usize,
+    pub coding: Coding,
 }
 
 impl Field {
@@ -96,7 +125,63 @@ impl Field {
     pub const ORDER: Self = Self::new(0, 4);
 
     pub const fn new(byte: usize, width: usize) -> Self {
-        Self { byte, width }
+        Self { byte, width, coding: Coding::Signed }
+    }
+
+    /// The field at `byte` that holds elements of this type as they are.
+    pub fn of_type(byte: usize, data_type: &DataType) -> Option<Self> {
+        let name = data_type.to_string();
+        TYPES.iter().find(|own| own.0 == name).map(|&(_, coding, width)| Self {
+            byte,
+            width,
+            coding,
+        })
+    }
+
+    pub fn type_name(self) -> &'static str {
+        TYPES
+            .iter()
+            .find(|own| (own.1, own.2) == (self.coding, self.width))
+            .map_or("int32", |own| own.0)
+    }
+
+    /// The type that a record holds it in.
+    pub fn data_type(self) -> DataType {
+        self.type_name().parse().unwrap_or(DataType::Float32)
+    }
+
+    pub fn is_float(self) -> bool {
+        matches!(self.coding, Coding::Ibm | Coding::Ieee)
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.byte < other.byte + other.width && other.byte < self.byte + self.width
+    }
+
+    /// Its value, whatever its coding.
+    pub fn number(self, header: &[u8], little_endian: bool) -> f64 {
+        let word = self.unsigned(header, little_endian);
+        match (self.coding, self.width) {
+            (Coding::Signed, _) => self.get(header, little_endian) as f64,
+            (Coding::Unsigned, _) => word as f64,
+            (Coding::Ibm, _) => samples::from_ibm(word),
+            (Coding::Ieee, 4) => f32::from_bits(word as u32).into(),
+            (Coding::Ieee, _) => f64::from_bits(word),
+        }
+    }
+
+    /// Stores a value. False if it is too large, or has a fraction that an integer cannot hold.
+    #[must_use]
+    pub fn set_number(self, header: &mut [u8], value: f64, little_endian: bool) -> bool {
+        let word = match (self.coding, self.width) {
+            (Coding::Ibm, _) => samples::to_ibm(value),
+            (Coding::Ieee, 4) => Some((value as f32).to_bits().into())
+                .filter(|_| (value as f32).is_finite() == value.is_finite()),
+            (Coding::Ieee, _) => Some(value.to_bits()),
+            _ => Some(value as i128 as u64),
+        };
+        word.inspect(|&word| self.set(header, word as i64, little_endian)).is_some()
+            && (self.is_float() || self.number(header, little_endian) == value)
     }
 
     pub fn bytes(self) -> std::ops::Range<usize> {
@@ -107,8 +192,9 @@ impl Field {
         word(&header[self.bytes()], little_endian)
     }
 
+    /// Its value, if it is an integer.
     pub fn get(self, header: &[u8], little_endian: bool) -> i64 {
-        let spare = 64 - 8 * self.width;
+        let spare = if self.coding == Coding::Signed { 64 - 8 * self.width } else { 0 };
         (self.unsigned(header, little_endian) << spare) as i64 >> spare
     }
 
@@ -170,7 +256,7 @@ impl fmt::Display for Field {
             Self { byte, .. } if trace_fields().any(|field| field.1 == *self) => {
                 write!(f, "{byte}")
             }
-            Self { byte, width } => write!(f, "{byte}:int{}", 8 * width),
+            Self { byte, .. } => write!(f, "{byte}:{}", self.type_name()),
         }
     }
 }

@@ -33,12 +33,13 @@ pub(super) struct Segy {
     pub traces: u64,
     /// In microseconds, or thousandths of the unit of depth. `None` if the file gives none.
     pub interval: Option<f64>,
+    /// With any further headers.
     pub first_header: Vec<u8>,
 }
 
 /// Applies a SEG-Y scalar: a negative one divides, and 0 means 1.
-pub(super) fn scaled(value: i64, scalar: i64) -> f64 {
-    if scalar < 0 { value as f64 / -scalar as f64 } else { value as f64 * scalar.max(1) as f64 }
+pub(super) fn scaled(value: f64, scalar: f64) -> f64 {
+    if scalar < 0.0 { value / -scalar } else { value * scalar.max(1.0) }
 }
 
 /// The major and minor revision. Some writers store the two bytes as one swapped word.
@@ -51,15 +52,7 @@ pub(super) fn revision(header: &[u8]) -> (u8, u8) {
 }
 
 impl Segy {
-    /// What a field holds in the header of the trace with this number.
-    pub fn line(&self, field: Field, header: &[u8], trace: u64) -> i32 {
-        match field {
-            Field::ORDER => trace as i32 + 1,
-            _ => field.get(header, self.format.little_endian) as i32,
-        }
-    }
-
-    /// The unit of its coordinates, if it gives one.
+    /// The unit of its lengths, if it gives one.
     pub fn unit(&self) -> Option<&'static str> {
         match Field::new(3255, 2).get(&self.prologue, self.format.little_endian) {
             1 => Some("m"),
@@ -78,11 +71,12 @@ impl Segy {
 
     /// The time of a trace's first sample, in milliseconds.
     pub fn delay(&self, header: &[u8]) -> f64 {
-        let scalar = TRACE_TIME_SCALAR.get(header, self.format.little_endian);
-        let is_scalar = [10, 100, 1000, 10000].contains(&scalar.abs());
-        scaled(
-            TRACE_DELAY.get(header, self.format.little_endian),
-            if is_scalar { scalar } else { 1 },
-        )
+        delay(header, self.format.little_endian)
     }
+}
+
+pub(super) fn delay(header: &[u8], little_endian: bool) -> f64 {
+    let scalar = TRACE_TIME_SCALAR.number(header, little_endian);
+    let is_scalar = [10.0, 100.0, 1000.0, 10000.0].contains(&scalar.abs());
+    scaled(TRACE_DELAY.number(header, little_endian), if is_scalar { scalar } else { 1.0 })
 }

@@ -16,6 +16,8 @@ use super::text;
 use crate::Dataset;
 use crate::names::{FILE_HEADER, FILE_RECORD};
 
+const LATEST: u64 = 2;
+
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct OriginalBytes {
@@ -24,6 +26,9 @@ struct OriginalBytes {
     headers: String,
     samples: usize,
     delay: f64,
+    /// Whether the samples were compressed with loss.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_lossy: bool,
     /// In base64.
     prologue: String,
     epilogue: String,
@@ -34,10 +39,12 @@ pub(super) struct FileHeader {
     pub prologue: Vec<u8>,
     pub epilogue: Vec<u8>,
     pub format: Format,
-    pub headers: HeaderFields,
+    /// `None` if another tool made the dataset.
+    pub headers: Option<HeaderFields>,
+    pub is_lossy: bool,
     /// The length of the imported traces, if that is known.
     pub samples: Option<usize>,
-    /// The time of their first sample.
+    /// What the vertical axis called their first sample.
     pub delay: Option<f64>,
 }
 
@@ -46,7 +53,14 @@ fn text_header(prologue: &[u8]) -> String {
     (0..40).map(|line| &text[line * 80..][..80]).collect::<Vec<_>>().join("\n")
 }
 
-pub(super) fn attributes(segy: &Segy, headers: &HeaderFields) -> JsonObject {
+/// The record has version 2 only if release 0.1.0 would misuse the dataset, as it would one that `is_special`.
+pub(super) fn attributes(
+    segy: &Segy,
+    headers: &HeaderFields,
+    is_lossy: bool,
+    is_special: bool,
+) -> JsonObject {
+    let version = if is_lossy || is_special || !headers.are_basic() { LATEST } else { 1 };
     let little_endian = segy.format.little_endian;
     let mut binary: Value = binary_fields()
         .map(|(name, field)| (name, field.get(&segy.prologue, little_endian)))
@@ -61,13 +75,14 @@ pub(super) fn attributes(segy: &Segy, headers: &HeaderFields) -> JsonObject {
         headers: headers.to_string(),
         samples: segy.samples,
         delay: segy.delay(&segy.first_header),
+        is_lossy,
         prologue,
         epilogue,
     };
     let members = [
         ("textHeader", text_header(&segy.prologue).into()),
         ("binaryHeader", binary),
-        (FILE_RECORD, record::print(record)),
+        (FILE_RECORD, record::print_as(version, record)),
     ];
     members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
@@ -88,7 +103,7 @@ impl FileHeader {
         };
         let record = attributes
             .get(FILE_RECORD)
-            .map(|stored| record::parse::<OriginalBytes>(FILE_RECORD, stored));
+            .map(|stored| record::parse_up_to::<OriginalBytes>(LATEST, FILE_RECORD, stored));
         let record = record
             .transpose()
             .map_err(|error| error.at(format_args!("{}/{FILE_HEADER}", dataset.store())));
@@ -122,15 +137,18 @@ impl FileHeader {
         let stated = Format::new(FORMAT.unsigned(&prologue, little_endian) as u16, little_endian);
         let format = stated.unwrap_or(Format { code: 5, little_endian });
         FORMAT.set(&mut prologue, format.code.into(), little_endian);
-        let headers =
-            record.as_ref().map(|record| record.headers.parse()).transpose()?.unwrap_or_default();
+        let headers = record.as_ref().map(|record| record.headers.parse()).transpose()?;
         Ok(Self {
+            is_lossy: record.as_ref().is_some_and(|record| record.is_lossy),
             prologue,
             epilogue,
             format,
             headers,
-            delay: record.as_ref().map(|record| record.delay),
-            samples: record.map(|record| record.samples),
+            // mdio-python counts from 0, whatever the delay.
+            delay: record.as_ref().map(|record| record.delay).or(binary.is_object().then_some(0.0)),
+            samples: record
+                .map(|record| record.samples)
+                .or(binary["samples_per_trace"].as_u64().map(|count| count as usize)),
         })
     }
 }

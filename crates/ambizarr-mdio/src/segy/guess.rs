@@ -1,130 +1,305 @@
-//! Guessing which header bytes hold a file's dimensions.
+//! Guessing the template, header bytes and grid overrides that import a file.
+//!
+//! Candidates are tried, likeliest first, on the first traces. One that passes is then tried on all
+//! of them, as an import would, so what is suggested works.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use ambizarr::{Remedy, Result};
+use ambizarr::internal::Advice;
+use ambizarr::{Error, Remedy, Result};
 
 use super::HeaderFields;
+use super::coordinates::likely_floats;
 use super::field::{Field, default_field, trace_fields};
 use super::file::Segy;
-use super::lines::Lines;
+use super::import::Survey;
+use super::overrides::{Geometry, Overrides};
 use super::templates::Template;
 
 /// The header bytes are guessed from this many traces at the start.
 pub(super) const SAMPLE: u64 = 20_000;
+/// Each trial reads every header.
+const MOST_TRIALS: usize = 8;
 
-/// Places where the dimensions are often found, likeliest first.
-const USUAL: [(&str, &[usize]); 12] = [
-    ("PostStack3DTime", &[189, 193]),
-    ("CdpOffsetGathers3DTime", &[189, 193, 37]),
-    ("PostStack2DTime", &[21]),
-    ("PostStack3DTime", &[9, 21]),
-    ("PostStack3DTime", &[221, 21]),
-    ("PostStack3DTime", &[181, 185]),
-    ("CdpOffsetGathers2DTime", &[21, 37]),
-    ("StreamerShotGathers2D", &[197, 13]),
-    ("StreamerShotGathers2D", &[9, 13]),
-    ("StreamerShotGathers2D", &[17, 13]),
-    ("StreamerShotGathers3D", &[9, 137, 13]),
-    ("PostStack3DTime", &[17, 13]),
-];
+const STACK: &str = "PostStack3DTime";
+const GATHERS: &str = "CdpOffsetGathers3DTime";
+const LINE: &str = "PostStack2DTime";
+const LINE_GATHERS: &str = "CdpOffsetGathers2DTime";
+const SHOTS: &str = "StreamerShotGathers2D";
+const CABLES: &str = "StreamerShotGathers3D";
 
-/// A template and header bytes under which each trace has a cell of its own.
-pub(super) struct Guess {
-    pub template: Template,
-    pub fields: Vec<Field>,
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Plain,
+    Wrapped,
+    Duplicates,
+    /// Its last dimension.
+    Unbinned,
 }
 
-/// One field of the sampled traces.
+/// A template, the bytes of its dimensions, and the ways to try it.
+type Usual = (&'static str, &'static [usize], &'static [Way]);
+
+const PLAIN: &[Way] = &[Way::Plain];
+const IRREGULAR: &[Way] = &[Way::Plain, Way::Duplicates, Way::Unbinned];
+const STREAMERS: &[Way] = &[Way::Wrapped, Way::Plain];
+
+const USUAL: [Usual; 20] = [
+    (STACK, &[189, 193], PLAIN),
+    (GATHERS, &[189, 193, 37], IRREGULAR),
+    (STACK, &[189, 193], &[Way::Duplicates]),
+    (CABLES, &[197, 137, 13], STREAMERS),
+    (CABLES, &[9, 137, 13], STREAMERS),
+    (CABLES, &[17, 137, 13], STREAMERS),
+    (LINE, &[21], PLAIN),
+    (STACK, &[9, 21], PLAIN),
+    (STACK, &[221, 21], PLAIN),
+    (STACK, &[181, 185], PLAIN),
+    (LINE_GATHERS, &[21, 37], PLAIN),
+    (SHOTS, &[197, 13], PLAIN),
+    (SHOTS, &[9, 13], PLAIN),
+    (SHOTS, &[17, 13], PLAIN),
+    (STACK, &[17, 13], PLAIN),
+    (GATHERS, &[9, 21, 37], IRREGULAR),
+    (GATHERS, &[221, 21, 37], IRREGULAR),
+    (LINE_GATHERS, &[21, 37], IRREGULAR),
+    (SHOTS, &[197, 13], &[Way::Duplicates]),
+    (SHOTS, &[9, 13], &[Way::Duplicates]),
+];
+
+/// The headers of a file's first traces.
+pub(super) struct Sample<'a> {
+    file: &'a Segy,
+    headers: Vec<u8>,
+    columns: HashMap<Field, Column>,
+}
+
+/// One field of those traces.
 pub(super) struct Column {
-    pub name: &'static str,
-    pub field: Field,
-    pub values: Vec<i32>,
+    pub values: Vec<i64>,
     pub distinct: usize,
 }
 
-pub(super) fn sample(segy: &Segy) -> Result<Vec<Column>> {
-    let fields: Vec<_> = trace_fields().collect();
-    let mut table = vec![0; segy.traces.min(SAMPLE) as usize * fields.len()];
-    segy.scan_headers(&mut table, fields.len(), |_, header, row| {
-        row.iter_mut().zip(&fields).for_each(|(value, (_, field))| {
-            *value = field.get(header, segy.format.little_endian) as i32
-        });
-    })?;
-    let column = |(at, &(name, field)): (usize, _)| {
-        let values: Vec<_> = table.iter().skip(at).step_by(fields.len()).copied().collect();
-        Column { name, field, distinct: Lines::distinct(values.iter().copied()).0.len(), values }
-    };
-    Ok(fields.iter().enumerate().map(column).collect())
-}
-
-impl Guess {
-    pub fn of(segy: &Segy) -> Result<Self> {
-        Self::from_columns(&sample(segy)?)
+impl<'a> Sample<'a> {
+    pub fn read(file: &'a Segy) -> Result<Self> {
+        let mut headers = vec![0; file.traces.min(SAMPLE) as usize * file.headers_bytes()];
+        file.scan_headers(&mut headers, file.headers_bytes(), |_, header, into| {
+            into.copy_from_slice(header)
+        })?;
+        Ok(Self { file, headers, columns: HashMap::new() })
     }
 
-    pub fn from_columns(columns: &[Column]) -> Result<Self> {
-        let traces = columns[0].values.len();
-        let at = |byte: &usize| columns.iter().find(|column| column.field.byte == *byte);
-        let cells =
-            |chosen: &[&Column]| chosen.iter().map(|column| column.distinct).product::<usize>();
-        let works =
-            |chosen: &[&Column]| {
-                let mut seen = HashSet::new();
-                (traces..=10 * traces).contains(&cells(chosen))
-                    && (0..traces).all(|trace| {
-                        seen.insert(chosen.iter().fold(0, |key, column| {
-                            key << 32 | u128::from(column.values[trace] as u32)
-                        }))
-                    })
+    fn rows(&self) -> std::slice::Chunks<'_, u8> {
+        self.headers.chunks(self.file.headers_bytes())
+    }
+
+    pub fn column(&mut self, field: Field) -> &Column {
+        if !self.columns.contains_key(&field) {
+            let value = |(header, order)| {
+                if field == Field::ORDER {
+                    order
+                } else {
+                    field.get(header, self.file.format.little_endian)
+                }
             };
-        // A field that is always zero was never filled in.
-        let is_used =
-            |column: &&Column| column.values.iter().any(|value| *value != 0) || traces == 1;
-        let usual = USUAL.iter().filter_map(|(name, bytes)| {
-            Some((
-                *name,
-                bytes.iter().map(|byte| at(byte).filter(is_used)).collect::<Option<Vec<_>>>()?,
-            ))
-        });
-        let varying: Vec<_> =
-            columns.iter().filter(|column| (2..traces).contains(&column.distinct)).collect();
-        let changes =
-            |column: &Column| column.values.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        let mut pairs: Vec<_> = varying
-            .iter()
-            .flat_map(|a| varying.iter().map(move |b| vec![*a, *b]))
-            .filter(|pair| cells(pair) >= traces && changes(pair[0]) < changes(pair[1]))
-            .collect();
-        pairs.sort_by_key(|pair| cells(pair));
-        let found = usual
-            .chain(pairs.into_iter().take(200).map(|pair| (Template::DEFAULT, pair)))
-            .find(|(_, chosen)| works(chosen));
-        let (name, fields) = found
-            .map_or(("PostStack2DTime", vec![Field::ORDER]), |(name, chosen)| {
-                (name, chosen.iter().map(|column| column.field).collect())
-            });
-        Ok(Self { template: Template::named(name)?, fields })
+            let values: Vec<_> = self.rows().zip(1..).map(value).collect();
+            let distinct = values.iter().collect::<HashSet<_>>().len();
+            self.columns.insert(field, Column { values, distinct });
+        }
+        &self.columns[&field]
     }
 
-    pub fn headers(&self) -> HeaderFields {
-        HeaderFields(
-            self.template
-                .spatial
-                .iter()
-                .map(|name| (*name).to_owned())
-                .zip(self.fields.iter().copied())
-                .collect(),
-        )
+    /// The coordinates that look like floats.
+    pub fn floats(&self, fields: &HeaderFields) -> HeaderFields {
+        likely_floats(self.file, fields, self.rows())
+    }
+
+    /// Whether these fields, taken this way, might give each trace a cell. `is_strict` asks that
+    /// the traces of a gather follow each other.
+    fn suits(&mut self, fields: &[Field], way: Way, is_strict: bool) -> bool {
+        fields.iter().for_each(|&field| _ = self.column(field));
+        let columns: Vec<_> = fields.iter().map(|field| &self.columns[field]).collect();
+        let (traces, last) = (columns[0].values.len(), columns[columns.len() - 1]);
+        // A field that is always zero was never filled in.
+        if traces > 1 && columns.iter().any(|own| own.values.iter().all(|value| *value == 0)) {
+            return false;
+        }
+        let used = &columns[..columns.len() - usize::from(way == Way::Unbinned)];
+        let keys: Vec<Vec<_>> =
+            (0..traces).map(|trace| used.iter().map(|own| own.values[trace]).collect()).collect();
+        let live = keys.iter().collect::<HashSet<_>>().len();
+        let cells = used.iter().fold(1, |cells: usize, own| cells.saturating_mul(own.distinct));
+        let has_cables = fields.len() != 3 || fields[2].byte != 13 || columns[1].distinct > 1;
+        let is_sorted = |length: usize| {
+            let gathers = keys.iter().map(|key| &key[..length]).collect::<HashSet<_>>().len();
+            !is_strict || keys.chunk_by(|a, b| a[..length] == b[..length]).count() <= 2 * gathers
+        };
+        has_cables
+            && match way {
+                Way::Plain => {
+                    live == traces
+                        && cells <= if fields.len() == 3 && is_strict { 3 } else { 10 } * traces
+                }
+                Way::Wrapped => {
+                    live == traces
+                        && cells / traces > 1
+                        && cells / columns[1].distinct <= 10 * traces
+                }
+                Way::Duplicates => live > 1 && cells <= 2 * live && is_sorted(used.len().min(2)),
+                Way::Unbinned => {
+                    live > 1 && last.distinct > 1 && cells <= 10 * live && is_sorted(used.len())
+                }
+            }
+    }
+
+    /// Any two fields that might be an inline and a crossline.
+    fn pairs(&mut self) -> Vec<Vec<Field>> {
+        let traces = self.rows().len();
+        let facts = trace_fields().map(|(_, field)| {
+            let column = self.column(field);
+            (field, column.distinct, column.values.chunk_by(i64::eq).count())
+        });
+        let varying: Vec<_> = facts.filter(|own| (2..traces).contains(&own.1)).collect();
+        let pairs = varying.iter().flat_map(|a| varying.iter().map(move |b| (a.1 * b.1, a, b)));
+        let mut pairs: Vec<_> =
+            pairs.filter(|(cells, a, b)| *cells >= traces && a.2 < b.2).collect();
+        pairs.sort_by_key(|pair| pair.0);
+        pairs.into_iter().take(200).map(|(_, a, b)| vec![a.0, b.0]).collect()
     }
 }
 
-impl Guess {
-    /// The options that import a file so.
-    pub fn remedies(&self) -> Vec<Remedy> {
-        let mut unusual = self.headers();
-        unusual.0.retain(|name, field| default_field(name) != Some(*field));
+/// A template, the fields of its dimensions, a way to take them, and whether to be strict.
+type Candidate = (String, Vec<Field>, Way, bool);
+
+fn candidates(sample: &mut Sample, tried: Option<&Geometry>) -> Result<Vec<Candidate>> {
+    let standard = |byte: &usize| {
+        trace_fields()
+            .map(|own| own.1)
+            .find(|own| own.byte == *byte)
+            .unwrap_or(Field::new(*byte, 4))
+    };
+    let usual = |is_strict, given: Option<&HeaderFields>| {
+        let mut found = Vec::new();
+        for (name, bytes, ways) in USUAL {
+            let template = Template::named(name)?;
+            let moved = template.spatial.iter().map(|own| given?.0.get(own.name).copied());
+            let fields: Vec<_> = moved
+                .clone()
+                .zip(bytes)
+                .map(|(moved, byte)| moved.unwrap_or(standard(byte)))
+                .collect();
+            if given.is_none() || moved.flatten().next().is_some() {
+                found.extend(
+                    ways.iter().map(|&way| (name.to_owned(), fields.clone(), way, is_strict)),
+                );
+            }
+        }
+        Ok::<_, Error>(found)
+    };
+    let mut found = Vec::new();
+    if let Some(Geometry { template, headers, .. }) =
+        tried.filter(|own| own.template.name != Template::DEFAULT)
+    {
+        let template = Template::named(&template.name)?;
+        let fields: Vec<_> =
+            template.spatial.iter().filter_map(|own| headers.field(own.name).ok()).collect();
+        let is_binned =
+            ["offset", "angle"].iter().any(|name| template.axis(name) == Some(fields.len() - 1));
+        let ways = [
+            template.axis("cable").map(|_| Way::Wrapped),
+            Some(Way::Duplicates),
+            is_binned.then_some(Way::Unbinned),
+        ];
+        found.extend(
+            ways.into_iter()
+                .flatten()
+                .map(|way| (template.name.clone(), fields.clone(), way, false)),
+        );
+    }
+    if let Some(tried) = tried {
+        found.extend(usual(true, Some(&tried.headers))?);
+    }
+    found.extend(usual(true, None)?);
+    found.extend(sample.pairs().into_iter().map(|pair| (STACK.to_owned(), pair, Way::Plain, true)));
+    found.extend(usual(false, None)?);
+    Ok(found)
+}
+
+/// A geometry that imports the files, as near as may be to one that was `tried`.
+pub(super) fn find(
+    survey: &Survey,
+    sample: &mut Sample,
+    tried: Option<&Geometry>,
+) -> Result<Geometry> {
+    let given = tried.map(|own| own.headers.clone()).unwrap_or_default();
+    let geometry = |name: &str, fields: &[Field], way: Way| {
+        let is_depth = tried.is_some_and(|own| own.template.vertical == "depth");
+        let template = Template::named(&if is_depth {
+            name.replace("Time", "Depth")
+        } else {
+            name.to_owned()
+        })?;
+        let names = template.spatial.iter().map(|own| own.name.to_owned());
+        let overrides = Overrides {
+            duplicates: way == Way::Duplicates,
+            unbinned: names
+                .clone()
+                .next_back()
+                .filter(|_| way == Way::Unbinned)
+                .into_iter()
+                .collect(),
+            wrap_channels: way == Way::Wrapped,
+        };
+        let placed =
+            names.filter(|_| fields.len() == template.spatial.len()).zip(fields.iter().copied());
+        Geometry::new(&template.name, overrides, given.with(&HeaderFields(placed.collect())))
+    };
+    let (mut seen, mut trials) = (Vec::new(), 0);
+    for (name, fields, way, is_strict) in candidates(sample, tried)? {
+        let is_readable = fields.iter().all(|own| own.byte <= sample.file.headers_bytes());
+        if trials < MOST_TRIALS
+            && is_readable
+            && !seen.contains(&(fields.clone(), way))
+            && sample.suits(&fields, way, is_strict)
+        {
+            let geometry = geometry(&name, &fields, way)?;
+            if survey.lay_out(&geometry, false, |error| error).is_ok() {
+                return Ok(geometry);
+            }
+            seen.push((fields, way));
+            trials += 1;
+        }
+    }
+    geometry(LINE, &[Field::ORDER], Way::Plain)
+}
+
+/// Adds to an import's failure the options that would import the files.
+pub(super) fn advise(error: Error, survey: &Survey, tried: &Geometry) -> Error {
+    let mut advice =
+        Advice::new("").then("check {} and {}", ["template", "header"].map(Remedy::option));
+    if let Ok(found) =
+        Sample::read(&survey.files[0]).and_then(|mut sample| find(survey, &mut sample, Some(tried)))
+    {
+        advice = advice.and(" (a scan suggests");
+        advice = found
+            .remedies()
+            .into_iter()
+            .fold(advice, |advice, own| advice.then(" {}", [own]))
+            .and(")");
+    }
+    error.advised(advice)
+}
+
+impl Geometry {
+    /// The options that ask for it.
+    fn remedies(&self) -> Vec<Remedy> {
+        let mut unusual = self.headers.clone();
+        unusual.0.retain(|name, field| name == "shot_point" || default_field(name) != Some(*field));
         let header = (!unusual.0.is_empty()).then(|| Remedy::value("header", unusual));
-        [Remedy::value("template", &self.template.name)].into_iter().chain(header).collect()
+        [Remedy::value("template", &self.template.name)]
+            .into_iter()
+            .chain(header)
+            .chain(self.overrides.remedies())
+            .collect()
     }
 }

@@ -6,16 +6,32 @@ use std::str::FromStr;
 
 use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
 
-use super::field::{Field, TRACE_HEADER_BYTES, default_field, trace_fields};
+use super::field::{Field, TRACE_HEADER_BYTES, TYPES, default_field, trace_fields};
 
-/// Where fields lie in the trace header, as in `inline=9,crossline=21,cable=137:int16`.
+/// Where fields lie in the trace header, as in `inline=9,cable=137:int16,cdp_x=181:ibm32`.
 ///
-/// Bytes count from 1. A field is as wide as the standard's at that byte, or else an `int32`.
+/// A field may have any name. Bytes count from 1, and go on from 241 in revision 2's further
+/// headers. The types are `int8` to `int64`, `uint8` to `uint64`, `ibm32`, `float32` and `float64`.
+/// Without one, a field is as wide as the standard's at that byte, or else an `int32`.
 /// `cdp=order` numbers the traces as they come.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HeaderFields(pub(super) BTreeMap<String, Field>);
 
 impl HeaderFields {
+    /// These, and in place of any of the same name, the `later` ones.
+    pub(super) fn with(&self, later: &Self) -> Self {
+        Self(self.0.clone().into_iter().chain(later.0.clone()).collect())
+    }
+
+    /// Whether release 0.1.0 would understand them.
+    pub(super) fn are_basic(&self) -> bool {
+        self.0.iter().all(|(name, field)| {
+            default_field(name).is_some()
+                && *field == Field::new(field.byte, field.width)
+                && [2, 4].contains(&field.width)
+                && field.byte <= TRACE_HEADER_BYTES
+        })
+    }
     pub(super) fn field(&self, name: &str) -> Result<Field> {
         let field = self.0.get(name).copied().or_else(|| default_field(name));
         field.ok_or_else(|| {
@@ -34,9 +50,7 @@ impl HeaderFields {
             .collect();
         let is_free = |fields: &[(String, Field)], field: Field| {
             field.bytes().end <= TRACE_HEADER_BYTES
-                && fields.iter().all(|(_, other)| {
-                    other.bytes().end < field.byte || field.bytes().end < other.byte
-                })
+                && fields.iter().all(|other| !other.1.overlaps(field))
         };
         for (name, field) in std::mem::take(&mut fields)
             .into_iter()
@@ -60,13 +74,8 @@ impl HeaderFields {
             }
         }
         fields.sort_by_key(|(_, field)| field.byte);
-        let data_type = |width| match width {
-            1 => DataType::Int8,
-            2 => DataType::Int16,
-            _ => DataType::Int32,
-        };
         DataType::Struct(
-            fields.into_iter().map(|(name, field)| (name, data_type(field.width))).collect(),
+            fields.into_iter().map(|(name, field)| (name, field.data_type())).collect(),
         )
     }
 }
@@ -75,46 +84,53 @@ impl FromStr for HeaderFields {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let parse = |item: &str| {
-            let wrong = || {
-                error!(
-                    InvalidInput,
-                    "`{item}` is not NAME=BYTE, NAME=BYTE:int16, NAME=BYTE:int32 or NAME=order"
-                )
-            };
-            let lowercase = item.to_lowercase();
-            let (name, place) = lowercase
-                .split_once('=')
-                .map(|(name, place)| (name.trim().to_owned(), place.trim()))
-                .ok_or_else(wrong)?;
+        let mut fields = BTreeMap::new();
+        for item in text.split(',').filter(|item| !item.trim().is_empty()) {
+            let (name, field) = parse_one(item)?;
+            let earlier = fields.insert(name.clone(), field);
             ensure!(
-                default_field(&name).is_some(),
+                earlier.is_none_or(|own| own == field),
                 InvalidInput,
-                "`{name}` is no header field; use inline, crossline, cdp, offset, angle, \
-                 shot_point, cable, channel, gun, cdp_x, cdp_y or a standard field's name"
+                "`{name}` is given two places"
             );
-            if place == "order" {
-                return Ok((name, Field::ORDER));
-            }
-            let (byte, kind) = place.split_once(':').unwrap_or((place, ""));
-            let byte: usize = byte.parse().map_err(|_| wrong())?;
-            let width = match kind {
-                "" => trace_fields()
-                    .find(|field| field.1.byte == byte)
-                    .map_or(4, |field| field.1.width),
-                "int16" => 2,
-                "int32" => 4,
-                _ => return Err(wrong()),
-            };
-            ensure!(
-                (1..=TRACE_HEADER_BYTES + 1 - width).contains(&byte),
-                InvalidInput,
-                "`{item}` does not lie within bytes 1 to 240"
-            );
-            Ok((name, Field::new(byte, width)))
-        };
-        text.split(',').filter(|item| !item.is_empty()).map(parse).collect::<Result<_>>().map(Self)
+        }
+        Ok(Self(fields))
     }
+}
+
+fn parse_one(item: &str) -> Result<(String, Field)> {
+    let wrong = || error!(InvalidInput, "`{item}` is not NAME=BYTE, NAME=BYTE:TYPE or NAME=order");
+    let lowercase = item.to_lowercase();
+    let (name, place) = lowercase.split_once('=').ok_or_else(wrong)?;
+    let (name, place) = (name.trim().to_owned(), place.trim());
+    let is_a_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    ensure!(is_a_name, InvalidInput, "`{name}` cannot name a field; use letters, digits and `_`");
+    if place == "order" {
+        return Ok((name, Field::ORDER));
+    }
+    let (byte, kind) = place.split_once(':').unwrap_or((place, ""));
+    let byte: usize = byte.trim().parse().map_err(|_| wrong())?;
+    let field = match (kind.trim(), TYPES.iter().find(|own| own.0 == kind.trim())) {
+        ("", _) => trace_fields()
+            .map(|own| own.1)
+            .find(|own| own.byte == byte)
+            .unwrap_or(Field::new(byte, 4)),
+        (_, Some(&(_, coding, width))) => Field { byte, width, coding },
+        (kind, None) => {
+            return Err(error!(
+                InvalidInput,
+                "`{kind}` is no type of a header field; use one of {}",
+                TYPES.map(|own| own.0).join(", ")
+            ));
+        }
+    };
+    ensure!(
+        (1..1 << 16).contains(&byte)
+            && (byte - 1) % TRACE_HEADER_BYTES + field.width <= TRACE_HEADER_BYTES,
+        InvalidInput,
+        "`{item}` does not lie within bytes 1 to 240, nor within a further header"
+    );
+    Ok((name, field))
 }
 
 impl fmt::Display for HeaderFields {
@@ -137,6 +153,7 @@ fn a_record_always_holds_all_240_bytes() {
         "inline=9,crossline=21",
         "inline=11,crossline=13:int16,cdp=order,cdp_x=236",
         "inline=9,cdp=9",
+        "a=7:uint8,cdp_x=181:float64,b=233:ibm32,c=401:float64",
     ] {
         assert_eq!(
             text.parse::<HeaderFields>().unwrap().record().size(),

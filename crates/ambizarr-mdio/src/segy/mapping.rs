@@ -1,58 +1,226 @@
 //! Between trace headers and the records of the variable `headers`.
 
-use ambizarr::{DataType, Result, error};
+use ambizarr::internal::Advice;
+use ambizarr::{DataType, Remedy, Result, ensure, error};
 
 use super::HeaderFields;
-use super::field::{Field, TRACE_HEADER_BYTES};
+use super::field::{Coding, Field, TRACE_HEADER_BYTES, trace_fields};
 
 /// Where each field of a dataset's header records lies in a trace header.
 pub(super) struct Mapping {
-    /// The offset in the record, and the place in the header.
-    fields: Vec<(usize, Field)>,
+    /// Later ones are written over earlier ones.
+    members: Vec<Member>,
     pub record_bytes: usize,
+    /// What the user should know of how the places were found.
+    pub notices: Vec<Advice>,
+}
+
+struct Member {
+    name: String,
+    in_record: Field,
+    in_header: Field,
+    /// Whether both spell it alike, but for the byte order.
+    is_copied: bool,
 }
 
 impl Mapping {
-    /// Records of all 240 bytes are in order. Those of mdio-python are shorter, and go by name.
-    pub fn new(record: &DataType, headers: &HeaderFields) -> Result<Self> {
-        let (DataType::Struct(members), Some(record_bytes)) = (record, record.size()) else {
+    /// Places each field where it is `given`, or else where it was `recorded`. Another tool records
+    /// nothing, so its fields go to their standard places.
+    pub fn new(
+        record: &DataType,
+        recorded: Option<&HeaderFields>,
+        given: &HeaderFields,
+    ) -> Result<Self> {
+        let (DataType::Struct(listed), Some(record_bytes)) = (record, record.size()) else {
             return Err(error!(InvalidInput, "`headers` holds {record}, not records"));
         };
-        let (mut fields, mut offset) = (Vec::new(), 0);
-        for (name, data_type) in members {
+        let (mut members, mut byte, mut unknown) = (Vec::new(), 1, Vec::new());
+        for (name, data_type) in listed {
             let width = data_type.size().unwrap_or(0);
-            let field = match record_bytes {
-                TRACE_HEADER_BYTES => Some(Field::new(offset + 1, width)),
-                _ => headers
+            let in_record = Field::of_type(byte, data_type).unwrap_or(Field::new(byte, width));
+            let usual = match recorded.map(|own| own.0.get(name).filter(|own| own.byte == byte)) {
+                Some(known) => Some(known.copied().unwrap_or(in_record)),
+                None if in_record.is_float() && width == 4 => None,
+                None if record_bytes == TRACE_HEADER_BYTES => Some(in_record),
+                None => given
                     .field(name)
                     .ok()
-                    .filter(|field| field.width == width && *field != Field::ORDER),
+                    .filter(|own| own.width == width)
+                    .map(|own| Field { byte: own.byte, ..in_record }),
             };
-            fields.push((
-                offset,
-                field.ok_or_else(|| {
-                    error!(
-                        Unsupported,
-                        "the dataset does not say where the header field `{name}` lies"
-                    )
-                })?,
-            ));
-            offset += width;
+
+            let own = given
+                .0
+                .get(name)
+                .copied()
+                .filter(|own| *own != Field::ORDER && own.byte <= TRACE_HEADER_BYTES);
+            // Another tool's float that is given only a byte is no better known.
+            let own = own.map(|own| {
+                Some(own)
+                    .filter(|own| recorded.is_some() || own.is_float() || !in_record.is_float())
+            });
+            match own.unwrap_or(usual).filter(|own| own.bytes().end <= TRACE_HEADER_BYTES) {
+                Some(in_header) => members.push(Member::new(name, in_record, in_header)),
+                None => unknown.push((name, in_record)),
+            }
+            byte += width;
         }
-        Ok(Self { fields, record_bytes })
+        ensure!(unknown.is_empty(), refusal(&unknown, given));
+        members.sort_by_key(|member| given.0.contains_key(&member.name));
+        let notices = if recorded.is_some() { Vec::new() } else { vec![assumed(&members, given)] };
+        Ok(Self { members, record_bytes, notices })
     }
 
-    pub fn to_record(&self, header: &[u8], little_endian: bool, record: &mut [u8]) {
-        for (offset, field) in &self.fields {
-            transfer(&header[field.bytes()], &mut record[*offset..][..field.width], little_endian);
-        }
+    /// The part of a record that holds the field at a byte of the header.
+    pub fn in_record(&self, byte: usize) -> Option<Field> {
+        self.members.iter().rfind(|own| own.in_header.byte == byte).map(|own| own.in_record)
     }
 
-    pub fn to_header(&self, record: &[u8], little_endian: bool, header: &mut [u8]) {
-        for (offset, field) in &self.fields {
-            transfer(&record[*offset..][..field.width], &mut header[field.bytes()], little_endian);
-        }
+    /// The name of the record's field that starts at a byte of the header.
+    pub fn name_at(&self, byte: usize) -> Option<&str> {
+        self.members.iter().rfind(|own| own.in_header.byte == byte).map(|own| own.name.as_str())
     }
+
+    /// Says whether the record would give back the very same bytes.
+    pub fn to_record(&self, header: &[u8], little_endian: bool, record: &mut [u8]) -> Result<bool> {
+        let mut is_exact = true;
+        for member @ &Member { in_record, in_header, .. } in &self.members {
+            if member.is_copied {
+                transfer(&header[in_header.bytes()], &mut record[in_record.bytes()], little_endian);
+                continue;
+            }
+            let value = in_header.number(header, little_endian);
+            let fits = in_record.set_number(record, value, true)
+                && in_record.number(record, true) == value;
+            ensure!(fits, member.misfit(value, in_record));
+            is_exact &= in_header.coding != Coding::Ibm
+                || super::samples::to_ibm(value) == Some(in_header.unsigned(header, little_endian));
+        }
+        Ok(is_exact)
+    }
+
+    pub fn to_header(&self, record: &[u8], little_endian: bool, header: &mut [u8]) -> Result<()> {
+        for member @ &Member { in_record, in_header, .. } in &self.members {
+            if member.is_copied {
+                transfer(&record[in_record.bytes()], &mut header[in_header.bytes()], little_endian);
+            } else {
+                let value = in_record.number(record, true);
+                ensure!(
+                    in_header.set_number(header, value, little_endian),
+                    member.misfit(value, in_header)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Like [`new`](Self::new), where each field that is `given` must be written, and in bytes of its own.
+    pub fn for_export(
+        record: &DataType,
+        recorded: Option<&HeaderFields>,
+        given: &HeaderFields,
+    ) -> Result<Self> {
+        let usual = Self::new(record, recorded, &HeaderFields::default()).ok();
+        let mut mapping = Self::new(record, recorded, given)?;
+        let check = |text: String| {
+            Err(error!(InvalidInput, "{text}").suggest("check {}", [Remedy::option("header")]))
+        };
+        for (name, &field) in &given.0 {
+            if field == Field::ORDER || field.byte > TRACE_HEADER_BYTES {
+                return check(format!("`{name}` can be written only within bytes 1 to 240"));
+            }
+            if let Some(other) = given.0.iter().find(|own| own.0 != name && own.1.overlaps(field)) {
+                return check(format!("`{name}` and `{}` would share bytes", other.0));
+            }
+            // A dimension such as `offset` goes by the standard's name in the records.
+            if mapping.members.iter().all(|own| own.name != *name) {
+                let place = recorded.unwrap_or(&HeaderFields::default()).field(name).ok();
+                let Some(in_record) = usual
+                    .as_ref()
+                    .zip(place)
+                    .and_then(|(usual, place)| usual.in_record(place.byte))
+                else {
+                    return check(format!("its headers have no field `{name}`"));
+                };
+                mapping.members.push(Member::new(name, in_record, field));
+            }
+        }
+        Ok(mapping)
+    }
+
+    /// Refuses a file that codes as a float what the records hold as an integer.
+    pub fn check_codings(&self) -> Result<()> {
+        let mixed =
+            self.members.iter().find(|own| own.in_header.is_float() && !own.in_record.is_float());
+        mixed.map_or(Ok(()), |Member { name, in_record, in_header, .. }| {
+            Err(error!(
+                InvalidInput,
+                "holds `{name}` as {}, not {}; import all the files again with one coding",
+                in_record.type_name(),
+                in_header.type_name()
+            ))
+        })
+    }
+}
+
+impl Member {
+    fn new(name: &str, in_record: Field, in_header: Field) -> Self {
+        let are_integers = !in_record.is_float() && !in_header.is_float();
+        let is_copied = in_record.width == in_header.width
+            && (are_integers || in_record.coding == in_header.coding);
+        Self { name: name.to_owned(), in_record, in_header, is_copied }
+    }
+
+    fn misfit(&self, value: f64, target: Field) -> ambizarr::Error {
+        error!(
+            InvalidInput,
+            "its `{}` is {value:e}, which {} cannot hold",
+            self.name,
+            target.type_name()
+        )
+        .suggest("check the byte and the type in {}", [Remedy::option("header")])
+    }
+}
+
+fn refusal(unknown: &[(&String, Field)], given: &HeaderFields) -> ambizarr::Error {
+    let example = |(name, own): &(&String, Field)| {
+        let byte = given.field(name).map_or("BYTE".to_owned(), |field| field.byte.to_string());
+        format!(
+            "{name}={byte}:{}",
+            if own.data_type() == DataType::Float32 { "ibm32" } else { own.type_name() }
+        )
+    };
+    let names: Vec<_> = unknown.iter().map(|own| format!("`{}`", own.0)).collect();
+    let examples: Vec<_> = unknown.iter().map(example).collect();
+    error!(
+        InvalidInput,
+        "does not record the byte or the coding of {} in its trace headers",
+        names.join(", ")
+    )
+    .suggest(
+        "give them, as in {}, where a 32-bit float is either ibm32 or float32",
+        [Remedy::value("header", examples.join(","))],
+    )
+}
+
+/// mdio-python drops a standard field when another is moved onto it, which shows where that was.
+fn assumed(members: &[Member], given: &HeaderFields) -> Advice {
+    let is_dropped = |field: &Field| members.iter().all(|own| !own.in_header.overlaps(*field));
+    let last = members.iter().map(|own| own.in_header.byte).max().unwrap_or(0);
+    let holes = trace_fields().map(|own| own.1).filter(|own| own.byte < last && is_dropped(own));
+    let holes: Vec<_> =
+        holes.filter(|_| given.0.is_empty()).map(|own| own.byte.to_string()).collect();
+    let which = if given.0.is_empty() { "" } else { " for the fields that were not given" };
+    let mut text = format!(
+        "the dataset does not record where its header fields lie, so the standard bytes are assumed{which}"
+    );
+    if (1..=16).contains(&holes.len()) {
+        text += &format!(
+            ". Some were probably at bytes {}, which none of its fields has",
+            holes.join(", ")
+        );
+    }
+    Advice::new(text).then("; {} says otherwise", [Remedy::option("header")])
 }
 
 #[inline(always)]

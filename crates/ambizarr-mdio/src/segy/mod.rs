@@ -10,6 +10,7 @@
 //! ```
 
 mod cells;
+mod coordinates;
 mod export;
 mod field;
 mod file;
@@ -19,6 +20,7 @@ mod header_fields;
 mod import;
 mod lines;
 mod mapping;
+mod overrides;
 mod parse;
 mod reader;
 mod samples;
@@ -26,7 +28,9 @@ mod scan;
 mod templates;
 mod text;
 
+pub(crate) use cells::Cells;
 pub use export::Export;
 pub use header_fields::HeaderFields;
+pub(crate) use import::halved_to_fit;
 pub use import::{Import, Report};
 pub use scan::{Scan, scan, scan_with};

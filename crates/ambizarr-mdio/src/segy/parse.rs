@@ -216,7 +216,7 @@ impl Parser {
             InvalidInput,
             "has over the limit of 16 MiB of text before or after its traces"
         );
-        let first_header = self.read(start..start + TRACE_HEADER_BYTES as u64)?;
+        let first_header = self.read(start..start + self.trace_bytes(0))?;
         Ok(Segy {
             path: path.clone(),
             size: self.size,

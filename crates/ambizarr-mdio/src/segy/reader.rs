@@ -6,7 +6,6 @@ use ambizarr::internal::input::InputFile;
 use ambizarr::internal::parallel;
 use ambizarr::{Error, Result};
 
-use super::field::TRACE_HEADER_BYTES;
 use super::file::Segy;
 
 /// One thread's way into the traces.
@@ -42,7 +41,7 @@ impl Segy {
         Error::from(error).at(self.path.display())
     }
 
-    /// Calls `visit`, on all cores, with each trace's number, header and `width` slots of `into`.
+    /// Calls `visit`, on all cores, with each trace's number, headers and `width` slots of `into`.
     pub fn scan_headers<T: Send>(
         &self,
         into: &mut [T],
@@ -60,13 +59,13 @@ impl Segy {
                 let (mut reader, mut trace) = (self.reader()?, (task * per_task) as u64);
                 for slots in slots.chunks_mut(at_once * width) {
                     let length =
-                        (slots.len() / width - 1) * self.trace_bytes() + TRACE_HEADER_BYTES;
+                        (slots.len() / width - 1) * self.trace_bytes() + self.headers_bytes();
                     for (bytes, slots) in reader
                         .bytes(trace, length)?
                         .chunks(self.trace_bytes())
                         .zip(slots.chunks_mut(width))
                     {
-                        visit(trace, &bytes[..TRACE_HEADER_BYTES], slots);
+                        visit(trace, &bytes[..self.headers_bytes()], slots);
                         trace += 1;
                     }
                 }

@@ -174,6 +174,14 @@ impl Format {
     }
 }
 
+pub(super) fn from_ibm(word: u64) -> f64 {
+    value(Kind::Ibm, 4, word)
+}
+
+pub(super) fn to_ibm(number: f64) -> Option<u64> {
+    spell(Kind::Ibm, 4, number)
+}
+
 fn power_of_two(exponent: i64) -> f64 {
     f64::from_bits(((1023 + exponent) as u64) << 52)
 }

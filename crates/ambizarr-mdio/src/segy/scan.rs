@@ -7,10 +7,10 @@ use ambizarr::internal::input::Inputs;
 use ambizarr::{Result, StoreOptions};
 use serde_json::{Value, json};
 
-use super::field::Field;
-use super::file::{HEADER_BYTES, Segy, TEXT_BYTES};
-use super::guess::{Guess, SAMPLE, sample};
-use super::lines::Lines;
+use super::field::{Field, trace_fields};
+use super::file::{HEADER_BYTES, TEXT_BYTES};
+use super::guess::{self, SAMPLE, Sample};
+use super::import::Survey;
 use super::text;
 
 /// A file's format and geometry.
@@ -25,29 +25,31 @@ pub fn scan(path: impl AsRef<Path>) -> Result<Scan> {
 /// Like [`scan`], where `options` say how to reach a URL.
 pub fn scan_with(path: impl AsRef<Path>, options: StoreOptions) -> Result<Scan> {
     let path = path.as_ref();
-    let segy = Segy::open(&Inputs::new(options).at(path))?;
-    let columns = sample(&segy)?;
-    let guess = Guess::from_columns(&columns)?;
-    let mut dimensions = json!({});
-    let mut cells = 1u64;
-    for (name, field) in guess.template.spatial.iter().zip(&guess.fields) {
-        let mut keys = vec![0; segy.traces as usize];
-        segy.scan_headers(&mut keys, 1, |trace, header, key| {
-            key[0] = segy.line(*field, header, trace)
-        })?;
-        let lines = Lines::distinct(keys.into_iter());
-        cells = cells.saturating_mul(lines.0.len() as u64);
-        let byte = if *field == Field::ORDER { json!(null) } else { json!(field.byte) };
-        dimensions[name] = json!({
-            "byte": byte, "first": lines.0.first(), "last": lines.0.last(),
+    let survey = Survey::open(&[path.to_owned()], &Inputs::new(options))?;
+    let (segy, mut sample) = (&survey.files[0], Sample::read(&survey.files[0])?);
+    let mut geometry = guess::find(&survey, &mut sample, None)?;
+    let mut floats = sample.floats(&geometry.headers);
+    floats.0.retain(|_, field| {
+        geometry.headers.0.values().all(|own| *own == Field::ORDER || !own.overlaps(*field))
+    });
+    geometry.headers = geometry.headers.with(&floats);
+    let notice = format!("the coordinates look like floats: {floats}; check them against a map");
+    let (keys, _, grid) = survey.lay_out(&geometry, false, |error| error)?;
+    let (mut dimensions, cells) = (json!({}), grid.cells.0.size());
+    for (own, column) in geometry.template.spatial.iter().zip(&keys.columns) {
+        let (field, lines) =
+            (geometry.source(own.name)?.filter(|own| *own != Field::ORDER), &column.lines);
+        dimensions[own.name] = json!({
+            "byte": field.map(|field| field.byte), "first": lines.0.first(), "last": lines.0.last(),
             "step": lines.step(), "count": lines.0.len(),
         });
     }
-    let varying = columns.iter().filter(|column| column.distinct > 1).map(|column| {
-        json!({
-            "byte": column.field.byte, "name": column.name, "min": column.values.iter().min(),
+    let varying = trace_fields().filter_map(|(name, field)| {
+        let column = Some(sample.column(field)).filter(|column| column.distinct > 1)?;
+        Some(json!({
+            "byte": field.byte, "name": name, "min": column.values.iter().min(),
             "max": column.values.iter().max(), "distinct": column.distinct,
-        })
+        }))
     });
     let encoding = if text::is_ebcdic(&segy.prologue[..TEXT_BYTES]) { "EBCDIC" } else { "ASCII" };
     Ok(Scan(json!({
@@ -63,8 +65,12 @@ pub fn scan_with(path: impl AsRef<Path>, options: StoreOptions) -> Result<Scan> 
         "samples": segy.samples,
         "interval_us": segy.interval,
         "delay_ms": segy.delay(&segy.first_header),
-        "template": guess.template.name,
-        "header": guess.headers().to_string(),
+        "template": geometry.template.name,
+        "header": geometry.headers.to_string(),
+        "duplicates": geometry.overrides.duplicates,
+        "unbinned": geometry.overrides.unbinned,
+        "wrap_channels": geometry.overrides.wrap_channels,
+        "notices": Vec::from_iter((!floats.0.is_empty()).then_some(notice)),
         "cells": cells,
         "dimensions": dimensions,
         "varying_fields": varying.collect::<Value>(),
@@ -115,7 +121,21 @@ impl fmt::Display for Scan {
             let step = lines["step"].as_i64().map(|step| format!(" by {step}")).unwrap_or_default();
             writeln!(f, "  {name:<10}  {first} to {last}{step} ({count} values)")?;
         }
-        writeln!(f, "  likely      --template {} --header {}", fact("template"), fact("header"))?;
+        write!(f, "  likely      --template {} --header {}", fact("template"), fact("header"))?;
+        self.0["unbinned"][0]
+            .as_str()
+            .iter()
+            .try_for_each(|name| write!(f, " --unbinned {name}"))?;
+        for name in ["duplicates", "wrap_channels"].into_iter().filter(|name| self.0[name] == true)
+        {
+            write!(f, " --{}", name.replace('_', "-"))?;
+        }
+        writeln!(f)?;
+        self.0["notices"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .try_for_each(|own| writeln!(f, "  note        {}", text(own)))?;
         write!(f, "\n  Fields that vary in the first {SAMPLE} traces:")?;
         for field in self.0["varying_fields"].as_array().into_iter().flatten() {
             let [byte, name, min, max, distinct] =

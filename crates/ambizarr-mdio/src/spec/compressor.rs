@@ -73,7 +73,8 @@ fn zfp(given: schema::Zfp, data_type: &DataType, path: &str) -> Result<Value> {
         error!(InvalidInput, "`{path}.mode`: `{}` is not one of {}", given.mode, modes.join(", "))
     })?;
     // numcodecs numbers the modes from 2.
-    let mut configuration = json!({"mode": mode + 2});
+    let mut configuration =
+        json!({"mode": mode + 2, "tolerance": null, "rate": null, "precision": null});
     match settings.get(mode) {
         Some((name, Value::Null)) => {
             return Err(error!(
@@ -98,11 +99,6 @@ fn zfp(given: schema::Zfp, data_type: &DataType, path: &str) -> Result<Value> {
         given.mode != "fixed_accuracy" || matches!(data_type, Float32 | Float64),
         InvalidInput,
         "`{path}.mode`: fixed_accuracy needs floats, not {data_type}"
-    );
-    ensure!(
-        cfg!(feature = "zfp"),
-        InvalidInput,
-        "`{path}`: this build lacks ZFP; build with the feature `zfp`, or use blosc"
     );
     Ok(json!({"name": "numcodecs.zfpy", "configuration": configuration}))
 }

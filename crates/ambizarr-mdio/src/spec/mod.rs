@@ -7,6 +7,7 @@ pub(crate) mod variable;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use ambizarr::internal::input::Inputs;
 use ambizarr::internal::{Optional, files, json};
 use ambizarr::{ArrayBuilder, DataType, Error, ErrorKind, JsonObject, Result, ensure, error};
 use schema::typed;
@@ -35,16 +36,16 @@ impl Spec {
     /// Reads and validates a file. An error gives the JSON path.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let spec =
-            files::read_text(&ambizarr::internal::input::Inputs::default().at(path), MOST_BYTES)
-                .and_then(|text| Self::parse(&text));
+        let spec = files::read_text(&Inputs::default().at(path), MOST_BYTES)
+            .and_then(|text| Self::parse(&text));
         spec.map_err(|error| error.at(path.display()))
     }
 
     /// Validates JSON text. An error gives the JSON path.
     pub fn parse(text: &str) -> Result<Self> {
-        let value = json::parse(text.as_bytes())
+        let mut value = json::parse(text.as_bytes())
             .map_err(|cause| Error::new(ErrorKind::InvalidInput, cause))?;
+        schema::respell_counts(&mut value, false);
         let root: schema::Root = typed(&value, "spec")?;
         let created = typed::<schema::DatasetMetadata>(&root.metadata, "metadata")?.created_on;
         let is_time = chrono::DateTime::parse_from_rfc3339(&created).is_ok();

@@ -22,6 +22,39 @@ pub(super) fn typed<T: DeserializeOwned>(value: &Value, path: &str) -> Result<T>
     })
 }
 
+/// Makes `20.0` into `20` wherever the spec has a count, as JSON Schema allows either.
+pub(super) fn respell_counts(value: &mut Value, is_a_count: bool) {
+    const COUNTS: [&str; 11] = [
+        "size",
+        "chunkShape",
+        "shardShape",
+        "clevel",
+        "level",
+        "shuffle",
+        "typesize",
+        "blocksize",
+        "precision",
+        "count",
+        "counts",
+    ];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| respell_counts(item, is_a_count)),
+        Value::Object(members) => {
+            for (name, member) in members.iter_mut().filter(|own| own.0 != "attributes") {
+                respell_counts(member, COUNTS.contains(&name.as_str()));
+            }
+        }
+        _ => {
+            let is_whole = |number: &f64| number.fract() == 0.0 && number.abs() <= 2f64.powi(53);
+            if let Some(number) =
+                value.as_f64().filter(is_whole).filter(|_| is_a_count && value.is_f64())
+            {
+                *value = (number as i64).into();
+            }
+        }
+    }
+}
+
 /// Tells a key that is null from one that is absent.
 fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(
     value: D,

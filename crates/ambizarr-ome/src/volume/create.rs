@@ -20,7 +20,7 @@ impl Volume {
         options: &VolumeOptions,
     ) -> Result<Self> {
         let describe = || {
-            options.base_level(&data_type).check()?;
+            options.base_level(&data_type)?.check()?;
             options.check_channels(options.channels.unwrap_or(1), true)?;
             let (downsample, (axes, scale)) =
                 (options.downsample.unwrap_or_default(), options.axes()?);
@@ -68,7 +68,7 @@ impl Volume {
             .map_err(|error| error.at(store))?;
         if description.settings.is_some() && description.datasets.len() == 1 {
             options
-                .base_level(data_type)
+                .base_level(data_type)?
                 .create_or_open(&store.child(&description.datasets[0].path)?)?;
         }
         let mut volume = Self::open(store)?;

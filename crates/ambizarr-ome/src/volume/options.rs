@@ -181,18 +181,23 @@ impl VolumeOptions {
         self.described_channels().map(drop)
     }
 
-    pub(super) fn base_level(&self, data_type: &DataType) -> ArrayBuilder {
+    pub(super) fn base_level(&self, data_type: &DataType) -> Result<ArrayBuilder> {
+        ensure!(
+            self.compressor.is_none_or(|own| !own.is_lossy()),
+            InvalidInput,
+            "a pyramid needs exact values; choose another compressor"
+        );
         let [chunks, shards] = self.shapes(data_type);
         let full = |[t, c]: [u64; 2], space: [u64; 3]| {
             let leading = [self.has_times.then_some(t), self.channels.map(|_| c)];
             leading.into_iter().flatten().chain(space).collect::<Vec<_>>()
         };
         let names = [self.has_times.then_some("t"), self.channels.map(|_| "c")];
-        Array::builder(&full([0, self.channels.unwrap_or(0)], [0; 3]), data_type.clone())
+        Ok(Array::builder(&full([0, self.channels.unwrap_or(0)], [0; 3]), data_type.clone())
             .chunks(&full([1; 2], chunks))
             .shards(&full([1; 2], shards))
             .compressor(self.compressor.unwrap_or_default())
             .form(self.form)
-            .dimension_names(names.into_iter().flatten().chain(["z", "y", "x"]))
+            .dimension_names(names.into_iter().flatten().chain(["z", "y", "x"])))
     }
 }

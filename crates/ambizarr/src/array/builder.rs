@@ -232,9 +232,9 @@ impl ArrayBuilder {
             DataType::Bytes => json!({"name": "vlen-bytes", "configuration": {}}),
             _ => little_endian(),
         };
-        let compressor = self.compressor.to_json(self.data_type.size().unwrap_or(1));
+        let codecs = self.compressor.after(serializer, self.data_type.size().unwrap_or(1));
         let checksum = self.checksum.then(|| json!({"name": "crc32c"}));
-        [Some(serializer), compressor, checksum].into_iter().flatten().collect()
+        codecs.into_iter().chain(checksum).collect()
     }
 
     /// Halves the longest axis until the chunk is small enough. An empty axis is there to grow.

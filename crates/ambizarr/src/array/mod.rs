@@ -209,6 +209,13 @@ impl Array {
         &self.metadata.codecs.listed
     }
 
+    /// How far ZFP may take a value from the one that was written: 0 without loss, and infinite if
+    /// its mode sets no bound.
+    #[doc(hidden)]
+    pub fn tolerance(&self) -> f64 {
+        self.metadata.codecs.chain.as_ref().map_or(0.0, |chain| chain.tolerance())
+    }
+
     /// Its attributes. Python writes `NaN`, `Infinity` and integers beyond 64 bits, which JSON
     /// values cannot hold. They appear here as marked strings, and are stored back as they were.
     pub fn attributes(&self) -> JsonObject {

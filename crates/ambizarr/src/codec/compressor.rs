@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::blosc;
 use crate::{Error, Result, error};
 
-/// How to compress chunks: `none`, `zstd[:LEVEL]`, `gzip[:LEVEL]` or `blosc[:CNAME[:LEVEL]]`.
+/// How to compress chunks: `none`, `zstd[:LEVEL]`, `gzip[:LEVEL]`, `blosc[:CNAME[:LEVEL]]`, or for
+/// floats `zfp:TOLERANCE`, which changes each value by up to that much.
 ///
 /// ```
 /// let compressor: ambizarr::Compressor = "blosc:lz4".parse()?;
@@ -25,6 +26,8 @@ enum Choice {
     Zstd(i32),
     Gzip(i32),
     Blosc(&'static str, i32),
+    /// With the bits of its tolerance.
+    Zfp(u64),
 }
 
 impl Compressor {
@@ -47,8 +50,24 @@ impl Compressor {
                 });
                 ("blosc", configuration)
             }
+            Choice::Zfp(bits) => (
+                "numcodecs.zfpy",
+                json!({"mode": 4, "tolerance": f64::from_bits(bits), "rate": null, "precision": null}),
+            ),
         };
         Some(json!({"name": name, "configuration": configuration}))
+    }
+
+    /// Whether it changes values.
+    #[doc(hidden)]
+    pub fn is_lossy(&self) -> bool {
+        matches!(self.0, Choice::Zfp(_))
+    }
+
+    /// The codecs of a chunk. ZFP takes the place of the `serializer`.
+    #[doc(hidden)]
+    pub fn after(&self, serializer: Value, item: usize) -> Vec<Value> {
+        (!self.is_lossy()).then_some(serializer).into_iter().chain(self.to_json(item)).collect()
     }
 }
 
@@ -75,6 +94,17 @@ impl FromStr for Compressor {
             Some("none") => Some(Choice::None),
             Some("zstd") => Some(Choice::Zstd(level(parts.next(), 1, -131_072, 22)?)),
             Some("gzip") => Some(Choice::Gzip(level(parts.next(), 5, 0, 9)?)),
+            Some("zfp") => {
+                let tolerance = parts.next().and_then(|part| part.parse::<f64>().ok());
+                let wrong =
+                    || error!(InvalidInput, "`{text}` needs a tolerance above 0, as in zfp:0.01");
+                Some(Choice::Zfp(
+                    tolerance
+                        .filter(|own| own.is_normal() && *own > 0.0)
+                        .ok_or_else(wrong)?
+                        .to_bits(),
+                ))
+            }
             Some("blosc") => {
                 let wanted = parts.next().unwrap_or("zstd");
                 let name =
@@ -92,8 +122,8 @@ impl FromStr for Compressor {
         choice.filter(|_| parts.next().is_none()).map(Self).ok_or_else(|| {
             error!(
                 InvalidInput,
-                "`{text}` is not a compressor; use none, zstd[:LEVEL], gzip[:LEVEL] or \
-                 blosc[:CNAME[:LEVEL]]"
+                "`{text}` is not a compressor; use none, zstd[:LEVEL], gzip[:LEVEL], \
+                 blosc[:CNAME[:LEVEL]] or zfp:TOLERANCE"
             )
         })
     }
@@ -105,6 +135,7 @@ impl fmt::Display for Compressor {
             Choice::None => f.write_str("none"),
             Choice::Zstd(level) => write!(f, "zstd:{level}"),
             Choice::Gzip(level) => write!(f, "gzip:{level}"),
+            Choice::Zfp(bits) => write!(f, "zfp:{}", f64::from_bits(bits)),
             Choice::Blosc(name, level) => write!(f, "blosc:{name}:{level}"),
         }
     }

@@ -12,6 +12,7 @@ mod numeric;
 mod parse;
 pub(crate) mod shard;
 mod strings;
+mod zfp;
 mod zstd;
 
 use std::ops::Range;
@@ -50,6 +51,7 @@ enum Serializer {
     /// A shard that is coded in one piece: one inside another, or under a compressor.
     Shard(Sharding, Box<Chain>),
     Foreign(foreign::Serializer),
+    Zfp(zfp::Zfp),
     /// A filter on numbers, and the codecs of what it gives.
     Numeric(numeric::Numeric, Box<Chain>),
 }
@@ -111,6 +113,7 @@ impl Chain {
             Serializer::Foreign(foreign) => {
                 foreign.decode(&bytes, &self.stored_shape(shape))?.into()
             }
+            Serializer::Zfp(zfp) => zfp.decode(&bytes, size / self.item())?.into(),
             Serializer::Numeric(numeric, inner) => {
                 numeric.decode(&inner.decode_all(bytes, shape)?).into()
             }
@@ -144,11 +147,29 @@ impl Chain {
             Serializer::Foreign(foreign) => {
                 foreign.encode(&chunk, &self.stored_shape(shape))?.into()
             }
+            Serializer::Zfp(zfp) => {
+                zfp.encode(&chunk, &self.stored_shape(shape), &self.fill)?.into()
+            }
             Serializer::Numeric(numeric, inner) => {
                 inner.encode(numeric.encode(&chunk, &self.fill)?.into(), shape)?
             }
         };
         self.filters.iter().try_fold(bytes, |bytes, filter| filter.encode(bytes))
+    }
+
+    /// The chain for a chunk that was decoded and changed, if that is another.
+    pub fn again(&self) -> Option<Self> {
+        let Serializer::Zfp(zfp) = &self.serializer else { return None };
+        Some(Self { serializer: Serializer::Zfp(zfp.again()), ..self.clone() })
+    }
+
+    /// How far ZFP may take a value from the one that was written.
+    pub fn tolerance(&self) -> f64 {
+        match &self.serializer {
+            Serializer::Zfp(zfp) => zfp.tolerance(),
+            Serializer::Shard(_, inner) => inner.tolerance(),
+            _ => 0.0,
+        }
     }
 
     /// A decoded chunk that is all fill.
@@ -197,6 +218,8 @@ impl Chain {
             Serializer::LittleEndian | Serializer::BigEndian(_) => decoded,
             Serializer::Numeric(_, inner) => inner.limit(shape, inner.filters.len()),
             Serializer::Foreign(_) => decoded * 8 + (1 << 16),
+            // An axis of one element is padded to a block of four.
+            Serializer::Zfp(_) => decoded * 80 + (1 << 16),
             Serializer::Strings(_) | Serializer::Shard(..) => limits::CHUNK_BYTES,
         };
         self.filters[..stages].iter().fold(serialized, |bytes, _| bytes + bytes / 4 + (1 << 12))

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::numeric::Numeric;
+use super::zfp::Zfp;
 use super::{Chain, Filter, Serializer, Strings, foreign};
 use crate::codec::shard::Sharding;
 use crate::dtype::DataType;
@@ -109,7 +110,7 @@ fn parse_chain(
         }
         let filter = Filter::parse(codec, fill.len())?;
         let known = matches!(name, "transpose" | "bytes" | "vlen-utf8" | "vlen-bytes" | SHARDING);
-        if filter.is_none() && !known && foreign::role(codec).is_none() {
+        if filter.is_none() && !known && !Zfp::is_named(name) && foreign::role(codec).is_none() {
             return Err(
                 codec.unsupported(format_args!("is `{name}`, a codec that this version lacks"))
             );
@@ -124,6 +125,9 @@ fn parse_chain(
             _ if filter.is_some() => filters.extend(filter),
             "transpose" => permute(&mut order, codec)?,
             _ if foreign::role(codec) == Some(foreign::Role::Elementwise) => foreign.push(codec),
+            _ if Zfp::is_named(name) && foreign.is_empty() => {
+                serializer = Some(Serializer::Zfp(Zfp::parse(codec, data_type)?))
+            }
             _ if !known || !foreign.is_empty() => {
                 foreign.push(codec);
                 serializer = Some(Serializer::Foreign(foreign::Serializer::parse(

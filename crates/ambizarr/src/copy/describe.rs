@@ -29,6 +29,12 @@ pub(super) fn describe(
     let shards = options.shards.clone().unwrap_or_else(|| array.shards().map(round_up));
     let shards = shards.filter(|_| !options.is_v2());
     let compressor = options.compressor.or_else(|| needed_compressor(array, options));
+    ensure!(
+        !window.is_an_image || compressor.is_none_or(|own| !own.is_lossy()),
+        InvalidInput,
+        "{}: a pyramid needs exact values; choose another compressor",
+        array.store()
+    );
     let mut builder = ArrayBuilder::like(array, &window.span.shape()).chunks(&chunks).form(form);
     if let Some(compressor) = compressor {
         let checksum = metadata.codecs.listed.iter().any(|codec| codec["name"] == "crc32c");
@@ -74,6 +80,8 @@ fn options_for(array: &Array, dimensions: &[Option<String>], options: &CopyOptio
     if names == dimensions {
         return own;
     }
+    // Coordinates and headers must stay exact.
+    own.compressor = own.compressor.filter(|compressor| !compressor.is_lossy());
     let by_name = |sizes: &Vec<u64>| -> Option<Vec<u64>> {
         let size = |name: &Option<String>| {
             Some(sizes[dimensions.iter().position(|d| d.is_some() && d == name)?])

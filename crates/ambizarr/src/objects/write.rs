@@ -240,6 +240,7 @@ impl Chunks<'_> {
     /// Decodes a chunk if any of it survives, copies the patches in, and encodes it.
     fn paint(&self, edit: &Edit<Patches>, old: Option<Blob>) -> Result<Option<Blob>> {
         let shape = edit.chunk.dims();
+        let again = old.as_ref().and_then(|_| self.chain.again());
         let mut chunk = match old {
             Some(old) => self.chain.decode_all(old, &shape)?.into_buffer(),
             None if edit.what.iter().all(|patch| matches!(patch.source, Source::Fill)) => {
@@ -268,7 +269,7 @@ impl Chunks<'_> {
                 None => window.narrow(to).fill(&self.chain.fill),
             });
         }
-        Ok(self.chain.encode_unless_fill(chunk, &shape)?.map(Blob::from))
+        Ok(again.as_ref().unwrap_or(&self.chain).encode_unless_fill(chunk, &shape)?.map(Blob::from))
     }
 
     fn read_tile(&self, file: &File, offset: u64, whole: &Region, tile: &Region) -> Result<Buffer> {

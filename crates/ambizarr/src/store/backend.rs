@@ -57,6 +57,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Replaces whatever is there. No piece is [`Piece::Old`].
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()>;
 
+    /// Replaces whatever is there with a file of any size.
+    fn upload(&self, _key: &str, _file: std::fs::File) -> Result<()> {
+        Err(crate::error!(Unsupported, "takes no uploads"))
+    }
+
     /// Removes whatever is there, if anything.
     fn delete(&self, key: &str) -> Result<()>;
 

@@ -64,6 +64,24 @@ pub fn save<T>(path: &Path, sync: bool, write: impl FnOnce(&mut File) -> Result<
     Ok(result)
 }
 
+/// Like [`save`], where the place may be in an object store. The file then waits in the system's
+/// temporary directory until it is whole.
+pub fn save_anywhere<T>(
+    place: &Input,
+    sync: bool,
+    write: impl FnOnce(&mut File) -> Result<T>,
+) -> Result<T> {
+    if !is_url(place) {
+        return save(place, sync, write);
+    }
+    let store = place.store()?.writable();
+    store.check_writable()?;
+    let mut file =
+        tempfile::tempfile().map_err(|error| Error::from(error).at("the scratch file"))?;
+    let result = write(&mut file)?;
+    store.writing("", |key| store.backend.upload(key, file)).map(|()| result)
+}
+
 /// Refuses an input that replacing `store` would delete.
 pub fn check_outside(path: &Path, store: &Store) -> Result<()> {
     let is_inside = store.inputs().at(path).store()?.is_within(store);

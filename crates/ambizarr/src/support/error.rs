@@ -44,7 +44,7 @@ pub struct Error {
 impl Error {
     /// An error of `kind`.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), advice: None }
+        Self { kind, message: unmarked(message), advice: None }
     }
 
     /// What the caller can do about it.
@@ -116,6 +116,12 @@ impl Error {
     pub(crate) fn in_request(self) -> Self {
         self.of_kind(ErrorKind::InvalidInput)
     }
+}
+
+/// Without the marker under which a bare `NaN` is carried.
+fn unmarked(message: impl fmt::Display) -> String {
+    let text = message.to_string();
+    if text.contains("literal:") { super::json::unmarked(text) } else { text }
 }
 
 impl fmt::Display for Error {

@@ -51,6 +51,17 @@ pub(crate) fn brief(value: &Value) -> String {
     }
 }
 
+/// A message, with each literal in it as the user wrote it.
+pub(crate) fn unmarked(mut message: String) -> String {
+    let escaped = MARKER.escape_debug().to_string();
+    for opening in [format!("string \"{escaped}"), format!("\"{escaped}"), format!("\"{MARKER}")] {
+        while let Some((before, rest)) = message.split_once(&opening) {
+            message = before.to_owned() + &rest.replacen('"', "", 1);
+        }
+    }
+    message.replace(MARKER, "")
+}
+
 fn is_literal(token: &[u8]) -> bool {
     let Ok(token) = str::from_utf8(token) else { return false };
     let digits = token.strip_prefix('-').unwrap_or(token);

@@ -1,10 +1,12 @@
 //! From the bytes of traces to the elements of each variable.
 
-use ambizarr::{DataType, Result, error};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::traces::Traces;
+use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
+
+use super::traces::{Located, Traces};
 use crate::segy::field::{Field, TRACE_HEADER_BYTES};
-use crate::segy::file::scaled;
+
 use crate::segy::reader::Reader;
 use crate::segy::samples::Decoded;
 
@@ -52,7 +54,7 @@ impl<'a> Traces<'a> {
                 );
                 let decoded = decoded.map_err(|error| error.at(segy.path.display()))?;
                 if decoded == Decoded::Inexactly {
-                    self.is_inexact.store(true, std::sync::atomic::Ordering::Relaxed);
+                    self.is_inexact.store(true, Relaxed);
                     return Err(error!(
                         InvalidInput,
                         "{} has a sample that the dataset's {} cannot hold; import all the files \
@@ -66,29 +68,56 @@ impl<'a> Traces<'a> {
                     segy.format.swap(&DataType::Int32, &mut words);
                     words
                 };
-                run.spellings
-                    .extend((decoded == Decoded::OddlySpelled).then(|| (at, words(stored))));
+                let is_odd = decoded == Decoded::OddlySpelled && self.amplitude.tolerance() == 0.0;
+                run.spellings.extend(is_odd.then(|| (at, words(stored))));
                 run.extensions.extend(words(&headers[TRACE_HEADER_BYTES..]));
-                self.mapping.to_record(
-                    headers,
-                    little,
-                    &mut run.records[at * record_bytes..][..record_bytes],
-                );
-                let get = |field: Field| {
-                    if field == Field::ORDER { 0 } else { field.get(headers, little) }
-                };
-                for (&(array, field), values) in self.coordinates.iter().zip(&mut run.coordinates) {
-                    match array.dtype() {
-                        DataType::Float64 => {
-                            values.extend(scaled(get(field), get(self.scalar)).to_le_bytes())
-                        }
-                        _ => values
-                            .extend(get(field).to_le_bytes().iter().take(array.fill_value().len())),
-                    }
+                let record = &mut run.records[at * record_bytes..][..record_bytes];
+                let in_trace = |error: Error| error.at(self.survey.describe(traces[at]));
+                if !self.mapping.to_record(headers, little, record).map_err(in_trace)? {
+                    self.has_odd_words.store(true, Relaxed);
+                }
+                for (own, values) in self.coordinates.iter().zip(&mut run.coordinates) {
+                    own.push(headers, file, little, values).map_err(in_trace)?;
                 }
                 at += 1;
             }
         }
         Ok(run)
+    }
+}
+
+impl Located<'_> {
+    /// Adds its value in one trace of a file, as an element.
+    fn push(
+        &self,
+        headers: &[u8],
+        file: usize,
+        little_endian: bool,
+        values: &mut Vec<u8>,
+    ) -> Result<()> {
+        let raw = if self.field == Field::ORDER {
+            0.0
+        } else {
+            self.field.number(headers, little_endian)
+        };
+        // An integer that is taken for a float is next to nothing.
+        ensure!(
+            raw == 0.0 || raw.is_nan() || raw.abs() > 1e-20,
+            error!(
+                InvalidInput,
+                "its `{}` is {raw:e} as {}, so it is coded otherwise",
+                self.name,
+                self.field.type_name()
+            )
+            .suggest("check {}; one dataset has one coding", [Remedy::option("header")])
+        );
+        let (value, start) =
+            (self.on_the_map[file].map_or(raw, |own| own.read(headers)), values.len());
+        values.extend(self.array.fill_value());
+        if !self.element.set_number(&mut values[start..], value, true) {
+            values[start..].copy_from_slice(self.array.fill_value());
+            self.has_misfits.store(true, Relaxed);
+        }
+        Ok(())
     }
 }

@@ -1,19 +1,21 @@
 //! The variables of an imported dataset, as mdio-python lays them out.
 
-use std::ops::Range;
-
 use ambizarr::internal::{Optional, little_endian};
-use ambizarr::{ArrayBuilder, Compressor, DataType, JsonObject, Remedy, Result, ensure, error};
+use ambizarr::{
+    ArrayBuilder, Compressor, DataType, JsonObject, Region, Remedy, Result, ensure, error,
+};
 use serde_json::{Value, json};
 
 use super::Import;
+use super::axis::Axis;
 use super::survey::Survey;
 use crate::Spec;
 use crate::names::{AMPLITUDE, EXTENSIONS, FILE_HEADER, HEADERS, MASK};
+use crate::segy::coordinates::{COORDINATES, Measure};
 use crate::segy::field::TRACE_HEADER_BYTES;
-use crate::segy::file::Segy;
-use crate::segy::templates::Template;
-use crate::segy::{HeaderFields, file_header};
+use crate::segy::file_header;
+use crate::segy::overrides::Geometry;
+use crate::segy::templates::{SHOT_INDEX, Template};
 use crate::spec::variable::{builder, check_shards};
 
 /// Small variables are one chunk, up to these sizes.
@@ -33,12 +35,13 @@ fn has_whole_numbers(values: &[f64]) -> bool {
 impl Import {
     pub(super) fn spec(
         &self,
-        template: &Template,
+        geometry: &Geometry,
         survey: &Survey,
-        headers: &HeaderFields,
-        spatial: &[u64],
+        axes: &[Axis],
+        cells: &Region,
         samples: &DataType,
     ) -> Result<Spec> {
+        let (Geometry { template, headers, overrides }, spatial) = (geometry, &cells.shape()[..]);
         let (first, names, rank) = (&survey.files[0], template.dimensions(), spatial.len());
         let shape = [spatial, &[first.samples as u64]].concat();
         let chunks = self.chunks.clone().unwrap_or(template.chunks.to_vec());
@@ -57,9 +60,12 @@ impl Import {
                 })?;
         }
         let (blosc, zstd): (Compressor, Compressor) = ("blosc:zstd:5".parse()?, "zstd:0".parse()?);
-        let array = |axes: Range<usize>, data_type: &DataType, compressor, attributes| {
-            variable(&shape[axes.clone()], &names[axes], data_type, compressor, attributes)
+        let array = |axes: &[usize], data_type: &DataType, compressor, attributes| {
+            let (shape, names): (Vec<_>, Vec<_>) =
+                axes.iter().map(|&axis| (shape[axis], names[axis].clone())).unzip();
+            variable(&shape, &names, data_type, compressor, attributes)
         };
+        let leading = |rank: usize| Vec::from_iter(0..rank);
         let roomy = |axis: usize| {
             if axis < rank && (self.fill_gaps || shape[axis] < 16) {
                 shape[axis].max(ROOM)
@@ -67,12 +73,14 @@ impl Import {
                 shape[axis]
             }
         };
-        let whole = |rank: usize, most| halved_to_fit((0..rank).map(roomy).collect(), most);
-        let coordinates: Vec<_> = template.coordinates.iter().map(|entry| entry.0).collect();
+        let whole =
+            |axes: &[usize], most| halved_to_fit(axes.iter().copied().map(roomy).collect(), most);
+        let coordinates: Vec<_> = template.coordinates.iter().map(|own| own.name).collect();
         let located = json!({"coordinates": coordinates.join(" ")});
         let like_amplitude = |rank: usize, data_type: &DataType| {
+            let compressor = self.compressor.filter(|own| rank == names.len() || !own.is_lossy());
             let builder =
-                array(0..rank, data_type, self.compressor.unwrap_or(blosc), located.clone())
+                array(&leading(rank), data_type, compressor.unwrap_or(blosc), located.clone())
                     .chunks(&chunks[..rank]);
             builder.maybe(self.shards.as_ref().map(|shards| &shards[..rank]), ArrayBuilder::shards)
         };
@@ -83,26 +91,40 @@ impl Import {
             variables.push((name.to_owned(), builder));
             Ok(())
         };
-        for (axis, name) in names.iter().enumerate() {
-            let is_whole = axis < rank || has_whole_numbers(&survey.vertical());
-            let data_type = if is_whole { DataType::Int32 } else { DataType::Float64 };
-            add(name, array(axis..axis + 1, &data_type, zstd, json!({})).chunks(&[roomy(axis)]))?;
+        let measure = survey.measure(geometry);
+        let attributes = |name| {
+            units(name, first.unit(), measure).map_or(json!({}), |units| json!({"unitsV1": units}))
+        };
+        for (axis, name) in names.iter().enumerate().filter(|own| own.1 != SHOT_INDEX) {
+            let data_type = match template.spatial.get(axis) {
+                Some(own) => axes[axis].data_type(&own.data_type, cells.range(axis)),
+                None if has_whole_numbers(&survey.vertical()) => DataType::Int32,
+                None => DataType::Float64,
+            };
+            add(name, array(&[axis], &data_type, zstd, attributes(name)).chunks(&[roomy(axis)]))?;
         }
         add(AMPLITUDE, like_amplitude(rank + 1, samples))?;
         add(HEADERS, like_amplitude(rank, &headers.record()))?;
         if first.extensions > 0 {
             add(EXTENSIONS, like_amplitude(rank, &extension_record(first.extensions)))?;
         }
-        let mask = array(0..rank, &DataType::Bool, blosc, located.clone());
-        add(MASK, mask.chunks(&whole(rank, MASK_BYTES)))?;
-        for &(name, rank) in template.coordinates {
-            let (data_type, attributes) = coordinate(name, first);
-            let chunks = whole(rank, COORDINATE_BYTES / 8);
-            add(name, array(0..rank, &data_type, blosc, attributes).chunks(&chunks))?;
+        let mask = array(&leading(rank), &DataType::Bool, blosc, located.clone());
+        add(MASK, mask.chunks(&whole(&leading(rank), MASK_BYTES)))?;
+        for own in &template.coordinates {
+            let axes: Vec<_> =
+                own.dimensions.iter().filter_map(|name| template.axis(name)).collect();
+            let chunks = whole(&axes, COORDINATE_BYTES / 8);
+            add(
+                own.name,
+                array(&axes, &own.data_type, blosc, attributes(own.name)).chunks(&chunks),
+            )?;
         }
-        let attributes = file_header::attributes(first, headers).into();
-        add(FILE_HEADER, array(0..0, &DataType::FixedText(1), zstd, attributes))?;
-        Ok(Spec { metadata: metadata(template), variables })
+        let is_special =
+            overrides.wrap_channels || measure == Measure::Angles || !self.fast.is_empty();
+        let is_lossy = self.compressor.is_some_and(|own| own.is_lossy());
+        let attributes = file_header::attributes(first, headers, is_lossy, is_special).into();
+        add(FILE_HEADER, array(&[], &DataType::FixedText(1), zstd, attributes))?;
+        Ok(Spec { metadata: metadata(template, overrides.to_json(template, &chunks)), variables })
     }
 }
 
@@ -113,16 +135,16 @@ fn variable(
     compressor: Compressor,
     mut attributes: Value,
 ) -> ArrayBuilder {
-    let codecs = [Some(little_endian()), compressor.to_json(data_type.size().unwrap_or(1))];
+    let codecs = compressor.after(little_endian(), data_type.size().unwrap_or(1));
     if matches!(data_type, DataType::Float32 | DataType::Float64) {
         // NaN, as xarray spells it.
         attributes["_FillValue"] = "AAAAAAAA+H8=".into();
     }
-    builder(shape, data_type, names, codecs.into_iter().flatten().collect())
-        .attributes(object(attributes))
+    builder(shape, data_type, names, codecs).attributes(object(attributes))
 }
 
-fn halved_to_fit(mut chunks: Vec<u64>, most: u64) -> Vec<u64> {
+/// Halves the longest axis until a chunk has at most so many elements.
+pub(crate) fn halved_to_fit(mut chunks: Vec<u64>, most: u64) -> Vec<u64> {
     while chunks.iter().product::<u64>() > most
         && let Some(longest) = chunks.iter_mut().max()
     {
@@ -140,24 +162,28 @@ fn extension_record(headers: usize) -> DataType {
     DataType::Struct((0..headers * TRACE_HEADER_BYTES).step_by(4).map(word).collect())
 }
 
-/// The type and attributes of a coordinate variable.
-fn coordinate(name: &str, file: &Segy) -> (DataType, Value) {
-    match (name, file.unit()) {
-        ("gun", _) => (DataType::UInt8, json!({})),
-        (_, Some(unit)) => (DataType::Float64, json!({"unitsV1": {"length": unit}})),
-        (_, None) => (DataType::Float64, json!({})),
+/// The `unitsV1` of a dimension or coordinate, given the file's unit of `length`.
+pub(super) fn units(name: &str, length: Option<&str>, measure: Measure) -> Option<Value> {
+    let is_on_the_map = COORDINATES.iter().any(|own| own.0 == name);
+    match (name, measure) {
+        ("angle" | "azimuth", _) => Some(json!({"angle": "deg"})),
+        // mdio-python spells micro with the Greek letter.
+        ("epoch", _) => Some(json!({"time": "\u{3bc}s"})),
+        (_, Measure::Angles) if is_on_the_map => Some(json!({"angle": "deg"})),
+        (_, Measure::Lengths) if is_on_the_map => Some(json!({"length": length?})),
+        ("offset", _) => Some(json!({"length": length?})),
+        _ => None,
     }
 }
 
-fn metadata(template: &Template) -> JsonObject {
+fn metadata(template: &Template, overrides: Option<Value>) -> JsonObject {
+    let mut attributes = object(template.attributes());
+    attributes.insert("defaultVariableName".to_owned(), AMPLITUDE.into());
+    attributes.extend(overrides.map(|own| ("gridOverrides".to_owned(), own)));
     object(json!({
         "apiVersion": "1.0.0",
         "createdOn": chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
         "name": template.name,
-        "attributes": {
-            "surveyType": if template.name.contains("3D") { "3D" } else { "2D" },
-            "gatherType": template.gather_type,
-            "defaultVariableName": AMPLITUDE,
-        },
+        "attributes": attributes,
     }))
 }

@@ -4,23 +4,33 @@ mod add;
 mod axis;
 mod convert;
 mod create;
+mod fit;
+mod gathers;
+mod keys;
 mod known;
 mod layout;
+mod notices;
+mod precedents;
 mod store;
 mod survey;
 mod traces;
+mod turn;
 
 use std::path::PathBuf;
 
-use ambizarr::internal::Progress;
+use ambizarr::internal::{Advice, Progress, Wording};
 use ambizarr::{Compressor, DataType, ErrorKind, Form, Remedy, Result, Store, error};
 use axis::Axis;
-use survey::{EMPTY, Grid, Keys, Survey};
+pub(crate) use layout::halved_to_fit;
+pub(super) use survey::Survey;
+use survey::{EMPTY, Grid};
 use traces::Traces;
 
 use super::HeaderFields;
 use super::file_header::FileHeader;
-use crate::names::{AMPLITUDE, FILE_HEADER, MASK};
+use super::overrides::Overrides;
+use super::templates::SHOT_INDEX;
+use crate::names::{AMPLITUDE, FILE_HEADER};
 use crate::{Dataset, statistics};
 
 /// Imports SEG-Y files in mdio-python's layout, or joins them to a dataset.
@@ -30,6 +40,10 @@ pub struct Import {
     files: Vec<PathBuf>,
     template: Option<String>,
     headers: HeaderFields,
+    overrides: Overrides,
+    fast: Vec<String>,
+    replace: bool,
+    wording: Wording,
     chunks: Option<Vec<u64>>,
     shards: Option<Vec<u64>>,
     compressor: Option<Compressor>,
@@ -48,6 +62,8 @@ pub struct Report {
     pub dataset: Dataset,
     /// Traces stored.
     pub written: u64,
+    /// Those of them that took the place of others.
+    pub replaced: u64,
     /// Traces that the dataset had already.
     pub skipped: u64,
     /// The amplitude's form at the start, if the dataset existed.
@@ -63,6 +79,10 @@ impl Import {
             files: files.into_iter().map(Into::into).collect(),
             template: None,
             headers: HeaderFields::default(),
+            overrides: Overrides::default(),
+            fast: Vec::new(),
+            replace: false,
+            wording: Remedy::to_string,
             chunks: None,
             shards: None,
             compressor: None,
@@ -74,8 +94,7 @@ impl Import {
         }
     }
 
-    /// One of mdio-python's post-stack, CDP gather or streamer shot templates. By default
-    /// `PostStack3DTime`.
+    /// One of mdio-python's templates. By default `PostStack3DTime`.
     pub fn template(self, name: &str) -> Self {
         Self { template: Some(name.to_owned()), ..self }
     }
@@ -83,6 +102,40 @@ impl Import {
     /// Header fields that are not in their standard places.
     pub fn header(self, fields: HeaderFields) -> Self {
         Self { headers: fields, ..self }
+    }
+
+    /// Keeps traces that share a cell, along a further dimension, `trace`.
+    pub fn duplicates(mut self, duplicates: bool) -> Self {
+        self.overrides.duplicates = duplicates;
+        self
+    }
+
+    /// Counts the traces of each gather along `trace`, in place of these dimensions.
+    pub fn unbinned(mut self, dimensions: &[impl AsRef<str>]) -> Self {
+        self.overrides.unbinned = names(dimensions);
+        self
+    }
+
+    /// Starts the channels of each cable at 1, where the file numbers them across all cables.
+    pub fn wrap_channels(mut self, wrap: bool) -> Self {
+        self.overrides.wrap_channels = wrap;
+        self
+    }
+
+    /// Keeps a copy of the amplitude, such as `fast_time`, for slices across each of these dimensions.
+    pub fn fast(self, dimensions: &[impl AsRef<str>]) -> Self {
+        Self { fast: names(dimensions), ..self }
+    }
+
+    /// With [`add`](Self::add), stores a trace over a different one that is in its cell.
+    pub fn replace(self, replace: bool) -> Self {
+        Self { replace, ..self }
+    }
+
+    /// How notices spell the options that they name.
+    #[doc(hidden)]
+    pub fn wording(self, wording: Wording) -> Self {
+        Self { wording, ..self }
     }
 
     /// The amplitude's chunks, in place of the template's.
@@ -95,7 +148,7 @@ impl Import {
         Self { shards: Some(shards.to_vec()), ..self }
     }
 
-    /// For the amplitude and the headers. By default Blosc with zstd at level 5.
+    /// For the amplitude, and unless it is lossy, the headers. By default Blosc with zstd at level 5.
     pub fn compressor(self, compressor: Compressor) -> Self {
         Self { compressor: Some(compressor), ..self }
     }
@@ -129,12 +182,13 @@ impl Import {
 
     /// Runs the import.
     pub fn run(&self, store: &Store) -> Result<Report> {
+        ambizarr::ensure!(
+            self.add || !self.replace,
+            error!(InvalidInput, "only traces that are added can replace others")
+                .suggest("pass {} too", [Remedy::switch("add")])
+        );
         let survey = Survey::open(&self.files, &store.inputs())?;
         match Dataset::open(store) {
-            Ok(dataset) if self.add && dataset.variable(MASK).is_err() => Err(error!(
-                Conflict,
-                "{store}: has no `{MASK}`; if a first import is still creating it, wait for that"
-            )),
             Ok(dataset) if self.add => self.add_to(dataset, &survey),
             Ok(_) if !self.overwrite => Err(error!(AlreadyExists, "{store}: exists already")
                 .suggest(
@@ -147,19 +201,41 @@ impl Import {
     }
 
     fn store(&self, traces: &Traces, axes: &[Axis], grid: &Grid) -> Result<statistics::Statistics> {
-        for axis in axes {
+        for axis in axes.iter().filter(|axis| axis.name != SHOT_INDEX) {
             let array = traces.dataset.variable(axis.name)?;
-            array.write(array.bounds(), &axis.lines(array.bounds().range(0))?)?;
+            array.write_bytes(array.bounds(), &axis.elements(array, array.bounds().range(0))?)?;
         }
         widen_export_format(traces.dataset, traces.survey)?;
         let total = grid.traces.iter().filter(|&&trace| trace != EMPTY).count() as u64;
         traces.store(grid, |done| self.progress.report(done, total))
     }
 
+    fn worded(&self, notices: Vec<Advice>) -> Vec<String> {
+        notices.iter().map(|notice| notice.worded(self.wording)).collect()
+    }
+
+    /// Refuses a copy for a dimension that there is not.
+    fn check_fast(&self, dimensions: &[String]) -> Result<()> {
+        self.fast.iter().find(|name| !dimensions.contains(name)).map_or(Ok(()), |name| {
+            Err(error!(
+                InvalidInput,
+                "there is no dimension `{name}`; there are {}",
+                dimensions.join(", ")
+            )
+            .suggest("check {}", [Remedy::option("fast")]))
+        })
+    }
+
     /// What the grid leaves of the memory.
     fn data_memory(&self, grid: &Grid) -> u64 {
         self.memory.saturating_sub(size_of_val(&grid.traces[..]) as u64).max(self.memory / 4)
     }
+}
+
+fn names(given: &[impl AsRef<str>]) -> Vec<String> {
+    let names =
+        given.iter().flat_map(|own| own.as_ref().split(',')).map(|name| name.trim().to_lowercase());
+    names.filter(|name| !name.is_empty()).collect()
 }
 
 /// The type that holds the samples of all the files, and is the dataset's if there is one.
@@ -199,28 +275,4 @@ fn widen_export_format(dataset: &Dataset, survey: &Survey) -> Result<()> {
         }
         Ok(())
     })
-}
-
-fn notices(survey: &Survey, keys: &Keys) -> Vec<String> {
-    let cells: usize = keys.lines.iter().map(|lines| lines.0.len()).product();
-    let notices = [
-        (
-            survey.files[0].interval.is_none(),
-            "the file gives no sample interval, so 4 ms is assumed".to_owned(),
-        ),
-        (
-            keys.delays_vary,
-            "the traces differ in their recording delay; the vertical axis is the first trace's, \
-             and each keeps its own in its header"
-                .to_owned(),
-        ),
-        (
-            cells > 2 * survey.traces as usize,
-            format!(
-                "only {} of {cells} cells have a trace; if that is a surprise, check the header bytes",
-                survey.traces
-            ),
-        ),
-    ];
-    notices.into_iter().filter_map(|(applies, notice)| applies.then_some(notice)).collect()
 }

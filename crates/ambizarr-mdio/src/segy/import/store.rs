@@ -9,31 +9,89 @@ use ambizarr::{Array, ArrayBuilder, Batch, DataType, Region, Result, ensure};
 
 use super::convert::Run;
 use super::survey::{EMPTY, Grid};
-use super::traces::{BLOCK_BYTES, RUN_BYTES, Traces};
+use super::traces::{BLOCK_BYTES, Located, RUN_BYTES, Traces};
 use crate::names::{EXTENSIONS, HEADERS, MASK, SPELLINGS};
-use crate::segy::cells::with_all_samples;
+use crate::segy::cells::{Cells, with_all_samples};
 use crate::spec::variable::builder;
 use crate::statistics::Statistics;
+
+/// About what the batches spend on a run, beside its data.
+const RUN_OVERHEAD: usize = 1000;
+
+/// The coordinates and the mask, which are stored after the samples.
+struct Small {
+    batches: Vec<Batch>,
+    /// For each coordinate that traces share: its box, and the trace that gives each of its values.
+    sources: Vec<Option<(Cells, Vec<u32>)>>,
+}
+
+fn sources(own: &Located, grid: &Grid) -> Result<Option<(Cells, Vec<u32>)>> {
+    let whole = &grid.cells.0;
+    if own.axes.iter().copied().eq(0..whole.rank()) {
+        return Ok(None);
+    }
+    let span = Cells(Region::new(own.axes.iter().map(|&axis| whole.range(axis)))?);
+    let mut sources = vec![EMPTY; span.0.size() as usize];
+    let live = grid
+        .traces
+        .chunks(grid.cells.row_length())
+        .enumerate()
+        .filter(|row| row.1.iter().any(|&trace| trace != EMPTY));
+    for (number, row) in live.take(if own.is_unbinned { 1 } else { usize::MAX }) {
+        let mut cell = grid.cells.coordinates(number * row.len());
+        for &trace in row {
+            let source = &mut sources[span.number(own.axes.iter().map(|&axis| cell[axis]))];
+            *source = if *source == EMPTY { trace } else { *source };
+            cell[whole.rank() - 1] += 1;
+        }
+    }
+    // A later swath's first gather is not the dataset's.
+    if own.is_unbinned
+        && own
+            .array
+            .read_bytes(own.array.bounds())?
+            .chunks(own.element.width)
+            .any(|value| value != own.array.fill_value())
+    {
+        sources.fill(EMPTY);
+    }
+    Ok(Some((span, sources)))
+}
 
 impl Traces<'_> {
     /// Stores the grid's traces. The mask goes last, so a trace is live only once it is whole.
     pub fn store(&self, grid: &Grid, progress: impl Fn(u64)) -> Result<Statistics> {
-        let coordinates = self.coordinates.iter().map(|coordinate| coordinate.0);
-        let small: Vec<_> = coordinates.chain([self.dataset.variable(MASK)?]).collect();
-        let batches: Vec<_> = small.iter().map(|array| array.batch(self.memory / 32)).collect();
-        let (mut total, mut done) = (Statistics::default(), 0);
+        let coordinates = self.coordinates.iter().map(|own| own.array);
+        let arrays: Vec<_> = coordinates.chain([self.dataset.variable(MASK)?]).collect();
+        let batches = || arrays.iter().map(|array| array.batch(self.memory / 32)).collect();
+        let sources =
+            self.coordinates.iter().map(|own| sources(own, grid)).collect::<Result<_>>()?;
+        let mut small = Small { batches: batches(), sources };
+        let (mut total, mut done, mut held) = (Statistics::default(), 0, 0);
+        let commit_small = |batches: Vec<Batch>| {
+            let mut rest: Vec<_> = arrays.iter().copied().cloned().zip(batches).collect();
+            let mask = rest.pop();
+            commit(rest.into_iter()).and_then(|()| commit(mask.into_iter()))
+        };
         let block_bytes = (self.memory / 2).min(BLOCK_BYTES);
-        for block in grid.cells.blocks(self.amplitude, self.cell_bytes(), block_bytes, true) {
+        for block in grid.cells.blocks(
+            self.amplitude,
+            self.cell_bytes() + RUN_OVERHEAD / grid.cells.row_length().min(16),
+            block_bytes,
+            true,
+        ) {
             let rows = grid.cells.rows(&block).into_iter();
             let runs: Vec<_> = rows.flat_map(|row| self.runs(grid, row)).collect();
-            self.store_block(grid, &runs, &batches)?.iter().for_each(|part| total.merge(part));
+            self.store_block(grid, &runs, &small)?.iter().for_each(|part| total.merge(part));
             done += runs.iter().map(|cells| cells.len() as u64).sum::<u64>();
             progress(done);
+            held += (runs.len() * RUN_OVERHEAD) as u64;
+            if held > self.memory / 8 {
+                commit_small(std::mem::replace(&mut small.batches, batches()))?;
+                held = 0;
+            }
         }
-        let mut rest: Vec<_> = small.into_iter().cloned().zip(batches).collect();
-        let mask = rest.pop();
-        commit(rest.into_iter())?;
-        commit(mask.into_iter()).map(|()| total)
+        commit_small(small.batches).map(|()| total)
     }
 
     /// Stores the samples and headers of some runs, and adds the rest to the `small` batches.
@@ -41,7 +99,7 @@ impl Traces<'_> {
         &self,
         grid: &Grid,
         runs: &[Range<usize>],
-        small: &[Batch],
+        small: &Small,
     ) -> Result<Vec<Statistics>> {
         let mut large = vec![self.amplitude, self.dataset.variable(HEADERS)?];
         large.extend(self.dataset.variable(EXTENSIONS).ok());
@@ -102,27 +160,29 @@ impl Traces<'_> {
         grid: &Grid,
         cells: &Range<usize>,
         run: &Run,
-        batches: &[Batch],
+        small: &Small,
     ) -> Result<()> {
         let region = grid.cells.region(cells)?;
-        for ((&(array, _), values), batch) in
-            self.coordinates.iter().zip(&run.coordinates).zip(batches)
-        {
-            let rank = array.bounds().rank();
-            let gather = grid.cells.0.shape().iter().skip(rank).product::<u64>() as usize;
-            if grid.traces[cells.start - cells.start % gather..cells.start]
-                .iter()
-                .all(|&trace| trace == EMPTY)
+        for (at, (own, values)) in self.coordinates.iter().zip(&run.coordinates).enumerate() {
+            let (batch, Some((span, sources))) = (&small.batches[at], &small.sources[at]) else {
+                small.batches[at].write_bytes(&region, &values[..])?;
+                continue;
+            };
+            let (mut cell, last) = (region.lower().to_vec(), region.rank() - 1);
+            for (trace, value) in
+                grid.traces[cells.clone()].iter().zip(values.chunks(own.element.width))
             {
-                let values = if rank == region.rank() {
-                    values
-                } else {
-                    &values[..array.fill_value().len()]
-                };
-                batch.write_bytes(&Region::new(region.ranges().take(rank))?, values)?;
+                let place = || own.axes.iter().map(|&axis| cell[axis]);
+                if sources[span.number(place())] == *trace {
+                    batch.write_bytes(
+                        &Region::at(&Vec::from_iter(place()), &vec![1; own.axes.len()])?,
+                        value,
+                    )?;
+                }
+                cell[last] += 1;
             }
         }
-        batches[batches.len() - 1].write_bytes(&region, vec![1; cells.len()])
+        small.batches[self.coordinates.len()].write_bytes(&region, vec![1; cells.len()])
     }
 
     /// The variable is made when it is first needed, as few files need it.

@@ -1,18 +1,16 @@
 //! From the trace headers of some files to a grid with one trace in each live cell.
 
 use std::fmt::Display;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ambizarr::internal::input::{Inputs, absolute};
 use ambizarr::{Error, Region, Remedy, Result, ensure, error};
 
 use super::axis::Axis;
-use crate::segy::HeaderFields;
+use super::keys::{Column, Keys, Precedents};
 use crate::segy::cells::Cells;
+use crate::segy::coordinates::{Measure, UNIT};
 use crate::segy::file::Segy;
-use crate::segy::guess::Guess;
-use crate::segy::lines::Lines;
-use crate::segy::templates::Template;
+use crate::segy::overrides::Geometry;
 
 pub(super) const EMPTY: u32 = u32::MAX;
 /// As in mdio-python: more cells for each trace than this is a sign of the wrong header bytes.
@@ -21,21 +19,14 @@ pub(super) const SPARSEST: u64 = 10;
 const USUAL_INTERVAL: f64 = 4000.0;
 
 /// The files of one import. Their traces are numbered through.
-pub(super) struct Survey {
+pub(in crate::segy) struct Survey {
     pub files: Vec<Segy>,
     /// The number of each file's first trace.
     starts: Vec<u32>,
     pub traces: u32,
 }
 
-/// Each trace's line numbers.
-pub(super) struct Keys {
-    values: Vec<i32>,
-    pub lines: Vec<Lines>,
-    pub delays_vary: bool,
-}
-
-pub(super) struct Grid {
+pub(in crate::segy) struct Grid {
     pub cells: Cells,
     /// The trace in each cell, or [`EMPTY`].
     pub traces: Vec<u32>,
@@ -126,55 +117,109 @@ impl Survey {
         format!("trace {} of {}", trace + 1, self.files[file].path.display())
     }
 
-    pub fn keys(&self, template: &Template, headers: &HeaderFields) -> Result<Keys> {
-        let fields: Vec<_> =
-            template.spatial.iter().map(|name| headers.field(name)).collect::<Result<_>>()?;
-        let (rank, delays_vary) = (fields.len(), AtomicBool::new(false));
-        let mut values = vec![0; self.traces as usize * rank];
-        for (file, &start) in self.files.iter().zip(&self.starts) {
-            let (own, delay) = (
-                &mut values[start as usize * rank..][..file.traces as usize * rank],
-                file.delay(&file.first_header),
-            );
-            file.scan_headers(own, rank, |trace, header, keys| {
-                keys.iter_mut().zip(&fields).for_each(|(slot, &field)| {
-                    *slot = file.line(field, header, trace + u64::from(start))
-                });
-                if file.delay(header) != delay {
-                    delays_vary.store(true, Relaxed);
-                }
-            })?;
-        }
-        let lines: Vec<_> = (0..rank)
-            .map(|axis| Lines::distinct(values.iter().skip(axis).step_by(rank).copied()))
-            .collect();
-        let cells =
-            lines.iter().fold(1u64, |cells, lines| cells.saturating_mul(lines.0.len() as u64));
-        if cells > SPARSEST * u64::from(self.traces) {
-            let counts: Vec<_> = template
-                .spatial
-                .iter()
-                .zip(&lines)
-                .map(|(name, lines)| format!("{} {name}", lines.0.len()))
-                .collect();
-            return Err(self.with_a_guess(error!(
-                InvalidInput,
-                "{}: the grid is too sparse: {} values make {cells} cells for {} traces",
-                self.files[0].path.display(),
-                counts.join(" by "),
-                self.traces
-            )));
-        }
-        Ok(Keys { values, lines, delays_vary: delays_vary.into_inner() })
+    /// Each file, and the number of its first trace.
+    pub fn numbered(&self) -> impl Iterator<Item = (&Segy, u32)> {
+        self.files.iter().zip(self.starts.iter().copied())
     }
 
-    pub fn grid(&self, keys: Keys, axes: &[Axis]) -> Result<Grid> {
-        let place = |(axis, lines): (&Axis, &Lines)| {
-            lines.0.iter().map(|&line| axis.coordinate(line.into())).collect()
+    /// Whether the coordinates that a geometry uses are lengths or angles.
+    pub fn measure(&self, geometry: &Geometry) -> Measure {
+        Measure::of(&self.files[0], &geometry.headers, |name| geometry.template.uses(name))
+    }
+
+    /// Refuses a mix of lengths and angles, between the files or, as `is_mixed` says, within one.
+    pub fn check_one_measure(&self, geometry: &Geometry, is_mixed: bool) -> Result<()> {
+        let own = |file| Measure::of(file, &geometry.headers, |name| geometry.template.uses(name));
+        let other = self.files.iter().find(|file| own(file) != self.measure(geometry));
+        let is_moved = geometry.headers.0.values().any(|field| field.overlaps(UNIT));
+        ensure!(
+            other.is_none() && (is_moved || !is_mixed),
+            error!(
+                InvalidInput,
+                "{}: bytes 89 and 90 make some traces' coordinates lengths, and others' angles",
+                other.unwrap_or(&self.files[0]).path.display()
+            )
+            .suggest(
+                "correct them, or if they mean something else, name them with {}",
+                [Remedy::value("header", "other=89")]
+            )
+        );
+        Ok(())
+    }
+
+    /// Refuses fields that have no place, or whose place the files lack.
+    pub fn check_fields(&self, geometry: &Geometry) -> Result<()> {
+        let (template, first) = (&geometry.template, &self.files[0]);
+        let has_a_place = |name: &&str| geometry.source(name).is_ok();
+        let missing: Vec<_> = template
+            .spatial
+            .iter()
+            .chain(&template.coordinates)
+            .map(|own| own.name)
+            .filter(|name| !has_a_place(name))
+            .collect();
+        ensure!(
+            missing.is_empty(),
+            error!(
+                InvalidInput,
+                "{} needs `{}`, for which the standard has no bytes",
+                template.name,
+                missing.join("`, `")
+            )
+            .suggest("give {}", [Remedy::value("header", missing.join("=BYTE,") + "=BYTE")])
+        );
+        match geometry.headers.0.iter().find(|own| own.1.byte > first.headers_bytes()) {
+            Some((name, field)) => Err(error!(
+                InvalidInput,
+                "{}: has {} bytes of headers a trace, so `{name}` cannot be at {}",
+                first.path.display(),
+                first.headers_bytes(),
+                field.byte
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// Each trace's lines. A failure that other options might mend comes `with_advice`.
+    pub fn keys(
+        &self,
+        geometry: &Geometry,
+        precedents: &Precedents,
+        with_advice: impl Fn(Error) -> Error,
+    ) -> Result<Keys> {
+        let mut keys = Keys::read(self, geometry, precedents)?;
+        keys.check_dense(self, geometry).map_err(with_advice)?;
+        keys.count_traces(geometry);
+        Ok(keys)
+    }
+
+    /// The lines, axes and grid of a new dataset.
+    pub fn lay_out(
+        &self,
+        geometry: &Geometry,
+        fill_gaps: bool,
+        with_advice: impl Fn(Error) -> Error,
+    ) -> Result<(Keys, Vec<Axis>, Grid)> {
+        let keys = self.keys(geometry, &Precedents::default(), &with_advice)?;
+        let axes = geometry.template.spatial.iter().zip(&keys.columns);
+        let axes: Vec<_> =
+            axes.map(|(own, column)| Axis::new(own.name, column, fill_gaps)).collect();
+        let grid = self.grid(&keys, &axes, with_advice)?;
+        Ok((keys, axes, grid))
+    }
+
+    pub fn grid(
+        &self,
+        keys: &Keys,
+        axes: &[Axis],
+        with_advice: impl Fn(Error) -> Error,
+    ) -> Result<Grid> {
+        let place = |(axis, column): (&Axis, &Column)| {
+            column.lines.0.iter().map(|&line| axis.coordinate(line)).collect()
         };
         let in_file = |error: Error| error.at(self.files[0].path.display());
         let coordinates: Vec<Vec<i64>> =
-            axes.iter().zip(&keys.lines).map(place).collect::<Result<_>>().map_err(in_file)?;
+            axes.iter().zip(&keys.columns).map(place).collect::<Result<_>>().map_err(in_file)?;
         let cells =
             Cells(Region::new(coordinates.iter().map(|axis| axis[0]..axis[axis.len() - 1] + 1))?);
         let count = cells.0.size();
@@ -189,9 +234,10 @@ impl Survey {
             ));
         }
         let mut traces = vec![EMPTY; count as usize];
-        for (trace, own) in keys.values.chunks_exact(axes.len()).enumerate() {
+        for (trace, own) in keys.rows().enumerate() {
             let at = |axis: usize| {
-                coordinates[axis][keys.lines[axis].0.partition_point(|&line| line < own[axis])]
+                coordinates[axis]
+                    [keys.columns[axis].lines.0.partition_point(|&line| line < own[axis])]
             };
             let other =
                 std::mem::replace(&mut traces[cells.number((0..axes.len()).map(at))], trace as u32);
@@ -199,7 +245,7 @@ impl Survey {
                 let cell: Vec<_> = axes
                     .iter()
                     .zip(own)
-                    .map(|(axis, line)| format!("{} {line}", axis.name))
+                    .map(|(axis, line)| format!("{} {}", axis.name, axis.describe(*line)))
                     .collect();
                 let error = error!(
                     InvalidInput,
@@ -210,7 +256,7 @@ impl Survey {
                 );
                 let is_one_file = self.find(other).0 == self.find(trace as u32).0;
                 return Err(if is_one_file {
-                    self.with_a_guess(error)
+                    with_advice(error)
                 } else {
                     error.suggest(
                         "import files that overlap in turn, with {}",
@@ -220,16 +266,5 @@ impl Survey {
             }
         }
         Ok(Grid { cells, traces })
-    }
-
-    fn with_a_guess(&self, error: Error) -> Error {
-        let options = ["template", "header"].map(Remedy::option);
-        let likely = Guess::of(&self.files[0]).map(|guess| guess.remedies()).unwrap_or_default();
-        let template = match likely.len() {
-            0 => "check {} and {}",
-            1 => "check {} and {} (a scan suggests {})",
-            _ => "check {} and {} (a scan suggests {} {})",
-        };
-        error.suggest(template, options.into_iter().chain(likely))
     }
 }

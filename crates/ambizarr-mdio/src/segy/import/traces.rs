@@ -1,15 +1,19 @@
 //! The traces of an import, and the variables that they go into.
 
+use std::sync::atomic::AtomicBool;
+
 use ambizarr::internal::parallel;
 use ambizarr::{Array, Result};
 
+use super::axis::element;
 use super::survey::{EMPTY, Grid, Survey};
 use crate::Dataset;
 use crate::names::{AMPLITUDE, HEADERS};
-use crate::segy::HeaderFields;
+use crate::segy::coordinates::{Coordinate, Measure};
 use crate::segy::field::Field;
+use crate::segy::file_header::FileHeader;
 use crate::segy::mapping::Mapping;
-use crate::segy::templates::Template;
+use crate::segy::overrides::Geometry;
 
 pub(super) const BLOCK_BYTES: u64 = 128 << 20;
 /// The most to read and convert in one go.
@@ -20,37 +24,73 @@ pub(super) struct Traces<'a> {
     pub dataset: &'a Dataset,
     pub amplitude: &'a Array,
     pub mapping: Mapping,
-    pub coordinates: Vec<(&'a Array, Field)>,
-    pub scalar: Field,
+    pub coordinates: Vec<Located<'a>>,
     pub memory: u64,
     /// Set when a sample is beyond the amplitude's type.
-    pub is_inexact: std::sync::atomic::AtomicBool,
+    pub is_inexact: AtomicBool,
+    /// Set when a header would not be exported in the very same bytes.
+    pub has_odd_words: AtomicBool,
+}
+
+/// A coordinate variable, and where its values come from.
+pub(super) struct Located<'a> {
+    pub name: &'static str,
+    pub array: &'a Array,
+    /// The spatial dimensions that it has.
+    pub axes: Vec<usize>,
+    pub field: Field,
+    pub element: Field,
+    /// For each file, how to read it, if it is a place on a map.
+    pub on_the_map: Vec<Option<Coordinate>>,
+    /// Whether it was a dimension, and now has `trace` alone.
+    pub is_unbinned: bool,
+    pub has_misfits: AtomicBool,
 }
 
 impl<'a> Traces<'a> {
     pub fn new(
         survey: &'a Survey,
         dataset: &'a Dataset,
-        template: &Template,
-        headers: &HeaderFields,
+        geometry: &Geometry,
         memory: u64,
     ) -> Result<Self> {
-        let present = template
-            .coordinates
-            .iter()
-            .filter_map(|(name, _)| Some((dataset.variable(name).ok()?, *name)));
+        let Geometry { template, headers, overrides } = geometry;
+        let is_angular = survey.measure(geometry) == Measure::Angles;
+        let mut coordinates = Vec::new();
+        for name in template.coordinates.iter().map(|own| own.name) {
+            let Ok(array) = dataset.variable(name) else { continue };
+            let axes: Option<Vec<_>> =
+                array.dimension_names().iter().map(|own| template.axis(own.as_ref()?)).collect();
+            let Some(axes) = axes else { continue };
+            coordinates.push(Located {
+                name,
+                array,
+                axes,
+                field: headers.field(name)?,
+                element: element(array)?,
+                on_the_map: survey
+                    .files
+                    .iter()
+                    .map(|file| Some(Coordinate::of(name, file, headers)?.angular(is_angular)))
+                    .collect(),
+                is_unbinned: overrides.unbinned.iter().any(|own| own == name),
+                has_misfits: false.into(),
+            });
+        }
+        let (record, recorded) =
+            (dataset.variable(HEADERS)?.dtype(), FileHeader::of(dataset)?.headers);
+        let given = if recorded.is_some() { &Default::default() } else { headers };
+        let mapping = Mapping::new(record, recorded.as_ref(), given)
+            .and_then(|mapping| mapping.check_codings().map(|()| mapping));
         Ok(Self {
             survey,
             dataset,
             amplitude: dataset.variable(AMPLITUDE)?,
-            mapping: Mapping::new(dataset.variable(HEADERS)?.dtype(), headers)
-                .map_err(|error| error.at(dataset.store()))?,
-            coordinates: present
-                .map(|(array, name)| Ok((array, headers.field(name)?)))
-                .collect::<Result<_>>()?,
-            scalar: headers.field("coordinate_scalar")?,
+            mapping: mapping.map_err(|error| error.at(dataset.store()))?,
+            coordinates,
             memory,
             is_inexact: false.into(),
+            has_odd_words: false.into(),
         })
     }
 

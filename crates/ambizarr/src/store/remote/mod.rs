@@ -2,6 +2,7 @@
 
 mod client;
 mod fetch;
+mod parts;
 mod profile;
 mod swap;
 mod transport;
@@ -103,6 +104,12 @@ impl Backend for Remote {
 
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
         self.shared()?.put(key, pieces)
+    }
+
+    fn upload(&self, key: &str, file: std::fs::File) -> Result<()> {
+        let (size, file) = (file.metadata()?.len(), Arc::new(file));
+        self.shared()?
+            .request(key, true, move |client, path| parts::upload(client, path, file, size))
     }
 
     fn delete(&self, key: &str) -> Result<()> {

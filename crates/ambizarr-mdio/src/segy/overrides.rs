@@ -1,0 +1,113 @@
+//! mdio-python's grid overrides, for traces that a template's dimensions do not tell apart.
+
+use ambizarr::{DataType, Remedy, Result, ensure, error};
+use serde_json::{Value, json};
+
+use super::templates::{SHOT_INDEX, TRACE, Template, Variable};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Overrides {
+    pub duplicates: bool,
+    pub unbinned: Vec<String>,
+    pub wrap_channels: bool,
+}
+
+impl Overrides {
+    /// Those in a dataset's `gridOverrides`.
+    pub fn of(stored: &Value) -> Self {
+        let names = stored["non_binned_dims"].as_array().filter(|_| stored["NonBinned"] == true);
+        let unbinned: Vec<_> = names
+            .into_iter()
+            .flatten()
+            .filter_map(|name| Some(name.as_str()?.to_owned()))
+            .collect();
+        let duplicates = stored["HasDuplicates"] == true && unbinned.is_empty();
+        Self { duplicates, unbinned, wrap_channels: stored["AutoChannelWrap"] == true }
+    }
+
+    /// A dataset's `gridOverrides`, if it has any, given its template with these and its chunks.
+    pub fn to_json(&self, template: &Template, chunks: &[u64]) -> Option<Value> {
+        let counts_shots = |line| template.axis(SHOT_INDEX).and(template.axis(line)).is_some();
+        let switches = [
+            ("AutoChannelWrap", self.wrap_channels),
+            ("AutoShotWrap", counts_shots("sail_line")),
+            ("CalculateShotIndex", counts_shots("shot_line")),
+            ("NonBinned", !self.unbinned.is_empty()),
+            ("HasDuplicates", self.duplicates && self.unbinned.is_empty()),
+        ];
+        let mut stored: Value = switches.into_iter().filter(|own| own.1).collect();
+        if let Some(axis) = template.axis(TRACE).filter(|_| !self.unbinned.is_empty()) {
+            (stored["chunksize"], stored["non_binned_dims"]) =
+                (json!(chunks[axis]), json!(self.unbinned));
+        }
+        (stored != json!({})).then_some(stored)
+    }
+
+    /// The options that ask for these.
+    pub fn remedies(&self) -> Vec<Remedy> {
+        let unbinned =
+            (!self.unbinned.is_empty()).then(|| Remedy::value("unbinned", self.unbinned.join(",")));
+        let switches = [("duplicates", self.duplicates), ("wrap_channels", self.wrap_channels)];
+        unbinned
+            .into_iter()
+            .chain(switches.into_iter().filter(|own| own.1).map(|own| Remedy::switch(own.0)))
+            .collect()
+    }
+
+    /// The template, with `trace` as its last spatial dimension if these call for that.
+    pub fn apply(&self, mut template: Template) -> Result<Template> {
+        let mut chunk = 1;
+        for name in &self.unbinned {
+            let can_go = |&axis: &usize| {
+                axis > 0 && template.axis(SHOT_INDEX).is_none_or(|shots| axis > shots)
+            };
+            let Some(axis) = template.axis(name).filter(can_go) else {
+                let names = template.spatial.iter().enumerate().filter(|own| can_go(&own.0));
+                let names = Vec::from_iter(names.map(|own| own.1.name)).join(", ");
+                let error = error!(
+                    InvalidInput,
+                    "`{name}` cannot be unbinned; in {}, these can: [{names}]", template.name
+                );
+                return Err(error.suggest("check {}", [Remedy::option("template")]));
+            };
+            let gone = template.spatial.remove(axis);
+            chunk = template.chunks.remove(axis).max(chunk);
+            for own in
+                template.coordinates.iter_mut().filter(|own| own.dimensions.contains(&gone.name))
+            {
+                own.dimensions.retain(|name| ![gone.name, TRACE].contains(name));
+                own.dimensions.push(TRACE);
+            }
+            template.coordinates.push(Variable { dimensions: vec![TRACE], ..gone });
+        }
+        ensure!(
+            !self.wrap_channels || template.axis("cable").and(template.axis("channel")).is_some(),
+            error!(InvalidInput, "{} has no cables whose channels could be wrapped", template.name)
+                .suggest("give {}", [Remedy::value("template", "StreamerShotGathers3D")])
+        );
+        if self.duplicates || !self.unbinned.is_empty() {
+            template.chunks.insert(template.spatial.len(), chunk);
+            template.spatial.push(Variable {
+                name: TRACE,
+                data_type: DataType::Int32,
+                dimensions: Vec::new(),
+            });
+        }
+        Ok(template)
+    }
+}
+
+/// All that decides which cell a trace goes to.
+#[derive(Clone)]
+pub(super) struct Geometry {
+    /// With the overrides applied.
+    pub template: Template,
+    pub overrides: Overrides,
+    pub headers: super::HeaderFields,
+}
+
+impl Geometry {
+    pub fn new(template: &str, overrides: Overrides, headers: super::HeaderFields) -> Result<Self> {
+        Ok(Self { template: overrides.apply(Template::named(template)?)?, overrides, headers })
+    }
+}
