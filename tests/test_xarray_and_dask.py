@@ -11,7 +11,9 @@ from distributed import Client, LocalCluster
 from support import cli, document, equal, files, noise
 
 pytestmark = pytest.mark.filterwarnings(
-    "ignore:Consolidated metadata", "ignore::zarr.errors.UnstableSpecificationWarning"
+    "ignore:Consolidated metadata",
+    "ignore:.*(are skipped|reads as data)",
+    "ignore::zarr.errors.UnstableSpecificationWarning",
 )
 
 
@@ -46,7 +48,7 @@ def test_a_time_series_is_extended_backwards():
     xr.testing.assert_identical(
         lazy.isel(time=[5, 0], station=1), whole.isel(time=[5, 0], station=1)
     )
-    assert xr.open_dataset("w", engine="ambizarr", chunks={}).rain.chunks == ((3, 4, 2), (2, 1))
+    assert xr.open_dataset("w", engine="ambizarr", chunks={}).rain.chunks == ((4, 4, 1), (2, 1))
     cli("copy", "w", "plain", "--form", "plain")
     for opened in [
         lazy,
@@ -129,11 +131,9 @@ def test_a_dataset_that_does_not_fit_changes_nothing():
             group.prepend(wrong, "time")
     assert files("w") == before
 
-    with pytest.raises(ValueError, match="would change") as failure:
+    with pytest.raises(ValueError, match="would change"):
         group.prepend(early.assign(packed=early.packed.chunk() * 1e6), "time")
-    with pytest.raises(ValueError, match="lack some times"):
-        group.prepend(early, "time")
-    eval("group." + failure.value.__notes__[-1].split("`")[1])
+    assert files("w") == before
     group.prepend(early, "time")
     xr.testing.assert_equal(xr.open_dataset("w", engine="ambizarr"), whole.isel(time=slice(6)))
 
@@ -194,21 +194,15 @@ def test_a_subgroup_is_not_given_values_that_nobody_wrote():
 
 
 @pytest.mark.parametrize("landed", [[0, 0, 0, 0], [-365, -364, 0, 0], [-365, 0, -363, -362]])
-def test_a_rivals_times_that_land_during_the_check_are_not_repeated(monkeypatch, landed):
+def test_a_group_that_was_grown_without_its_times_is_not_built_on(landed):
     series("2026").to_zarr("w")
     group = az.open_group("w", "r+")
     group.grow("time", before=4)
     group["time"][:4] = landed
     with pytest.raises(ValueError, match="lack some times"):
-        group.prepend(series("2025"), "time")
-
-    def finish_first(*given, decode=xr.decode_cf, **more):
-        group["time"][:4] = range(-365, -361)
-        return decode(*given, **more)
-
-    monkeypatch.setattr(xr, "decode_cf", finish_first)
-    with pytest.raises(ValueError, match="already"):
-        group.prepend(series("2025"), "time")
+        group.prepend(series("2024"), "time")
+    with pytest.raises(ValueError, match="out of order"):
+        group.write(series("2024"), "time")
 
 
 def test_rivals_neither_repeat_nor_disorder_the_times():

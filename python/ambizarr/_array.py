@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import operator
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -133,7 +134,10 @@ class Array(Elements, Resizable):
 
     def _apply(self, change: Change) -> None:
         with self._lock:
-            self._snapshot = Snapshot(self._snapshot.handle.apply(change))
+            handle, notice = self._snapshot.handle.apply(change)
+            self._snapshot = Snapshot(handle)
+        if notice:
+            warnings.warn(notice, stacklevel=3)
 
     def _make_room(
         self, corner: list[int], shape: tuple[int, ...], grow: bool, form: str | None
@@ -221,7 +225,8 @@ def create_array(
         shards: Packs chunks into objects of this shape, a multiple of theirs.
         lower: The coordinate of the first element. By default 0.
         form: By default "plain", or "regular-bounded" if `lower` is not 0.
-        compressor: "none", "zstd[:LEVEL]", "gzip[:LEVEL]" or "blosc[:CNAME[:LEVEL]]".
+        compressor: "none", "zstd[:LEVEL]", "gzip[:LEVEL]", "blosc[:CNAME[:LEVEL]]", or for
+            floats the lossy "zfp:TOLERANCE".
         fill_value: What elements hold until they are written. By default 0.
         dimension_names: A name for each axis.
         overwrite: Replaces an array or group at `path`, but nothing else.

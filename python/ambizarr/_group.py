@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import warnings
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from . import _native
 from ._array import Array
@@ -15,6 +16,8 @@ from ._values import to_json
 
 if TYPE_CHECKING:
     import xarray
+
+Labelled: TypeAlias = "xarray.Dataset | xarray.DataTree"
 
 
 class Group(Resizable, Mapping[str, "Array | Group"]):
@@ -40,26 +43,47 @@ class Group(Resizable, Mapping[str, "Array | Group"]):
         """Re-read the attributes."""
         self._handle = _native.Group.open(self._location.store)
 
-    def prepend(self, data: xarray.Dataset, axis: str, form: str | None = None) -> range:
-        """Grow the dimension named `axis` in front, and write an xarray dataset there.
+    def write(self, data: Labelled, dim: str, form: str | None = None) -> None:
+        """Put an xarray dataset or tree where its values of the coordinate `dim` say.
 
-        `data` must hold every variable that has the dimension. Dates, missing values and packed
-        numbers are encoded as the group stores them, and Dask arrays are written by `store`.
-        Returns the signed coordinates that it took, as `.at` takes them.
+        That may be before, after or over what is stored. An evenly spaced axis, months included,
+        gets room for any gap. The gap, and the new elements of variables that `data` leaves out,
+        read as missing. Values are encoded as the group stores them, and Dask arrays are computed
+        once. Nothing changes unless all of it succeeds.
         """
-        from ._xarray.extend import extend
+        from ._xarray.series import write
 
-        return extend(self, self._handle, data, axis, True, form)
+        write(self, data, dim, form)
+        self.refresh()
 
-    def append(self, data: xarray.Dataset, axis: str) -> range:
+    def keep(self, indexers: Mapping[str, slice] | None = None, /, **more: slice) -> None:
+        """Delete all but a range of coordinate values, given as to xarray's `sel`."""
+        from ._xarray.series import keep
+
+        keep(self, {**(indexers or {}), **more})
+        self.refresh()
+
+    def prepend(self, data: Labelled, axis: str, form: str | None = None) -> range:
+        """Like `write`, but put the data directly in front, whatever its coordinate values.
+
+        `data` must hold every variable that has the dimension. Returns the signed coordinates
+        that it took, as `.at` takes them.
+        """
+        from ._xarray.series import extend
+
+        return extend(self, data, axis, True, form)
+
+    def append(self, data: Labelled, axis: str) -> range:
         """Like `prepend`, at the far end."""
-        from ._xarray.extend import extend
+        from ._xarray.series import extend
 
-        return extend(self, self._handle, data, axis, False, None)
+        return extend(self, data, axis, False, None)
 
     def _apply(self, change: _native.Change) -> None:
-        self._handle.apply(change)
+        notice = self._handle.apply(change)
         self.refresh()
+        if notice:
+            warnings.warn(notice, stacklevel=3)
 
     def __getitem__(self, name: str) -> Array | Group:
         try:

@@ -133,8 +133,11 @@ impl Array {
         released(py, || array.update_attributes(edit)).map(|()| Self(array))
     }
 
-    fn apply(&self, py: Python, change: &Change) -> PyResult<Self> {
-        self.resized(py, |array| array.apply(&change.0)).map(|(array, _)| array)
+    /// Also gives any notice.
+    fn apply(&self, py: Python, change: &Change) -> PyResult<(Self, Option<String>)> {
+        self.resized(py, |array| {
+            array.apply(&change.0).map(|outcome| array.growth_notice(&outcome))
+        })
     }
 
     fn grow_to(

@@ -58,10 +58,6 @@ impl Change {
         Ok(Self(ambizarr::Change::convert(form.parse().map_err(raise)?)))
     }
 
-    fn if_edge_is(&self, edge: i64) -> Self {
-        Self(self.0.clone().if_edge_is(edge))
-    }
-
     fn form(&self, form: Option<&str>) -> PyResult<Self> {
         Ok(Self(self.0.clone().form(parsed(form)?)))
     }

@@ -2,8 +2,10 @@ use ambizarr::internal::json;
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
-use crate::bridge::{self, released};
+use crate::array::Array;
+use crate::bridge::{self, parsed, released};
 use crate::change::Change;
+use crate::series::Series;
 use crate::store::Store;
 
 #[pyclass(frozen)]
@@ -39,13 +41,24 @@ impl Group {
         released(py, || group.update_attributes(edit)).map(|()| Self(group))
     }
 
-    /// The paths of the arrays that a change would reach.
-    fn reached_by(&self, py: Python, change: &Change) -> PyResult<Vec<String>> {
-        Ok(released(py, || Tree::Group(self.0.clone()).preview(&change.0))?.into_keys().collect())
+    fn has_work_on_record(&self) -> bool {
+        self.0.check_finished().is_err()
     }
 
-    /// A volume or a dataset takes the change in its own way.
-    fn apply(&self, py: Python, change: &Change) -> PyResult<()> {
-        released(py, || Tree::open(self.0.store())?.apply(&change.0).map(drop))
+    /// The array at `path`, without any growth that is only partly visible.
+    fn settled(&self, py: Python, path: &str) -> PyResult<Array> {
+        released(py, || self.0.settled(path)).map(Array)
+    }
+
+    /// A volume or a dataset takes the change in its own way. Gives any notice.
+    fn apply(&self, py: Python, change: &Change) -> PyResult<Option<String>> {
+        released(py, || {
+            let mut tree = Tree::open(self.0.store())?;
+            tree.apply(&change.0).map(|outcomes| tree.growth_notice(&outcomes))
+        })
+    }
+
+    fn series(&self, dimension: &str, form: Option<&str>, ruler: Vec<u8>) -> PyResult<Series> {
+        Ok(Series(self.0.series(dimension).form(parsed(form)?).ruler(ruler)))
     }
 }

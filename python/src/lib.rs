@@ -8,6 +8,7 @@ mod change;
 mod group;
 mod ingest;
 mod mdio;
+mod series;
 mod store;
 mod tree;
 mod view;

@@ -22,10 +22,14 @@ mod change;
 mod elements;
 mod facts;
 mod jobs;
+mod presence;
+mod scenes;
 mod tree;
 mod verify;
 
 #[doc(hidden)]
 pub use jobs::run_job;
+#[doc(hidden)]
+pub use scenes::Scene;
 pub use tree::{Tree, upgrade, view_as_v2};
 pub use verify::verify;

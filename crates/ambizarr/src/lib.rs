@@ -44,7 +44,7 @@ pub use codec::Compressor;
 pub use copy::CopyOptions;
 pub use dtype::{DataType, Element};
 pub use geometry::{Region, Selection};
-pub use group::{Group, Node};
+pub use group::{Group, Node, Series, Stage};
 pub use hierarchy::{Finding, Problem};
 pub use metadata::Form;
 pub use store::{Store, StoreOptions};

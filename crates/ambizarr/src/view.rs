@@ -120,6 +120,30 @@ impl PlainView {
         }
     }
 
+    /// The attributes that it shows at a path.
+    #[doc(hidden)]
+    pub fn attributes(&self, path: &str) -> Option<JsonObject> {
+        Some(self.nodes.get(path)?.document().attributes())
+    }
+
+    /// Fails if the array behind a key has been replaced, or trimmed there, since the view was made.
+    /// What [`get`](Self::get) has just given for that key would then mislead.
+    #[doc(hidden)]
+    pub fn check_current(&self, key: &str) -> Result<()> {
+        let splits = key.match_indices('/').map(|(at, _)| (&key[..at], &key[at + 1..]));
+        for (path, rest) in splits.chain([("", key)]) {
+            if let Some(Shown::Array { array, plain, .. }) = self.nodes.get(path) {
+                let index = plain.layout.keys.parse(rest, array.bounds().rank());
+                let span =
+                    index.map(|index| plain.chunks.span(&index).shifted(array.bounds().lower()));
+                return array.check_still_holds(
+                    span.and_then(|span| span.intersection(array.bounds())).as_ref(),
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// The path of every array and group.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.nodes.keys().map(String::as_str)

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import xarray as xr
 from xarray.backends import BackendEntrypoint
 
+from .. import _native
 from .._array import Array
-from .._group import open_node
+from .._group import Group, open_node
 from .._location import Location, StorageOptions
 from .._volume import Volume
 from .variables import arrays_of, coordinates_of, decode
 
 
 class Backend(BackendEntrypoint):
-    """Opens a group, a lone array, or one `level` of a volume, lazily and in any form."""
+    """Opens a group, a tree, a lone array, or one `level` of a volume, lazily and in any form."""
 
     description = "Open Zarr arrays and groups that have grown in front"
+    supports_groups = True
 
     def open_dataset(
         self,
@@ -35,8 +38,7 @@ class Backend(BackendEntrypoint):
         level: int = 0,
         storage_options: StorageOptions = None,
     ) -> xr.Dataset:
-        location = Location.of(filename_or_obj, "r", True, storage_options)
-        location = location.child(group.strip("/")) if group and group != "/" else location
+        location = _locate(filename_or_obj, group, storage_options)
         node = open_node(location)
         attributes: Any = {}
         coordinates = {}
@@ -48,6 +50,7 @@ class Backend(BackendEntrypoint):
         else:
             dropped = [drop_variables] if isinstance(drop_variables, str) else drop_variables
             arrays, attributes = arrays_of(node, set(dropped or [])), dict(node.attrs)
+            arrays = _settled(location, arrays)
         return decode(
             arrays,
             attributes,
@@ -58,3 +61,46 @@ class Backend(BackendEntrypoint):
             use_cftime=use_cftime,
             decode_timedelta=decode_timedelta,
         ).assign_coords(coordinates)
+
+    def open_groups_as_dict(
+        self,
+        filename_or_obj: Any,
+        *,
+        group: str | None = None,
+        storage_options: StorageOptions = None,
+        **how: Any,
+    ) -> dict[str, xr.Dataset]:
+        found, paths = {}, [""]
+        for path in paths:
+            whole = f"{(group or '').strip('/')}{path}"
+            found[path or "/"] = self.open_dataset(
+                filename_or_obj, group=whole, storage_options=storage_options, **how
+            )
+            node = open_node(_locate(filename_or_obj, whole, storage_options))
+            if isinstance(node, Group) and not node._handle.is_volume():
+                paths += [f"{path}/{name}" for name in node if isinstance(node[name], Group)]
+        return found
+
+    def open_datatree(self, filename_or_obj: Any, **how: Any) -> xr.DataTree:
+        return xr.DataTree.from_dict(self.open_groups_as_dict(filename_or_obj, **how))
+
+
+def _locate(path: Any, group: str | None, options: StorageOptions) -> Location:
+    location = Location.of(path, "r", True, options)
+    return location.child(group.strip("/")) if group and group.strip("/") else location
+
+
+def _settled(location: Location, arrays: dict[str, Array]) -> dict[str, Array]:
+    """The arrays without the growth of a write that has reached only some of them."""
+    root, above = replace(location, below=()), "/".join(location.below)
+    for place, prefix in {root: f"{above}/".lstrip("/"), location: ""}.items():
+        try:
+            group = _native.Group.open(place.store)
+        except (OSError, ValueError):
+            continue
+        if group.has_work_on_record():
+            return {
+                name: Array(own._location, group.settled(prefix + name))
+                for name, own in arrays.items()
+            }
+    return arrays

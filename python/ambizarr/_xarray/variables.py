@@ -13,6 +13,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from .._array import Array
+from .._group import Group
 from .._values import with_statistics
 from .._volume import Volume
 
@@ -47,12 +48,13 @@ def _variable(name: str, array: Array) -> Any:
     attributes.pop("_ARRAY_DIMENSIONS", None)
     if "_FillValue" in attributes:
         attributes["_FillValue"] = _missing_value(attributes["_FillValue"], array.dtype)
-    preferred = dict(zip(dimensions, array._cuts(array._snapshot.axes), strict=True))
+    # Equal blocks, even if the first object is cut short, since `to_zarr` takes no others.
+    preferred = dict(zip(dimensions, array.shards or array.chunks, strict=True))
     data = indexing.LazilyIndexedArray(_Lazy(array))
     return xr.Variable(dimensions, data, attributes, {"preferred_chunks": preferred})
 
 
-def arrays_of(group: Mapping[str, object], dropped: Container[str] = ()) -> dict[str, Array]:
+def arrays_of(group: Group, dropped: Container[str] = ()) -> dict[str, Array]:
     members = {name: group[name] for name in group if name not in dropped}
     return {name: member for name, member in members.items() if isinstance(member, Array)}
 
@@ -82,7 +84,14 @@ def decode(arrays: Mapping[str, Array], attributes: Any, **how: Any) -> xr.Datas
     return xr.Dataset(decoded, attrs=attributes).set_coords(named.intersection(decoded))
 
 
-def decode_as(name: str, array: Array, elements: Any) -> xr.Dataset:
-    """What `elements` would mean, were they stored in `array`."""
+def decode_lazily(arrays: Mapping[str, Array]) -> dict[Any, Any]:
+    """The arrays as variables. Unlike a dataset, these read no coordinate array whole."""
+    variables = {name: _variable(name, array) for name, array in arrays.items()}
+    return dict(xr.conventions.decode_cf_variables(variables, {}, decode_coords=False)[0])
+
+
+def index_of(name: str, array: Array, elements: Any) -> Any:
+    """What `elements` would mean, were they stored in the coordinate array `array`."""
     stored = _variable(name, array)
-    return xr.decode_cf(xr.Dataset({name: (stored.dims, np.asarray(elements), stored.attrs)}))
+    labels = xr.Dataset({name: (stored.dims, np.asarray(elements), stored.attrs)})
+    return xr.decode_cf(labels).indexes[name]

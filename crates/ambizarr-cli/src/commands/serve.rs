@@ -21,6 +21,9 @@ pub struct Serve {
     /// The address to listen on; any other lets other machines connect, unencrypted
     #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1")]
     bind: IpAddr,
+    /// Start even if nothing is stored at PATH yet
+    #[arg(long)]
+    wait: bool,
     /// Print the URLs as one line of JSON
     #[arg(long)]
     json: bool,
@@ -30,7 +33,8 @@ pub struct Serve {
 
 impl Serve {
     pub fn run(self) -> Result<()> {
-        let server = Server::bind(self.reading.open(&self.path)?, (self.bind, self.port).into())?;
+        let server =
+            Server::bind(self.reading.open(&self.path)?, (self.bind, self.port).into(), self.wait)?;
         let zarr2 = format!("{}2", server.zarr);
         if self.json {
             say(json!({"viewer": server.viewer, "zarr": server.zarr, "zarr2": zarr2}));

@@ -3,35 +3,43 @@
 //! | Below the token | |
 //! |---|---|
 //! | (nothing) | the viewer |
-//! | `state` | the bounds as they are now, and their snapshot's number `N` |
+//! | `state?SCENE` | a volume or array as it is now, and its snapshot's number `N` |
 //! | `N/zarr/KEY` | the plain view |
 //! | `N/zarr2/KEY` | the same as Zarr v2 |
 //! | `N/values/PATH?-3:-2,0:512` | a box of an array, as `f64`, for the viewer |
+//! | `N/exact/PATH?-3:-2,7:8` | the same as text |
+//! | `N/stored/SCENE?0@-3:9,0:512` | which slices across an axis hold data |
 //!
 //! Keys are looked up among the arrays and groups that were opened, never on a file system.
 
+mod address;
 mod reply;
 mod snapshots;
+mod values;
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use ambizarr::internal::{parallel, random};
-use ambizarr::{Array, Error, ErrorKind, Region, Result, Store, ensure, error};
+use ambizarr::{Error, ErrorKind, PlainView, Result, Store, error};
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use snapshots::Snapshots;
 use subtle::ConstantTimeEq;
 
-const ASSETS: [(&str, &str, &str); 5] = [
-    ("", "text/html; charset=utf-8", include_str!("viewer/index.html")),
-    ("viewer.css", "text/css", include_str!("viewer/viewer.css")),
-    ("viewer.js", "text/javascript", include_str!("viewer/viewer.js")),
-    ("slices.js", "text/javascript", include_str!("viewer/slices.js")),
-    ("colours.js", "text/javascript", include_str!("viewer/colours.js")),
-];
-const MOST_VALUES: u64 = 1 << 20;
+macro_rules! scripts {
+    ($($name:literal)*) => { [$(($name, include_str!(concat!("viewer/", $name)))),*] };
+}
+
+const JSON: &str = "application/json";
+const BYTES: &str = "application/octet-stream";
+const PAGE: &str = include_str!("viewer/index.html");
+const STYLE: &str = include_str!("viewer/viewer.css");
+const SCRIPTS: [(&str, &str); 16] = scripts!(
+    "address.js" "axes.js" "channels.js" "colours.js" "controls.js" "dates.js" "gestures.js" "links.js"
+    "pane.js" "readout.js" "rulers.js" "server.js" "strip.js" "tiles.js" "view.js" "viewer.js"
+);
 
 pub struct Server {
     pub viewer: String,
@@ -47,20 +55,20 @@ struct Site {
 }
 
 impl Server {
-    pub fn bind(store: Store, address: SocketAddr) -> Result<Self> {
-        let snapshots = Snapshots::new(store);
-        let (number, _) = snapshots.current()?;
+    pub fn bind(store: Store, address: SocketAddr, waits: bool) -> Result<Self> {
+        let snapshots = Snapshots::new(store, waits);
+        snapshots.current().map_err(|error| match error.kind() {
+            ErrorKind::NotFound => error.advise("with --wait, serving starts before it exists"),
+            _ => error,
+        })?;
         let listener = TcpListener::bind(address).map_err(|error| {
             Error::from(error).at(address).advise("choose another --port or --bind")
         })?;
-        let mut shown = listener.local_addr()?;
-        if shown.ip().is_unspecified() {
-            shown.set_ip(Ipv4Addr::LOCALHOST.into());
-        }
+        let shown = address::to_show(listener.local_addr()?);
         let token = format!("{:016x}{:016x}", random(), random());
         let viewer = format!("http://{shown}/{token}/");
         Ok(Self {
-            zarr: format!("{viewer}{number}/zarr"),
+            zarr: format!("{viewer}0/zarr"),
             viewer,
             listener,
             site: Arc::new(Site { token, snapshots }),
@@ -90,12 +98,17 @@ async fn handle(
     uri: Uri,
     headers: HeaderMap,
 ) -> Response {
-    let (token, rest) = uri.path().trim_start_matches('/').split_once('/').unwrap_or_default();
+    let whole = uri.path().trim_start_matches('/');
+    let (token, rest) = whole.split_once('/').unwrap_or((whole, ""));
     if !bool::from(token.as_bytes().ct_eq(site.token.as_bytes())) {
         return reply::text(
             StatusCode::NOT_FOUND,
             "Not found. Use the whole URL that `ambizarr serve` printed.",
         );
+    }
+    // The page names its files relative to the last slash.
+    if token == whole {
+        return reply::finish(Redirect::temporary(&format!("/{token}/")).into_response());
     }
     let (path, query) = (decode(rest), decode(uri.query().unwrap_or_default()));
     reply::finish(match method {
@@ -109,6 +122,10 @@ async fn handle(
                 {
                     reply::text(StatusCode::BAD_REQUEST, error)
                 }
+                Ok(Err(error)) if error.kind() == ErrorKind::Conflict => reply::text(
+                    StatusCode::CONFLICT,
+                    error.advise("the viewer gives the URL of the data as it is now"),
+                ),
                 // Never 404, which a reader would take for a chunk of fill.
                 Ok(Err(error)) => reply::text(StatusCode::INTERNAL_SERVER_ERROR, error),
                 Err(error) => reply::text(StatusCode::INTERNAL_SERVER_ERROR, error),
@@ -124,58 +141,55 @@ fn decode(text: &str) -> String {
 
 impl Site {
     fn answer(&self, path: &str, query: &str, request: &HeaderMap) -> Result<Option<Response>> {
-        if let Some((_, kind, body)) = ASSETS.iter().find(|asset| asset.0 == path) {
-            return Ok(Some(reply::content(request, kind, *body)));
-        }
-        if path == "state" {
-            let (number, snapshot) = self.snapshots.current()?;
-            let mut state = snapshot.state.clone();
-            state["snapshot"] = number.into();
-            return Ok(Some(reply::content(request, "application/json", state.to_string())));
-        }
+        let content = |kind, body: Vec<u8>| Some(reply::content(request, kind, body));
+        Ok(match (path, SCRIPTS.iter().find(|script| script.0 == path)) {
+            (_, Some((_, script))) => content("text/javascript", script.as_bytes().into()),
+            ("", _) => content("text/html; charset=utf-8", PAGE.into()),
+            ("viewer.css", _) => content("text/css", STYLE.into()),
+            ("state", _) => content(JSON, self.snapshots.state(query)?.to_string().into()),
+            _ => self.of_a_snapshot(path, query)?.and_then(|(kind, body)| content(kind, body)),
+        })
+    }
+
+    /// The media type, and the body.
+    fn of_a_snapshot(&self, path: &str, query: &str) -> Result<Option<(&'static str, Vec<u8>)>> {
         let mut parts = path.splitn(3, '/');
-        let Some(snapshot) =
-            parts.next().and_then(|number| self.snapshots.get(number.parse().ok()?))
-        else {
+        let Some(number) = parts.next().and_then(|number| number.parse().ok()) else {
             return Ok(None);
         };
+        if number == 0 && self.snapshots.get(0).is_none() && self.snapshots.current()?.is_none() {
+            return Err(error!(Io, "nothing has been stored yet"));
+        }
+        let Some(snapshot) = self.snapshots.get(number) else { return Ok(None) };
         let (route, key) = (parts.next(), parts.next().unwrap_or_default().trim_start_matches('/'));
-        let body = match route {
-            Some("zarr") => snapshot.view.get(key)?,
-            Some("zarr2") => snapshot.as_v2()?.get(key)?,
+        let array = snapshot.view.array(key);
+        Ok(match route {
+            Some("zarr") => object(&snapshot.view, key)?,
+            Some("zarr2") => object(snapshot.as_v2()?, key)?,
             Some("values") => {
-                snapshot.view.array(key).map(|array| values(array, query)).transpose()?
+                array.map(|own| values::numbers(own, query)).transpose()?.map(|body| (BYTES, body))
+            }
+            Some("exact") => array
+                .map(|own| values::exact(own, query))
+                .transpose()?
+                .map(|text| ("text/plain", text.into())),
+            Some("stored") => {
+                let asked =
+                    query.split_once('@').and_then(|(axis, rest)| Some((axis.parse().ok()?, rest)));
+                let (axis, rest) = asked.ok_or_else(|| {
+                    error!(InvalidInput, "the query must start with an axis and `@`")
+                })?;
+                let runs =
+                    snapshot.scene(key).map(|scene| scene.presence(axis, &values::parse(rest)?.0));
+                runs.transpose()?.map(|runs| (JSON, runs.to_string().into()))
             }
             _ => None,
-        };
-        let kind = if key.ends_with("zarr.json")
-            || key.rsplit('/').next().is_some_and(|name| name.starts_with(".z"))
-        {
-            "application/json"
-        } else {
-            "application/octet-stream"
-        };
-        Ok(body.map(|body| reply::content(request, kind, body)))
+        })
     }
 }
 
-fn values(array: &Array, query: &str) -> Result<Vec<u8>> {
-    let range = |text: &str| {
-        text.split_once(':').and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?))
-    };
-    let ranges: Option<Vec<_>> = query.split(',').map(range).collect();
-    let region = Region::new(
-        ranges.ok_or_else(|| error!(InvalidInput, "the query must be START:END for each axis"))?,
-    )?;
-    let count = region.size();
-    ensure!(
-        count <= MOST_VALUES,
-        InvalidInput,
-        "{region} is over the limit of {MOST_VALUES} values"
-    );
-    let numbers = array.dtype().to_f64(&[]).map(|_| array.read_bytes(region)).transpose()?;
-    let numbers = numbers.and_then(|bytes| array.dtype().to_f64(&bytes));
-    let numbers =
-        numbers.ok_or_else(|| error!(InvalidInput, "{} cannot be shown", array.dtype()))?;
-    Ok(numbers.into_iter().flat_map(f64::to_le_bytes).collect())
+fn object(view: &PlainView, key: &str) -> Result<Option<(&'static str, Vec<u8>)>> {
+    let (body, name) = (view.get(key), key.rsplit('/').next().unwrap_or(key));
+    let kind = if name == "zarr.json" || name.starts_with(".z") { JSON } else { BYTES };
+    Ok(view.check_current(key).and(body)?.map(|body| (kind, body)))
 }

@@ -1,111 +1,112 @@
-//! The data as it was bounded at one moment. A snapshot's URL keeps its meaning for good, while the
+//! The data as it was described at one moment. A snapshot's URL keeps its meaning or fails, while the
 //! elements behind it stay live.
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ambizarr::internal::parallel::lock;
-use ambizarr::{Array, PlainView, Result, Store};
+use ambizarr::{ErrorKind, PlainView, Result, Store};
+use ambizarr_tree::{Scene, Tree};
 use serde_json::{Value, json};
-
-use ambizarr_tree::Tree;
 
 pub struct Snapshot {
     pub view: PlainView,
     /// Made when it is first asked for.
     v2: OnceLock<Result<PlainView>>,
-    /// What the viewer needs to know.
-    pub state: Value,
+    scenes: Vec<Scene>,
+    /// All metadata behind the view.
+    identity: String,
 }
 
 pub struct Snapshots {
     store: Store,
-    /// A new one is kept only when bounds or levels have changed, and is a few kilobytes.
+    /// Whether it is no error that nothing is stored yet.
+    waits: bool,
+    /// A new one is kept only when metadata has changed.
     all: Mutex<Vec<Arc<Snapshot>>>,
 }
 
 impl Snapshots {
-    pub fn new(store: Store) -> Self {
-        Self { store, all: Mutex::default() }
+    pub fn new(store: Store, waits: bool) -> Self {
+        Self { store, waits, all: Mutex::default() }
     }
 
     pub fn get(&self, number: usize) -> Option<Arc<Snapshot>> {
         lock(&self.all).get(number).cloned()
     }
 
-    /// The number of the snapshot that is true now, and that snapshot.
-    pub fn current(&self) -> Result<(usize, Arc<Snapshot>)> {
-        let fresh = Snapshot::take(&self.store)?;
+    /// The number of the snapshot that is true now, and that snapshot. `None` while it waits.
+    pub fn current(&self) -> Result<Option<(usize, Arc<Snapshot>)>> {
+        let is_waiting = self.waits && lock(&self.all).is_empty();
+        let fresh = match Snapshot::take(&self.store) {
+            Err(error) if is_waiting && error.kind() == ErrorKind::NotFound => return Ok(None),
+            // The first snapshot is the one whose URL was printed, so it should have data.
+            Ok(fresh) if is_waiting && fresh.is_empty() => return Ok(None),
+            fresh => fresh?,
+        };
         let mut all = lock(&self.all);
         let number =
-            all.iter().rposition(|known| known.state == fresh.state).unwrap_or_else(|| {
+            all.iter().rposition(|known| known.identity == fresh.identity).unwrap_or_else(|| {
                 all.push(Arc::new(fresh));
                 all.len() - 1
             });
-        Ok((number, all[number].clone()))
+        Ok(Some((number, all[number].clone())))
+    }
+
+    /// What the viewer needs to know of the scene at `path`, or else of the first.
+    pub fn state(&self, path: &str) -> Result<Value> {
+        let mut state = json!({"kind": "array", "levels": []});
+        match self.current()? {
+            Some((number, snapshot)) => {
+                if let Some(scene) = snapshot.scene(path).or(snapshot.scenes.first()) {
+                    state = scene.facts.clone();
+                    state["scene"] = json!(scene.path);
+                }
+                state["scenes"] = snapshot.scenes.iter().map(|own| json!(own.path)).collect();
+                (state["snapshot"], state["arrays"]) = (number.into(), snapshot.bounds());
+            }
+            None => state["waiting"] = true.into(),
+        }
+        state["name"] = json!(self.store.to_string().rsplit(['/', '\\']).next());
+        Ok(state)
     }
 }
 
 impl Snapshot {
-    pub fn as_v2(&self) -> Result<&PlainView> {
-        self.v2.get_or_init(|| ambizarr_tree::view_as_v2(&self.view)).as_ref().map_err(Clone::clone)
-    }
     fn take(store: &Store) -> Result<Self> {
         let tree = Tree::open(store)?;
         let view = tree.view()?;
-        let arrays: Vec<_> =
-            view.paths().filter_map(|path| Some((path, view.array(path)?))).collect();
-        let shown: Vec<_> = match &tree {
-            Tree::Volume(volume) => volume.paths().into_iter().zip(volume.factors()).collect(),
-            _ => {
-                let preferred = tree.array(None).map(|array| array.store().to_string()).ok();
-                let rank = |(_, array): &&(&str, &Array)| {
-                    (
-                        Some(array.store().to_string()) == preferred,
-                        is_number(array),
-                        array.bounds().rank(),
-                    )
-                };
-                let best =
-                    arrays.iter().rev().max_by_key(rank).filter(|(_, array)| is_number(array));
-                best.map(|(path, array)| (*path, vec![1; array.bounds().rank()]))
-                    .into_iter()
-                    .collect()
-            }
-        };
-        let level = |(path, factors): &(&str, Vec<u64>)| {
-            let bounds = view.array(path)?.bounds();
-            let (lower, upper) = (bounds.lower(), bounds.upper());
-            Some(json!({"path": path, "factors": factors, "lower": lower, "upper": upper}))
-        };
-        let place = |&(path, array): &(&str, &Array)| {
-            (
+        Ok(Self {
+            scenes: tree.scenes(&view)?,
+            identity: view.state().to_string(),
+            view,
+            v2: OnceLock::new(),
+        })
+    }
+
+    pub fn as_v2(&self) -> Result<&PlainView> {
+        self.v2.get_or_init(|| ambizarr_tree::view_as_v2(&self.view)).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn scene(&self, path: &str) -> Option<&Scene> {
+        self.scenes.iter().find(|scene| scene.path == path)
+    }
+
+    fn is_empty(&self) -> bool {
+        self.view
+            .paths()
+            .filter_map(|path| self.view.array(path))
+            .all(|own| own.bounds().is_empty())
+    }
+
+    /// Each array's lower and upper bounds, and its origin.
+    fn bounds(&self) -> Value {
+        let place = |path: &str| {
+            let array = self.view.array(path)?;
+            Some((
                 path.to_owned(),
                 json!([array.bounds().lower(), array.bounds().upper(), array.origin()]),
-            )
+            ))
         };
-        let main = shown.first().and_then(|(path, _)| view.array(path));
-        let name = store.to_string();
-        let mut state = json!({
-            "name": name.rsplit(['/', '\\']).next(),
-            "kind": "array",
-            "dtype": main.map(|array| array.dtype().to_string()),
-            "form": main.map(|array| array.form().to_string()),
-            "dimensions": main.map(Array::dimension_names),
-            "levels": shown.iter().filter_map(level).collect::<Value>(),
-            "arrays": arrays.iter().map(place).collect::<Value>(),
-        });
-        match &tree {
-            Tree::Volume(volume) => {
-                (state["kind"], state["voxel_size"], state["unit"]) =
-                    ("volume".into(), json!(volume.voxel_size()), json!(volume.unit()));
-            }
-            Tree::Dataset(_) => state["kind"] = "seismic".into(),
-            _ => {}
-        }
-        Ok(Self { view, v2: OnceLock::new(), state })
+        self.view.paths().filter_map(place).collect()
     }
-}
-
-fn is_number(array: &Array) -> bool {
-    array.dtype().to_f64(&[]).is_some()
 }

@@ -73,6 +73,26 @@ impl Volume {
         self.channels().into_iter().map(|channel| channel.name).collect()
     }
 
+    /// For a viewer: the axis of channels, and each one's name, colour, and any range that a file or a
+    /// person has chosen.
+    #[doc(hidden)]
+    pub fn display(&self) -> (Option<usize>, Vec<Value>) {
+        let stored = entries(&mut self.group.attributes()).cloned().unwrap_or_default();
+        let describe = |(own, entry): (Channel, Value)| {
+            let is_chosen = own.window.is_some_and(|[start, end]| {
+                entry["window"]["min"].as_f64() != Some(start)
+                    || entry["window"]["max"].as_f64() != Some(end)
+            });
+            let is_rgb =
+                ["Red", "Green", "Blue"].contains(&own.name.as_deref().unwrap_or_default());
+            json!({"name": own.name, "colour": own.colour, "range": own.window.filter(|_| is_chosen || is_rgb), "active": entry["active"] != false})
+        };
+        (
+            self.description.axes.iter().position(|axis| axis.is_channel()),
+            self.channels().into_iter().zip(stored).map(describe).collect(),
+        )
+    }
+
     /// Empty if it describes none.
     pub(crate) fn channels(&self) -> Vec<Channel> {
         let channel = |entry: &Value| Channel {

@@ -285,6 +285,24 @@ impl Volume {
         Some(Records::new(&self.levels[0], self.roles().ok()?))
     }
 
+    /// The sections that an ingest has drawn at one time.
+    #[doc(hidden)]
+    pub fn drawn_sections(&self, time: i64) -> Result<Vec<i64>> {
+        let drawn = std::cell::RefCell::new(Vec::new());
+        let note = |[t, z]: [i64; 2], is_drawn| {
+            drawn.borrow_mut().extend((t == time && is_drawn).then_some(z));
+            false
+        };
+        self.records().iter().try_for_each(|records| records.scan(note, |_| Ok(())))?;
+        Ok(drawn.into_inner())
+    }
+
+    /// The unit of each axis.
+    #[doc(hidden)]
+    pub fn units(&self) -> Vec<Option<&str>> {
+        self.description.axes.iter().map(|axis| axis.unit.as_deref()).collect()
+    }
+
     /// How its coarser levels are computed.
     pub fn downsample(&self) -> Downsample {
         self.description

@@ -5,7 +5,9 @@ mod builder;
 
 mod derive;
 mod elements;
+mod missing;
 mod resize;
+mod staged;
 mod verify;
 
 use std::fmt;
@@ -18,6 +20,7 @@ pub use batch::Batch;
 pub use builder::ArrayBuilder;
 
 pub use derive::Derivation;
+pub(crate) use staged::Scratch;
 
 use crate::Result;
 use crate::bounds::Axis;
@@ -235,6 +238,34 @@ impl Array {
             Ok(())
         })?;
         Self::from_document(&self.store, document).map(|changed| *self = changed)
+    }
+
+    /// Fails if the stored array is no longer laid out as this handle thinks, or has lost `region`.
+    #[doc(hidden)]
+    pub fn check_still_holds(&self, region: Option<&Region>) -> Result<()> {
+        let now = Self::open(&self.store)?;
+        let layout = |own: &Self| {
+            (
+                own.dtype().clone(),
+                own.fill_value().to_vec(),
+                own.codecs().to_vec(),
+                own.chunks(),
+                own.shards(),
+                own.metadata.layout.keys.print(&vec![1; own.bounds().rank()]),
+            )
+        };
+        crate::ensure!(
+            layout(self) == layout(&now),
+            Conflict,
+            "{}: has been replaced by another array",
+            self.store
+        );
+        let moved = Vec::from_iter(
+            now.origin().iter().zip(self.origin()).map(|(new, old)| new.saturating_sub(old)),
+        );
+        let is_held = region.is_none_or(|own| now.bounds().contains(&own.shifted(&moved)));
+        crate::ensure!(is_held, Conflict, "{}: has been trimmed or replaced there", self.store);
+        Ok(())
     }
 
     /// The parts of its bounds for which an object is stored.

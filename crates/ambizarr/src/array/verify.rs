@@ -21,7 +21,8 @@ impl Array {
     /// Decodes every object, and reports what is wrong. With `repair`, mends what needs no guess.
     pub fn verify(&self, repair: bool) -> Result<Vec<Finding>> {
         let mut array = Self::open(&self.store)?;
-        let mut findings = leftovers(&self.store, true, repair)?;
+        let mut findings = array.verify_scratch(repair)?;
+        findings.extend(leftovers(&self.store, true, repair)?);
         if array.metadata.cut.is_some() {
             let cause = array.advise_finishing(
                 error!(Conflict, "{}: is being trimmed", self.store),
@@ -121,14 +122,17 @@ impl Array {
                 None => Ok(false),
             })
         };
-        // Whoever wrote this object had grown the array before.
-        if !spills(self.bounds())? || !spills(&chunks.objects.stored_bounds()?)? {
+        // Whoever wrote this object had grown the array before, unless it landed from scratch.
+        let is_landing = || Ok::<_, crate::Error>(!self.scratch_ids()?.is_empty());
+        if !spills(self.bounds())? || is_landing()? || !spills(&chunks.objects.stored_bounds()?)? {
             return Ok(None);
         }
         if repair {
             self.store.update_object(&cell.key, &mut |old| match old {
-                Some(old) => chunks.mask(cell, &chunks.objects.stored_bounds()?, old),
-                None => Ok(Verdict::Keep),
+                Some(old) if !is_landing()? => {
+                    chunks.mask(cell, &chunks.objects.stored_bounds()?, old)
+                }
+                _ => Ok(Verdict::Keep),
             })?;
         }
         let cause =
@@ -149,7 +153,8 @@ fn holds_data_outside(
         let Some(coded) = cell.coded(shard, &chunk)? else { return Ok(()) };
         let decoded =
             chain.decode_all(coded, &chunk.dims()).map_err(|error| error.at(cell.locate()))?;
-        if !bounds.contains(&chunk) {
+        // A lossy codec does not keep the fill value.
+        if !bounds.contains(&chunk) && chain.tolerance() == 0.0 {
             let mut decoded = decoded.into_buffer();
             if let Some(inside) = chunk.intersection(bounds) {
                 Window::new(&mut decoded, chain.layout(&chunk.dims()))

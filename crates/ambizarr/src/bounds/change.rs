@@ -28,8 +28,6 @@ pub struct Change {
     pub(crate) allow_trim: bool,
     /// Finishes a trim whose author may be alive, finish it first, and write there again.
     pub(crate) is_repair: bool,
-    /// Where the end that grows must be.
-    pub(crate) edge: Option<i64>,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +56,7 @@ pub(crate) enum Move {
 
 impl Change {
     pub(super) fn new(scope: Scope) -> Self {
-        Self { scope, form: None, allow_trim: false, is_repair: false, edge: None }
+        Self { scope, form: None, allow_trim: false, is_repair: false }
     }
 
     /// Adds elements in front and at the end. No chunk is touched.
@@ -95,6 +93,11 @@ impl Change {
         Self::new(Scope::Every(region.ranges().map(Move::Cover).collect()))
     }
 
+    /// Grows one axis just enough to hold `range`.
+    pub(crate) fn cover_along(axis: impl Into<Axis>, range: Range<i64>) -> Self {
+        Self::new(Scope::One(axis.into(), Move::Cover(range)))
+    }
+
     /// Adds `by` to every coordinate. No chunk is touched.
     pub fn translate(by: &[i64]) -> Self {
         Self::new(Scope::Every(by.iter().copied().map(Move::Shift).collect()))
@@ -115,14 +118,6 @@ impl Change {
     #[must_use]
     pub fn allow_trim(self, allow_trim: bool) -> Self {
         Self { allow_trim, ..self }
-    }
-
-    /// Refuses growth at one end unless that end is still at `edge`, for a caller that has checked
-    /// its data against what is stored there.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn if_edge_is(self, edge: i64) -> Self {
-        Self { edge: Some(edge), ..self }
     }
 
     /// Whether it changes only the form.
@@ -207,16 +202,6 @@ impl Change {
                     origin[axis] = Region::new(std::iter::once(*at..*at))?.lower()[0];
                     let by = i128::from(*at) - i128::from(cuts.origin);
                     step = Move::By(by, by);
-                }
-                Move::By(lower, _) => {
-                    let Range { start, end } = old.bounds.range(axis);
-                    let is_unmoved =
-                        self.edge.is_none_or(|edge| edge == if *lower < 0 { start } else { end });
-                    ensure!(
-                        is_unmoved,
-                        Conflict,
-                        "another writer has just moved that end; try again"
-                    );
                 }
                 _ => {}
             }

@@ -8,6 +8,7 @@
 //! metadata yet, so its record is an object of its own, as `hierarchy/draft.rs` explains.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -52,6 +53,19 @@ pub struct Step {
     moves: Option<Vec<Move>>,
     form: Option<String>,
     allow_trim: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) landing: Option<Landing>,
+}
+
+/// Elements that wait in an array's scratch, and are stored before its bounds move.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Landing {
+    pub id: String,
+    pub axis: usize,
+    /// Where they go on that axis.
+    pub ranges: Vec<Range<i64>>,
+    /// Its bounds until then.
+    pub before: Range<i64>,
 }
 
 impl Step {
@@ -62,7 +76,7 @@ impl Step {
             _ => Some(change.absolute_moves(stored, outcome)?),
         };
         let form = change.form.map(|form| form.to_string());
-        Ok(Self { moves, form, allow_trim: change.allow_trim })
+        Ok(Self { moves, form, allow_trim: change.allow_trim, landing: None })
     }
 
     /// The change that takes this step.
@@ -94,6 +108,19 @@ impl Pending {
     /// An intent with an id of its own.
     pub fn new(intent: Intent) -> Self {
         Self { id: format!("{:016x}", random()), intent, is_helped: false }
+    }
+
+    /// The steps that store elements, by path.
+    pub(crate) fn landings(&self) -> impl Iterator<Item = (&String, &Step, &Landing)> {
+        let steps = if let Intent::Change { steps } = &self.intent { Some(steps) } else { None };
+        steps
+            .into_iter()
+            .flatten()
+            .filter_map(|(path, step)| Some((path, step, step.landing.as_ref()?)))
+    }
+
+    pub(crate) fn lands(&self, id: &str) -> bool {
+        self.landings().any(|own| own.2.id == id)
     }
 
     /// The work that is under way in a group.

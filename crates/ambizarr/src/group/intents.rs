@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use super::Group;
 use crate::array::Array;
-use crate::bounds::{Change, Intent, Outcome, Pending, Step};
+use crate::bounds::{Change, Intent, Landing, Outcome, Pending, Step};
 use crate::hierarchy::{self, Finding, Problem, persists};
 use crate::metadata::Document;
 use crate::store::Backoff;
@@ -25,10 +25,10 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// One array's part in a change, before it is recorded.
 pub struct Planned {
     pub(super) path: String,
-    array: Array,
+    pub(super) array: Array,
     /// What it will do.
     pub outcome: Outcome,
-    step: Step,
+    pub(super) step: Step,
 }
 
 impl Planned {
@@ -57,6 +57,19 @@ impl Group {
         pending.first().map_or(Ok(()), |pending| Err(self.unfinished(pending)))
     }
 
+    /// The array at `path`, with the bounds that it had before any write that was on record when this
+    /// handle was opened. Such a write moves one array after another.
+    pub fn settled(&self, path: &str) -> Result<Array> {
+        let (array, pending) = (self.array(path)?, Pending::listed_in(&self.document)?);
+        match pending.iter().flat_map(Pending::landings).find(|own| own.0 == path) {
+            Some((.., Landing { axis, before, .. })) => array.as_changed(
+                &Change::resize(*axis, Some(before.start), Some(before.end)),
+                array.store(),
+            ),
+            None => Ok(array),
+        }
+    }
+
     /// Says what is unfinished, and how to finish it.
     pub fn unfinished(&self, pending: &Pending) -> Error {
         let (work, remedy) = match &pending.intent {
@@ -64,6 +77,7 @@ impl Group {
                 let files = files.iter().map(|file| file.0.clone()).collect();
                 ("an import", Remedy::Import { path: self.store.to_string(), files })
             }
+            _ if pending.landings().next().is_some() => ("a write", Remedy::repair(&self.store)),
             _ => ("a change of its bounds", Remedy::repair(&self.store)),
         };
         error!(Conflict, "{}: {work} is unfinished", self.store)
@@ -132,7 +146,7 @@ impl Group {
         Ok(self.pending()?.iter().any(|listed| listed.id == pending.id))
     }
 
-    fn give_way(&self, change: &Change, rules: &Rules) -> Result<()> {
+    pub(super) fn give_way(&self, change: &Change, rules: &Rules) -> Result<()> {
         while let Some(rival) = self.pending_change()? {
             if change.is_absolute() {
                 self.help(&rival, rules)?;
@@ -149,7 +163,7 @@ impl Group {
     }
 
     /// Records a change. False if a rival's is on record, or has moved `basis` since it was opened.
-    fn claim(&self, pending: &Pending, basis: Option<&Array>) -> Result<bool> {
+    pub(super) fn claim(&self, pending: &Pending, basis: Option<&Array>) -> Result<bool> {
         let is_recorded = Pending::edit(&self.store, |listed| {
             let is_free = !listed.iter().any(is_change);
             listed.extend(is_free.then(|| pending.clone()));
@@ -159,11 +173,16 @@ impl Group {
         if Array::open(basis.store())?.bounds() == basis.bounds() {
             return Ok(true);
         }
-        // A helper marks the record first. So if ours is unmarked, it was a rival that moved it.
+        // If nobody has helped, it was a rival that moved it.
+        self.withdraw(pending).map(|is_withdrawn| !is_withdrawn)
+    }
+
+    /// Takes our record back, unless a helper has marked it, which a helper does first.
+    pub(super) fn withdraw(&self, pending: &Pending) -> Result<bool> {
         Pending::edit(&self.store, |listed| {
-            let is_helped = !listed.contains(pending);
+            let is_ours = listed.contains(pending);
             listed.retain(|listed| listed != pending);
-            is_helped
+            is_ours
         })
     }
 
@@ -176,7 +195,12 @@ impl Group {
         if is_on_record { self.carry_out(pending, true, rules) } else { Ok(()) }
     }
 
-    fn carry_out(&self, pending: &Pending, is_helping: bool, rules: &Rules) -> Result<()> {
+    pub(super) fn carry_out(
+        &self,
+        pending: &Pending,
+        is_helping: bool,
+        rules: &Rules,
+    ) -> Result<()> {
         let Intent::Change { steps } = &pending.intent else { return Ok(()) };
         let changes = steps.iter().map(|(path, step)| Ok((path.as_str(), step.change()?)));
         let apply = |path: &str, change: &Change| {
@@ -190,7 +214,15 @@ impl Group {
             }
             array.apply_alone(&Change { is_repair: is_helping, ..change.clone() }).map(drop)
         };
+        let each_landing = |work: &dyn Fn(Array, &Step, &Landing) -> Result<()>| {
+            pending.landings().try_for_each(|(path, step, landing)| match self.array(path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+                array => work(array?, step, landing),
+            })
+        };
+        each_landing(&|array, step, landing| array.land(landing, &step.change()?))?;
         rules(&changes.collect::<Result<Vec<_>>>()?, &apply)?;
+        each_landing(&|array, _, landing| array.remove_scratch(&landing.id))?;
         let paths: Vec<_> = steps.keys().cloned().collect();
         for path in paths.iter().filter(|path| path.contains('/')) {
             hierarchy::update_ancestors(&self.store.child(path)?, &[""])?;

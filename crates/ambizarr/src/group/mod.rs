@@ -4,6 +4,7 @@ mod dimensions;
 mod intents;
 mod node;
 mod resize;
+mod series;
 mod verify;
 
 use std::collections::BTreeMap;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 pub(crate) use dimensions::OWN_RULES;
 pub use intents::Planned;
 pub use node::{Node, Nodes};
+pub use series::{Series, Stage};
 pub use verify::{Verifier, verify_at};
 
 use crate::array::Array;

@@ -48,7 +48,7 @@ impl Group {
         Ok(self.plan(change, kinds)?.into_iter().map(|own| (own.path, own.outcome)).collect())
     }
 
-    fn plan(&self, change: &Change, kinds: Kinds) -> Result<Vec<Planned>> {
+    pub(super) fn plan(&self, change: &Change, kinds: Kinds) -> Result<Vec<Planned>> {
         let converts = change.only_converts();
         ensure!(
             converts || !self.attributes().contains_key(OWN_RULES),
@@ -67,7 +67,61 @@ impl Group {
             "{}: only its subgroups have that dimension, each for itself; change one of those",
             self.store
         );
-        members.into_iter().map(|(path, array)| plan_member(path, array, &moves, change)).collect()
+        let planned =
+            members.into_iter().map(|(path, array)| plan_member(path, array, &moves, change));
+        let planned: Vec<_> = planned.collect::<Result<_>>()?;
+        moves
+            .keys()
+            .filter(|name| !contents.has_coordinates(name))
+            .try_for_each(|name| self.check_not_inherited(name, &planned))?;
+        Ok(planned)
+    }
+
+    /// Refuses to move a dimension away from the coordinate array of a group above.
+    fn check_not_inherited(&self, name: &str, planned: &[Planned]) -> Result<()> {
+        let mut store = self.store.clone();
+        while let Some(parent) = store.parent().and_then(|(parent, _)| Self::open(&parent).ok()) {
+            store = parent.store.clone();
+            let Some(labels) = parent
+                .array(name)
+                .ok()
+                .filter(|own| own.dimension_names() == [Some(name.to_owned())])
+            else {
+                continue;
+            };
+            let strays = |own: &Planned| {
+                own.array
+                    .axis(name)
+                    .is_ok_and(|axis| own.outcome.after.range(axis) != labels.bounds().range(0))
+            };
+            ensure!(
+                !planned.iter().any(strays),
+                InvalidInput,
+                "{}: inherits `{name}` from {store}, and cannot change it alone; change that group",
+                self.store
+            );
+            break;
+        }
+        Ok(())
+    }
+
+    /// Says which of the arrays that have grown will not read as missing there, if any will not.
+    #[doc(hidden)]
+    pub fn growth_notice(&self, outcomes: &BTreeMap<String, Outcome>) -> Option<String> {
+        let grown = outcomes.iter().filter(|(_, own)| own.after.size() > own.before.size());
+        let grown: Vec<_> =
+            grown.filter_map(|(path, _)| Some((path, self.array(path).ok()?))).collect();
+        let are_labels = |(path, array): &(&String, Array)| {
+            array.dimension_names() == [path.rsplit('/').next().map(str::to_owned)]
+        };
+        let is_dated =
+            |own: &(&String, Array)| are_labels(own) && own.1.attributes().contains_key("calendar");
+        let misleads = |own: &&(&String, Array)| {
+            own.1.has_a_misleading_fill() || grown.iter().any(is_dated) && !own.1.fill_is_missing()
+        };
+        let names: Vec<_> =
+            grown.iter().filter(misleads).map(|own| format!("`{}`", own.0)).collect();
+        (!names.is_empty()).then(|| format!("the new elements of {} hold a fill value that reads as data, not as missing; write them, or add data by date with `Group.write` in Python", names.join(", ")))
     }
 
     /// A relative change needs arrays that agree. A rival's change gets a moment to end.

@@ -33,6 +33,14 @@ impl Store {
         self.put(to, vec![Piece::New(bytes)]).map(|()| Some((Sharing::Carried, object.size())))
     }
 
+    /// Gives the new object `name` the bytes of its namesake in `other` without reading them, if it can.
+    pub(crate) fn link(&self, other: &Self, name: &str) -> Result<bool> {
+        other
+            .backend
+            .source(&other.key(name))
+            .map_or(Ok(false), |source| self.writing(name, |key| self.backend.take(&source, key)))
+    }
+
     /// Makes shared objects durable, with one flush for each directory.
     pub(crate) fn flush_shared(&self, names: impl Iterator<Item = String>) -> Result<()> {
         let directory = |name: String| name.rsplit_once('/').unwrap_or_default().0.to_owned();

@@ -1,13 +1,10 @@
 // From values to pixels.
 
-const STOPS = {
-  grey: [[0, 0, 0], [255, 255, 255]],
-  diverging: [[22, 58, 128], [104, 160, 210], [247, 247, 244], [222, 124, 94], [140, 18, 34]],
-};
+const DIVERGING = [[22, 58, 128], [104, 160, 210], [247, 247, 244], [222, 124, 94], [140, 18, 34]];
 
-/** 256 opaque colours, as the words of an ImageData. */
+/** 256 opaque colours, as the words of an ImageData: the diverging map, or from black to `RRGGBB`. */
 export function palette(name) {
-  const stops = STOPS[name];
+  const stops = name === "diverging" ? DIVERGING : [[0, 0, 0], name.match(/../g).map((pair) => parseInt(pair, 16))];
   const bytes = new Uint8ClampedArray(1024).fill(255);
   for (let step = 0; step < 256; step++) {
     const along = (step / 255) * (stops.length - 1);
@@ -20,27 +17,41 @@ export function palette(name) {
   return new Uint32Array(bytes.buffer);
 }
 
-/** A canvas of a tile's values. Those that are not numbers stay transparent. */
-export function paint({ values, width, height, strides }, colours, low, high) {
+/** Colours values within a range. What is not a number, or is `missing`, stays transparent. */
+export function ramp(name, [low, high], missing) {
+  const [colours, gain] = [palette(name), 255 / (high - low || 1)];
+  return (value) => (Number.isNaN(value) || value === missing ? 0 : colours[Math.round(Math.max(0, Math.min(255, (value - low) * gain)))]);
+}
+
+/** Gives each label a light, half transparent colour of its own, and 0 none. */
+export function labelColour(value) {
+  const hash = Math.imul((value % 2 ** 32) ^ Math.floor(value / 2 ** 32), 0x9e3779b1) >>> 8;
+  return value ? 0x80303030 | hash : 0;
+}
+
+/** A canvas of a tile's values, which is kept for as long as `look` stays the same. */
+export function pictureOf(tile, look, colourOf) {
+  if (tile.picture && tile.look === look) return tile.picture;
+  const { values, width, height, strides } = tile;
   const image = new ImageData(width, height);
   const pixels = new Uint32Array(image.data.buffer);
-  const gain = 255 / (high - low || 1);
   for (let row = 0; row < height; row++) {
     for (let column = 0; column < width; column++) {
-      const level = (values[row * strides[0] + column * strides[1]] - low) * gain;
-      if (!Number.isNaN(level)) pixels[row * width + column] = colours[Math.round(Math.max(0, Math.min(255, level)))];
+      pixels[row * width + column] = colourOf(values[row * strides[0] + column * strides[1]]);
     }
   }
-  const canvas = new OffscreenCanvas(width, height);
-  canvas.getContext("2d").putImageData(image, 0, 0);
-  return canvas;
+  Object.assign(tile, { look, picture: new OffscreenCanvas(width, height) });
+  tile.picture.getContext("2d").putImageData(image, 0, 0);
+  return tile.picture;
 }
 
 /** A range that holds all but the most extreme values, or null if they are all alike. */
-export function autoRange(tiles, symmetric) {
+export function autoRange(tiles, isSymmetric, ignored) {
+  const isData = (value) => Number.isFinite(value) && !ignored.includes(value);
   const sample = tiles.flatMap(({ values }) => {
-    const step = Math.ceil(values.length / 4000) | 1;
-    return Array.from(values.filter((value, at) => at % step === 0 && Number.isFinite(value)));
+    const data = values.filter(isData);
+    const step = Math.ceil(data.length / 4000) | 1;
+    return Array.from(data.filter((_, at) => at % step === 0));
   });
   sample.sort((a, b) => a - b);
   if (!(sample[0] < sample.at(-1))) return null;
@@ -48,5 +59,7 @@ export function autoRange(tiles, symmetric) {
   let [low, high] = [sample[margin], sample.at(-1 - margin)];
   if (low === high) [low, high] = [sample[0], sample.at(-1)];
   const reach = Math.max(-low, high);
-  return (symmetric ? [-reach, reach] : [low, high]).map((value) => Number(value.toPrecision(5)));
+  // Enough digits to keep a narrow range far from 0 apart.
+  const digits = Math.min(17, 4 + Math.ceil(Math.log10(reach / (high - low) + 1)));
+  return (isSymmetric && low < 0 ? [-reach, reach] : [low, high]).map((value) => Number(value.toPrecision(digits)));
 }

@@ -1,0 +1,256 @@
+//! Elements that wait beside an array, unseen, until all of a write has succeeded.
+//!
+//! 1. A scratch array is made in the array's directory, where no reader looks. It has the same grid
+//!    and codecs, and the bounds to come. Its only metadata is a small marker.
+//! 2. Anyone writes into it. A failure now leaves the array as it was, and a kill leaves only scratch.
+//! 3. The group records a change that names the scratch, and whoever carries that out *lands* it:
+//!    objects that are new are linked, and the others are merged by compare-and-swap.
+//! 4. The bounds move, and the scratch is removed, marker first.
+//!
+//! To remove scratch that seems abandoned, one marks it as doomed, and then looks whether a change
+//! names it. Its maker records the change, and then looks at the mark. So one of them sees the other.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::Array;
+use crate::bounds::{Change, Landing, Pending};
+use crate::buffer::{Blob, View, Window};
+use crate::geometry::{Dims, Region};
+use crate::hierarchy::{Finding, Problem};
+use crate::metadata::Document;
+use crate::objects::{Cell, Chunks, Edit};
+use crate::store::{Hold, Store, Verdict};
+use crate::support::{json, parallel, record};
+use crate::{Remedy, Result, error};
+
+const DIRECTORY: &str = ".ambizarr-staged";
+const MARKER: &str = "marker.json";
+const LOCK: &str = "maker";
+
+#[derive(Serialize, Deserialize)]
+struct Marker {
+    /// How many levels above the array its group is.
+    depth: usize,
+    is_doomed: bool,
+}
+
+/// The scratch of one array. Dropping it removes it, unless a change on record names it.
+pub(crate) struct Scratch {
+    pub array: Array,
+    target: Array,
+    id: String,
+    _hold: Hold,
+}
+
+impl Array {
+    /// Where its scratch of this `id` lies, relative to it.
+    pub(crate) fn scratch_path(id: &str) -> String {
+        format!("{DIRECTORY}/{id}")
+    }
+
+    /// Begins scratch with the bounds that `change` would give.
+    pub(crate) fn stage(&self, id: &str, depth: usize, change: &Change) -> Result<Scratch> {
+        let store = self.store.child(&Self::scratch_path(id))?;
+        let array = self.as_changed(change, &store)?;
+        array.objects().chunks()?;
+        // A rival that ends may remove the empty directory while it is being made.
+        let hold = (0..3).fold(store.hold(LOCK), |held, _| held.or_else(|_| store.hold(LOCK)))?;
+        let scratch = Scratch { array, target: self.clone(), id: id.to_owned(), _hold: hold };
+        store.update(MARKER, |_| Ok(Some(Marker { depth, is_doomed: false }.print())))?;
+        Ok(scratch)
+    }
+
+    /// A handle to what is in `store`, under the metadata that `change` would give.
+    pub(crate) fn as_changed(&self, change: &Change, store: &Store) -> Result<Self> {
+        Self::from_document(store, self.metadata.patched(&change.target(&self.metadata)?, None))
+    }
+
+    /// Stores the scratch's elements in the array, before `change` brings them into its bounds.
+    /// Nothing is written once the scratch is gone, since a later write may be there by then.
+    pub(crate) fn land(&self, landing: &Landing, change: &Change) -> Result<()> {
+        let scratch =
+            self.as_changed(change, &self.store.child(&Self::scratch_path(&landing.id))?)?;
+        let (target, is_there) =
+            (self.as_changed(change, &self.store)?, || Ok(scratch.store.get(MARKER)?.is_some()));
+        let (chunks, grid) = (target.objects().chunks()?, &target.metadata.layout.grid);
+        let parts: Vec<_> = landing
+            .ranges
+            .iter()
+            .map(|range| target.bounds().with(landing.axis, range.clone()))
+            .collect();
+        let cells: std::collections::BTreeSet<Dims<i64>> =
+            parts.iter().flat_map(|part| grid.cells(part)).collect();
+        let land = |index: Dims<i64>| {
+            let (to, from) = (chunks.objects.cell(&index), scratch.objects().cell(&index));
+            let inside = to.span.intersection(target.bounds());
+            let is_new = to.span.intersection(self.bounds()).is_none()
+                && inside.is_some_and(|inside| inside.is_covered_by(parts.iter().collect()));
+            if is_new && self.store.link(&scratch.store, &to.key)? {
+                return Ok(Some(to.key));
+            }
+            merge(&chunks, &from, &to, &parts, is_there).map(|()| None)
+        };
+        let linked = parallel::map(chunks.objects.concurrency(), cells.into_iter(), land)?;
+        self.store.flush_shared(linked.into_iter().flatten())
+    }
+
+    pub(crate) fn remove_scratch(&self, id: &str) -> Result<()> {
+        let store = self.store.child(&Self::scratch_path(id))?;
+        store.delete(MARKER)?;
+        store.delete_tree("")?;
+        self.store.child(DIRECTORY).map(|directory| directory.remove_if_empty())
+    }
+
+    /// Removes scratch, unless a change on record names it. Says whether it did.
+    fn discard_scratch(&self, id: &str) -> Result<bool> {
+        let (store, mut depth) = (self.store.child(&Self::scratch_path(id))?, None);
+        store.update(MARKER, |stored| {
+            depth = stored.map(Marker::parse).transpose()?.map(|marker| marker.depth);
+            Ok(depth.map(|depth| Marker { depth, is_doomed: true }.print()))
+        })?;
+        let group = depth.and_then(|depth| {
+            (0..depth).try_fold(self.store.clone(), |own, _| Some(own.parent()?.0))
+        });
+        let document = group.map(|group| Document::find_v3(&group)).transpose()?.flatten();
+        let pending = document.map(|group| Pending::listed_in(&group)).transpose()?;
+        if pending.iter().flatten().any(|own| own.lands(id)) {
+            return Ok(false);
+        }
+        self.remove_scratch(id).map(|()| true)
+    }
+
+    /// The ids of all its scratch.
+    pub(crate) fn scratch_ids(&self) -> Result<Vec<String>> {
+        if self.store.is_unlisted() {
+            Ok(Vec::new())
+        } else {
+            self.store.child(DIRECTORY)?.folders()
+        }
+    }
+
+    /// Removes the scratch of writers that are known to have died, as on a disk they can be.
+    pub(crate) fn sweep_scratch(&self) -> Result<()> {
+        for id in if self.store.is_remote() { Vec::new() } else { self.scratch_ids()? } {
+            let store = self.store.child(&Self::scratch_path(&id))?;
+            // A maker takes its lock before it writes the marker.
+            if store.get(MARKER)?.is_some()
+                && let Ok(Hold::Ours { _lock }) = store.hold(LOCK)
+            {
+                self.discard_scratch(&id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports scratch whose maker may have died, and with `repair` removes it.
+    pub(super) fn verify_scratch(&self, repair: bool) -> Result<Vec<Finding>> {
+        let mut findings = Vec::new();
+        for id in self.scratch_ids()? {
+            let store = self.store.child(&Self::scratch_path(&id))?;
+            if matches!(store.writable().hold(LOCK), Ok(Hold::Busy)) {
+                continue;
+            }
+            let cause = error!(
+                Conflict,
+                "{store}: holds data of a write that has not finished, which no reader sees"
+            )
+            .suggest("if that has stopped, {} removes it", [Remedy::repair(&self.store)]);
+            findings.push(Finding::new(
+                Problem::Leftover,
+                cause,
+                repair && self.discard_scratch(&id)?,
+            ));
+        }
+        Ok(findings)
+    }
+}
+
+impl Scratch {
+    /// False if a repair has taken it for abandoned.
+    pub fn is_intact(&self) -> Result<bool> {
+        let marker = self.array.store.get(MARKER)?.as_deref().map(Marker::parse).transpose()?;
+        Ok(marker.is_some_and(|marker| !marker.is_doomed))
+    }
+
+    /// Makes these ranges of an axis hold one element.
+    pub fn fill(&self, axis: usize, ranges: &[Range<i64>], element: &[u8]) -> Result<()> {
+        let array = &self.array;
+        let parts = ranges
+            .iter()
+            .filter(|_| element != array.fill_value())
+            .map(|range| array.bounds().with(axis, range.clone()));
+        parts
+            .flat_map(|part| array.blocks(&part, 32 << 20, true))
+            .try_for_each(|block| array.write_bytes(&block, &element.repeat(block.size() as usize)))
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        // What cannot be removed now is reported by `verify`.
+        _ = parallel::uninterrupted(|| self.target.discard_scratch(&self.id));
+    }
+}
+
+impl Marker {
+    fn print(self) -> Vec<u8> {
+        json::print(&record::print(self)).into_bytes()
+    }
+
+    fn parse(bytes: &[u8]) -> Result<Self> {
+        record::parse(MARKER, &json::parse(bytes)?)
+    }
+}
+
+/// Copies the `parts` of one object into another.
+fn merge(
+    chunks: &Chunks,
+    from: &Cell,
+    to: &Cell,
+    parts: &[Region],
+    is_there: impl Fn() -> Result<bool>,
+) -> Result<()> {
+    let edit = |chunk: Region| {
+        let what: Vec<_> = parts.iter().filter_map(|part| part.intersection(&chunk)).collect();
+        (!what.is_empty()).then(|| Edit {
+            whole: chunk.is_covered_by(what.iter().collect()),
+            chunk,
+            what,
+        })
+    };
+    let (edits, chain) = (Vec::from_iter(to.chunks().filter_map(edit)), &chunks.chain);
+    chunks.objects.store.update_object(&to.key, &mut |old| {
+        let source = from.open(true);
+        let recode = |edit: &Edit<Vec<Region>>, old: Option<Blob>| {
+            let shard = source.as_ref().map_err(Clone::clone)?.as_ref();
+            let new = shard.map(|shard| from.coded(shard, &edit.chunk)).transpose()?.flatten();
+            if edit.whole {
+                return Ok(new);
+            }
+            let shape = edit.chunk.dims();
+            let decode = |coded: Option<Blob>| {
+                coded.map_or_else(
+                    || Ok(chain.blank(&shape).into()),
+                    |own| chain.decode_all(own, &shape),
+                )
+            };
+            let (new, mut chunk) = (decode(new)?, decode(old)?.into_buffer());
+            for slices in edit.what.iter().map(|part| part.slices_in(&edit.chunk)) {
+                let part = View::new(&new, chain.layout(&shape));
+                Window::new(&mut chunk, chain.layout(&shape))
+                    .narrow(&slices)
+                    .copy_from(&part.narrow(&slices));
+            }
+            Ok(chain
+                .again()
+                .as_ref()
+                .unwrap_or(chain)
+                .encode_unless_fill(chunk, &shape)?
+                .map(Blob::from))
+        };
+        let verdict = chunks.rebuild(to, &edits, old, chunks.objects.store.is_remote(), &recode);
+        if is_there()? { verdict } else { Ok(Verdict::Keep) }
+    })
+}

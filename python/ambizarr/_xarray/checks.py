@@ -1,0 +1,95 @@
+"""Whether a dataset goes with the group that it is to join."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from .._array import Array
+from .variables import index_of
+
+# How many labels at each end stand for a series that is in order.
+END = 16
+
+
+def tidied(data: xr.Dataset, axis: str, stored: Mapping[str, Any]) -> xr.Dataset:
+    """The data decoded, and with the dimension that `isel(time=0)` drops."""
+    for name, variable in data.variables.items():
+        if getattr(variable.dtype, "tz", None):
+            raise ValueError(f"`{name}` has a time zone; convert it to UTC, and drop the zone")
+    data = xr.decode_cf(data.copy(), decode_coords=False)
+    if axis not in data.coords or axis in data.dims:
+        return data
+    variables = dict(data.variables)
+    for name, variable in variables.items():
+        if name in stored and axis in stored[str(name)].dims:
+            variables[name] = variable.set_dims((axis, *variable.dims))
+    return xr.Dataset(variables)
+
+
+def check_the_rest(axis: str, stored: Mapping[Any, Any], data: xr.Dataset) -> None:
+    """What does not run along `axis` is not written, and so must be as it is stored."""
+    for name in dict.fromkeys([*data.indexes, *data.variables]):
+        new, old = data.variables[name], stored.get(name)
+        if old is None:
+            raise ValueError(f"the group has no `{name}`; leave it out, with `drop_vars`")
+        sizes = {
+            dim: data.sizes.get(dim) if dim == axis else size for dim, size in old.sizes.items()
+        }
+        if dict(new.sizes) != sizes:
+            raise ValueError(f"`{name}` has sizes {dict(new.sizes)}, but the group needs {sizes}")
+        if axis not in old.dims and not _are_equal(new.transpose(*old.dims), old):
+            way_out = "match it" if name in data.coords else "match it, or use `drop_vars`"
+            raise ValueError(f"`{name}` differs from the group's; {way_out}")
+
+
+def _are_equal(new: Any, old: Any) -> bool:
+    if old.dtype.kind in "OSTU":
+        return bool(new.values.tolist() == old.values.tolist())
+    return bool(new.equals(old))
+
+
+def ends_of(array: Array) -> Any:
+    """The first and the last elements of a coordinate array."""
+    return array[...] if len(array) <= 2 * END else np.concatenate([array[:END], array[-END:]])
+
+
+def check_labels(axis: str, array: Array, block: Any, in_front: bool, are_times: bool) -> None:
+    """Refuses labels that the group has already, and times that would be out of order.
+
+    They are judged as they will be read, since storing them may round them.
+    """
+    if are_times:
+        run = np.concatenate([block, ends_of(array)][:: 1 if in_front else -1])
+        if np.all(run[:-1] < run[1:]):
+            return
+    labels = array[...]
+    old, new = (index_of(axis, array, raw) for raw in (labels, block))
+    if are_times and _has_unwritten(labels, array.fill_value):
+        raise ValueError(
+            f"the group's `{axis}` seems to lack some times; if it was grown without them, write "
+            "them or trim it"
+        )
+    joined = new.append(old) if in_front else old.append(new)
+    if len(shared := new.intersection(old)):
+        raise ValueError(
+            f"the group has `{axis}` {shared[0]} already; leave the overlap out, or use `write`"
+        )
+    if not new.is_unique:
+        raise ValueError(f"`{axis}` {new[new.duplicated()][0]} would be stored twice")
+    if are_times and old.is_monotonic_increasing and not joined.is_monotonic_increasing:
+        side = f"end before {old.min()}" if in_front else f"start after {old.max()}"
+        raise ValueError(f"`{axis}` must increase and {side}, to keep the group in order")
+
+
+def _has_unwritten(times: Any, fill: Any) -> bool:
+    """The fill value may be a real time, as the first is, unless it repeats or is out of order."""
+
+    def is_ordered(run: Any) -> bool:
+        return bool(np.all(run[:-1] <= run[1:]) or np.all(run[:-1] >= run[1:]))
+
+    is_blank = (times == fill) | (times != times)
+    return int(is_blank.sum()) > 1 or (is_ordered(times[~is_blank]) and not is_ordered(times))

@@ -1,0 +1,60 @@
+"""Axes that are evenly spaced in months, which no fixed step describes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+
+def monthly(dates: Sequence[Any], reach: Sequence[Any]) -> Any:
+    """The dates that go on like `dates` as far as all of `reach`, if those are months apart.
+
+    Each may lie a fixed time after its month's start or before its end, or in its middle.
+    """
+    if len(dates) < 2 or not hasattr(dates[0], "month"):
+        return None
+    months = np.array([12 * date.year + date.month - 1 for date in dates])
+    step = int(np.gcd.reduce(np.diff(months)))
+    if step == 0 or len(set(months)) < len(months):
+        return None
+    reached = [*months, *(12 * date.year + date.month - 1 for date in reach)]
+    first = min(reached) - (min(reached) - months[0]) % step
+    starts = xr.date_range(
+        f"{first // 12:04}-{first % 12 + 1:02}-01",
+        periods=max(reached) - first + 2,
+        freq="MS",
+        calendar=getattr(dates[0], "calendar", "standard"),
+        use_cftime=hasattr(dates[0], "calendar"),
+    )
+    spans, known = [*zip(starts[:-1], starts[1:], strict=True)], months - first
+    for share in (0, 1, 0.5):
+        anchors = [start + (end - start) * share for start, end in spans]
+        offset = dates[0] - anchors[known[0]]
+        if all(anchors[at] + offset == date for at, date in zip(known, dates, strict=True)):
+            return xr.Variable("at", [anchor + offset for anchor in anchors[::step]])
+    return None
+
+
+def like(dates: Sequence[Any], others: Sequence[Any], new: Sequence[Any]) -> list[Any] | None:
+    """What goes with each `new` date as `others` go with `dates`, if they follow a rule.
+
+    The rule is a fixed time from the date, or on a monthly axis from the start of some month.
+    """
+    later = 12 * (others[0].year - dates[0].year) + others[0].month - dates[0].month
+    for months in [*([later, later + 1] if monthly(dates, []) is not None else []), None]:
+        offset = others[0] - _anchor(dates[0], months)
+        if [_anchor(date, months) + offset for date in dates] == list(others):
+            return [_anchor(date, months) + offset for date in new]
+    return None
+
+
+def _anchor(date: Any, months_later: int | None) -> Any:
+    if months_later is None:
+        return date
+    year, month = divmod(12 * date.year + date.month - 1 + months_later, 12)
+    return date.replace(
+        year=year, month=month + 1, day=1, hour=0, minute=0, second=0, microsecond=0
+    )
