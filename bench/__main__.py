@@ -7,7 +7,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import arrays, growth, ingest, live, mosaics, remote, segy, twins
+from . import arrays, cluster, growth, ingest, live, mosaics, remote, segy, twins
 
 PARTS = {
     "arrays": arrays.volumes,
@@ -21,9 +21,11 @@ PARTS = {
     "tiles": mosaics.million,
     "watch": mosaics.idle,
     "live": live.arrivals,
-    "cluster": live.cluster,
+    "cluster": cluster.cluster,
+    "plan": cluster.plan,
     "twin": twins.twin,
     "segy": segy.segy,
+    "gathers": segy.gathers,
     "remote": remote.remote,
     "serve": ingest.serve,
 }

@@ -1,4 +1,4 @@
-"""The bytes that a volume costs when its sections arrive alone, and when workers share them."""
+"""The bytes that a volume costs when its sections arrive alone."""
 
 import shutil
 import subprocess
@@ -11,10 +11,10 @@ import ambizarr as az
 import numpy as np
 import tensorstore as ts
 import tifffile
-from distributed import Client, LocalCluster
+
 
 from . import data
-from .ingest import draw
+
 from .measure import COMMAND, MIB, table
 
 
@@ -82,34 +82,4 @@ def arrivals(folder: Path) -> None:
 
     table(
         "32 sections of 2048 x 2048, arriving alone", ["Run", "MiB written", "/ stored"], measure()
-    )
-
-
-def cluster(folder: Path) -> None:
-    files, alone = draw(folder / "files", range(-37, 475)), folder / "alone"
-    before = costs()
-    az.ingest(files, alone, progress=False)
-    single, levels = costs() - before, az.open_volume(alone).levels
-
-    def measure() -> Iterator[list[object]]:
-        how: Any = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-        for workers in (1, 4, 8):
-            with LocalCluster(n_workers=workers, **how) as local, Client(local) as client:
-                # The first call loads the package.
-                client.run(az.verify, next(iter(alone.glob("[2-9]"))))
-                before = costs() + sum(client.run(costs).values())
-                shared = az.ingest(
-                    files, folder / str(workers), client=client, progress=False
-                ).volume
-                spent = costs() + sum(client.run(costs).values()) - before
-            assert shared and all(
-                np.array_equal(own[...], other[...])
-                for own, other in zip(shared.levels, levels, strict=True)
-            )
-            yield [workers, *map(float, spent / single)]
-
-    table(
-        "512 MiB of sections on Dask, over the cost of one process",
-        ["Workers", "Bytes written", "Processor time"],
-        measure(),
     )

@@ -82,3 +82,36 @@ def segy(folder: Path) -> None:
         ["Work", "Ours, s", "Peak MiB", "mdio-python, s", "Ratio"],
         measure(),
     )
+
+
+def write_gathers(path: Path, lines: int) -> int:
+    """Each bin has from 1 to 24 traces, at offsets of its own. Returns the number of traces."""
+    header = bytearray((data.folder() / "segy/f3-ebcidctest.sgy").read_bytes()[:3600])
+    header[3500] = 1
+    random, bins, count = np.random.default_rng(0), 200, 0
+    samples = ibm(data.cube(24, bins)).reshape(24 * bins, -1)
+    with path.open("wb") as file:
+        file.write(header)
+        for line in range(lines):
+            crosslines = np.repeat(np.arange(bins), random.integers(1, 25, bins))
+            traces = np.zeros((len(crosslines), 60 + 463), ">u4")
+            traces[:, 60:] = random.permutation(samples)[: len(traces)]
+            traces[:, 9], traces[:, 17] = random.integers(50, 6000, len(traces)), 1
+            traces[:, 47], traces[:, 48] = line + 1, crosslines + 1
+            traces.tofile(file)
+            count += len(traces)
+    return count
+
+
+def gathers(folder: Path) -> None:
+    source = folder / "in.sgy"
+    flags = ["--template", "CdpOffsetGathers3DTime", "--unbinned", "offset", "--memory", "256MiB"]
+
+    def measure() -> Iterator[list[object]]:
+        for lines in (76, 760):
+            count, dataset = write_gathers(source, lines), folder / str(lines)
+            peak = process(COMMAND, "segy", "import", source, dataset, *flags, "--no-sync")[1]
+            assert az.mdio.open(dataset)["trace_mask"][...].sum() == count
+            yield [count, source.stat().st_size / 1e6, peak]
+
+    table("Unbinned gathers, with --memory 256MiB", ["Traces", "MB", "Peak MiB"], measure())

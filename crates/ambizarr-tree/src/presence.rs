@@ -65,10 +65,7 @@ impl Scene {
         let levels = self.volume.iter().flat_map(|own| own.levels().iter().zip(own.factors()));
         let array =
             self.mask.as_ref().filter(|mask| axis < mask.bounds().rank()).unwrap_or(&self.array);
-        levels
-            .filter(|own| own.1[axis] == 1)
-            .last()
-            .unwrap_or((array, vec![1; array.bounds().rank()]))
+        levels.rev().find(|own| own.1[axis] == 1).unwrap_or((array, vec![1; array.bounds().rank()]))
     }
 }
 

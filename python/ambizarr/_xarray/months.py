@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def monthly(dates: Sequence[Any], reach: Sequence[Any]) -> Any:
         calendar=getattr(dates[0], "calendar", "standard"),
         use_cftime=hasattr(dates[0], "calendar"),
     )
-    spans, known = [*zip(starts[:-1], starts[1:], strict=True)], months - first
+    spans, known = [*pairwise(starts)], months - first
     for share in (0, 1, 0.5):
         anchors = [start + (end - start) * share for start, end in spans]
         offset = dates[0] - anchors[known[0]]

@@ -162,11 +162,11 @@ class Part:
 
 
 def _compute(lazy: list[Any]) -> None:
-    from dask import base, threaded
+    from dask import base, config, system, threaded
 
     if base.get_scheduler(collections=lazy) is not threaded.get:
         base.compute(*lazy)
         return
     # After a failure Dask leaves tasks running. With a pool of our own, we wait for them.
-    with ThreadPoolExecutor(base.config.get("num_workers", None) or threaded.CPU_COUNT) as pool:
+    with ThreadPoolExecutor(config.get("num_workers", None) or system.CPU_COUNT) as pool:
         base.compute(*lazy, pool=pool)

@@ -30,7 +30,8 @@ def write(group: Group, data: Any, axis: str, form: str | None) -> None:
     def one(part: Part, then: Callable[[], None]) -> None:
         if axis not in part.blocks:
             raise ValueError(
-                f"`write` places data by the coordinate `{axis}`, which the data and the group must both have"
+                f"`write` places data by the coordinate `{axis}`, "
+                "which the data and the group must both have"
             )
         part.sort()
 
@@ -57,7 +58,8 @@ def extend(group: Group, data: Any, axis: str, in_front: bool, form: str | None)
                 else "or use `write`"
             )
             raise ValueError(
-                f"along `{axis}` the data must hold {theirs}, as the group does, but it holds {ours}; mend that, {way_out}"
+                f"along `{axis}` the data must hold {theirs}, as the group does, "
+                f"but it holds {ours}; mend that, {way_out}"
             )
 
         def fill(stage: Stage) -> None:
@@ -74,7 +76,8 @@ def extend(group: Group, data: Any, axis: str, in_front: bool, form: str | None)
         taken = range(*series.extend(part.count, in_front, fill))
         if gaps[0]:
             warnings.warn(
-                f"{gaps[0]} steps of `{axis}` are skipped, and can never be stored; `write` leaves room for them",
+                f"{gaps[0]} steps of `{axis}` are skipped, and can never be stored; "
+                "`write` leaves room for them",
                 stacklevel=2,
             )
         return taken

@@ -172,7 +172,7 @@ class Variable(Elements):
 
     @property
     def attrs(self) -> Attributes:
-        """The attributes, with `statsV1` as an object. Changing them stores the change, unchecked."""
+        """The attributes, with `statsV1` as an object. A change is stored unchecked."""
         stored = self.array.attrs
         return Attributes(lambda: _values.with_statistics(stored), stored._edit)
 
