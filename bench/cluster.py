@@ -20,9 +20,7 @@ from .remote import services
 LOCAL: Any = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
 PLAN = """
 import sys, ambizarr as az
-from distributed import Client, LocalCluster
-with LocalCluster(n_workers=0, processes=False, host="127.0.0.1", dashboard_address=None) as local:
-    plan = az.ingest(sys.argv[1], sys.argv[2], dry_run=True, client=Client(local)).plan
+plan = az.ingest(sys.argv[1], sys.argv[2], dry_run=True).plan
 print(plan["tasks"], file=open(sys.argv[3], "w"))
 """
 

@@ -12,9 +12,7 @@ import numpy as np
 import tensorstore as ts
 import tifffile
 
-
 from . import data
-
 from .measure import COMMAND, MIB, table
 
 

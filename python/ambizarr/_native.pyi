@@ -1,6 +1,6 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import type_check_only, Any, TypeAlias
+from typing import Any, TypeAlias, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray

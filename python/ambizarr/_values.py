@@ -6,7 +6,7 @@ import base64
 import contextlib
 import json
 import operator
-from collections.abc import Mapping, Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
