@@ -14,7 +14,8 @@ from .._array import Array
 from .._group import Group, open_node
 from .._location import Location, StorageOptions
 from .._volume import Volume
-from .variables import arrays_of, coordinates_of, decode
+from .members import arrays_of
+from .variables import coordinates_of, decode
 
 
 class Backend(BackendEntrypoint):

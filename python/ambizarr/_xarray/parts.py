@@ -10,11 +10,11 @@ import xarray as xr
 
 from .._array import Array
 from .._dask import store
-from .._group import Group
 from . import checks
 from .encoding import encode, is_time
+from .members import Members, arrays_of
 from .months import like, monthly
-from .variables import arrays_of, decode_lazily, index_of
+from .variables import decode_lazily, index_of
 
 if TYPE_CHECKING:
     from .._native import Stage
@@ -26,7 +26,7 @@ class Part:
     `nodes` holds each one's dataset, by its path from the group with a last slash.
     """
 
-    def __init__(self, group: Group, nodes: dict[str, xr.Dataset], axis: str) -> None:
+    def __init__(self, group: Members, nodes: dict[str, xr.Dataset], axis: str) -> None:
         if group._handle.is_volume():
             raise ValueError(f"{group!r} is a volume; write to it with `open_volume`")
         self.group, self.axis = group, axis
@@ -39,7 +39,7 @@ class Part:
 
     def _add(self, prefix: str, data: xr.Dataset) -> None:
         node = self.group.get(prefix[:-1]) if prefix else self.group
-        if not isinstance(node, Group):
+        if node is None or isinstance(node, Array):
             raise ValueError(f"the group has no subgroup `{prefix[:-1]}`; leave it out")
         arrays, axis = arrays_of(node), self.axis
         stored = decode_lazily(arrays)

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from .._array import Array
-from .._group import Group
 from . import checks
 from .encoding import is_time
+from .members import Members
 from .parts import Part
 from .variables import index_of
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Writer = Callable[[Part, Callable[[], None]], Any]
 
 
-def write(group: Group, data: Any, axis: str, form: str | None) -> None:
+def write(group: Members, data: Any, axis: str, form: str | None) -> None:
     def one(part: Part, then: Callable[[], None]) -> None:
         if axis not in part.blocks:
             raise ValueError(
@@ -48,7 +48,7 @@ def write(group: Group, data: Any, axis: str, form: str | None) -> None:
     _each(_parts(group, data, axis), one)
 
 
-def extend(group: Group, data: Any, axis: str, in_front: bool, form: str | None) -> range:
+def extend(group: Members, data: Any, axis: str, in_front: bool, form: str | None) -> range:
     def one(part: Part, then: Callable[[], None]) -> range:
         series, gaps = part.group._handle.series(axis, form, b""), [0]
         if (theirs := sorted(series.paths())) != (ours := sorted(part.blocks)):
@@ -86,7 +86,7 @@ def extend(group: Group, data: Any, axis: str, in_front: bool, form: str | None)
     return taken
 
 
-def keep(group: Group, ranges: Mapping[str, slice]) -> None:
+def keep(group: Members, ranges: Mapping[str, slice]) -> None:
     kept = []
     for axis, wanted in ranges.items():
         labels = group.get(axis)
@@ -108,7 +108,7 @@ def keep(group: Group, ranges: Mapping[str, slice]) -> None:
         group._handle.series(axis, None, b"").keep(first, last)
 
 
-def _parts(group: Group, data: Any, axis: str) -> list[Part]:
+def _parts(group: Members, data: Any, axis: str) -> list[Part]:
     """One for the group, and one for each subgroup that has a coordinate array of its own."""
     if isinstance(data, xr.DataArray) and data.name is not None:
         data = data.to_dataset()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 import struct
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from .._array import Array
-from .._group import Group
 from .._values import with_statistics
 from .._volume import Volume
 
@@ -52,11 +51,6 @@ def _variable(name: str, array: Array) -> Any:
     preferred = dict(zip(dimensions, array.shards or array.chunks, strict=True))
     data = indexing.LazilyIndexedArray(_Lazy(array))
     return xr.Variable(dimensions, data, attributes, {"preferred_chunks": preferred})
-
-
-def arrays_of(group: Group, dropped: Container[str] = ()) -> dict[str, Array]:
-    members = {name: group[name] for name in group if name not in dropped}
-    return {name: member for name, member in members.items() if isinstance(member, Array)}
 
 
 def coordinates_of(volume: Volume, level: int) -> dict[str, Any]:

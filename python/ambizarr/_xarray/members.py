@@ -1,0 +1,26 @@
+"""What writing needs of a group. `Group` calls these modules, so they cannot import it."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator
+from typing import Any, Protocol
+
+from .. import _native
+from .._array import Array
+
+
+class Members(Protocol):
+    _handle: _native.Group
+
+    def __getitem__(self, name: str) -> Any: ...
+
+    def __iter__(self) -> Iterator[str]: ...
+
+    def __contains__(self, name: object, /) -> bool: ...
+
+    def get(self, name: str, /) -> Array | Members | None: ...
+
+
+def arrays_of(group: Members, dropped: Container[str] = ()) -> dict[str, Array]:
+    members = {name: group[name] for name in group if name not in dropped}
+    return {name: member for name, member in members.items() if isinstance(member, Array)}
