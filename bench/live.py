@@ -28,10 +28,10 @@ def size(path: Path) -> int:
 
 
 def arrivals(folder: Path) -> None:
-    volume, landing, count = folder / "volume", folder / "landing", 32
+    volume, landing, count = folder / "volume", folder / "landing", 64
     files = [folder / f"z{z}.tif" for z in range(count)]
     for z, file in enumerate(files):
-        tifffile.imwrite(file, data.section(z, 2048))
+        tifffile.imwrite(file, data.section(z, 4096))
 
     def one_by_one(**options: Any) -> int:
         before = costs()
@@ -60,7 +60,7 @@ def arrivals(folder: Path) -> None:
         return written
 
     def tensorstore() -> int:
-        az.create_array(volume, (count, 2048, 2048), "uint8", (16, 128, 128), (32, 1024, 1024))
+        az.create_array(volume, (count, 4096, 4096), "uint8", (16, 128, 128), (32, 1024, 1024))
         spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": str(volume)}}
         array, before = ts.open(spec).result(), costs()
         for z, file in enumerate(files):
@@ -79,5 +79,5 @@ def arrivals(folder: Path) -> None:
             shutil.rmtree(volume)
 
     table(
-        "32 sections of 2048 x 2048, arriving alone", ["Run", "MiB written", "/ stored"], measure()
+        "64 sections of 4096 x 4096, arriving alone", ["Run", "MiB written", "/ stored"], measure()
     )
