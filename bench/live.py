@@ -51,12 +51,17 @@ def arrivals(folder: Path) -> None:
             "10min",
         ]
         with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watcher:
-            for file in files:
-                (landing / file.name).hardlink_to(file)
-                time.sleep(0.3)
-            assert watcher.stdout and f"{count} images".encode() in watcher.stdout.readline()
-            written = int(costs(watcher.pid)[0])
-            watcher.kill()
+            try:
+                for file in files:
+                    (landing / file.name).hardlink_to(file)
+                    time.sleep(0.3)
+                assert watcher.stdout
+                stored = 0
+                while stored < count:
+                    stored += int(watcher.stdout.readline().partition(b" image")[0].split()[-1])
+                written = int(costs(watcher.pid)[0])
+            finally:
+                watcher.kill()
         return written
 
     def tensorstore() -> int:
