@@ -26,15 +26,19 @@ def ibm(samples: NDArray[np.float32]) -> NDArray[np.uint32]:
     return np.where(samples == 0, 0, words | (samples < 0).astype("u4") << 31).astype("u4")
 
 
-def write(path: Path, lines: int, by_crossline: bool, varied: bool = True) -> Path:
+def file_header() -> bytearray:
     header = bytearray((data.folder() / "segy/f3-ebcidctest.sgy").read_bytes()[:3600])
     header[3500] = 1
+    return header
+
+
+def write(path: Path, lines: int, by_crossline: bool, varied: bool = True) -> Path:
     traces = np.zeros((CROSSLINES, CROSSLINES, 60 + 463), ">u4")
     traces[..., 60:] = ibm(data.cube(CROSSLINES, CROSSLINES, varied))
     traces[..., 17] = 1
     slow, fast = (48, 47) if by_crossline else (47, 48)
     with path.open("wb") as file:
-        file.write(header)
+        file.write(file_header())
         for first in range(0, lines, CROSSLINES):
             traces[..., slow], traces[..., fast] = (
                 np.mgrid[first : first + CROSSLINES, :CROSSLINES] + 1
@@ -86,12 +90,10 @@ def segy(folder: Path) -> None:
 
 def write_gathers(path: Path, lines: int) -> int:
     """Each bin has from 1 to 24 traces, at offsets of its own. Returns the number of traces."""
-    header = bytearray((data.folder() / "segy/f3-ebcidctest.sgy").read_bytes()[:3600])
-    header[3500] = 1
     random, bins, count = np.random.default_rng(0), 200, 0
     samples = ibm(data.cube(24, bins)).reshape(24 * bins, -1)
     with path.open("wb") as file:
-        file.write(header)
+        file.write(file_header())
         for line in range(lines):
             crosslines = np.repeat(np.arange(bins), random.integers(1, 25, bins))
             traces = np.zeros((len(crosslines), 60 + 463), ">u4")

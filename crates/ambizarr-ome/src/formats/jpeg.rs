@@ -2,15 +2,13 @@
 
 use std::io::BufReader;
 
-use std::sync::Arc;
-
 use ambizarr::internal::input::{Input, InputFile};
 use ambizarr::{DataType, Result};
 use zune_core::colorspace::ColorSpace;
 use zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, ScanlineReadStatus};
 
-use super::plane::{Drain, Plane, Streamed};
+use super::plane::{Drain, Streamed};
 use super::{Reading, Stack, changed, damaged};
 
 /// A decoder past the headers, and the height, width and channels of its output.
@@ -33,14 +31,8 @@ fn start(file: BufReader<InputFile>) -> Result<(JpegDecoder<BufReader<InputFile>
 }
 
 pub(super) fn open(path: &Input, _: &Reading) -> Result<Stack> {
-    let [height, width, samples] = start(BufReader::new(path.open()?))?.1;
-    let plane = Plane {
-        height,
-        width,
-        samples,
-        decoder: Arc::new(Streamed { path: path.clone(), decode }),
-        number: 0,
-    };
+    let shape = start(BufReader::new(path.open()?))?.1;
+    let plane = Streamed { path: path.clone(), decode }.plane(shape);
     Ok(Stack { is_rgb: true, ..Stack::new(DataType::UInt8, Vec::new(), [plane]) })
 }
 

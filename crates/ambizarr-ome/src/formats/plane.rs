@@ -65,6 +65,13 @@ pub(super) struct Streamed {
     pub decode: fn(BufReader<InputFile>, usize, &mut Drain) -> Result<()>,
 }
 
+impl Streamed {
+    /// The file's only plane.
+    pub fn plane(self, [height, width, samples]: [u64; 3]) -> Plane {
+        Plane { height, width, samples, decoder: Arc::new(self), number: 0 }
+    }
+}
+
 impl Decoder for Streamed {
     fn path(&self) -> &Path {
         &self.path

@@ -2,13 +2,11 @@
 
 use std::io::BufReader;
 
-use std::sync::Arc;
-
 use ambizarr::internal::input::{Input, InputFile};
 use ambizarr::{DataType, Result, ensure};
 use png::{BitDepth, Decoder, Limits};
 
-use super::plane::{Drain, Plane, Streamed, unpack};
+use super::plane::{Drain, Streamed, unpack};
 use super::{Reading, Stack, changed, damaged};
 
 /// An interlaced image cannot be decoded in bands.
@@ -25,15 +23,8 @@ pub(super) fn open(path: &Input, _: &Reading) -> Result<Stack> {
         InvalidInput,
         "is interlaced and over the limit of 128 MiB; save it without interlacing"
     );
-    let (height, width, samples) =
-        (info.height.into(), info.width.into(), info.color_type.samples() as u64);
-    let plane = Plane {
-        height,
-        width,
-        samples,
-        decoder: Arc::new(Streamed { path: path.clone(), decode }),
-        number: 0,
-    };
+    let shape = [info.height.into(), info.width.into(), info.color_type.samples() as u64];
+    let plane = Streamed { path: path.clone(), decode }.plane(shape);
     let mut stack = Stack { is_rgb: true, ..Stack::new(data_type, Vec::new(), [plane]) };
     stack.about.bits = Some(info.bit_depth as u64).filter(|&bits| bits < 8);
     Ok(stack)

@@ -26,7 +26,7 @@ use crate::volume::Sighting;
 /// A delivery of about this size keeps the disk and the cores busy together, and loses little to a
 /// kill.
 const DELIVERY_BYTES: u64 = 256 << 20;
-pub(super) const MOST_ATTEMPTS: u32 = 1000;
+const MOST_ATTEMPTS: u32 = 1000;
 
 impl Run<'_> {
     pub fn deliver(&mut self, drawings: Vec<Drawing>) -> Result<()> {
@@ -38,12 +38,7 @@ impl Run<'_> {
         for mut delivery in deliveries(drawings, &volume, ingest.memory.min(DELIVERY_BYTES))? {
             self.note_rewriting(&volume, &delivery)?;
             for attempt in 0.. {
-                ensure!(
-                    attempt < MOST_ATTEMPTS,
-                    Conflict,
-                    "{}: other writers keep changing these sections",
-                    self.store
-                );
+                self.check_attempt(attempt)?;
                 let again = match self.store(&delivery, &progress) {
                     Err(error) if error.kind() == ErrorKind::Corrupt && ingest.replace => {
                         match self.discard_damage(&delivery)? {
@@ -59,6 +54,17 @@ impl Run<'_> {
                 delivery = self.plan_instead(&delivery, again)?;
             }
         }
+        Ok(())
+    }
+
+    /// Gives up once rivals have spoiled too many attempts.
+    pub fn check_attempt(&self, attempt: u32) -> Result<()> {
+        ensure!(
+            attempt < MOST_ATTEMPTS,
+            Conflict,
+            "{}: other writers keep changing these sections",
+            self.store
+        );
         Ok(())
     }
 

@@ -9,9 +9,9 @@
 use std::collections::HashMap;
 
 use ambizarr::internal::workers::part;
-use ambizarr::{Error, ErrorKind, Region, Result, ensure};
+use ambizarr::{Error, ErrorKind, Region, Result};
 
-use super::deliver::{MOST_ATTEMPTS, deliveries, overdrawn, regions, requests};
+use super::deliver::{deliveries, overdrawn, regions, requests};
 use super::drawing::{Drawing, Requests};
 use super::paint::{Extremes, holds, widen};
 use super::run::Run;
@@ -47,12 +47,7 @@ impl Run<'_> {
         let total = drawings.iter().map(Drawing::stores).sum();
         self.volume = Some(volume);
         for attempt in 0.. {
-            ensure!(
-                attempt < MOST_ATTEMPTS,
-                Conflict,
-                "{}: other writers keep changing these sections",
-                self.store
-            );
+            self.check_attempt(attempt)?;
             drawings = self.run_tasks(drawings, total)?;
             if drawings.is_empty() {
                 break;
