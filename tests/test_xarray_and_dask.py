@@ -207,7 +207,7 @@ def test_a_group_that_was_grown_without_its_times_is_not_built_on(landed):
 
 def test_rivals_neither_repeat_nor_disorder_the_times():
     def prepend(year):
-        with contextlib.suppress(OSError, ValueError):
+        with contextlib.suppress(ValueError):
             az.open_group("w", "r+").prepend(series(str(year), [year] * 4), "time")
             return year
 

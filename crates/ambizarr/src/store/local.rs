@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use super::Backoff;
 use super::backend::{Backend, Decide, Entry, First, Hold, Object, Piece, Source, Verdict, join};
 use super::staging::{Staging, TEMPORARY_SUFFIX, is_at, key_of_temporary, make_parent};
 use crate::buffer::{Blob, Buffer};
@@ -224,7 +225,14 @@ impl Backend for Local {
     /// Unlike a listing, this does not follow links: what they point to is not ours.
     fn delete_tree(&self, directory: &str) -> Result<()> {
         let path = self.root.join(directory);
-        absent_is_none(fs::remove_dir_all(&path))?;
+        // Whoever else is removing it puts lock files there for a moment.
+        let mut backoff = Backoff::default();
+        while let Err(error) = absent_is_none(fs::remove_dir_all(&path)) {
+            match error.kind() {
+                ErrorKind::DirectoryNotEmpty => backoff.wait(error.into())?,
+                _ => return Err(error.into()),
+            }
+        }
         if let Some(parent) = path.parent().filter(|_| self.sync) {
             absent_is_none(flush_directory(parent))?;
         }
