@@ -7,15 +7,18 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import arrays, cluster, growth, ingest, live, mosaics, remote, segy, twins
+from . import arrays, cluster, defaults, growth, ingest, live, mosaics, remote, segy, twins
 
 PARTS = {
     "arrays": arrays.volumes,
     "seismic": arrays.seismic,
+    "sizes": arrays.sizes,
     "durable": arrays.durable,
     "scale": arrays.scale,
     "front": growth.front,
     "batch": growth.batch,
+    "stack": defaults.stack,
+    "czi": defaults.czi,
     "ingest": ingest.ingest,
     "mosaic": mosaics.affine,
     "tiles": mosaics.million,
@@ -29,7 +32,16 @@ PARTS = {
     "remote": remote.remote,
     "serve": ingest.serve,
 }
-PACKAGES = ["ambizarr", "tensorstore", "zarr", "zarrs", "zarrista", "ngff-zarr"]
+PACKAGES = [
+    "ambizarr",
+    "tensorstore",
+    "zarr",
+    "zarrs",
+    "zarrista",
+    "ngff-zarr",
+    "acquire-zarr",
+    "bioio",
+]
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

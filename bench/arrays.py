@@ -1,12 +1,11 @@
 """Reading and writing arrays on a disk, against the fastest peer of each row."""
 
 import itertools
-import os
+import re
 import statistics
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ import numcodecs
 import numpy as np
 from numpy.typing import NDArray
 
-from . import data, engines
+from . import data, engines, floors
 from .engines import ENGINES, Key
 from .measure import MIB, process, table, timed
 
@@ -33,6 +32,10 @@ class Case:
     chunks: tuple[int, ...]
     shards: tuple[int, ...] | None
     compressor: str
+    checksum: bool = False
+
+    def create(self, path: Path) -> None:
+        engines.create(path, self.model, self.chunks, self.shards, self.compressor, self.checksum)
 
     def box(self, *starts: int | None, size: int = 1) -> Key:
         ends = zip([*starts, None, None, None], self.model.shape, strict=False)
@@ -44,8 +47,8 @@ class Case:
         """Seconds to code the chunks that the keys touch, from memory, on all cores."""
         if self.compressor == "none":
             return 0.0
-        name, *settings = self.compressor.split(":")
-        codec = numcodecs.Zstd(1) if name == "zstd" else numcodecs.Blosc(settings[0], 5)
+        name, setting, *bits = re.split("[: ]", self.compressor)
+        codec = numcodecs.Zstd(1) if name == "zstd" else numcodecs.Blosc(setting, 5, 1 + len(bits))
         numcodecs.blosc.use_threads = False
         ranges = (
             [range(s.start // n, -(-s.stop // n)) for s, n in zip(key, self.chunks, strict=True)]
@@ -61,11 +64,7 @@ class Case:
         items, code = (
             (items, codec.encode) if writes else ([*map(codec.encode, items)], codec.decode)
         )
-        cores = os.cpu_count() or 1
-        with ThreadPoolExecutor(cores) as pool:
-            share = lambda first: sum(len(code(item)) for item in items[first::cores])  # noqa: E731
-            seconds = min(timed(lambda: sum(pool.map(share, range(cores))))[0] for _ in range(3))
-        return seconds * len(touched) / len(sample)
+        return floors.codec(code, items) * len(touched) / len(sample)
 
 
 def race(
@@ -80,7 +79,7 @@ def race(
             if run and name != "ambizarr" and best[name] > HOPELESS * min(peers):
                 continue
             if is_whole:
-                engines.create(path, case.model, case.chunks, case.shards, case.compressor)
+                case.create(path)
             elif writes:
                 case.model[keys[0]] += turn + 1
 
@@ -105,13 +104,12 @@ def compare(
     title: str,
     folder: Path,
     rows: Sequence[tuple[Case, str, list[Key]]],
-    field: Mapping[str, Any] = ENGINES,
 ) -> dict[str, float]:
     ratios = {}
 
     def measure() -> Iterator[list[object]]:
         for case, work, keys in rows:
-            best = race(case, folder / "array", keys, "write" in work, field)
+            best = race(case, folder / "array", keys, "write" in work, ENGINES)
             ours, peer = best.pop("ambizarr"), min(best, key=best.__getitem__)
             ratios[f"{case.name}: {work}"] = best[peer] / ours
             limit = 1000 * case.codec_alone(keys, "write" in work) or "-"
@@ -129,7 +127,13 @@ def compare(
 
 def volume_cases() -> list[Case]:
     model = data.volume(512, 512)
-    settings = [(64, "zstd:1"), (64, "blosc:lz4"), (64, "none"), (32, "zstd:1")]
+    settings = [
+        (64, "zstd:1"),
+        (64, "blosc:lz4"),
+        (64, "blosc:lz4 bitshuffle"),
+        (64, "none"),
+        (32, "zstd:1"),
+    ]
     return [
         Case(f"{side}³ {codec}", model, (side,) * 3, (256,) * 3, codec) for side, codec in settings
     ]
@@ -168,17 +172,69 @@ def seismic(folder: Path) -> None:
     compare("256 x 256 x 463 float32 traces, Blosc zstd 5", folder, rows)
 
 
+def sizes(folder: Path) -> None:
+    y, x = np.mgrid[:1024, :1024]
+    models = {
+        "traces": data.cube(128, 128)[..., :256],
+        "float64 coordinates": (605_000 + 24.9 * x - 0.7 * y).round(2),
+        "int32 coordinates": (6_073_000 + 7 * x + 249 * y).astype("int32"),
+        "float32 velocities": (1500 + 2 * x + 100 * np.sin(y / 90)).astype("float32"),
+        "uint8 sections": data.volume(128, 256),
+    }
+
+    def measure(name: str) -> list[object]:
+        model, stored = models[name], []
+        case = Case(name, model, (128,) * 3 if model.ndim == 3 else (512, 512), None, "blosc:zstd")
+        for opened in (engines.ours, engines.tensorstore):
+            case.create(folder / "array")
+            with opened(folder / "array") as array:
+                array.write((), model)
+            assert np.array_equal(engines.open_tensorstore(folder / "array"), model)
+            stored.append(sum(floors.stored_sizes(folder / "array/c")))
+        return [name, *(size / 1024 for size in stored), stored[0] / stored[1]]
+
+    columns = ["Data", "Ours, KiB", "tensorstore, KiB", "Ours / its"]
+    table("Sizes under Blosc zstd 5", columns, map(measure, models))
+
+
 def durable(folder: Path) -> None:
+    path = folder / "array"
     field = {
         name: partial(opened, sync=True)
         for name, opened in [("ambizarr", engines.ours), ("tensorstore", engines.tensorstore)]
     }
-    rows = [
-        (case, work, [case.box(*at)])
-        for case in volume_cases()[::2]
-        for work, at in [("write", ()), ("write a section", (300,))]
+
+    def measure() -> Iterator[list[object]]:
+        for case in volume_cases():
+            if case.name not in ("64³ zstd:1", "64³ none"):
+                continue
+            for work, key, layer in [
+                ("write", case.box(), "."),
+                ("write a section", case.box(300), "1"),
+            ]:
+                ours, peer = race(replace(case, checksum=True), path, [key], True, field).values()
+                written = floors.stored_sizes(path / "c" / layer)
+                disk = min(floors.disk(written, folder / "disk") for _ in range(RUNS))
+                yield [
+                    case.name,
+                    work,
+                    1000 * ours,
+                    1000 * peer,
+                    peer / ours,
+                    1000 * disk,
+                    ours / disk,
+                ]
+
+    columns = [
+        "Array",
+        "Work",
+        "Ours, ms",
+        "tensorstore, ms",
+        "Ratio",
+        "Disk alone, ms",
+        "Ours / disk",
     ]
-    compare("Durable writes", folder, rows, field)
+    table("Durable writes, with checksums", columns, measure())
 
 
 def scale(folder: Path) -> None:
@@ -206,7 +262,7 @@ def scale(folder: Path) -> None:
 
 def chart(ratios: Mapping[str, float], path: Path) -> None:
     plt.rcParams.update({"svg.fonttype": "none", "font.size": 9})
-    figure, axes = plt.subplots(figsize=(7.5, 5), layout="constrained")
+    figure, axes = plt.subplots(figsize=(7.5, 6), layout="constrained")
     colours = ["#2a9d8f" if ratio >= 1 else "#c8553d" for ratio in ratios.values()]
     axes.bar_label(
         axes.barh(list(ratios), list(ratios.values()), color=colours), fmt="%.2f", padding=3

@@ -41,11 +41,11 @@ def volume(depth: int, side: int) -> NDArray[np.uint8]:
     return np.stack([section(z, side) for z in range(depth)])
 
 
-def cube(inlines: int, crosslines: int, varied: bool = True) -> NDArray[np.float32]:
-    """Traces of 463 samples from the F3 block, if `varied` each at a gain of its own."""
+def cube(inlines: int, crosslines: int) -> NDArray[np.float32]:
+    """Traces of 463 samples from the F3 block, each at a gain of its own."""
     with segyio.open(folder() / "segy/f3-ebcidctest.sgy", ignore_geometry=True) as file:
         traces = file.trace.raw[:]
     count = inlines * crosslines
-    gains = np.random.default_rng(0).uniform(0.5, 2, (count, 1)).astype("float32") if varied else 1
+    gains = np.random.default_rng(0).uniform(0.5, 2, (count, 1)).astype("float32")
     scaled = np.rint(traces[_mirrored(np.arange(count), len(traces))] * gains)
     return np.asarray(scaled.reshape(inlines, crosslines, -1), "float32")

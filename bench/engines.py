@@ -32,7 +32,10 @@ def create(
     chunks: Sequence[int],
     shards: Sequence[int] | None,
     compressor: str,
+    checksum: bool = False,
 ) -> None:
+    """Blosc shuffles bytes, unless the compressor ends in " bitshuffle"."""
+    compressor, _, shuffle = compressor.partition(" ")
     shutil.rmtree(path, ignore_errors=True)
     az.create_array(
         path,
@@ -41,13 +44,12 @@ def create(
         chunks,
         shards,
         compressor=compressor,
-        checksum=False,
+        checksum=checksum,
         sync=False,
     )
-    # Shuffling the bits of single bytes is our default, but not every peer's best.
     document = path / "zarr.json"
     document.write_text(
-        json.dumps(json.loads(document.read_text())).replace("bitshuffle", "shuffle")
+        json.dumps(json.loads(document.read_text())).replace("bitshuffle", shuffle or "shuffle")
     )
 
 

@@ -1,13 +1,13 @@
 """The scripts that an ingest is compared with, each run as a process of its own."""
 
 import csv
+import json
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +17,8 @@ def sections(folder: str) -> list[Path]:
 
 
 def decode(path: Path) -> NDArray[Any]:
+    import imagecodecs
+
     return np.asarray(imagecodecs.png_decode(path.read_bytes()))
 
 
@@ -36,13 +38,46 @@ def tensorstore(folder: str, array: str) -> None:
         )
 
 
-def ngff_zarr(folder: str, group: str, levels: str) -> None:
+def acquire_zarr(folder: str, group: str, like: str, levels: str) -> None:
+    """Fed by tifffile, in the layout and compressor of an array of ours, and then synced."""
+    import acquire_zarr as aqz
+    import tifffile
+
+    model = json.loads(Path(like).read_text())
+    shards = model["chunk_grid"]["configuration"]["chunk_shape"]
+    chunks = model["codecs"][0]["configuration"]["chunk_shape"]
+    dimensions = [
+        aqz.Dimension(
+            name=name,
+            kind=aqz.DimensionType.SPACE,
+            array_size_px=size,
+            chunk_size_px=chunk,
+            shard_size_chunks=shard // chunk,
+        )
+        for name, size, chunk, shard in zip("zyx", model["shape"], chunks, shards, strict=True)
+    ]
+    array = aqz.ArraySettings(
+        dimensions=dimensions,
+        data_type=np.dtype(model["data_type"]),
+        compression=aqz.CompressionSettings(
+            compressor=aqz.Compressor.ZSTD, codec=aqz.CompressionCodec.ZSTD, level=1, shuffle=0
+        ),
+        is_ngff=True,
+    )
+    if int(levels) > 1:
+        array.downsampling_method, array.max_levels = aqz.DownsamplingMethod.MEAN, int(levels) - 1
+    stream = aqz.ZarrStream(aqz.StreamSettings(store_path=group, arrays=[array]))
+    for path in sections(folder):
+        stream.append(tifffile.imread(path))
+    stream.close()
+    os.sync()
+
+
+def save_pyramid(stack: Any, group: str, levels: str) -> None:
     """The same levels, chunks, shards and compressor, by the mean of each block."""
     import ngff_zarr as nz
     from zarr.codecs import ZstdCodec
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        stack = np.stack(list(pool.map(decode, sections(folder))))
     factors = [2**level for level in range(1, int(levels))]
     image = nz.to_ngff_image(stack, dims=["z", "y", "x"])
     pyramid = nz.to_multiscales(
@@ -51,6 +86,18 @@ def ngff_zarr(folder: str, group: str, levels: str) -> None:
     nz.to_ome_zarr(
         group, pyramid, version="0.5", chunks_per_shard=(2, 8, 8), compressors=[ZstdCodec(level=1)]
     )
+
+
+def ngff_zarr(folder: str, group: str, levels: str) -> None:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        save_pyramid(np.stack(list(pool.map(decode, sections(folder)))), group, levels)
+
+
+def bioio(file: str, group: str, levels: str) -> None:
+    from bioio import BioImage
+
+    save_pyramid(BioImage(file).get_image_data("ZYX"), group, levels)
+    os.sync()
 
 
 def scipy(positions: str, array: str) -> None:

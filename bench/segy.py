@@ -32,9 +32,9 @@ def file_header() -> bytearray:
     return header
 
 
-def write(path: Path, lines: int, by_crossline: bool, varied: bool = True) -> Path:
+def write(path: Path, lines: int, by_crossline: bool) -> Path:
     traces = np.zeros((CROSSLINES, CROSSLINES, 60 + 463), ">u4")
-    traces[..., 60:] = ibm(data.cube(CROSSLINES, CROSSLINES, varied))
+    traces[..., 60:] = ibm(data.cube(CROSSLINES, CROSSLINES))
     traces[..., 17] = 1
     slow, fast = (48, 47) if by_crossline else (47, 48)
     with path.open("wb") as file:
@@ -52,22 +52,20 @@ def segy(folder: Path) -> None:
     source, ours, theirs, out = (folder / name for name in ("in.sgy", "ours", "theirs", "out.sgy"))
     python = os.environ["AMBIZARR_TEST_MDIO"]
 
-    def run() -> tuple[float, float]:
+    def run(defaults: bool = False) -> tuple[float, float]:
         shutil.rmtree(ours, ignore_errors=True)
-        return process(COMMAND, "segy", "import", source, ours, "--memory", "256MiB", "--no-sync")
+        flags = [] if defaults else ["--memory", "256MiB", "--no-sync"]
+        return process(COMMAND, "segy", "import", source, ours, *flags)
 
     def measure() -> Iterator[list[object]]:
-        for varied, work in [
-            (False, "import, traces repeated"),
-            (True, "import, no trace repeated"),
-        ]:
-            write(source, CROSSLINES, False, varied)
-            shutil.rmtree(theirs, ignore_errors=True)
-            own, peer = min(run(), run()), process(python, "-P", PEER, "import", source, theirs)
-            for path in (ours, theirs):
-                samples = az.mdio.open(path)["amplitude"][...]
-                assert np.array_equal(samples, data.cube(CROSSLINES, CROSSLINES, varied))
-            yield [work, *own, peer[0], peer[0] / own[0]]
+        write(source, CROSSLINES, False)
+        own, peer = min(run(), run(), run()), process(python, "-P", PEER, "import", source, theirs)
+        for path in (ours, theirs):
+            samples = az.mdio.open(path)["amplitude"][...]
+            assert np.array_equal(samples, data.cube(CROSSLINES, CROSSLINES))
+        yield ["import", *own, peer[0], peer[0] / own[0]]
+        durable = min(run(defaults=True), run(defaults=True))
+        yield ["import, with every default", *durable, "-", peer[0] / durable[0]]
         own = process(COMMAND, "segy", "export", ours, out, "--no-sync")
         assert filecmp.cmp(source, out, shallow=False)
         peer = process(python, "-P", PEER, "export", theirs, folder / "their.sgy")
@@ -82,7 +80,7 @@ def segy(folder: Path) -> None:
         ]
 
     table(
-        "400 MB of IBM floats, with --memory 256MiB",
+        "400 MB of IBM floats, with --memory 256MiB --no-sync",
         ["Work", "Ours, s", "Peak MiB", "mdio-python, s", "Ratio"],
         measure(),
     )

@@ -9,6 +9,7 @@ import ambizarr as az
 import numcodecs
 import numpy as np
 import pytest
+import segyio
 import zarr
 from support import FORMS, ROOT, cli, document, equal, noise, other_python, tensorstore
 
@@ -117,8 +118,31 @@ def test_blosc_frames_of_many_zstd_blocks(dtype, level):
         == model.tobytes()
     )
     tensorstore("a")[:] = model
-    assert Path("a/c/0").stat().st_size == pytest.approx(size, rel=0.02)
+    assert size <= 1.02 * Path("a/c/0").stat().st_size
     assert ours[39_000:70_001].tobytes() == model[39_000:70_001].tobytes()
+
+
+def test_the_quick_search_costs_no_space(data):
+    y, x = np.mgrid[:300, :400]
+    models = {
+        "coordinates": (605_000 + 24.9 * x - 0.7 * y).round(2),
+        "whole coordinates": (6_073_000 + 7 * x + 249 * y).astype("int32"),
+        "velocities": (1500 + 2 * x + 100 * np.sin(y / 90)).astype("float32"),
+        "noise": np.random.default_rng(0).normal(size=x.shape).astype("float32"),
+        "mask": x + y < 500,
+    }
+    with segyio.open(data / "segy/f3-ebcidctest.sgy", ignore_geometry=True) as file:
+        models["traces"] = file.trace.raw[:]
+        models["repeated traces"] = np.tile(models["traces"][:50], (8, 1))
+    for name, model in models.items():
+        array = az.create_array(
+            name, model.shape, model.dtype, model.shape, compressor="blosc:zstd:5", checksum=False
+        )
+        array[...] = model
+        ours = Path(name, "c/0/0").read_bytes()
+        assert numcodecs.Blosc().decode(ours) == model.tobytes()
+        tensorstore(name)[...] = model
+        assert len(ours) <= 1.02 * Path(name, "c/0/0").stat().st_size, name
 
 
 @pytest.mark.parametrize("writer", ["zarr", "tensorstore"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import zarr
 from ome_zarr_models.v05.image import Image
-from support import cli, document, equal, files, noise, refused
+from support import cli, document, equal, files, noise, refused, save
 
 SMALL = {"voxel_size": (9, 4, 4), "chunks": (2, 8, 8), "shards": (4, 16, 16), "sync": False}
 
@@ -86,6 +86,20 @@ def test_any_order_of_arrival_gives_the_same_levels(method, dtype):
         check("five", method).levels, az.open_volume("once").levels, strict=True
     ):
         equal(ours[...], other[...])
+
+
+@pytest.mark.parametrize("memory", ["8KiB", "32KiB", "64KiB", "1GiB"])
+def test_deliveries_side_by_side_give_the_levels_of_one(memory):
+    model = noise((45, 40, 50))
+    for z, section in enumerate(model, -21):
+        save(f"in/z{z}.png", section)
+    counts = []
+    report = az.ingest(
+        "in", "v", levels=4, memory=memory, progress=lambda *done: counts.append(done), **SMALL
+    )
+    assert report.written == 45 and counts == sorted(counts) and counts[-1] == (45, 45)
+    equal(check("v").levels[0][...], model)
+    assert report.volume.levels[0].lower == (-21, 0, 0) and az.verify("v").ok
 
 
 def write_tiles(path, options, numbers):

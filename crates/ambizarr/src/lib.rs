@@ -62,7 +62,8 @@ pub use view::PlainView;
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
 /// | record work that takes several writes | `Intent`, `Pending`, `Step`, `Planned` |
 /// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
-/// | keep one array computed from another | `Derivation` |
+/// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel` |
+/// | reuse the memory of batches | `Spares` |
 /// | leave copies and checks to other processes | `workers`, `run_copy_job` |
 /// | word a notice that names an option | `Advice`, `Wording` |
 /// | read and write JSON, our records and the user's own files | `json`, `record`, `files`, `input` |
@@ -74,10 +75,12 @@ pub use view::PlainView;
 pub mod internal {
     pub use crate::array::Derivation;
     pub use crate::bounds::{Intent, Pending, Step};
+    pub use crate::buffer::Spares;
     pub use crate::codec::little_endian;
     pub use crate::copy::{Window, Windows, copy_nodes, run_copy_job};
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
     pub use crate::hierarchy::{Draft, create_whole, persists};
+    pub use crate::objects::{Kernel, Reduction};
     #[cfg(feature = "probe")]
     pub use crate::store::probe;
     pub use crate::store::{files, input, random, workers};

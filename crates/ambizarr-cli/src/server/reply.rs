@@ -17,7 +17,7 @@ pub fn text(status: StatusCode, message: impl ToString) -> Response {
 /// Answers with `body`, or the part of it that is asked for.
 pub fn content(request: &HeaderMap, kind: &'static str, body: impl Into<Bytes>) -> Response {
     let body: Bytes = body.into();
-    let tag = format!("\"{:08x}-{:x}\"", crc32c::crc32c(&body), body.len());
+    let tag = format!("\"{:08x}-{:x}\"", crc_fast::crc32_iscsi(&body), body.len());
     let asked = |name| request.get(name).and_then(|value| value.to_str().ok());
     let names_us = |tags: &str| {
         tags.split(',').any(|one| [&*tag, "*"].contains(&one.trim().trim_start_matches("W/")))

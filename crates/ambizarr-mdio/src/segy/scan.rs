@@ -23,6 +23,7 @@ pub fn scan(path: impl AsRef<Path>) -> Result<Scan> {
 }
 
 /// Like [`scan`], where `options` say how to reach a URL.
+#[doc(hidden)]
 pub fn scan_with(path: impl AsRef<Path>, options: StoreOptions) -> Result<Scan> {
     let path = path.as_ref();
     let survey = Survey::open(&[path.to_owned()], &Inputs::new(options))?;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use ambizarr::internal::Advice;
+use ambizarr::internal::{Advice, Spares};
 use ambizarr::{DataType, ErrorKind, Result};
 
 use super::plane::{Fill, Plane};
@@ -90,6 +90,7 @@ impl Image {
         &self,
         section: &Section,
         band_bytes: u64,
+        spares: &Spares,
         mut emit: impl FnMut(Band) -> Result<()>,
     ) -> Result<()> {
         let item = self.data_type.size().unwrap_or(1);
@@ -102,7 +103,7 @@ impl Image {
             let mut drain = |fill: &mut Fill| {
                 for start in (0..plane.height).step_by(step) {
                     let rows = start..plane.height.min(start + step as u64);
-                    let mut bytes = vec![0; ((rows.end - start) * row_bytes) as usize];
+                    let mut bytes = spares.zeroed(((rows.end - start) * row_bytes) as usize);
                     fill(&mut bytes)?;
                     for (channel, bytes) in
                         (*first_channel..).zip(separate(bytes, plane.samples as usize, item))

@@ -1,62 +1,22 @@
-//! Drawing sections into the volume, a few layers of shards at a time.
-//!
-//! 1. Render the sections into a batch. A file that fails to decode is left out, and the rest are
-//!    planned again.
-//! 2. Claim each section's new list. Of rivals only one succeeds, and the others plan again, which
-//!    refuses them or adds their tiles to the winner's.
-//! 3. Store the batch, and the pyramid above it.
-//! 4. Record that the sections are drawn. Where a rival has changed a list meanwhile, our pixels may
-//!    have landed over its own, so that part is drawn again by its list.
+//! The steps of a delivery that keep the records, and that plan again after a failure or a rival.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::collections::HashMap;
 
 use ambizarr::internal::Advice;
-use ambizarr::{ErrorKind, Region, Result, ensure};
+use ambizarr::{Region, Result, ensure};
 
 use super::drawing::{Drawing, Request, Requests};
 use super::merge::describe;
-use super::paint::{Extremes, FOR_TILES, Painted, Painter};
+use super::paint::{Extremes, Painter};
 use super::run::Run;
 use crate::Volume;
 use crate::render::Failure;
 use crate::roles::SectionAt;
 use crate::volume::Sighting;
 
-/// A delivery of about this size keeps the disk and the cores busy together, and loses little to a
-/// kill.
-const DELIVERY_BYTES: u64 = 256 << 20;
 const MOST_ATTEMPTS: u32 = 1000;
 
 impl Run<'_> {
-    pub fn deliver(&mut self, drawings: Vec<Drawing>) -> Result<()> {
-        let Some(volume) = self.volume.clone() else { return Ok(()) };
-        let (total, done, ingest) =
-            (drawings.iter().map(Drawing::stores).sum(), AtomicU64::new(0), self.ingest);
-        let progress =
-            || ingest.progress.report((done.fetch_add(1, Relaxed) + 1).min(total), total);
-        for mut delivery in deliveries(drawings, &volume, ingest.memory.min(DELIVERY_BYTES))? {
-            self.note_rewriting(&volume, &delivery)?;
-            for attempt in 0.. {
-                self.check_attempt(attempt)?;
-                let again = match self.store(&delivery, &progress) {
-                    Err(error) if error.kind() == ErrorKind::Corrupt && ingest.replace => {
-                        match self.discard_damage(&delivery)? {
-                            true => requests(&delivery),
-                            false => return Err(error),
-                        }
-                    }
-                    again => again?,
-                };
-                if again.is_empty() {
-                    break;
-                }
-                delivery = self.plan_instead(&delivery, again)?;
-            }
-        }
-        Ok(())
-    }
-
     /// Gives up once rivals have spoiled too many attempts.
     pub fn check_attempt(&self, attempt: u32) -> Result<()> {
         ensure!(
@@ -91,33 +51,6 @@ impl Run<'_> {
         }
         let drawings = self.plan_again(undrawn)?;
         self.deliver(drawings)
-    }
-
-    /// Gives what must be planned again.
-    fn store(&mut self, delivery: &[Drawing], progress: &(dyn Fn() + Sync)) -> Result<Requests> {
-        let mut volume = self.volume.clone().expect("made before any delivery");
-        // A trim may have come since the last one.
-        volume.refresh()?;
-        let sheets: Vec<_> = delivery.iter().map(Drawing::sheet).collect();
-        let Painted { batch, failures, witnesses, values } =
-            self.painter(&volume, delivery)?.paint(&volume, &sheets, progress)?;
-        if !failures.is_empty() {
-            return self.without(delivery, failures);
-        }
-        let records = volume.records().expect("checked at the start");
-        let claims = delivery
-            .iter()
-            .zip(witnesses)
-            .map(|(drawing, witnesses)| drawing.claim(witnesses, |_, pixels| pixels.checksum()));
-        let claims: Vec<_> = claims.collect::<Result<_>>()?;
-        let Some(ids) = records.claim(&claims)? else { return Ok(requests(delivery)) };
-
-        let regions = regions(&volume, delivery)?;
-        let (shards, pyramid_shards) =
-            volume.commit_within(batch.form(self.ingest.options.form), &regions)?;
-        self.report.shards += shards;
-        self.report.pyramid_shards += pyramid_shards;
-        self.confirm(volume, delivery, ids, &values)
     }
 
     /// Records that these lists are drawn. Gives what a rival's lists oblige us to draw again.
@@ -229,33 +162,4 @@ fn few<'r>(boxes: impl Iterator<Item = &'r Region>) -> Vec<Region> {
     let size = boxes.iter().map(Region::size).fold(0, u64::saturating_add);
     let hull = boxes.iter().cloned().reduce(|hull, next| hull.hull(&next));
     hull.filter(|hull| hull.size() / 2 <= size).map_or(boxes, |hull| vec![hull])
-}
-
-/// Groups the sections, never parting two that share a shard, which is so written once.
-pub(super) fn deliveries(
-    drawings: Vec<Drawing>,
-    volume: &Volume,
-    most_bytes: u64,
-) -> Result<Vec<Vec<Drawing>>> {
-    let (base, mut layers) = (&volume.levels()[0], BTreeMap::<_, (u64, Vec<_>)>::new());
-    for drawing in drawings {
-        let layer = layers.entry(volume.layer_of(drawing.at)?).or_default();
-        layer.0 = drawing
-            .changed()
-            .map(|part| part.size().saturating_mul(base.fill_value().len() as u64))
-            .fold(layer.0, u64::saturating_add);
-        layer.1.push(drawing);
-    }
-    let (mut deliveries, mut held) = (Vec::<Vec<_>>::new(), 0u64);
-    for (bytes, sections) in layers.into_values() {
-        held = held.saturating_add(bytes);
-        match deliveries.last_mut().filter(|_| held <= most_bytes - most_bytes / FOR_TILES) {
-            Some(last) => last.extend(sections),
-            None => {
-                deliveries.push(sections);
-                held = bytes;
-            }
-        }
-    }
-    Ok(deliveries)
 }

@@ -7,6 +7,7 @@ mod deliver;
 mod drawing;
 mod dry_run;
 mod gather;
+mod lanes;
 mod layouts;
 mod merge;
 mod names;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ambizarr::internal::Spares;
 use ambizarr::internal::{Advice, parallel};
 use ambizarr::{ErrorKind, Remedy, Result, error};
 
@@ -97,7 +98,9 @@ impl Run<'_> {
             let sections = &opened.image.sections;
             let mut ends = [0, sections.len() - 1].into_iter().take(sections.len());
             match ends.try_for_each(|at| {
-                opened.image.decode(&sections[at], 1 << 20, |_| parallel::checkpoint())
+                opened
+                    .image
+                    .decode(&sections[at], 1 << 20, &Spares::default(), |_| parallel::checkpoint())
             }) {
                 Err(error) if error.kind() == ErrorKind::InvalidInput => {
                     self.fail(&source.path, error)

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use ambizarr::internal::Spares;
 use ambizarr::internal::parallel::lock;
 use ambizarr::{Batch, Region, Result};
 use serde::{Deserialize, Serialize};
@@ -16,7 +17,7 @@ use crate::render::{Emit, Failure, Footprint, Layer, Renderer, Scene, extremes};
 use crate::roles::SectionAt;
 
 /// The share of the memory that decoded tiles may take, as a divisor. The batch has the rest.
-pub(super) const FOR_TILES: u64 = 4;
+const FOR_TILES: u64 = 4;
 
 /// What is to be painted in one section.
 #[derive(Serialize, Deserialize)]
@@ -70,10 +71,12 @@ impl Painter {
         self,
         volume: &Volume,
         sheets: &[Sheet],
+        spares: &Spares,
         progress: &(dyn Fn() + Sync),
     ) -> Result<Painted> {
         let (base, roles, memory) = (&volume.levels()[0], volume.roles()?, self.memory);
-        let (batch, fill) = (volume.batch(memory - memory / FOR_TILES), base.fill_value());
+        let (batch, fill) =
+            (volume.batch(memory - memory / FOR_TILES).spares(spares), base.fill_value());
         let witnesses = sheets.iter().map(|sheet| Witnesses::new(base, &roles, &sheet.witnesses));
         let (witnesses, values) = (Vec::from_iter(witnesses.map(Mutex::new)), Mutex::default());
         let sink = |at: usize, part: &Region, bytes: Option<Vec<u8>>| {
@@ -85,7 +88,8 @@ impl Painter {
             }
             batch.write_bytes(&region, bytes)
         };
-        let scenes: Vec<_> = sheets.iter().map(Sheet::scene).collect::<Result<_>>()?;
+        let scenes: Vec<_> =
+            sheets.iter().map(|sheet| sheet.scene(spares)).collect::<Result<_>>()?;
         let renderer = Renderer {
             data_type: base.dtype(),
             fill,
@@ -101,8 +105,8 @@ impl Painter {
 }
 
 impl Sheet {
-    fn scene(&self) -> Result<Scene<'_>> {
-        let layers = self.strokes.iter().map(Stroke::layer).collect::<Result<_>>()?;
+    fn scene<'a>(&'a self, spares: &'a Spares) -> Result<Scene<'a>> {
+        let layers = self.strokes.iter().map(|own| own.layer(spares)).collect::<Result<_>>()?;
         Ok(Scene { erased: self.erased.clone(), layers, blend: self.blend })
     }
 
@@ -138,10 +142,10 @@ impl Stroke {
         self.pixels.as_ref().expect("opened before it is painted")
     }
 
-    fn layer(&self) -> Result<Layer<'_>> {
+    fn layer<'a>(&'a self, spares: &'a Spares) -> Result<Layer<'a>> {
         let (Placed { placement, shape, .. }, pixels) = (self.placed.clone(), self.pixels());
         let decode = move |band_bytes, emit: &mut Emit| {
-            pixels.opened.image.decode(pixels.section(), band_bytes, |band| {
+            pixels.opened.image.decode(pixels.section(), band_bytes, spares, |band| {
                 emit(band.channel, band.rows, band.bytes)
             })?;
             self.is_summed.then(|| pixels.checksum()).transpose().map(drop)

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use ambizarr::internal::Spares;
 use ambizarr::internal::parallel::lock;
 use ambizarr::{Array, Region, Result};
 
@@ -88,25 +89,30 @@ impl<'a> Presence<'a> {
         let (bounds, fill, mut agrees) =
             (placed.bounds()?, self.base.fill_value(), placed.placement.is_a_shift());
         if agrees {
-            pixels.opened.image.decode(pixels.section(), BLOCK_BYTES, |band| {
-                let [c, y] = [0, 1].map(|axis| bounds.lower()[axis]);
-                let whole = Region::new([
-                    one(c + band.channel as i64),
-                    y + band.rows.start as i64..y + band.rows.end as i64,
-                    bounds.range(2),
-                ])?;
-                for part in parts.iter().filter_map(|part| part.intersection(&whole)) {
-                    let (stored, own) = (
-                        self.base.read_bytes(self.roles.region(at, &part)?)?,
-                        crate::render::crop(&band.bytes, &whole, &part, fill.len()),
-                    );
-                    agrees &= stored
-                        .chunks(fill.len())
-                        .zip(own.chunks(fill.len()))
-                        .all(|(stored, own)| stored == own || stored == fill);
-                }
-                Ok(())
-            })?;
+            pixels.opened.image.decode(
+                pixels.section(),
+                BLOCK_BYTES,
+                &Spares::default(),
+                |band| {
+                    let [c, y] = [0, 1].map(|axis| bounds.lower()[axis]);
+                    let whole = Region::new([
+                        one(c + band.channel as i64),
+                        y + band.rows.start as i64..y + band.rows.end as i64,
+                        bounds.range(2),
+                    ])?;
+                    for part in parts.iter().filter_map(|part| part.intersection(&whole)) {
+                        let (stored, own) = (
+                            self.base.read_bytes(self.roles.region(at, &part)?)?,
+                            crate::render::crop(&band.bytes, &whole, &part, fill.len()),
+                        );
+                        agrees &= stored
+                            .chunks(fill.len())
+                            .zip(own.chunks(fill.len()))
+                            .all(|(stored, own)| stored == own || stored == fill);
+                    }
+                    Ok(())
+                },
+            )?;
         }
         Ok(agrees)
     }

@@ -11,7 +11,8 @@ use std::collections::HashMap;
 use ambizarr::internal::workers::part;
 use ambizarr::{Error, ErrorKind, Region, Result};
 
-use super::deliver::{deliveries, overdrawn, regions, requests};
+use super::deliver::{overdrawn, regions, requests};
+use super::lanes::deliveries;
 use super::drawing::{Drawing, Requests};
 use super::paint::{Extremes, holds, widen};
 use super::run::Run;

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use ambizarr::internal::Spares;
 use ambizarr::internal::input::absolute;
 use ambizarr::internal::workers::{MOST_JOBS, part};
 use ambizarr::{Region, Result, Store};
@@ -99,8 +100,8 @@ impl Ingest {
                 })?);
             }
         }
-        let Painted { batch, failures, witnesses, values } =
-            part::<Painter>(&job["painter"])?.paint(&volume, &sheets, &|| ())?;
+        let Painted { batch, failures, witnesses, values } = part::<Painter>(&job["painter"])?
+            .paint(&volume, &sheets, &Spares::default(), &|| ())?;
         if !failures.is_empty() {
             let failures = failures
                 .into_iter()

@@ -4,6 +4,7 @@ use std::io::Read;
 
 use ambizarr::internal::input::{Facts, Input};
 use ambizarr::{ErrorKind, Result};
+use crc_fast::{CrcAlgorithm, Digest};
 use serde::{Deserialize, Serialize};
 
 /// What changes when a file does.
@@ -36,14 +37,14 @@ impl Stamp {
 /// Recognizes the same source after a copy has changed its time.
 pub(crate) fn checksum(source: &Input) -> Result<u32> {
     let read = || -> Result<u32> {
-        let (mut buffer, mut sum) = (vec![0; 1 << 16], 0);
+        let (mut buffer, mut sum) = (vec![0; 1 << 16], Digest::new(CrcAlgorithm::Crc32Iscsi));
         for (file, _) in files(source)? {
             let mut file = file.open()?;
             while let count @ 1.. = file.read(&mut buffer)? {
-                sum = crc32c::crc32c_append(sum, &buffer[..count]);
+                sum.update(&buffer[..count]);
             }
         }
-        Ok(sum)
+        Ok(sum.finalize() as u32)
     };
     read().map_err(|error| error.of_kind(ErrorKind::InvalidInput).at(source.display()))
 }

@@ -60,7 +60,9 @@ impl Volume {
             _ => Layout::Blocks,
         }
     }
+
     /// Gives a copy of the volume the chunks and shards of a layout.
+    #[doc(hidden)]
     pub fn lay_out(&self, layout: Layout, options: CopyOptions) -> Result<CopyOptions> {
         let base = &self.levels[0];
         let shape = base.bounds().shape();

@@ -6,6 +6,7 @@
 
 mod anchoring;
 mod channels;
+mod commit;
 mod create;
 mod description;
 mod downsample;
@@ -25,8 +26,8 @@ mod windows;
 use std::fmt;
 
 use ambizarr::{
-    Array, Batch, Element, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result,
-    Store, ensure, error,
+    Array, Element, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result, Store,
+    ensure, error,
 };
 pub(crate) use channels::{Channel, Sighting};
 use description::Description;
@@ -333,49 +334,6 @@ impl Volume {
             self.update_pyramid(std::slice::from_ref(region))?;
         }
         Ok(())
-    }
-
-    /// Starts a batch of writes anywhere, for [`commit`](Self::commit).
-    ///
-    /// ```
-    /// use ambizarr::{DataType, Form, Region, Store};
-    /// use ambizarr_ome::{Volume, VolumeOptions};
-    /// let options = VolumeOptions::default();
-    /// let mut volume = Volume::create(&Store::memory(), DataType::UInt8, &options)?;
-    /// let batch = volume.batch(1 << 30).form(Form::Bounds);
-    /// for z in [3, -2] {
-    ///     batch.write(&Region::new([z..z + 1, 0..2, 0..2])?, &[7u8; 4])?;
-    /// }
-    /// volume.commit(batch)?;
-    /// let base = &volume.levels()[0];
-    /// assert_eq!((base.bounds().range(0), base.form()), (-2..4, Form::Bounds));
-    /// # Ok::<(), ambizarr::Error>(())
-    /// ```
-    pub fn batch(&self, memory: u64) -> Batch {
-        self.levels[0].batch(memory).grow(true)
-    }
-
-    /// Stores a batch, and updates the pyramid. Gives the number of objects written, at all levels.
-    pub fn commit(&mut self, batch: Batch) -> Result<u64> {
-        let regions = batch.regions();
-        self.commit_within(batch, &regions).map(|(base, coarser)| base + coarser)
-    }
-
-    /// Stores a batch within the bounds, and leaves the pyramid to others.
-    pub(crate) fn commit_part(&mut self, batch: Batch) -> Result<u64> {
-        let written = self.levels[0].commit(batch);
-        self.as_ours(written)
-    }
-
-    /// Stores a batch whose writes lie in these regions. Gives the objects written at level 0, and
-    /// at the others.
-    pub(crate) fn commit_within(&mut self, batch: Batch, regions: &[Region]) -> Result<(u64, u64)> {
-        let Some(hull) = regions.iter().cloned().reduce(|hull, next| hull.hull(&next)) else {
-            return Ok((0, 0));
-        };
-        self.grow_to(&hull, batch.named_form())?;
-        let written = self.levels[0].commit(batch);
-        Ok((self.as_ours(written)?, self.update_pyramid(regions)?))
     }
 }
 

@@ -3,6 +3,7 @@
 //! The region's pyramid is on record as unbuilt from the beginning to the end. So if the work is
 //! killed, the next writer or a repair finishes it.
 
+use ambizarr::internal::Reduction;
 use ambizarr::internal::workers::part;
 use ambizarr::{Form, Region, Result, Store};
 use serde_json::{Value, json};
@@ -19,10 +20,16 @@ impl Volume {
         Ok([t, z])
     }
 
-    /// Recomputes these regions of a level, on the store's workers if it has any. Gives the number of objects written.
-    pub(super) fn compute(&self, level: usize, regions: &[Region]) -> Result<u64> {
+    /// Recomputes these regions of a level, on the store's workers if it has any. Gives the number
+    /// of objects written.
+    pub(super) fn compute(
+        &self,
+        level: usize,
+        regions: &[Region],
+        in_hand: [Option<&Reduction>; 2],
+    ) -> Result<u64> {
         let (store, job) = (self.store(), || json!({"kind": "derive", "level": level}));
-        self.derive(level, |derivation| {
+        self.derive(level, in_hand, |derivation| {
             let parts = if store.has_workers() { derivation.parts(regions)? } else { Vec::new() };
             match store.hand_out::<u64>(
                 job,
@@ -63,12 +70,12 @@ impl Volume {
     /// Runs a job of the kind `derive`.
     pub fn run_derive_job(store: &Store, job: &Value) -> Result<Value> {
         let regions = part::<Vec<Vec<Region>>>(&job["items"])?.concat();
-        Ok(json!([Self::open(store)?.compute(part(&job["level"])?, &regions)?]))
+        Ok(json!([Self::open(store)?.compute(part(&job["level"])?, &regions, [None; 2])?]))
     }
 
     /// Computes one part, once the level before is done. Gives the number of objects written.
     pub fn compute_part(&self, level: usize, part: Region) -> Result<u64> {
-        self.compute(level, &[part])
+        self.compute(level, &[part], [None; 2])
     }
 
     /// Records that so many `levels` are done. A rival may have added more meanwhile.

@@ -3,8 +3,8 @@
 //! A new level is listed before it is built, and a writer looks at the list after it has written.
 //! So either the build sees the write, or the writer sees the level.
 
-use ambizarr::internal::Derivation;
-use ambizarr::{Change, Form, Region, Result};
+use ambizarr::internal::{Derivation, Reduction};
+use ambizarr::{Array, Change, Form, Region, Result};
 
 use super::description::{Dataset, push_dataset};
 use super::options::MOST_LEVELS;
@@ -18,6 +18,16 @@ impl Volume {
     /// the number of objects written.
     #[doc(hidden)]
     pub fn update_pyramid(&mut self, written: &[Region]) -> Result<u64> {
+        self.update_pyramid_from(written, None, 0)
+    }
+
+    /// The same, where level 1 may be `in_hand`, and each further one may be in so much `memory`.
+    pub(super) fn update_pyramid_from(
+        &mut self,
+        written: &[Region],
+        mut in_hand: Option<Reduction>,
+        memory: u64,
+    ) -> Result<u64> {
         self.refresh()?;
         self.adopt()?;
         while self.wants_a_level() {
@@ -32,7 +42,7 @@ impl Volume {
                 self.follow(false)?;
             }
             let marks: Vec<_> = written.iter().map(|region| Unbuilt::new(first, region)).collect();
-            count += self.build(&marks, &[])?;
+            count += self.build_from(&marks, &[], in_hand.take(), memory)?;
             first = self.levels.len();
             self.refresh()?;
             if self.levels.len() == first {
@@ -43,6 +53,16 @@ impl Volume {
 
     /// Recomputes what is marked here or on record, and what lies under `cut`.
     pub(super) fn build(&mut self, marks: &[Unbuilt], cut: &[Region]) -> Result<u64> {
+        self.build_from(marks, cut, None, 0)
+    }
+
+    fn build_from(
+        &mut self,
+        marks: &[Unbuilt],
+        cut: &[Region],
+        mut in_hand: Option<Reduction>,
+        memory: u64,
+    ) -> Result<u64> {
         let recorded =
             self.description.settings.iter().flat_map(|settings| settings.unbuilt.clone());
         let recorded: Vec<_> = recorded.filter(|mark| mark.level < self.levels.len()).collect();
@@ -59,9 +79,11 @@ impl Volume {
                 .map(|region| region.coarsened(&self.description.factors(level)))
                 .collect();
             regions.dedup();
+            let next = self.reduction(level + 1, memory)?;
             if !regions.is_empty() {
-                count += self.compute(level, &regions)?;
+                count += self.compute(level, &regions, [in_hand.as_ref(), next.as_ref()])?;
             }
+            in_hand = next;
         }
         if !recorded.is_empty() {
             self.update_settings(|settings| {
@@ -71,15 +93,26 @@ impl Volume {
         Ok(count)
     }
 
+    /// How a level follows from the one before, if there is such a level.
+    pub(super) fn reduction(&self, level: usize, memory: u64) -> Result<Option<Reduction>> {
+        let reduction = |array: &Array| {
+            let step = self.description.step(level);
+            let kernel = self.downsample().kernel(array.dtype(), array.fill_value(), &step)?;
+            Ok(Reduction::new(step, kernel, memory))
+        };
+        self.levels.get(level).map(reduction).transpose()
+    }
+
+    /// `own` may have parts of this level in hand, and `next` takes those of the next.
     pub(super) fn derive<T>(
         &self,
         level: usize,
+        [own, next]: [Option<&Reduction>; 2],
         run: impl FnOnce(&Derivation) -> Result<T>,
     ) -> Result<T> {
-        let (fine, coarse, step) =
-            (&self.levels[level - 1], &self.levels[level], self.description.step(level));
-        let kernel = self.downsample().kernel(fine.dtype(), fine.fill_value(), &step)?;
-        run(&Derivation::new(fine, coarse, &step, &*kernel)?)
+        let fresh = self.reduction(level, 0)?.expect("the level is there");
+        let arrays = [&self.levels[level - 1], &self.levels[level]];
+        run(&Derivation::new(arrays, own.unwrap_or(&fresh), next)?)
     }
 
     /// Whether every level holds what level 0 says, and is where its translation says.
@@ -129,7 +162,7 @@ impl Volume {
         Ok(false)
     }
 
-    fn wants_a_level(&self) -> bool {
+    pub(super) fn wants_a_level(&self) -> bool {
         let (count, base) = (self.levels.len(), &self.levels[0]);
         let Some(settings) = &self.description.settings else { return false };
         let coarsest = base.bounds().coarsened(&self.description.factors(count - 1)).shape();

@@ -77,7 +77,7 @@ impl Volume {
 
     /// False if the level before is damaged there too.
     fn recompute(&self, level: usize, region: Region) -> Result<bool> {
-        match self.derive(level, |derivation| derivation.update(&[region])) {
+        match self.derive(level, [None; 2], |derivation| derivation.update(&[region])) {
             Err(error) if error.kind() == ErrorKind::Corrupt => Ok(false),
             outcome => outcome.map(|_| true),
         }
@@ -115,8 +115,8 @@ impl Volume {
         let (volume, mut stale) = (Self::open(store)?, Vec::new());
         for region in part::<Vec<Region>>(&job["items"])? {
             let region = [region];
-            let found =
-                volume.derive(part(&job["level"])?, |derivation| derivation.stale(&region))?;
+            let found = volume
+                .derive(part(&job["level"])?, [None; 2], |derivation| derivation.stale(&region))?;
             stale.extend(region.into_iter().filter(|_| !found.is_empty()));
         }
         Ok(json!(stale))
@@ -126,7 +126,7 @@ impl Volume {
         let mut findings = Vec::new();
         for level in 1..self.levels.len() {
             let (mut regions, mut places) = (self.suspect_parts(level)?, Vec::new());
-            self.derive(level, |derivation| {
+            self.derive(level, [None; 2], |derivation| {
                 // A live writer may be on its way from one level to the next.
                 let is_stale = persists(self.store(), || {
                     (places, regions) = derivation.stale(&regions)?.into_iter().unzip();

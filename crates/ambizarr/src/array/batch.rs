@@ -7,11 +7,11 @@ use std::io::{BufWriter, Write};
 use std::sync::Mutex;
 
 use super::Array;
-use crate::buffer::{Buffer, Shape, View, Window};
+use crate::buffer::{Buffer, Shape, Spares, View, Window};
 use crate::dtype::Element;
 use crate::geometry::Region;
 use crate::metadata::Form;
-use crate::objects::{Patch, Source};
+use crate::objects::{Chunks, Patch, Reduction, Source};
 use crate::support::parallel::lock;
 use crate::{Error, Result, ensure};
 
@@ -47,11 +47,16 @@ struct Gathered {
     scratch: Option<File>,
     /// The bounds as they will be, once a write has been let outside them.
     grown: Option<Region>,
+    spares: Spares,
 }
 
 impl Drop for Gathered {
     fn drop(&mut self) {
-        self.writes.clear();
+        for (_, held) in self.writes.drain(..) {
+            if let Held::InMemory(bytes) = held {
+                self.spares.take_back(bytes);
+            }
+        }
         if self.in_memory >= 16 << 20 {
             crate::buffer::release_freed();
         }
@@ -74,7 +79,13 @@ impl Array {
     /// Stores a batch that was started on this array, and takes the grown bounds. Gives the number
     /// of objects written.
     pub fn commit(&mut self, batch: Batch) -> Result<u64> {
-        batch.commit(self)
+        batch.commit(self, None)
+    }
+
+    /// The same, and gives `reduction` the chunks that it writes.
+    #[doc(hidden)]
+    pub fn commit_reducing(&mut self, batch: Batch, reduction: Option<&Reduction>) -> Result<u64> {
+        batch.commit(self, reduction)
     }
 }
 
@@ -91,6 +102,20 @@ impl Batch {
     #[must_use]
     pub fn form(self, form: impl Into<Option<Form>>) -> Self {
         Self { form: form.into(), ..self }
+    }
+
+    /// Gives the vectors that are written back to `spares`, once it is done with them.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn spares(self, spares: &Spares) -> Self {
+        lock(&self.gathered).spares = spares.clone();
+        self
+    }
+
+    /// Its cap.
+    #[doc(hidden)]
+    pub fn memory(&self) -> u64 {
+        self.memory
     }
 
     /// Accepts writes in `region`, even if the batch does not otherwise grow.
@@ -127,12 +152,15 @@ impl Batch {
             held
         } else {
             let view = View::new(&data, Shape::packed(&region.dims(), item));
-            Held::Spilled(self.spill(&mut gathered.scratch, region, &view, item).map_err(
-                |error| {
+            let offset =
+                self.spill(&mut gathered.scratch, region, &view, item).map_err(|error| {
                     let place = format!("the scratch file in {}", std::env::temp_dir().display());
                     Error::from(error).at(place).advise("TMPDIR chooses another directory")
-                },
-            )?)
+                })?;
+            if let Cow::Owned(bytes) = data {
+                gathered.spares.take_back(bytes);
+            }
+            Held::Spilled(offset)
         };
         gathered.writes.push((region.clone(), held));
         Ok(())
@@ -171,7 +199,7 @@ impl Batch {
         lock(&self.gathered).writes.iter().map(|write| write.0.clone()).collect()
     }
 
-    fn commit(self, array: &mut Array) -> Result<u64> {
+    fn commit(self, array: &mut Array, reduction: Option<&Reduction>) -> Result<u64> {
         let Some(hull) = self.regions().into_iter().reduce(|hull, next| hull.hull(&next)) else {
             return Ok(0);
         };
@@ -189,7 +217,8 @@ impl Batch {
             array.store
         );
         array.check_can_write(&hull)?;
-        let (gathered, chunks) = (lock(&self.gathered), array.fixed_chunks()?);
+        let (gathered, chunks) =
+            (lock(&self.gathered), Chunks { reduction, ..array.fixed_chunks()? });
         let patches = gathered.writes.iter().map(|(region, held)| {
             let source = match *held {
                 Held::InMemory(ref bytes) => Source::Memory(View::new(

@@ -5,16 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Array;
 use crate::buffer::{Blob, Buffer, Shape, View, Window};
 use crate::geometry::{Dims, Region};
-use crate::objects::{Cell, Chunks, Edit, Shard, retry_if_replaced};
+use crate::objects::{Cell, Chunks, Edit, Reduction, Shard, retry_if_replaced};
 use crate::store::{First, Object, Verdict};
 use crate::support::parallel;
 use crate::{ErrorKind, Result, ensure};
 
 /// With more cells than this to look at, listing what is stored is likely to be quicker.
 const FEW_CELLS: u64 = 256;
-
-/// Computes elements of the given shape from their children. Both are in C order.
-type Reduce<'a> = dyn Fn(&[u8], &[u64], &mut [u8]) + Sync + 'a;
 
 /// Keeps a coarse array true to a fine one, whatever other writers do to either.
 ///
@@ -24,22 +21,20 @@ type Reduce<'a> = dyn Fn(&[u8], &[u64], &mut [u8]) + Sync + 'a;
 pub struct Derivation<'a> {
     fine: Chunks<'a>,
     coarse: Chunks<'a>,
-    factors: &'a [u64],
-    reduce: &'a Reduce<'a>,
+    reduction: &'a Reduction,
 }
 
 /// The fine objects behind one coarse object, each held at one version.
 type Pinned<'a> = BTreeMap<Dims<i64>, (Cell<'a>, Option<Shard>)>;
 
 impl<'a> Derivation<'a> {
-    /// `reduce` gets the children, the shape to compute, and the room for it. Where all children
-    /// are the fill value it must give the fill value, since unwritten regions are never visited.
+    /// `next` is given the coarse chunks that are written, for a still coarser array.
     pub fn new(
-        fine: &'a Array,
-        coarse: &'a Array,
-        factors: &'a [u64],
-        reduce: &'a Reduce<'a>,
+        [fine, coarse]: [&'a Array; 2],
+        reduction: &'a Reduction,
+        next: Option<&'a Reduction>,
     ) -> Result<Self> {
+        let factors = &reduction.factors;
         let children = coarse
             .chunks()
             .iter()
@@ -54,7 +49,8 @@ impl<'a> Derivation<'a> {
             coarse.store,
             fine.store
         );
-        Ok(Self { fine: fine.fixed_chunks()?, coarse: coarse.fixed_chunks()?, factors, reduce })
+        let coarse = Chunks { reduction: next, ..coarse.fixed_chunks()? };
+        Ok(Self { fine: fine.fixed_chunks()?, coarse, reduction })
     }
 
     /// Recomputes these regions of the coarse array. Gives the number of objects written.
@@ -150,15 +146,16 @@ impl<'a> Derivation<'a> {
             return Ok(regions.iter().flat_map(|region| grid.cells(region)).collect());
         }
         let children = fine.list()?.into_iter().map(|(index, _)| fine.cell(&index).span);
-        let parents = children.flat_map(|span| grid.cells(&span.coarsened(self.factors)));
+        let parents =
+            children.flat_map(|span| grid.cells(&span.coarsened(&self.reduction.factors)));
         Ok(parents.chain(self.coarse.objects.list()?.into_iter().map(|listed| listed.0)).collect())
     }
 
     fn pin(&self, edits: &[Edit<Region>]) -> Result<Pinned<'a>> {
         let objects = self.fine.objects;
-        let cells = edits
-            .iter()
-            .flat_map(|edit| objects.metadata.layout.grid.cells(&edit.what.refined(self.factors)));
+        let cells = edits.iter().flat_map(|edit| {
+            objects.metadata.layout.grid.cells(&edit.what.refined(&self.reduction.factors))
+        });
         let cells = cells.collect::<BTreeSet<_>>().into_iter();
         let pinned = parallel::map(objects.store.opening_concurrency(), cells, |index| {
             let cell = objects.cell(&index);
@@ -180,6 +177,39 @@ impl<'a> Derivation<'a> {
         Ok(())
     }
 
+    /// The elements of a coarse box. If it `is_blank` already and has no stored child, `None`.
+    fn reduce(&self, part: &Region, pinned: &Pinned, is_blank: bool) -> Result<Option<Buffer>> {
+        let (Reduction { factors, kernel, .. }, chain) = (self.reduction, &self.coarse.chain);
+        let (children, metadata) = (part.refined(factors), self.fine.objects.metadata);
+        let stored = metadata.chunks.cells(&children).filter_map(|index| {
+            let span = metadata.chunks.span(&index);
+            let (cell, shard) = &pinned[metadata.layout.grid.cell_box(&span).lower()];
+            let shard = shard.as_ref().filter(|own| own.index.get(cell.slot(&span)).is_some())?;
+            let recalled = self.reduction.recall(cell, shard, &span);
+            Some(recalled.map(|own| own.map(|own| (span.coarsened(factors), own))))
+        });
+        let Some(in_hand) = stored.collect::<Result<Option<Vec<_>>>>()? else {
+            let mut fine = Buffer::new(chain.decoded_bytes(&children.dims()));
+            self.fine.read_pinned(&children.into(), &mut fine, |index| &pinned[index])?;
+            let mut reduced = Buffer::new(chain.decoded_bytes(&part.dims()));
+            kernel(&fine, &part.dims(), &mut reduced);
+            return Ok(Some(reduced));
+        };
+        if is_blank && in_hand.is_empty() {
+            return Ok(None);
+        }
+        let mut reduced = chain.blank(&part.dims());
+        let mut window = Window::new(&mut reduced, Shape::packed(&part.dims(), chain.item()));
+        for (span, bytes) in in_hand {
+            let Some(shared) = span.intersection(part) else { continue };
+            let view = View::new(&bytes, Shape::packed(&span.dims(), chain.item()));
+            window
+                .narrow(&shared.slices_in(part))
+                .copy_from(&view.narrow(&shared.slices_in(&span)));
+        }
+        Ok(Some(reduced))
+    }
+
     fn recompute(
         &self,
         cell: &Cell,
@@ -189,12 +219,10 @@ impl<'a> Derivation<'a> {
     ) -> Result<Verdict> {
         let chain = &self.coarse.chain;
         let recode = |edit: &Edit<Region>, old: Option<Blob>| {
-            let (children, part, shape) =
-                (edit.what.refined(self.factors), edit.what.dims(), edit.chunk.dims());
-            let mut fine = Buffer::new(chain.decoded_bytes(&children.dims()));
-            self.fine.read_pinned(&children.into(), &mut fine, |index| &pinned[index])?;
-            let mut reduced = Buffer::new(chain.decoded_bytes(&part));
-            (self.reduce)(&fine, &part, &mut reduced);
+            let (part, shape) = (edit.what.dims(), edit.chunk.dims());
+            let Some(reduced) = self.reduce(&edit.what, pinned, old.is_none())? else {
+                return Ok(None);
+            };
             let before = old.map(Blob::into_shared);
             let decoded = before
                 .clone()
@@ -208,7 +236,7 @@ impl<'a> Derivation<'a> {
             // Another encoder's bytes for the same elements are just as true.
             match decoded.as_deref() == Some(&*chunk) {
                 true => Ok(before.map(Blob::Shared)),
-                false => Ok(chain.encode_unless_fill(chunk, &shape)?.map(Blob::from)),
+                false => self.coarse.encode(chain, &edit.chunk, chunk),
             }
         };
         let waits = self.fine.objects.store.is_remote();

@@ -1,9 +1,11 @@
 //! Bytes in memory: reusable buffers, and strided copies between them.
 
 mod pool;
+mod spares;
 mod strided;
 
 pub(crate) use pool::{Blob, Buffer, release_freed};
+pub use spares::Spares;
 pub(crate) use strided::{Shape, View, Window};
 
 /// Whether `bytes` is nothing but `element`, bit for bit.

@@ -6,6 +6,9 @@
 
 use std::ops::Range;
 
+use multiversion::multiversion;
+
+use super::trial;
 use super::zstd::{self, Zstd};
 use crate::buffer::Buffer;
 use crate::{Result, error};
@@ -14,6 +17,8 @@ const HEADER_BYTES: usize = 16;
 const SHUFFLED: u8 = 1;
 /// The blocks are zstd, and are not split by byte.
 const FLAGS: u8 = 4 << 5 | 1 << 4;
+/// Higher levels ask for the smallest result, at any cost in time.
+const MOST_TRIED_LEVEL: i32 = 5;
 
 /// `None` if the library must do it.
 pub(super) fn encode(
@@ -23,7 +28,7 @@ pub(super) fn encode(
     item: usize,
     block_bytes: usize,
 ) -> Result<Option<Buffer>> {
-    // The library's choices, so that the sizes come out the same.
+    // The library's choices.
     let block_bytes = match block_bytes {
         0 => [0, 32, 64, 128, 256, 256, 512, 512, 512, 1024][level as usize] << 10,
         forced => forced,
@@ -42,13 +47,15 @@ pub(super) fn encode(
     frame.truncate(HEADER_BYTES + 4 * blocks.len());
     for (number, block) in blocks.enumerate() {
         let mut planes = Buffer::new(block.len());
-        match if shuffled { item } else { 1 } {
+        let count = if shuffled { item } else { 1 };
+        match count {
             2 => shuffle::<2>(block, &mut planes),
             4 => shuffle::<4>(block, &mut planes),
             8 => shuffle::<8>(block, &mut planes),
             _ => planes.copy_from_slice(block),
         }
-        let coded = zstd.encode(&planes)?;
+        let quick = if level <= MOST_TRIED_LEVEL { trial::encode(&planes, count)? } else { None };
+        let coded = quick.map_or_else(|| zstd.encode(&planes), Ok)?;
         // A block of its own length is understood to be stored as it is.
         let (stored, start) =
             (if coded.len() < planes.len() { coded } else { planes }, frame.len());
@@ -103,6 +110,7 @@ pub(super) fn decode(frame: &[u8], into: &mut [u8], needed: Range<usize>) -> Opt
 }
 
 /// Puts every element's first byte first, then every second byte, and so on.
+#[multiversion(targets("x86_64+avx2"))]
 fn shuffle<const N: usize>(elements: &[u8], planes: &mut [u8]) {
     let elements = elements.as_chunks::<N>().0;
     for (byte, plane) in planes.chunks_exact_mut(elements.len()).enumerate() {
@@ -116,6 +124,7 @@ fn shuffle<const N: usize>(elements: &[u8], planes: &mut [u8]) {
     }
 }
 
+#[multiversion(targets("x86_64+avx2"))]
 fn unshuffle<const N: usize>(planes: &[u8], elements: &mut [u8]) {
     let elements = elements.as_chunks_mut::<N>().0;
     let count = elements.len();

@@ -53,7 +53,7 @@ impl Filter {
     }
 
     fn checksum(&self, bytes: &[u8]) -> [u8; 4] {
-        if matches!(self, Self::Crc32c) { crc32c::crc32c(bytes) } else { fletcher32(bytes) }
+        if matches!(self, Self::Crc32c) { crc_fast::crc32_iscsi(bytes) } else { fletcher32(bytes) }
             .to_le_bytes()
     }
 

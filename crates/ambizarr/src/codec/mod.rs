@@ -12,6 +12,7 @@ mod numeric;
 mod parse;
 pub(crate) mod shard;
 mod strings;
+mod trial;
 mod zfp;
 mod zstd;
 
@@ -75,6 +76,13 @@ impl Chain {
     /// Whether a stored chunk is the decoded one, so that any part can be read alone.
     pub fn is_identity(&self) -> bool {
         matches!(self.serializer, Serializer::LittleEndian) && self.filters.is_empty()
+    }
+
+    /// Whether a stored chunk ends in its checksum, and gives back exactly its elements, in C order.
+    pub fn is_sealed_copy(&self) -> bool {
+        matches!(self.serializer, Serializer::LittleEndian)
+            && self.order.is_sorted()
+            && matches!(self.filters.last(), Some(Filter::Crc32c))
     }
 
     /// Refuses a stored size that no chunk of `shape` could have, before it is read.

@@ -57,7 +57,8 @@ impl Sharding {
     pub fn parse_index(&self, bytes: &[u8], size: u64) -> Result<Index> {
         let (entries, checksum) = bytes.as_chunks::<ENTRY_BYTES>();
         ensure!(
-            !self.checksum || crc32c::crc32c(entries.as_flattened()).to_le_bytes() == checksum,
+            !self.checksum
+                || crc_fast::crc32_iscsi(entries.as_flattened()).to_le_bytes() == checksum,
             Corrupt,
             "the checksum of its index is wrong: the shard is truncated or damaged"
         );
@@ -91,7 +92,7 @@ impl Sharding {
             end += size.unwrap_or(0);
         }
         if self.checksum {
-            bytes.extend(crc32c::crc32c(&bytes).to_le_bytes());
+            bytes.extend(crc_fast::crc32_iscsi(&bytes).to_le_bytes());
         }
         bytes
     }

@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
+use zstd::zstd_safe::zstd_sys::ZSTD_EndDirective::{ZSTD_e_end, ZSTD_e_flush};
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, InBuffer, OutBuffer, ResetDirective, SafeResult};
 
 use super::inflation::inflates;
 use crate::buffer::Buffer;
@@ -28,11 +29,39 @@ impl Zstd {
     }
 
     pub fn encode(&self, bytes: &[u8]) -> Result<Buffer> {
-        let mut coded = Buffer::new(zstd_safe::compress_bound(bytes.len()));
+        self.frame(zstd_safe::compress_bound(bytes.len()), |context, into| {
+            context.compress2(into, bytes)
+        })
+    }
+
+    /// One frame, in which each part of this length has entropy tables of its own.
+    pub fn encode_parts(&self, bytes: &[u8], length: usize) -> Result<Buffer> {
+        let parts = bytes.chunks(length);
+        let count = parts.len();
+        // With this much room, each call takes all of its part.
+        self.frame(count * zstd_safe::compress_bound(length), |context, into| {
+            let mut into = OutBuffer::around(into);
+            context.set_pledged_src_size(Some(bytes.len() as u64))?;
+            for (number, part) in (1..).zip(parts) {
+                let then = if number < count { ZSTD_e_flush } else { ZSTD_e_end };
+                let left = context.compress_stream2(&mut into, &mut InBuffer::around(part), then)?;
+                assert_eq!(left, 0, "zstd went beyond its own bound");
+            }
+            Ok(into.pos())
+        })
+    }
+
+    fn frame(
+        &self,
+        room: usize,
+        code: impl FnOnce(&mut CCtx, &mut [u8]) -> SafeResult,
+    ) -> Result<Buffer> {
+        let mut coded = Buffer::new(room);
         let length = ENCODER.with_borrow_mut(|context| {
+            context.reset(ResetDirective::SessionOnly)?;
             context.set_parameter(CParameter::CompressionLevel(self.level))?;
             context.set_parameter(CParameter::ChecksumFlag(self.checksum))?;
-            context.compress2(&mut *coded, bytes)
+            code(context, &mut coded)
         });
         coded.truncate(
             length.map_err(|code| error!(Io, "zstd: {}", zstd_safe::get_error_name(code)))?,

@@ -5,10 +5,12 @@
 mod clear;
 mod listing;
 mod read;
+mod reduced;
 mod write;
 
 use std::ops::Range;
 
+pub use reduced::{Kernel, Reduction};
 pub(crate) use write::{Edit, Patch, Source};
 
 use crate::buffer::Blob;
@@ -30,6 +32,8 @@ pub(crate) struct Objects<'a> {
 pub(crate) struct Chunks<'a> {
     pub objects: Objects<'a>,
     pub chain: Chain,
+    /// What is given each chunk that is written.
+    pub reduction: Option<&'a Reduction>,
 }
 
 /// One cell of the grid of objects, whether or not anything is stored there.
@@ -49,7 +53,7 @@ impl<'a> Objects<'a> {
     pub fn chunks(self) -> Result<Chunks<'a>> {
         let chain = self.metadata.codecs.chain.as_ref();
         let chain = chain.map_err(|error| error.clone().at(self.store))?.for_operation();
-        Ok(Chunks { objects: self, chain })
+        Ok(Chunks { objects: self, chain, reduction: None })
     }
 
     pub fn cell(self, index: &[i64]) -> Cell<'a> {

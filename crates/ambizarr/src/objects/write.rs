@@ -269,7 +269,7 @@ impl Chunks<'_> {
                 None => window.narrow(to).fill(&self.chain.fill),
             });
         }
-        Ok(again.as_ref().unwrap_or(&self.chain).encode_unless_fill(chunk, &shape)?.map(Blob::from))
+        self.encode(again.as_ref().unwrap_or(&self.chain), &edit.chunk, chunk)
     }
 
     fn read_tile(&self, file: &File, offset: u64, whole: &Region, tile: &Region) -> Result<Buffer> {

@@ -2,7 +2,7 @@
 
 use std::{fmt, io};
 
-use super::remedy::{Advice, Remedy, Wording};
+use super::remedy::{Advice, Remedy};
 
 /// The result of any operation in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -94,7 +94,7 @@ impl Error {
     }
 
     /// Its message, with each remedy as `wording` spells it.
-    pub fn worded(&self, wording: Wording) -> String {
+    pub fn worded(&self, wording: fn(&Remedy) -> String) -> String {
         match &self.advice {
             Some(advice) => format!("{}; {}", self.message, advice.worded(wording)),
             None => self.message.clone(),

@@ -5,18 +5,19 @@
 //! coding to the pool. The calling thread always takes a share, so small jobs wake nobody.
 
 use std::cell::{Cell, RefCell};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use scopeguard::guard;
 
 use crate::support::process::PerProcess;
-use crate::{Error, Result, error};
+use crate::{Error, ErrorKind, Result, error};
 
 /// The most drivers at once in this process, however operations nest.
 const DRIVERS: usize = 256;
+const ASKING_INTERVAL: Duration = Duration::from_millis(50);
 
 static THREADS: AtomicUsize = AtomicUsize::new(0);
 
@@ -62,7 +63,7 @@ pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
 pub fn checkpoint() -> Result<()> {
     // Taken out while it runs, because a signal handler may itself call into this crate.
     let Some(mut interrupt) = INTERRUPT.take() else { return Ok(()) };
-    let due = interrupt.asked.elapsed() >= Duration::from_millis(50);
+    let due = interrupt.asked.elapsed() >= ASKING_INTERVAL;
     let stop = due && (interrupt.wanted)();
     if due && !stop {
         interrupt.asked = Instant::now();
@@ -91,13 +92,20 @@ pub fn for_each<T: Send>(
         let _restore = guard(outer, |outer| IS_DRIVER.set(outer));
         queue.drain(&work);
     };
+    let (caller, at_work) = (std::thread::current(), AtomicUsize::new(0));
     std::thread::scope(|scope| {
         for _ in 1..concurrency {
             let admitted = running.fetch_add(1, Relaxed) < DRIVERS;
-            let seat = guard((), |()| _ = running.fetch_sub(1, Relaxed));
+            at_work.fetch_add(1, Relaxed);
+            let seat = guard((), |()| {
+                running.fetch_sub(1, Relaxed);
+                at_work.fetch_sub(1, Relaxed);
+                caller.unpark();
+            });
+            let is_interrupted = queue.is_interrupted.clone();
             let driver = || {
                 let _seat = seat;
-                drive();
+                interruptible(move || is_interrupted.load(Relaxed), drive);
             };
             // With fewer threads the work only takes longer.
             if !admitted || std::thread::Builder::new().spawn_scoped(scope, driver).is_err() {
@@ -105,6 +113,11 @@ pub fn for_each<T: Send>(
             }
         }
         drive();
+        // Only this thread hears of an interruption, so it listens until the others end.
+        while at_work.load(Relaxed) > 0 && !queue.is_interrupted.load(Relaxed) {
+            std::thread::park_timeout(ASKING_INTERVAL);
+            checkpoint().unwrap_or_else(|error| queue.fail(error));
+        }
     });
     queue.finish()
 }
@@ -160,8 +173,23 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The items still to do, or the error that ended the job.
-struct Queue<I: Iterator>(Mutex<Result<Pending<I>, Error>>);
+/// Like [`lock`], for a mutex that may be held for long. The wait can be interrupted.
+pub fn wait_for<T>(mutex: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
+    loop {
+        match mutex.try_lock() {
+            Ok(held) => return Ok(held),
+            Err(TryLockError::Poisoned(held)) => return Ok(held.into_inner()),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(1)),
+        }
+        checkpoint()?;
+    }
+}
+
+struct Queue<I: Iterator> {
+    /// The items still to do, or the error that ended the job.
+    state: Mutex<Result<Pending<I>, Error>>,
+    is_interrupted: Arc<AtomicBool>,
+}
 
 type Pending<I> = std::iter::Chain<std::vec::IntoIter<<I as Iterator>::Item>, I>;
 
@@ -170,22 +198,46 @@ impl<I: Iterator> Queue<I> {
     fn new(mut items: I, concurrency: usize) -> (Self, usize) {
         let first: Vec<_> = items.by_ref().take(concurrency.max(1)).collect();
         let concurrency = first.len();
-        (Self(Mutex::new(Ok(first.into_iter().chain(items)))), concurrency)
+        let state = Mutex::new(Ok(first.into_iter().chain(items)));
+        (Self { state, is_interrupted: Arc::default() }, concurrency)
     }
 
     fn drain(&self, work: &impl Fn(I::Item) -> Result<()>) {
         loop {
-            let Some(item) = lock(&self.0).as_mut().ok().and_then(Iterator::next) else { return };
-            if let Err(error) = checkpoint().and_then(|()| work(item)) {
-                let mut state = lock(&self.0);
-                if state.is_ok() {
-                    *state = Err(error);
-                }
-            }
+            let Some(item) = lock(&self.state).as_mut().ok().and_then(Iterator::next) else {
+                return;
+            };
+            checkpoint().and_then(|()| work(item)).unwrap_or_else(|error| self.fail(error));
+        }
+    }
+
+    fn fail(&self, error: Error) {
+        let mut state = lock(&self.state);
+        self.is_interrupted.fetch_or(error.kind() == ErrorKind::Interrupted, Relaxed);
+        if state.is_ok() {
+            *state = Err(error);
         }
     }
 
     fn finish(self) -> Result<()> {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner).map(drop)
+        self.state.into_inner().unwrap_or_else(PoisonError::into_inner).map(drop)
     }
+}
+
+#[test]
+fn an_interruption_reaches_every_driver() {
+    let (caller, started) = (std::thread::current().id(), std::sync::Barrier::new(3));
+    let all_started = Arc::new(AtomicBool::new(false));
+    let flag = all_started.clone();
+    let until_stopped = |_| {
+        started.wait();
+        flag.store(true, Relaxed);
+        while std::thread::current().id() != caller {
+            checkpoint()?;
+            std::thread::yield_now();
+        }
+        Ok(())
+    };
+    let outcome = interruptible(move || all_started.load(Relaxed), || for_each(3, 0..3, until_stopped));
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Interrupted);
 }

@@ -5,6 +5,7 @@
 mod bad_input;
 mod batch;
 mod costs;
+mod derived;
 mod forms;
 mod groups;
 mod model;

@@ -92,7 +92,7 @@ impl Table {
             path: path.clone(),
             rows: Vec::new(),
             ignored_column: None,
-            id: crc32c::crc32c(whole.as_os_str().as_encoded_bytes()),
+            id: crc_fast::crc32_iscsi(whole.as_os_str().as_encoded_bytes()),
             base: path.parent().unwrap_or(Path::new("")).to_owned(),
             acquisition: None,
             text: String::new(),

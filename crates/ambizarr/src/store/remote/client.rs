@@ -123,7 +123,7 @@ impl Bucket {
             self.all().filter(|(name, _)| name.contains("endpoint") || name.ends_with("base_url"));
         format!(
             "{:08x}",
-            crc32c::crc32c(
+            crc_fast::crc32_iscsi(
                 endpoints.last().map_or("", |(_, value)| value.trim_end_matches('/')).as_bytes()
             )
         )

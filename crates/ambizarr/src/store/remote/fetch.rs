@@ -158,7 +158,7 @@ fn strong_tag(meta: &ObjectMeta) -> Option<String> {
 
 /// A digest of an object's tag, or else its time.
 pub(super) fn version(meta: &ObjectMeta) -> u64 {
-    let digest = |tag: &String| crc32c::crc32c(tag.trim_matches('"').as_bytes()).into();
+    let digest = |tag: &String| crc_fast::crc32_iscsi(tag.trim_matches('"').as_bytes()).into();
     meta.e_tag.as_ref().map_or(meta.last_modified.timestamp() as u64, digest)
 }
 

@@ -1,0 +1,127 @@
+//! One row of a level, from the rows of its children.
+
+use bytemuck::{bytes_of, cast_slice, pod_read_unaligned};
+use multiversion::multiversion;
+
+use super::sample::Sample;
+
+fn samples<T: Sample>(bytes: &[u8]) -> impl Iterator<Item = T> {
+    bytes.chunks_exact(size_of::<T>()).map(pod_read_unaligned)
+}
+
+/// For each column of some rows: the sum of the samples that are not fill, and their number.
+#[derive(Default)]
+pub(super) struct Sums<T: Sample> {
+    total: Vec<T::Sum>,
+    count: Vec<u8>,
+}
+
+impl<T: Sample> Sums<T> {
+    pub fn mean(&mut self, rows: &[&[u8]], across: usize, fill: T, counts_fill: bool, into: &mut [u8]) {
+        let width = rows[0].len() / size_of::<T>();
+        self.total.clear();
+        self.total.resize(width, T::Sum::default());
+        self.count.clear();
+        self.count.resize(width, 0);
+        for row in rows {
+            for ((total, count), sample) in
+                self.total.iter_mut().zip(&mut self.count).zip(samples::<T>(row))
+            {
+                let is_data = !sample.is(fill);
+                *total =
+                    *total + if is_data | counts_fill { sample.widen() } else { T::Sum::default() };
+                *count += u8::from(is_data);
+            }
+        }
+        let children = (rows.len() * across) as u8;
+        let blocks = self.total.chunks_exact(across).zip(self.count.chunks_exact(across));
+        for ((totals, counts), into) in blocks.zip(into.chunks_exact_mut(size_of::<T>())) {
+            let total = totals.iter().fold(T::Sum::default(), |sum, &next| sum + next);
+            let count: u8 = counts.iter().sum();
+            let mean = T::divide(total, if counts_fill { children } else { count.max(1) }.into());
+            into.copy_from_slice(bytes_of(if count == 0 { &fill } else { &mean }));
+        }
+    }
+}
+
+/// What [`Sums::mean`] gives for the usual factors, in one pass that the compiler vectorizes.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn mean_of_pairs<T: Sample, const ROWS: usize>(
+    rows: [&[u8]; ROWS],
+    fill: T,
+    counts_fill: bool,
+    into: &mut [u8],
+) {
+    let width = into.len() / size_of::<T>();
+    let rows = rows.map(|row| &cast_slice::<u8, T::Pair>(row)[..width]);
+    let [zero, one, children] = [0, 1, 2 * ROWS as u8].map(T::Sum::from);
+    // What a child that is fill adds to the total, and the least divisor.
+    let (blank, least) = if counts_fill { (fill.widen(), children) } else { (zero, one) };
+    for (at, into) in (0..width).zip(into.chunks_exact_mut(size_of::<T>())) {
+        let (mut columns, mut count) = ([zero; 2], zero);
+        for row in rows {
+            for (total, sample) in columns.iter_mut().zip(T::split(row[at])) {
+                *total = *total + if sample.is(fill) { blank } else { sample.widen() };
+                count = count + if sample.is(fill) { zero } else { one };
+            }
+        }
+        let mean = T::divide(columns[0] + columns[1], if count < least { least } else { count });
+        into.copy_from_slice(bytes_of(&if count == zero { fill } else { mean }));
+    }
+}
+
+pub(super) fn mode<T: Sample>(rows: &[&[u8]], across: usize, fill: T, into: &mut [u8]) {
+    let (item, mut block) = (size_of::<T>(), Vec::<T>::new());
+    for (at, into) in into.chunks_exact_mut(item).enumerate() {
+        block.clear();
+        block.extend(
+            rows.iter().flat_map(|row| samples::<T>(&row[at * across * item..][..across * item])),
+        );
+        let votes =
+            |sample: T| (block.iter().filter(|other| other.is(sample)).count(), !sample.is(fill));
+        let mut best = (votes(block[0]), block[0]);
+        // A majority, as inside most labels, cannot be beaten.
+        let rivals = if best.0.0 * 2 > block.len() { &[] } else { &block[1..] };
+        for &sample in rivals {
+            let own = votes(sample);
+            if own > best.0 || (own == best.0 && sample < best.1) {
+                best = (own, sample);
+            }
+        }
+        into.copy_from_slice(bytes_of(&best.1));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Every block of 2 x 4 children that three values can make.
+    fn both_means_agree<T: Sample>(values: [T; 3]) {
+        let blocks = 0..3usize.pow(8);
+        let row = |first: u32| -> Vec<T> {
+            let pair = |block| [first, first + 1].map(|at| values[block / 3usize.pow(at) % 3]);
+            blocks.clone().flat_map(pair).collect()
+        };
+        let rows = [0, 2, 4, 6].map(row);
+        let rows = rows.each_ref().map(|row| cast_slice::<T, u8>(row));
+        for (fill, counts_fill) in values.into_iter().flat_map(|own| [(own, false), (own, true)]) {
+            let [mut quick, mut plain] = [(); 2].map(|()| vec![0; rows[0].len() / 2]);
+            mean_of_pairs(rows, fill, counts_fill, &mut quick);
+            Sums::default().mean(&rows, 2, fill, counts_fill, &mut plain);
+            assert!(samples::<T>(&quick).zip(samples(&plain)).all(|(a, b)| a.is(b)));
+        }
+    }
+
+    #[test]
+    fn the_quick_mean_is_the_plain_one() {
+        both_means_agree([0, 3, u8::MAX]);
+        both_means_agree([i8::MIN, 0, i8::MAX]);
+        both_means_agree([0, 3, u16::MAX]);
+        both_means_agree([i16::MIN, 1, i16::MAX]);
+        both_means_agree([i32::MIN, 1, i32::MAX]);
+        both_means_agree([0, 3, u64::MAX]);
+        both_means_agree([f32::NAN, 0.1, 1e30]);
+        both_means_agree([-0.0, 0.1, -1e17f64]);
+    }
+}

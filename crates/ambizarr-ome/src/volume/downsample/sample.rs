@@ -1,0 +1,85 @@
+//! The arithmetic of each type of sample.
+
+use std::ops::Add;
+
+use bytemuck::Pod;
+
+pub(super) trait Sample: Pod + Default + PartialOrd + Send + Sync {
+    type Sum: Copy + Default + PartialOrd + Add<Output = Self::Sum> + From<u8>;
+    /// The bytes of two neighbours.
+    type Pair: Pod;
+
+    fn widen(self) -> Self::Sum;
+
+    fn divide(sum: Self::Sum, count: Self::Sum) -> Self;
+
+    /// Gives both, in either order.
+    fn split(pair: Self::Pair) -> [Self; 2];
+
+    /// Equality, under which a NaN is a NaN.
+    #[allow(clippy::eq_op)]
+    #[inline(always)]
+    fn is(self, other: Self) -> bool {
+        self == other || (self != self && other != other)
+    }
+}
+
+macro_rules! samples {
+    ($($sample:ty: ($bits:ty, $word:ty)),+ => $sum:ty, $divide:expr) => {$(
+        impl Sample for $sample {
+            type Sum = $sum;
+            type Pair = [u8; size_of::<$word>()];
+
+            #[inline(always)]
+            fn widen(self) -> $sum {
+                self.into()
+            }
+
+            #[inline(always)]
+            fn divide(sum: $sum, count: $sum) -> Self {
+                $divide(sum.into(), count.into()) as Self
+            }
+
+            // Shifting a word vectorizes, where picking every other sample does not.
+            #[inline(always)]
+            fn split(pair: Self::Pair) -> [Self; 2] {
+                let word = <$word>::from_ne_bytes(pair);
+                [bytemuck::cast(word as $bits), bytemuck::cast((word >> <$bits>::BITS) as $bits)]
+            }
+        }
+    )+};
+}
+
+samples!(u8: (u8, u16), i8: (u8, u16) => i16, divide_small);
+samples!(u16: (u16, u32), i16: (u16, u32) => i32, divide_small);
+samples!(u32: (u32, u64), i32: (u32, u64) => i128, divide_large);
+samples!(u64: (u64, u128), i64: (u64, u128) => i128, divide_large);
+samples!(f32: (u32, u64), f64: (u64, u128) => f64, |sum: f64, count: f64| sum / count);
+
+#[inline(always)]
+fn divide_small(sum: i32, count: i32) -> i32 {
+    // Adding this leaves the quotient, rounded half to even, in the low bits of the mantissa.
+    const SHIFTER: f32 = (3 << 22) as f32;
+    (sum as f32 / count as f32 + SHIFTER).to_bits() as i32 - SHIFTER.to_bits() as i32
+}
+
+fn divide_large(sum: i128, count: i128) -> i128 {
+    let (quotient, twice_remainder) = (sum.div_euclid(count), 2 * sum.rem_euclid(count));
+    quotient
+        + i128::from(twice_remainder > count || (twice_remainder == count && quotient & 1 == 1))
+}
+
+#[test]
+fn both_divisions_agree() {
+    for count in 1..=super::MOST_CHILDREN as i32 {
+        let most = 65_535 * count;
+        for sum in (-300..300).chain(most - 300..=most).chain(-most / 2..-most / 2 + 300) {
+            assert_eq!(
+                i128::from(divide_small(sum, count)),
+                divide_large(sum.into(), count.into()),
+                "{sum}/{count}"
+            );
+        }
+    }
+    assert_eq!([1, 3, 5, -1, -3].map(|sum| divide_large(sum, 2)), [0, 2, 2, 0, -2]);
+}
