@@ -223,6 +223,7 @@ def durable(folder: Path) -> None:
                     peer / ours,
                     1000 * disk,
                     ours / disk,
+                    1000 * case.codec_alone([key], True) or "-",
                 ]
 
     columns = [
@@ -233,6 +234,7 @@ def durable(folder: Path) -> None:
         "Ratio",
         "Disk alone, ms",
         "Ours / disk",
+        "Codec alone, ms",
     ]
     table("Durable writes, with checksums", columns, measure())
 
@@ -247,9 +249,9 @@ def scale(folder: Path) -> None:
         array = az.create_array(
             path, model.shape, "uint8", [64] * 3, [256] * 3, overwrite=True, sync=False
         )
-        write = timed(lambda: array.write(model, (0, 0, 0)))[0]
-        read, result = min((timed(lambda: array[...]) for _ in range(2)), key=lambda run: run[0])
-        assert np.array_equal(result, model)
+        write = min(timed(lambda: array.write(model, (0, 0, 0)))[0] for _ in range(RUNS))
+        assert np.array_equal(array[...], model)
+        read = min(timed(lambda: array[...].size)[0] for _ in range(RUNS))
         peak = process(sys.executable, "-c", f"{start}; az.open_array(sys.argv[1])[...]", path)[1]
         return [model.nbytes // MIB, 1000 * write, 1000 * read, peak - idle - model.nbytes / MIB]
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import ambizarr as az
 import numpy as np
 import pytest
+import xarray as xr
 import zarr
 from promises import names, stores
 from promises.stores import ramp, samples, section, segy
@@ -18,6 +19,11 @@ RELEASES = sorted(path.name for path in stores.FOLDER.glob("[0-9]*"))
 
 @pytest.fixture(params=RELEASES)
 def release(request):
+    shutil.copytree(stores.FOLDER / request.param, ".", dirs_exist_ok=True)
+
+
+@pytest.fixture(params=RELEASES[1:])
+def release_since_0_2(request):
     shutil.copytree(stores.FOLDER / request.param, ".", dirs_exist_ok=True)
 
 
@@ -101,6 +107,39 @@ def test_a_survey_takes_a_swath_and_returns_byte_for_byte(release, name):
     az.mdio.export_segy(name, "out.sgy")
     assert Path("out.sgy").read_bytes() == segy(18, 19, 20)
     cli("verify", name)
+
+
+def test_a_time_lapse_remembers_its_pattern_and_channels(release_since_0_2):
+    save("run/day-2/GFP_z0.png", section(-3))
+    report = az.ingest("run", "lapse")
+    assert (report.written, report.skipped) == (1, 8)
+    assert (report.volume.time_step, tuple(report.volume.channel_names)) == (30, ("DAPI", "GFP"))
+    equal(report.volume.levels[0].at[-2, 1, 0], section(-3))
+    equal(report.volume.levels[0].at[-1:].reshape(8, 6, 10), [section(z) for z in range(8)])
+    cli("verify", "lapse")
+
+
+def test_a_mosaic_remembers_its_tiles_and_keeps_its_label(release_since_0_2):
+    assert az.ingest([], "mosaic", positions="tiles.csv", blend="feather").skipped == 2
+    equal(az.open_array("mosaic/0").at[-1, :, :0], np.rot90(section(1), -1))
+    Path("tiles.csv").write_text(stores.TILES.replace("-1,0,-1,0", "-1,-20,-1,0"))
+    volume = az.ingest([], "mosaic", positions="tiles.csv", replace=True).volume
+    equal(volume.levels[0].at[-1, :, :0], np.pad(np.rot90(section(1), -1), [(0, 20), (0, 0)]))
+    assert volume.labels["cells"].levels[0].at[-1, 0, 0] == 7
+    cli("verify", "mosaic")
+
+
+def test_a_lossy_survey_takes_a_swath_and_keeps_its_fast_copy(release_since_0_2):
+    dataset = az.mdio.import_segy("inline19.sgy", "lossy", add=True)
+    for name in ("amplitude", "fast_time"):
+        assert np.abs(dataset[name][...] - [samples(19), samples(20)]).max() <= 0.5
+    cli("verify", "lossy")
+
+
+@pytest.mark.parametrize(("name", "days"), [("changing", (11, 16)), ("landing", (10, 18))])
+def test_a_groups_interrupted_work_is_finished(release_since_0_2, name, days):
+    assert not az.verify(name).ok and az.verify(name, repair=True).ok
+    xr.testing.assert_equal(xr.open_dataset(name, engine="ambizarr"), stores.days(*days))
 
 
 @pytest.mark.parametrize(

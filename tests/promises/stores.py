@@ -8,6 +8,7 @@ from pathlib import Path
 import ambizarr as az
 import numpy as np
 import pytest
+import xarray as xr
 from support import ROOT, cli, save
 
 FOLDER = Path(__file__).parent
@@ -18,6 +19,11 @@ ARRAYS = {
     "regular-bounded": ((-3, -2), "blosc:zstd"),
     "bounds": ((-3, 1), "none"),
 }
+# The second is turned by a quarter.
+TILES = """file,z,y,x,yy,yx,xy,xx
+sections/z-1.png,-1,0,0,1,0,0,1
+sections/z1.png,-1,0,-1,0,1,-1,0
+"""
 
 
 def ramp(lower, upper):
@@ -90,7 +96,42 @@ def write():
         az.mdio.import_segy("inline18.sgy", "importing", add=True)
 
 
+def days(first, end):
+    return xr.Dataset({"rain": ("day", np.arange(first, end) / 2)}, {"day": np.arange(first, end)})
+
+
+def write_since_0_2():
+    """One store for each record that 0.1.0 lacks, or has in an earlier version."""
+    layout = {"chunks": (2, 4, 4), "shards": (4, 8, 16), "levels": 2}
+    for t, c, z in np.ndindex(2, 2, 2):
+        save(f"run/day{t - 1}/{('DAPI', 'GFP')[c]}_z{z}.png", section(4 * t + 2 * c + z))
+    az.ingest("run", "lapse", pattern="day{t}/{c}_z{z}.png", time_step="30s", **layout)
+
+    Path("tiles.csv").write_text(TILES)
+    az.ingest([], "mosaic", positions="tiles.csv", blend="feather", **layout)
+    az.open_volume("mosaic", "r+").labels["cells"].write([[7]], at=(-1, 0, 0))
+
+    az.mdio.import_segy(
+        "inline20.sgy", "lossy", chunks=(2, 4, 4), compressor="zfp:0.5", fast=["time"]
+    )
+
+    for name in ("changing", "landing"):
+        days(10, 16).to_zarr(name, encoding={"rain": {"chunks": (4,)}}, consolidated=False)
+    with obstructed(Path("changing/rain/c/0")):
+        az.open_group("changing", "r+").trim("day", before=1)
+    with obstructed(Path("landing/rain/c/1")):
+        az.open_group("landing", "r+").write(days(15, 18), "day")
+
+
+def forget_this_folder():
+    """Records name source files by their whole paths. This hides where they were written."""
+    for record in Path().rglob("*.json"):
+        record.write_text(record.read_text().replace(os.getcwd(), "/elsewhere"))
+
+
 if __name__ == "__main__":
     (FOLDER / az.__version__).mkdir()
     os.chdir(FOLDER / az.__version__)
     write()
+    write_since_0_2()
+    forget_this_folder()

@@ -12,8 +12,8 @@ use ambizarr::internal::workers::part;
 use ambizarr::{Error, ErrorKind, Region, Result};
 
 use super::deliver::{overdrawn, regions, requests};
-use super::lanes::deliveries;
 use super::drawing::{Drawing, Requests};
+use super::lanes::deliveries;
 use super::paint::{Extremes, holds, widen};
 use super::run::Run;
 use super::tasks::{Outcome, job, windows};

@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 
 use zstd::zstd_safe::zstd_sys::ZSTD_EndDirective::{ZSTD_e_end, ZSTD_e_flush};
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, InBuffer, OutBuffer, ResetDirective, SafeResult};
+use zstd::zstd_safe::{
+    self, CCtx, CParameter, DCtx, InBuffer, OutBuffer, ResetDirective, SafeResult,
+};
 
 use super::inflation::inflates;
 use crate::buffer::Buffer;
@@ -44,7 +46,8 @@ impl Zstd {
             context.set_pledged_src_size(Some(bytes.len() as u64))?;
             for (number, part) in (1..).zip(parts) {
                 let then = if number < count { ZSTD_e_flush } else { ZSTD_e_end };
-                let left = context.compress_stream2(&mut into, &mut InBuffer::around(part), then)?;
+                let left =
+                    context.compress_stream2(&mut into, &mut InBuffer::around(part), then)?;
                 assert_eq!(left, 0, "zstd went beyond its own bound");
             }
             Ok(into.pos())

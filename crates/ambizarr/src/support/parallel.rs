@@ -238,6 +238,7 @@ fn an_interruption_reaches_every_driver() {
         }
         Ok(())
     };
-    let outcome = interruptible(move || all_started.load(Relaxed), || for_each(3, 0..3, until_stopped));
+    let outcome =
+        interruptible(move || all_started.load(Relaxed), || for_each(3, 0..3, until_stopped));
     assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Interrupted);
 }

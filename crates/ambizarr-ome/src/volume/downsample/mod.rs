@@ -11,7 +11,7 @@ use ambizarr::{DataType, Error, Result, error};
 use bytemuck::pod_read_unaligned;
 use serde::{Deserialize, Serialize};
 
-use rows::{Sums, mean_of_pairs, mode};
+use rows::{LANES, Sums, mean_of_pairs, mode};
 use sample::Sample;
 
 /// The most children of one element. Up to here an `f32` divides sums of 16-bit samples exactly
@@ -98,10 +98,13 @@ impl Downsample {
             let mut sums = Sums::default();
             let counts_fill = self == Self::Mean;
             for_each_row(children, shape, &factors, into, |rows, into| {
-                match (self, across, rows) {
+                let is_usual = across == 2 && into.len().is_multiple_of(LANES * size_of::<T>());
+                match (self, is_usual, rows) {
                     (Self::Mode, ..) => mode(rows, across, fill, into),
-                    (_, 2, &[a, b]) => mean_of_pairs([a, b], fill, counts_fill, into),
-                    (_, 2, &[a, b, c, d]) => mean_of_pairs([a, b, c, d], fill, counts_fill, into),
+                    (_, true, &[a, b]) => mean_of_pairs([a, b], fill, counts_fill, into),
+                    (_, true, &[a, b, c, d]) => {
+                        mean_of_pairs([a, b, c, d], fill, counts_fill, into)
+                    }
                     _ => sums.mean(rows, across, fill, counts_fill, into),
                 }
             });

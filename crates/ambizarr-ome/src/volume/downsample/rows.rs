@@ -17,7 +17,14 @@ pub(super) struct Sums<T: Sample> {
 }
 
 impl<T: Sample> Sums<T> {
-    pub fn mean(&mut self, rows: &[&[u8]], across: usize, fill: T, counts_fill: bool, into: &mut [u8]) {
+    pub fn mean(
+        &mut self,
+        rows: &[&[u8]],
+        across: usize,
+        fill: T,
+        counts_fill: bool,
+        into: &mut [u8],
+    ) {
         let width = rows[0].len() / size_of::<T>();
         self.total.clear();
         self.total.resize(width, T::Sum::default());
@@ -44,7 +51,10 @@ impl<T: Sample> Sums<T> {
     }
 }
 
-/// What [`Sums::mean`] gives for the usual factors, in one pass that the compiler vectorizes.
+/// How many elements [`mean_of_pairs`] makes at once. A fixed number leaves no slow tail.
+pub(super) const LANES: usize = 16;
+
+/// What [`Sums::mean`] gives for the usual factors and whole lanes, in one vectorized pass.
 #[multiversion(targets("x86_64+avx2"))]
 pub(super) fn mean_of_pairs<T: Sample, const ROWS: usize>(
     rows: [&[u8]; ROWS],
@@ -52,21 +62,27 @@ pub(super) fn mean_of_pairs<T: Sample, const ROWS: usize>(
     counts_fill: bool,
     into: &mut [u8],
 ) {
-    let width = into.len() / size_of::<T>();
-    let rows = rows.map(|row| &cast_slice::<u8, T::Pair>(row)[..width]);
     let [zero, one, children] = [0, 1, 2 * ROWS as u8].map(T::Sum::from);
     // What a child that is fill adds to the total, and the least divisor.
     let (blank, least) = if counts_fill { (fill.widen(), children) } else { (zero, one) };
-    for (at, into) in (0..width).zip(into.chunks_exact_mut(size_of::<T>())) {
-        let (mut columns, mut count) = ([zero; 2], zero);
+    for (block, into) in into.chunks_exact_mut(LANES * size_of::<T>()).enumerate() {
+        let (mut columns, mut counts) = ([[zero; LANES]; 2], [zero; LANES]);
         for row in rows {
-            for (total, sample) in columns.iter_mut().zip(T::split(row[at])) {
-                *total = *total + if sample.is(fill) { blank } else { sample.widen() };
-                count = count + if sample.is(fill) { zero } else { one };
+            let pairs = &cast_slice::<u8, T::Pair>(row)[block * LANES..][..LANES];
+            for at in 0..LANES {
+                for (totals, sample) in columns.iter_mut().zip(T::split(pairs[at])) {
+                    totals[at] = totals[at] + if sample.is(fill) { blank } else { sample.widen() };
+                    counts[at] = counts[at] + if sample.is(fill) { zero } else { one };
+                }
             }
         }
-        let mean = T::divide(columns[0] + columns[1], if count < least { least } else { count });
-        into.copy_from_slice(bytes_of(&if count == zero { fill } else { mean }));
+        let mut means = [fill; LANES];
+        for (at, count) in counts.into_iter().enumerate() {
+            let divisor = if count < least { least } else { count };
+            let mean = T::divide(columns[0][at] + columns[1][at], divisor);
+            means[at] = if count == zero { fill } else { mean };
+        }
+        into.copy_from_slice(cast_slice(&means));
     }
 }
 
@@ -98,7 +114,7 @@ mod tests {
 
     /// Every block of 2 x 4 children that three values can make.
     fn both_means_agree<T: Sample>(values: [T; 3]) {
-        let blocks = 0..3usize.pow(8);
+        let blocks = 0..3usize.pow(8).next_multiple_of(LANES);
         let row = |first: u32| -> Vec<T> {
             let pair = |block| [first, first + 1].map(|at| values[block / 3usize.pow(at) % 3]);
             blocks.clone().flat_map(pair).collect()
