@@ -26,7 +26,7 @@ fn chunks_in_hand_are_not_decoded_again_unless_a_rival_has_changed_them() {
     assert_eq!(calls.swap(0, Relaxed), 4);
 
     // The chunk's coded size stays the same.
-    fine.write(&region([7..8]), &[50u8]).unwrap();
+    fine.write(region([7..8]), &[50u8]).unwrap();
     let derivation = Derivation::new([&fine, &coarse], &reduction, None).unwrap();
     derivation.update(&[region([0..4])]).unwrap();
     assert_eq!(coarse.read::<u8>(coarse.bounds()).unwrap(), [3, 7, 11, 57]);
