@@ -5,14 +5,17 @@
 use std::ffi::CString;
 use std::ops::Range;
 
-use super::blosc_zstd;
 use super::inflation::inflates;
+use super::{blosc_zstd, shuffle};
 use crate::buffer::Buffer;
 use crate::support::member::Member;
 use crate::{Result, ensure};
 
 pub(super) const NAMES: [&str; 6] = ["blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"];
 const HEADER_BYTES: usize = 16;
+/// Flags of a frame.
+const UNCODED: u8 = 2;
+const BIT_SHUFFLED: u8 = 4;
 const MOST_BYTES: usize = i32::MAX as usize - HEADER_BYTES;
 
 #[derive(Clone)]
@@ -60,13 +63,48 @@ impl Blosc {
         {
             return Ok(coded);
         }
+        self.shuffle_bits_first(bytes)?.map_or_else(|| self.compress(bytes, self.shuffle), Ok)
+    }
+
+    /// The frame that the library would make of LZ4 with a bit shuffle, but by our own shuffle.
+    fn shuffle_bits_first(&self, bytes: &[u8]) -> Result<Option<Buffer>> {
+        let is_usual = (self.name.as_bytes(), self.shuffle, self.block_bytes) == (b"lz4", 2, 0)
+            && matches!(self.item, 1 | 2 | 4 | 8)
+            && self.level > 0
+            && bytes.len() >= 32 << 10
+            && bytes.len().is_multiple_of(64 * self.item);
+        let Some(shuffle_bits) = shuffle::bits().filter(|_| is_usual) else { return Ok(None) };
+        // The library's choice, which is checked below.
+        let plane_bytes = [0, 16, 32, 64, 128, 128, 256, 256, 256, 256][self.level as usize] << 10;
+        let block_bytes = (plane_bytes * self.item).clamp(64 << 10, 1 << 20).min(bytes.len());
+        let mut shuffled = Buffer::new(bytes.len());
+        for (block, into) in bytes.chunks(block_bytes).zip(shuffled.chunks_mut(block_bytes)) {
+            let planes = (self.item > 1).then(|| {
+                let mut planes = Buffer::new(block.len());
+                shuffle::bytes(block, self.item, &mut planes);
+                planes
+            });
+            let (planes, length) = (planes.as_deref().unwrap_or(block), block.len() / self.item);
+            for (plane, into) in planes.chunks(length).zip(into.chunks_mut(length)) {
+                shuffle_bits(plane.as_chunks().0, into.as_chunks_mut().0);
+            }
+        }
+        let mut frame = self.compress(&shuffled, 0)?;
+        if frame[2] & UNCODED != 0 {
+            frame[HEADER_BYTES..].copy_from_slice(bytes);
+        }
+        frame[2] |= BIT_SHUFFLED;
+        Ok((frame[8..12] == (block_bytes as u32).to_le_bytes()).then_some(frame))
+    }
+
+    fn compress(&self, bytes: &[u8], shuffle: i32) -> Result<Buffer> {
         let mut coded = Buffer::new(bytes.len() + HEADER_BYTES);
         // SAFETY: both pointers come with their lengths, the name ends in a NUL, and the `_ctx`
         // functions use no global state.
         let length = unsafe {
             blosc_src::blosc_compress_ctx(
                 self.level,
-                self.shuffle,
+                shuffle,
                 self.item,
                 bytes.len(),
                 bytes.as_ptr().cast(),
@@ -118,4 +156,23 @@ pub(super) fn decode(coded: &[u8], limit: usize, needed: Option<Range<usize>>) -
     };
     ensure!(length as usize == into.len(), Corrupt, "a Blosc chunk is damaged");
     Ok(bytes)
+}
+
+#[test]
+fn our_bit_shuffle_gives_the_librarys_frames() {
+    let mut state = 1u64;
+    let random = |_| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        (state >> 56) as u8
+    };
+    let noise: Vec<_> = (0..(1 << 20) + 1536).map(random).collect();
+    let faint: Vec<_> = noise.iter().map(|byte| byte & 0b10_0101).collect();
+    for (level, item) in (1..=9).flat_map(|level| [1, 2, 4, 8].map(|item| (level, item))) {
+        let blosc = Blosc { name: c"lz4".into(), level, shuffle: 2, item, block_bytes: 0 };
+        for bytes in [&noise[..], &faint, &faint[..32 << 10]] {
+            let ours = blosc.shuffle_bits_first(bytes).unwrap();
+            let theirs = shuffle::bits().map(|_| blosc.compress(bytes, 2).unwrap());
+            assert!(ours.as_deref() == theirs.as_deref(), "level {level}, {item} bytes");
+        }
+    }
 }

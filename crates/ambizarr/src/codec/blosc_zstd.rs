@@ -6,10 +6,8 @@
 
 use std::ops::Range;
 
-use multiversion::multiversion;
-
-use super::trial;
 use super::zstd::{self, Zstd};
+use super::{shuffle, trial};
 use crate::buffer::Buffer;
 use crate::{Result, error};
 
@@ -48,12 +46,7 @@ pub(super) fn encode(
     for (number, block) in blocks.enumerate() {
         let mut planes = Buffer::new(block.len());
         let count = if shuffled { item } else { 1 };
-        match count {
-            2 => shuffle::<2>(block, &mut planes),
-            4 => shuffle::<4>(block, &mut planes),
-            8 => shuffle::<8>(block, &mut planes),
-            _ => planes.copy_from_slice(block),
-        }
+        shuffle::bytes(block, count, &mut planes);
         let quick = if level <= MOST_TRIED_LEVEL { trial::encode(&planes, count)? } else { None };
         let coded = quick.map_or_else(|| zstd.encode(&planes), Ok)?;
         // A block of its own length is understood to be stored as it is.
@@ -99,37 +92,7 @@ pub(super) fn decode(frame: &[u8], into: &mut [u8], needed: Range<usize>) -> Opt
         let planes =
             Some(decoded.as_deref().unwrap_or(stored)).filter(|planes| planes.len() == block.len());
         let planes = planes.ok_or_else(damaged)?;
-        match item {
-            2 => unshuffle::<2>(planes, block),
-            4 => unshuffle::<4>(planes, block),
-            8 => unshuffle::<8>(planes, block),
-            _ => block.copy_from_slice(planes),
-        }
+        shuffle::undo_bytes(planes, item, block);
         Ok(())
     }))
-}
-
-/// Puts every element's first byte first, then every second byte, and so on.
-#[multiversion(targets("x86_64+avx2"))]
-fn shuffle<const N: usize>(elements: &[u8], planes: &mut [u8]) {
-    let elements = elements.as_chunks::<N>().0;
-    for (byte, plane) in planes.chunks_exact_mut(elements.len()).enumerate() {
-        // Shifting a word vectorizes, where picking a byte does not.
-        let (start, shift) = (byte / 4 * 4, byte % 4 * 8);
-        for (slot, element) in plane.iter_mut().zip(elements) {
-            let mut word = [0; 4];
-            word[..N.min(4)].copy_from_slice(&element[start..][..N.min(4)]);
-            *slot = (u32::from_le_bytes(word) >> shift) as u8;
-        }
-    }
-}
-
-#[multiversion(targets("x86_64+avx2"))]
-fn unshuffle<const N: usize>(planes: &[u8], elements: &mut [u8]) {
-    let elements = elements.as_chunks_mut::<N>().0;
-    let count = elements.len();
-    let planes: [&[u8]; N] = std::array::from_fn(|byte| &planes[byte * count..][..count]);
-    for (at, element) in elements.iter_mut().enumerate() {
-        *element = std::array::from_fn(|byte| planes[byte][at]);
-    }
 }

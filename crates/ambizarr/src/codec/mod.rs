@@ -11,6 +11,7 @@ mod nested;
 mod numeric;
 mod parse;
 pub(crate) mod shard;
+mod shuffle;
 mod strings;
 mod trial;
 mod zfp;
