@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from . import data, floors
 from .ingest import PEERS
 from .measure import COMMAND, process, table
 
-SIDE, RUNS = 2048, 3
+SIDE, RUNS = 2048, 5
 
 
 def plane(z: int, dtype: str) -> NDArray[Any]:
@@ -42,11 +41,6 @@ def afresh(output: Path, *words: object) -> float:
     return process(*words)[0]
 
 
-def in_turns(field: Mapping[str, Callable[[], float]]) -> dict[str, float]:
-    runs = [{name: run() for name, run in field.items()} for _ in range(RUNS)]
-    return {name: min(run[name] for run in runs) for name in field}
-
-
 def codec_alone(volume: az.Volume) -> float:
     """Scaled from one row of chunks."""
     base = volume.levels[0]
@@ -60,52 +54,62 @@ def codec_alone(volume: az.Volume) -> float:
     )
 
 
+class Race:
+    """One row: ours, the disk alone, and acquire-zarr if it can write the same pyramid."""
+
+    def __init__(self, files: Path, folder: Path, *flags: str) -> None:
+        self.ours, self.theirs = folder / "ours", folder / "theirs"
+        folder.mkdir()
+        self.field = {
+            "ours": partial(afresh, self.ours, COMMAND, "ingest", files, self.ours, *flags)
+        }
+        self.field["ours"]()
+        self.volume = az.open_volume(self.ours)
+        self.field["disk"] = partial(floors.disk, floors.stored_sizes(self.ours), folder / "disk")
+        if "--voxel-size" not in flags:
+            like = [self.ours / "0/zarr.json", len(self.volume.levels)]
+            words = [sys.executable, PEERS, "acquire_zarr", files, self.theirs, *like]
+            self.field["peer"] = partial(afresh, self.theirs, *words)
+        self.best = dict.fromkeys(self.field, np.inf)
+
+    def run(self) -> None:
+        self.best = {name: min(self.best[name], run()) for name, run in self.field.items()}
+
+    def row(self) -> list[object]:
+        ours, disk, peer = self.best["ours"], self.best["disk"], self.best.get("peer")
+        levels = self.volume.levels
+        process(COMMAND, "verify", self.ours)
+        for store in [self.ours, self.theirs] if peer else [self.ours]:
+            assert np.array_equal(az.open_array(store / "0")[77], plane(77, levels[0].dtype.name))
+            assert len(list(store.glob("[0-9]/zarr.json"))) == len(levels)
+        against = [peer, peer / ours] if peer else ["-", "-"]
+        return [len(levels), ours, *against, disk, ours / disk, codec_alone(self.volume)]
+
+
 def stack(folder: Path) -> None:
-    ours, theirs = folder / "ours", folder / "theirs"
-
-    def race(files: Path, dtype: str, flags: list[str], has_peer: bool) -> list[object]:
-        own = partial(afresh, ours, COMMAND, "ingest", files, ours, *flags)
-        own()
-        volume = az.open_volume(ours)
-        disk = partial(floors.disk, floors.stored_sizes(ours), folder / "disk")
-        field = {"ours": own, "disk": disk}
-        if has_peer:
-            words = [PEERS, "acquire_zarr", files, theirs, ours / "0/zarr.json", len(volume.levels)]
-            field["peer"] = partial(afresh, theirs, sys.executable, *words)
-        best = in_turns(field)
-        process(COMMAND, "verify", ours)
-        for store in [ours, theirs][: 1 + has_peer]:
-            assert np.array_equal(az.open_array(store / "0")[77], plane(77, dtype))
-            assert len(list(store.glob("[0-9]/zarr.json"))) == len(volume.levels)
-        peer = [best["peer"], best["peer"] / best["ours"]] if has_peer else ["-", "-"]
-        return [
-            len(volume.levels),
-            best["ours"],
-            *peer,
-            best["disk"],
-            best["ours"] / best["disk"],
-            codec_alone(volume),
-        ]
-
-    def measure() -> Iterator[list[object]]:
-        files = draw(folder / "narrow", 256, "uint8")
-        yield ["uint8", *race(files, "uint8", [], True)]
-        yield ["uint8, `--levels 1`", *race(files, "uint8", ["--levels", "1"], True)]
-        yield ["uint8 at 50,4,4 nm", *race(files, "uint8", ["--voxel-size", "50,4,4"], False)]
-        shutil.rmtree(files)
-        yield ["uint16", *race(draw(folder / "wide", 128, "uint16"), "uint16", [], True)]
-
-    columns = [
-        "Sections",
-        "Levels",
-        "Ours, s",
-        "acquire-zarr, s",
-        "Ratio",
-        "Disk alone, s",
-        "Ours / disk",
-        "Codec alone, s",
-    ]
-    table("Ingesting 1 GiB of TIFF sections of 2048², with every default", columns, measure())
+    narrow, wide = draw(folder / "narrow", 256, "uint8"), draw(folder / "wide", 128, "uint16")
+    races = {
+        "uint8": Race(narrow, folder / "whole"),
+        "uint8, `--levels 1`": Race(narrow, folder / "flat", "--levels", "1"),
+        "uint8 at 50,4,4 nm": Race(narrow, folder / "thick", "--voxel-size", "50,4,4"),
+        "uint16": Race(wide, folder / "deep"),
+    }
+    for race in [*races.values()] * RUNS:
+        race.run()
+    table(
+        "Ingesting 1 GiB of TIFF sections of 2048², with every default",
+        [
+            "Sections",
+            "Levels",
+            "Ours, s",
+            "acquire-zarr, s",
+            "Ratio",
+            "Disk alone, s",
+            "Ours / disk",
+            "Codec alone, s",
+        ],
+        ([name, *race.row()] for name, race in races.items()),
+    )
 
 
 def czi(folder: Path) -> None:
