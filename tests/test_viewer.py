@@ -71,6 +71,14 @@ def point_at(page, down=0.5, along=0.5, pane=0):
     )
 
 
+def go_back(page):
+    """Once the address is at rest, since a Back that meets a change of it may be lost."""
+    address = None
+    while address != (address := page.evaluate("location.href")):
+        page.wait_for_timeout(500)
+    page.go_back()
+
+
 def enter(page, name, text):
     box = page.locator(f"#positions input[aria-label={name}]").first
     box.fill(text)
@@ -259,7 +267,7 @@ def test_dates_and_a_groups_arrays(page, calendar):
         expect(page.locator("#summary")).to_contain_text("float64")
         point_at(page, 0.4)
         expect(page.locator("#readout")).to_contain_text("value 73")
-        page.go_back()
+        go_back(page)
         expect(page.locator(".caption")).to_have_text("time 2024-03-01")
 
 
@@ -292,11 +300,22 @@ def test_three_planes_keep_the_point_and_the_address_keeps_the_view(page):
         address = eventually(lambda: "span=" in (own := page.evaluate("location.href")) and own)
         captions = page.locator(".caption").all_text_contents()
         assert captions[0] == place[place.index("x") :]
-        page.go_back()
+        go_back(page)
         expect(page.locator(".caption").first).to_have_text("z -7")
         page.goto("about:blank")
         page.goto(address)
         expect(page.locator(".caption")).to_have_text(captions)
+
+
+def test_an_address_is_not_saved_over_before_the_page_hears_of_it(page):
+    stack()
+    with served("v") as urls:
+        page.goto(urls["viewer"])
+        expect(page.locator("#status")).to_have_text("live")
+        page.evaluate("history.replaceState(null, '', '#map=diverging')")
+        page.wait_for_timeout(1500)
+        page.evaluate("dispatchEvent(new Event('hashchange'))")
+        expect(page.get_by_label("Colour map")).to_have_value("diverging")
 
 
 def test_a_pinch_zooms(page):

@@ -10,13 +10,13 @@ const PAUSE_MS = 120;
 let lastChange = -Infinity;
 let startsAStep = false;
 let timer = null;
+let known = location.href; // The address that the view came from, or was last saved as.
 
 const parameters = () => new URLSearchParams(location.hash.slice(1));
 const numbers = (text) => (text ?? "").split(",").map((own) => (own ? Number(own) : NaN));
 const rounded = (values) => values.map((value) => Number(value.toFixed(3)));
 
 export const sceneInAddress = () => parameters().get("scene") ?? "";
-export const addressOfScene = (scene) => `#${new URLSearchParams({ scene })}`;
 
 export function address() {
   const listed = [...view.channels].map(([at, { isOn, range }]) => ["channel", [at, Number(isOn), ...(range ?? [])]]);
@@ -39,16 +39,28 @@ export function address() {
 export function save(isTheUsers) {
   startsAStep ||= isTheUsers && performance.now() - lastChange > BURST_MS;
   if (isTheUsers) lastChange = performance.now();
-  timer ??= setTimeout(() => {
-    if (hasData() && address() !== location.href) history[startsAStep ? "pushState" : "replaceState"](null, "", address());
-    [timer, startsAStep] = [null, false];
-  }, PAUSE_MS);
+  timer ??= setTimeout(saveNow, PAUSE_MS);
+}
+
+function saveNow() {
+  clearTimeout(timer);
+  // Back changes the address a moment before the page is told, and must not be undone.
+  if (hasData() && location.href === known && address() !== known) {
+    history[startsAStep ? "pushState" : "replaceState"](null, "", address());
+    known = location.href;
+  }
+  [timer, startsAStep] = [null, false];
+}
+
+export function goToScene(scene) {
+  saveNow();
+  location.hash = new URLSearchParams({ scene });
 }
 
 /** Forgets a change that has not been saved, since the address has changed under it. */
 export function discard() {
   clearTimeout(timer);
-  [timer, startsAStep, lastChange] = [null, false, -Infinity];
+  [timer, startsAStep, lastChange, known] = [null, false, -Infinity, location.href];
 }
 
 /** Takes what makes sense of the address. Says whether that gave a position. */

@@ -1,6 +1,6 @@
 // Following the server, and drawing the page.
 
-import { addressOfScene, discard, restore, save, sceneInAddress } from "./address.js";
+import { discard, goToScene, restore, save, sceneInAddress } from "./address.js";
 import { axesOf, suitable, tidy } from "./axes.js";
 import { listenToContrast, showChannels } from "./channels.js";
 import { $, element, listenToTyping, rebuild, showControls } from "./controls.js";
@@ -135,7 +135,7 @@ onChange((isTheUsers) => {
   save(isTheUsers);
   redraw();
 });
-$("scene").onchange = () => (location.hash = addressOfScene($("scene").value));
+$("scene").onchange = () => goToScene($("scene").value);
 $("follow").onchange = () => ((view.follows = $("follow").checked), changed());
 addEventListener("hashchange", onAddress);
 addEventListener("resize", redraw);
