@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::Backoff;
 use super::backend::{Backend, Decide, Entry, First, Hold, Object, Piece, Source, Verdict, join};
 use super::staging::{Staging, TEMPORARY_SUFFIX, is_at, key_of_temporary, make_parent};
+use super::{Backoff, pieces};
 use crate::buffer::{Blob, Buffer};
 use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
@@ -57,7 +57,8 @@ impl Local {
                 }
                 (Verdict::Keep, Some(_)) => true,
                 (Verdict::Put(pieces), _) => {
-                    let write = |file: &File| write_pieces(file, &pieces, old.as_ref());
+                    let old = old.as_ref().map(|old| &old.file);
+                    let write = |file: &File| pieces::write(file, &pieces, old, self.sync);
                     staging.publish(self.sync, write).map(|()| true)?
                 }
                 (Verdict::Delete, _) => absent_is_none(fs::remove_file(&path)).map(|_| false)?,
@@ -310,41 +311,4 @@ fn flush_directory(directory: &Path) -> io::Result<()> {
         Err(e) if matches!(e.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
         other => other,
     }
-}
-
-/// New bytes go out in few system calls, and old ones are copied inside the kernel.
-fn write_pieces(mut file: &File, pieces: &[Piece], old: Option<&Opened>) -> io::Result<()> {
-    // Reserving the space at once is much cheaper than page by page. Not every file system can.
-    #[cfg(target_os = "linux")]
-    if let Ok(size @ 0x4_0000..) = pieces.iter().map(Piece::size).sum::<u64>().try_into() {
-        _ = nix::fcntl::fallocate(file, nix::fcntl::FallocateFlags::empty(), 0, size);
-    }
-    let mut gathered = Vec::new();
-    for piece in pieces {
-        match piece {
-            Piece::New(bytes) => gathered.push(IoSlice::new(bytes)),
-            Piece::Old(range) => {
-                write_gathered(file, &mut std::mem::take(&mut gathered))?;
-                let mut source = &old.expect("old bytes come from an old object").file;
-                source.seek(SeekFrom::Start(range.start))?;
-                if io::copy(&mut source.take(piece.size()), &mut file)? != piece.size() {
-                    return Err(ErrorKind::UnexpectedEof.into());
-                }
-            }
-        }
-    }
-    write_gathered(file, &mut gathered)
-}
-
-fn write_gathered(mut file: &File, mut slices: &mut [IoSlice]) -> io::Result<()> {
-    IoSlice::advance_slices(&mut slices, 0);
-    while !slices.is_empty() {
-        match file.write_vectored(slices) {
-            Ok(0) => return Err(ErrorKind::WriteZero.into()),
-            Ok(written) => IoSlice::advance_slices(&mut slices, written),
-            Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(())
 }

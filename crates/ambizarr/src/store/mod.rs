@@ -7,6 +7,7 @@ pub mod files;
 pub mod input;
 mod local;
 mod memory;
+mod pieces;
 #[cfg(feature = "probe")]
 pub mod probe;
 mod remote;
