@@ -1,6 +1,7 @@
 //! Taking an image's values along a line.
 
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
+use multiversion::multiversion;
 
 use super::canvas::Window;
 use crate::placement::Line;
@@ -67,6 +68,7 @@ pub(super) fn read<T: Pod>(bytes: &[u8], at: usize) -> T {
 
 /// Fills `into` with the values of an image of `shape`, from element `first` of a line on. Beyond
 /// the outermost centres, the edge's values hold.
+#[multiversion(targets("x86_64+avx2"))]
 pub(super) fn along<T: Sample>(
     window: &Window,
     shape: [u64; 2],
