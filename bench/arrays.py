@@ -152,7 +152,7 @@ def volumes(folder: Path) -> None:
             ("write a section", [case.box(300)]),
         ]
     ]
-    chart(compare("512³ uint8 in 256³ shards", folder, rows), Path("target/performance.svg"))
+    chart(compare("512³ uint8 in 256³ shards", folder, rows), Path("target/arrays.svg"))
 
 
 def seismic(folder: Path) -> None:

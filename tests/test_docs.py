@@ -49,10 +49,17 @@ def test_the_seismic_guide_runs(s3, monkeypatch):
     assert Path("dome.sgy").read_bytes() == swaths[0] + swaths[1][3600:] + swaths[2][3600:]
 
 
-def test_the_readmes_ingest_runs():
-    line = re.search(r"cargo run --release -- (ingest .*)", (ROOT / "README.md").read_text())[1]
+@pytest.mark.parametrize(
+    ("start", "volume", "lower"),
+    [
+        ("ambizarr", "run.zarr", [0, 0, -1, -7, -356]),
+        ("cargo run --release --", "cell.zarr", [-12, 0, 0]),
+    ],
+)
+def test_the_readmes_ingests_run(start, volume, lower):
+    line = re.search(rf"^{start} (ingest .*)", (ROOT / "README.md").read_text(), re.M)[1]
     cli(*line.split())
-    assert info(line.split()[2])["lower"] == [-12, 0, 0]
+    assert info(volume)["lower"] == lower
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
