@@ -83,6 +83,8 @@ def enter(page, name, text):
     box = page.locator(f"#positions input[aria-label={name}]").first
     box.fill(text)
     box.press("Enter")
+    # Until the next frame, the status and the picture are still those of the slice before.
+    page.evaluate("new Promise(requestAnimationFrame)")
     return box
 
 
