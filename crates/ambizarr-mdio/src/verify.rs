@@ -69,7 +69,7 @@ impl Dataset {
         if !repair && !persists(self.store(), || Ok(self.group.pending()?.contains(pending)))? {
             return Ok(None);
         }
-        let is_there = |(path, size): &(String, u64)| matches!(self.store().inputs().at(path).facts(), Ok(Some(file)) if file.size == *size);
+        let is_there = |(path, size): &(String, u64)| matches!(self.store().inputs().at(path).stat(), Ok(Some(file)) if file.size == *size);
         let problem =
             if files.iter().all(is_there) { Problem::Unfinished } else { Problem::Incomplete };
         let repair = repair && problem == Problem::Unfinished;

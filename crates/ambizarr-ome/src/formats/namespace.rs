@@ -24,7 +24,7 @@ impl DirSource for Namespace {
     }
 
     fn metadata(&self, path: &Path) -> io::Result<EntryMeta> {
-        let facts = self.0.at(path).facts().map_err(as_io)?;
+        let facts = self.0.at(path).stat().map_err(as_io)?;
         Ok(facts.map_or_else(EntryMeta::dir, |facts| EntryMeta::file(facts.size)))
     }
 

@@ -104,7 +104,7 @@ pub(super) fn open<V: Vendor>(path: &Input, reading: &Reading) -> Result<Stack> 
         .iter()
         .map(PathBuf::as_path)
         .chain([&**path])
-        .filter_map(|file| Some(path.at(file).facts().ok()??.size))
+        .filter_map(|file| Some(path.at(file).stat().ok()??.size))
         .sum();
     // A sample takes at least half a byte.
     let least = if V::IS_RAW {

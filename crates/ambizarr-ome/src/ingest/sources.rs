@@ -72,7 +72,7 @@ impl Run<'_> {
             (Listing::default(), self.naming.matcher.as_ref().filter(|_| self.table.is_none()));
         for source in self.ingest.sources.iter().map(|path| self.inputs.at(path)) {
             let (source, facts) =
-                (&source, source.facts().map_err(|error| error.at(source.display()))?);
+                (&source, source.stat().map_err(|error| error.at(source.display()))?);
             let is_a_folder = facts.is_none() && !is_zarr(source);
             if is_a_folder {
                 let (before, depth) =

@@ -2,7 +2,7 @@
 
 use std::io::Read;
 
-use ambizarr::internal::input::{Facts, Input};
+use ambizarr::internal::input::{FileStat, Input};
 use ambizarr::{ErrorKind, Result};
 use crc_fast::{CrcAlgorithm, Digest};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Stamp {
     pub size: u64,
-    /// As [`Facts::version`].
+    /// As [`FileStat::version`].
     modified: u64,
 }
 
@@ -21,7 +21,7 @@ impl Stamp {
         Ok(files.into_iter().fold(Self::default(), |all, file| all.and(Self::from(file.1))))
     }
 
-    pub fn from(Facts { size, version }: Facts) -> Self {
+    pub fn from(FileStat { size, version }: FileStat) -> Self {
         Self { size, modified: version }
     }
 
@@ -49,6 +49,6 @@ pub(crate) fn checksum(source: &Input) -> Result<u32> {
     read().map_err(|error| error.of_kind(ErrorKind::InvalidInput).at(source.display()))
 }
 
-fn files(source: &Input) -> Result<Vec<(Input, Facts)>> {
-    source.facts()?.map_or_else(|| source.files(), |facts| Ok(vec![(source.clone(), facts)]))
+fn files(source: &Input) -> Result<Vec<(Input, FileStat)>> {
+    source.stat()?.map_or_else(|| source.files(), |facts| Ok(vec![(source.clone(), facts)]))
 }

@@ -6,7 +6,7 @@ use super::Array;
 use crate::buffer::{Blob, Buffer, Shape, View, Window};
 use crate::geometry::{Dims, Region};
 use crate::objects::{Cell, Chunks, Edit, Reduction, Shard, retry_if_replaced};
-use crate::store::{First, Object, Verdict};
+use crate::store::{First, Object, WriteAction};
 use crate::support::parallel;
 use crate::{ErrorKind, Result, ensure};
 
@@ -61,7 +61,7 @@ impl<'a> Derivation<'a> {
                 let mut pinned = Pinned::new();
                 self.coarse.objects.store.update_object(&cell.key, &mut |old| {
                     pinned = self.pin(edits)?;
-                    let verdict = match self.recompute(cell, edits, old, &pinned) {
+                    let action = match self.recompute(cell, edits, old, &pinned) {
                         // If the damage is in a fine object instead, this meets it again.
                         Err(error) if error.kind() == ErrorKind::Corrupt && old.is_some() => {
                             let whole =
@@ -70,10 +70,10 @@ impl<'a> Derivation<'a> {
                             pinned = self.pin(&all)?;
                             self.recompute(cell, &all, None, &pinned)?
                         }
-                        verdict => verdict?,
+                        action => action?,
                     };
-                    changed |= !matches!(verdict, Verdict::Keep);
-                    Ok(verdict)
+                    changed |= !matches!(action, WriteAction::Keep);
+                    Ok(action)
                 })?;
                 self.check_unmoved(&pinned)
             })?;
@@ -100,9 +100,9 @@ impl<'a> Derivation<'a> {
             retry_if_replaced(|| {
                 let pinned = self.pin(edits)?;
                 let old = self.coarse.objects.store.open_object(&cell.key, First::Whole)?;
-                let verdict = self.recompute(cell, edits, old.as_deref(), &pinned);
-                let verdict = verdict.map_err(|error| error.at(cell.locate()))?;
-                self.check_unmoved(&pinned).map(|()| !matches!(verdict, Verdict::Keep))
+                let action = self.recompute(cell, edits, old.as_deref(), &pinned);
+                let action = action.map_err(|error| error.at(cell.locate()))?;
+                self.check_unmoved(&pinned).map(|()| !matches!(action, WriteAction::Keep))
             })
         })
     }
@@ -216,7 +216,7 @@ impl<'a> Derivation<'a> {
         edits: &[Edit<Region>],
         old: Option<&dyn Object>,
         pinned: &Pinned,
-    ) -> Result<Verdict> {
+    ) -> Result<WriteAction> {
         let chain = &self.coarse.chain;
         let recode = |edit: &Edit<Region>, old: Option<Blob>| {
             let (part, shape) = (edit.what.dims(), edit.chunk.dims());

@@ -21,7 +21,7 @@ use crate::geometry::{Dims, Region};
 use crate::hierarchy::{Finding, Problem};
 use crate::metadata::Document;
 use crate::objects::{Cell, Chunks, Edit};
-use crate::store::{Hold, Store, Verdict};
+use crate::store::{Hold, Store, WriteAction};
 use crate::support::{json, parallel, record};
 use crate::{Remedy, Result, error};
 
@@ -250,7 +250,7 @@ fn merge(
                 .encode_unless_fill(chunk, &shape)?
                 .map(Blob::from))
         };
-        let verdict = chunks.rebuild(to, &edits, old, chunks.objects.store.is_remote(), &recode);
-        if is_there()? { verdict } else { Ok(Verdict::Keep) }
+        let action = chunks.rebuild(to, &edits, old, chunks.objects.store.is_remote(), &recode);
+        if is_there()? { action } else { Ok(WriteAction::Keep) }
     })
 }

@@ -13,7 +13,7 @@ use crate::geometry::Region;
 use crate::hierarchy::{Finding, Problem, leftovers};
 use crate::objects::{Cell, Chunks, Shard, retry_if_replaced};
 use crate::store::workers::part;
-use crate::store::{First, Store, Verdict};
+use crate::store::{First, Store, WriteAction};
 use crate::support::parallel;
 use crate::{ErrorKind, Result, error};
 
@@ -132,7 +132,7 @@ impl Array {
                 Some(old) if !is_landing()? => {
                     chunks.mask(cell, &chunks.objects.stored_bounds()?, old)
                 }
-                _ => Ok(Verdict::Keep),
+                _ => Ok(WriteAction::Keep),
             })?;
         }
         let cause =

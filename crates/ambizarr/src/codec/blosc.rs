@@ -16,7 +16,7 @@ const HEADER_BYTES: usize = 16;
 /// Flags of a frame.
 const UNCODED: u8 = 2;
 const BIT_SHUFFLED: u8 = 4;
-const MOST_BYTES: usize = i32::MAX as usize - HEADER_BYTES;
+const MAX_BYTES: usize = i32::MAX as usize - HEADER_BYTES;
 
 #[derive(Clone)]
 pub(super) struct Blosc {
@@ -50,7 +50,7 @@ impl Blosc {
     }
 
     pub fn encode(&self, bytes: &[u8]) -> Result<Buffer> {
-        ensure!(bytes.len() <= MOST_BYTES, InvalidInput, "Blosc takes chunks of under 2 GiB");
+        ensure!(bytes.len() <= MAX_BYTES, InvalidInput, "Blosc takes chunks of under 2 GiB");
         if self.name.as_bytes() == b"zstd"
             && self.shuffle < 2
             && let Some(coded) = blosc_zstd::encode(

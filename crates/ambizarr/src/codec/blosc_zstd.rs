@@ -16,7 +16,7 @@ const SHUFFLED: u8 = 1;
 /// The blocks are zstd, and are not split by byte.
 const FLAGS: u8 = 4 << 5 | 1 << 4;
 /// Higher levels ask for the smallest result, at any cost in time.
-const MOST_TRIED_LEVEL: i32 = 5;
+const MAX_TRIED_LEVEL: i32 = 5;
 
 /// `None` if the library must do it.
 pub(super) fn encode(
@@ -47,7 +47,7 @@ pub(super) fn encode(
         let mut planes = Buffer::new(block.len());
         let count = if shuffled { item } else { 1 };
         shuffle::bytes(block, count, &mut planes);
-        let quick = if level <= MOST_TRIED_LEVEL { trial::encode(&planes, count)? } else { None };
+        let quick = if level <= MAX_TRIED_LEVEL { trial::encode(&planes, count)? } else { None };
         let coded = quick.map_or_else(|| zstd.encode(&planes), Ok)?;
         // A block of its own length is understood to be stored as it is.
         let (stored, start) =

@@ -4,7 +4,7 @@ use super::Objects;
 use crate::Result;
 use crate::geometry::Dims;
 use crate::metadata::Cut;
-use crate::store::Verdict;
+use crate::store::WriteAction;
 use crate::support::parallel;
 
 /// Up to this many rows of the first axis are looked at one by one, which spares a rolling window
@@ -37,7 +37,7 @@ impl Objects<'_> {
         parallel::for_each(self.concurrency(), across.iter(), |(cell, kept)| {
             let chunks = self.chunks()?;
             self.store.update_object(&cell.key, &mut |old| {
-                old.map_or(Ok(Verdict::Keep), |old| chunks.mask(cell, kept, old))
+                old.map_or(Ok(WriteAction::Keep), |old| chunks.mask(cell, kept, old))
             })
         })
     }
@@ -58,7 +58,7 @@ impl Objects<'_> {
                     (Some(old), Some(cut)) => {
                         self.chunks()?.mask(&cell, &cut.clip(&cell.span), old)
                     }
-                    _ => Ok(Verdict::Keep),
+                    _ => Ok(WriteAction::Keep),
                 })
             },
         )

@@ -1,7 +1,7 @@
 //! Chunks that are reduced for a coarser array as they are written, to save decoding them again.
 //!
 //! Each is kept with the size and the checksum of its coded bytes, and is used only for a stored
-//! chunk that has the same. So a rival's write makes one useless, and never wrong.
+//! chunk that has the same. So a concurrent writer's write makes one useless, and never wrong.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use super::{Cell, Chunks};
 use crate::buffer::{Blob, Buffer, Shape, View, Window};
 use crate::geometry::{Dims, Region, Selection, Slice};
-use crate::store::{self, Object, Piece, Verdict};
+use crate::store::{self, Object, Piece, WriteAction};
 use crate::support::parallel;
 use crate::{Error, ErrorKind, Result};
 
@@ -103,15 +103,15 @@ impl Chunks<'_> {
         edits: &[Edit<T>],
         waits: bool,
         recode: &(impl Fn(&Edit<T>, Option<Blob>) -> Result<Option<Blob>> + Sync),
-    ) -> Result<Verdict> {
+    ) -> Result<WriteAction> {
         match self.rebuild(cell, edits, None, waits, recode)? {
-            Verdict::Keep => self.assemble(cell, (0..cell.slots()).map(|_| None).collect()),
-            verdict => Ok(verdict),
+            WriteAction::Keep => self.assemble(cell, (0..cell.slots()).map(|_| None).collect()),
+            action => Ok(action),
         }
     }
 
     /// What an object becomes when all that lies outside `kept` is fill.
-    pub fn mask(&self, cell: &Cell, kept: &Region, old: &dyn Object) -> Result<Verdict> {
+    pub fn mask(&self, cell: &Cell, kept: &Region, old: &dyn Object) -> Result<WriteAction> {
         let patches = fill_outside(cell, kept);
         let edits = self.edits(cell, &patches.iter().collect::<Vec<_>>());
         self.rebuild(cell, &edits, Some(old), false, &|edit, old| self.paint(edit, old))
@@ -148,12 +148,14 @@ impl Chunks<'_> {
                 .rebuild(cell, edits, None, false, &recode)
                 .map_err(|e| e.at(cell.locate()))?
             {
-                Verdict::Put(pieces) => return store.put(&cell.key, pieces).map(|()| true),
+                WriteAction::Put(pieces) => return store.put(&cell.key, pieces).map(|()| true),
                 _ if !store.is_remote() => return store.delete(&cell.key).map(|()| false),
                 // It is to be all fill, and is not looked at, since it may be damaged.
                 _ => {
                     let empty = &mut |old: Option<&dyn Object>| {
-                        old.map_or(Ok(Verdict::Keep), |_| self.build(cell, edits, false, &recode))
+                        old.map_or(Ok(WriteAction::Keep), |_| {
+                            self.build(cell, edits, false, &recode)
+                        })
                     };
                     return store.update_object(&cell.key, empty).map(|()| false);
                 }
@@ -161,9 +163,9 @@ impl Chunks<'_> {
         }
         let mut changed = false;
         store.update_object(&cell.key, &mut |old| {
-            let verdict = self.rebuild(cell, edits, old, false, &recode)?;
-            changed = !matches!(verdict, Verdict::Keep);
-            Ok(verdict)
+            let action = self.rebuild(cell, edits, old, false, &recode)?;
+            changed = !matches!(action, WriteAction::Keep);
+            Ok(action)
         })?;
         Ok(changed)
     }
@@ -176,7 +178,7 @@ impl Chunks<'_> {
         old: Option<&dyn Object>,
         waits: bool,
         recode: &(impl Fn(&Edit<T>, Option<Blob>) -> Result<Option<Blob>> + Sync),
-    ) -> Result<Verdict> {
+    ) -> Result<WriteAction> {
         let index = old.map(|old| cell.index(old)).transpose()?;
         let stored = |slot| index.as_ref().and_then(|index| index.get(slot));
         let mut results: Vec<_> = edits.iter().map(|_| None).collect();
@@ -195,7 +197,7 @@ impl Chunks<'_> {
         let work = edits.iter().zip(&mut results);
         if waits { parallel::for_each(16, work, apply) } else { parallel::compute(work, apply) }?;
         if results.iter().all(Option::is_none) {
-            return Ok(Verdict::Keep);
+            return Ok(WriteAction::Keep);
         }
         let mut slots: Vec<_> =
             (0..cell.slots()).map(|slot| stored(slot).map(Piece::Old)).collect();
@@ -207,12 +209,12 @@ impl Chunks<'_> {
         self.assemble(cell, slots)
     }
 
-    fn assemble(&self, cell: &Cell, mut slots: Vec<Option<Piece>>) -> Result<Verdict> {
+    fn assemble(&self, cell: &Cell, mut slots: Vec<Option<Piece>>) -> Result<WriteAction> {
         let sharding = self.objects.metadata.codecs.sharding.as_ref();
         if slots.iter().all(Option::is_none) {
-            // A remote delete cannot be conditional, and would lose a rival's write.
+            // A remote delete cannot be conditional, and would lose a concurrent writer's write.
             if !self.objects.store.is_remote() {
-                return Ok(Verdict::Delete);
+                return Ok(WriteAction::Delete);
             }
             if sharding.is_none() {
                 let shape = cell.span.dims();
@@ -234,7 +236,7 @@ impl Chunks<'_> {
         if let Some((is_first, index)) = index {
             pieces.insert(if is_first { 0 } else { pieces.len() }, Piece::New(index.into()));
         }
-        Ok(Verdict::Put(pieces))
+        Ok(WriteAction::Put(pieces))
     }
 
     /// Decodes a chunk if any of it survives, copies the patches in, and encodes it.

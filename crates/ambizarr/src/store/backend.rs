@@ -50,8 +50,8 @@ pub(crate) trait Backend: Send + Sync {
     /// The current version of an object.
     fn open(&self, key: &str, first: First) -> Result<Option<Box<dyn Object>>>;
 
-    /// Compare-and-swap: applies the verdict only to the version that `decide` saw. It may be
-    /// asked again, and a remote store does not take [`Verdict::Delete`].
+    /// Compare-and-swap: applies the action only to the version that `decide` saw. It may be
+    /// asked again, and a remote store does not take [`WriteAction::Delete`].
     fn update(&self, key: &str, decide: &mut Decide) -> Result<()>;
 
     /// Replaces whatever is there. No piece is [`Piece::Old`].
@@ -165,10 +165,10 @@ pub(crate) enum First {
     Tail(u64),
 }
 
-pub(crate) type Decide<'a> = dyn FnMut(Option<&dyn Object>) -> Result<Verdict> + 'a;
+pub(crate) type Decide<'a> = dyn FnMut(Option<&dyn Object>) -> Result<WriteAction> + 'a;
 
 /// What to do with an object.
-pub(crate) enum Verdict {
+pub(crate) enum WriteAction {
     Keep,
     Put(Vec<Piece>),
     Delete,

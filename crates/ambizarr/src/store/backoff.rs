@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
-pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+pub(super) const TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_WAIT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -16,7 +16,7 @@ pub(crate) struct Backoff {
 impl Backoff {
     /// Waits before another attempt, or gives up with `error`.
     pub fn wait(&mut self, error: Error) -> Result<()> {
-        if self.first_failure.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+        if self.first_failure.get_or_insert_with(Instant::now).elapsed() > TIMEOUT {
             return Err(error.advise(format_args!("gave up after {} attempts", self.failures)));
         }
         // The first retry is immediate: most conflicts are a stale cache or a single rival.

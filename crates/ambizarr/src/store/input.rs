@@ -18,7 +18,7 @@ use crate::{Error, ErrorKind, Result, ensure, error};
 /// A request fetches at least the first size. While reads follow each other, it doubles up to the
 /// second.
 const WINDOW_BYTES: [u64; 2] = [64 << 10, 8 << 20];
-const MOST_HELD_BYTES: usize = 16 << 20;
+const MAX_HELD_BYTES: usize = 16 << 20;
 
 /// How to reach URLs. Its clones share their connections.
 #[derive(Clone, Default)]
@@ -35,7 +35,7 @@ pub struct Input {
 
 /// What changes when a file does.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Facts {
+pub struct FileStat {
     pub size: u64,
     /// On a disk, its time in nanoseconds. Elsewhere, a digest of its tag.
     pub version: u64,
@@ -113,13 +113,13 @@ impl Input {
     }
 
     /// `None` for a folder.
-    pub fn facts(&self) -> Result<Option<Facts>> {
+    pub fn stat(&self) -> Result<Option<FileStat>> {
         if !is_url(&self.path) {
             let metadata = self.path.metadata()?;
-            return Ok((!metadata.is_dir()).then(|| Facts::from(&metadata)));
+            return Ok((!metadata.is_dir()).then(|| FileStat::from(&metadata)));
         }
         match self.object() {
-            Ok(object) => Ok(Some(Facts { size: object.size(), version: object.version() })),
+            Ok(object) => Ok(Some(FileStat { size: object.size(), version: object.version() })),
             Err(error) if error.kind() == ErrorKind::NotFound && !self.store()?.is_unlisted() => {
                 self.entries()?.first().map(|_| None).ok_or(error)
             }
@@ -128,11 +128,11 @@ impl Input {
     }
 
     pub fn exists(&self) -> bool {
-        self.facts().is_ok()
+        self.stat().is_ok()
     }
 
     pub fn is_dir(&self) -> bool {
-        matches!(self.facts(), Ok(None))
+        matches!(self.stat(), Ok(None))
     }
 
     /// What is directly in a folder, in order, and whether each is a folder.
@@ -153,19 +153,19 @@ impl Input {
     }
 
     /// Every file below a folder, in order.
-    pub fn files(&self) -> Result<Vec<(Self, Facts)>> {
+    pub fn files(&self) -> Result<Vec<(Self, FileStat)>> {
         let mut files = Vec::new();
         if is_url(&self.path) {
             for entry in self.store()?.list("", true)? {
-                let facts = Facts { size: entry.size.unwrap_or(0), version: entry.version };
-                files.push((self.at(self.below(&entry.name)), facts));
+                let stat = FileStat { size: entry.size.unwrap_or(0), version: entry.version };
+                files.push((self.at(self.below(&entry.name)), stat));
             }
             files.sort_by(|a, b| a.0.path.cmp(&b.0.path));
             return Ok(files);
         }
         for (entry, _) in self.entries()? {
-            match entry.facts()? {
-                Some(facts) => files.push((entry, facts)),
+            match entry.stat()? {
+                Some(stat) => files.push((entry, stat)),
                 None => files.extend(entry.files()?),
             }
         }
@@ -192,7 +192,7 @@ impl std::fmt::Debug for Input {
     }
 }
 
-impl From<&std::fs::Metadata> for Facts {
+impl From<&std::fs::Metadata> for FileStat {
     fn from(metadata: &std::fs::Metadata) -> Self {
         let time = metadata.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         Self { size: metadata.len(), version: time.map_or(0, |time| time.as_nanos() as u64) }
@@ -240,7 +240,7 @@ impl InputFile {
                 let stop = if offset < least { stop.min(least) } else { stop };
                 let bytes = object.read(offset..stop).map_err(io::Error::other)?;
                 while held.iter().map(|own| own.1.len()).sum::<usize>() + bytes.len()
-                    > MOST_HELD_BYTES
+                    > MAX_HELD_BYTES
                 {
                     held.pop_front();
                 }

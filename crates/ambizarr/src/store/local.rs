@@ -7,7 +7,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use super::backend::{Backend, Decide, Entry, First, Hold, Object, Piece, Source, Verdict, join};
+use super::backend::{
+    Backend, Decide, Entry, First, Hold, Object, Piece, Source, WriteAction, join,
+};
 use super::staging::{Staging, TEMPORARY_SUFFIX, is_at, key_of_temporary, make_parent};
 use super::{Backoff, pieces};
 use crate::buffer::{Blob, Buffer};
@@ -41,27 +43,29 @@ impl Local {
     fn replace(
         &self,
         key: &str,
-        decide: impl FnOnce(&Path) -> Result<(Verdict, Option<Opened>)>,
+        decide: impl FnOnce(&Path) -> Result<(WriteAction, Option<Opened>)>,
     ) -> Result<()> {
         let path = self.root.join(key);
         let directory = path.parent().unwrap_or(&self.root);
         let staging = Staging::lock(&path)?;
         let made_directory = staging.made_directory;
         let stored = || -> Result<bool> {
-            let (verdict, old) = decide(&path)?;
-            let stored = match (verdict, &old) {
-                (Verdict::Keep, None) => return Ok(false),
+            let (action, old) = decide(&path)?;
+            let stored = match (action, &old) {
+                (WriteAction::Keep, None) => return Ok(false),
                 // Its writer may have been killed before flushing what we now vouch for.
-                (Verdict::Keep, Some(old)) if self.sync && cfg!(unix) => {
+                (WriteAction::Keep, Some(old)) if self.sync && cfg!(unix) => {
                     old.file.sync_all().map(|()| true)?
                 }
-                (Verdict::Keep, Some(_)) => true,
-                (Verdict::Put(pieces), _) => {
+                (WriteAction::Keep, Some(_)) => true,
+                (WriteAction::Put(pieces), _) => {
                     let old = old.as_ref().map(|old| &old.file);
                     let write = |file: &File| pieces::write(file, &pieces, old, self.sync);
                     staging.publish(self.sync, write).map(|()| true)?
                 }
-                (Verdict::Delete, _) => absent_is_none(fs::remove_file(&path)).map(|_| false)?,
+                (WriteAction::Delete, _) => {
+                    absent_is_none(fs::remove_file(&path)).map(|_| false)?
+                }
             };
             if self.sync {
                 self.sync_directory(directory, made_directory)?;
@@ -136,12 +140,12 @@ impl Backend for Local {
     }
 
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
-        self.replace(key, |_| Ok((Verdict::Put(pieces), None)))
+        self.replace(key, |_| Ok((WriteAction::Put(pieces), None)))
     }
 
     fn delete(&self, key: &str) -> Result<()> {
         match absent_is_none(self.root.join(key).symlink_metadata())? {
-            Some(_) => self.replace(key, |_| Ok((Verdict::Delete, None))),
+            Some(_) => self.replace(key, |_| Ok((WriteAction::Delete, None))),
             None => Ok(()),
         }
     }
@@ -180,7 +184,7 @@ impl Backend for Local {
             if temporary.strip_prefix(key) != Some(TEMPORARY_SUFFIX) {
                 absent_is_none(fs::remove_file(self.root.join(temporary)))?;
             }
-            Ok((Verdict::Keep, None))
+            Ok((WriteAction::Keep, None))
         })
     }
 

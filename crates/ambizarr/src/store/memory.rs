@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::backend::{Backend, Decide, Entry, First, Object, Piece, Verdict};
+use super::backend::{Backend, Decide, Entry, First, Object, Piece, WriteAction};
 use crate::Result;
 use crate::buffer::Blob;
 use crate::support::parallel::lock;
@@ -65,9 +65,9 @@ impl Backend for Memory {
             let held = self.hold(key);
             let old = held.as_ref().map(|held| held as &dyn Object);
             let new = match decide(old)? {
-                Verdict::Keep => return Ok(()),
-                Verdict::Put(pieces) => Some(assemble(pieces, old)?),
-                Verdict::Delete => None,
+                WriteAction::Keep => return Ok(()),
+                WriteAction::Put(pieces) => Some(assemble(pieces, old)?),
+                WriteAction::Delete => None,
             };
             let mut objects = lock(&self.objects);
             if objects.get(key).map(Arc::as_ptr) == held.as_ref().map(|h| Arc::as_ptr(&h.bytes)) {

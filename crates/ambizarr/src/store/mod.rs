@@ -22,7 +22,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backend::Backend;
-pub(crate) use backend::{Decide, Entry, First, Hold, Object, Piece, Verdict, join};
+pub(crate) use backend::{Decide, Entry, First, Hold, Object, Piece, WriteAction, join};
 pub(crate) use backoff::Backoff;
 pub use backoff::random;
 pub(crate) use local::read_at;
@@ -170,11 +170,11 @@ impl Store {
         check_name(name)?;
         self.update_object(name, &mut |old| {
             let Some(new) = change(old.map(read_small).transpose()?.as_deref())? else {
-                return Ok(Verdict::Keep);
+                return Ok(WriteAction::Keep);
             };
             let fits = new.len() as u64 <= limits::METADATA_BYTES;
             ensure!(fits, InvalidInput, "would take {} bytes; the limit is 64 MiB", new.len());
-            Ok(Verdict::Put(vec![Piece::New(new.into())]))
+            Ok(WriteAction::Put(vec![Piece::New(new.into())]))
         })
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::Store;
-use super::backend::{Backend, Decide, Entry, First, Object, Piece, Verdict};
+use super::backend::{Backend, Decide, Entry, First, Object, Piece, WriteAction};
 use crate::buffer::Blob;
 use crate::support::parallel::lock;
 use crate::{Result, ensure};
@@ -104,13 +104,13 @@ impl Backend for Probed<Arc<dyn Backend>> {
         let mut report = Ok(());
         self.0.update(key, &mut |old| {
             self.2.admit(Op::Open, key, 0)??;
-            let verdict = decide(old)?;
-            report = match &verdict {
-                Verdict::Keep => Ok(()),
-                Verdict::Put(pieces) => self.2.admit(Op::Put, key, size(pieces))?,
-                Verdict::Delete => self.2.admit(Op::Delete, key, 0)?,
+            let action = decide(old)?;
+            report = match &action {
+                WriteAction::Keep => Ok(()),
+                WriteAction::Put(pieces) => self.2.admit(Op::Put, key, size(pieces))?,
+                WriteAction::Delete => self.2.admit(Op::Delete, key, 0)?,
             };
-            Ok(verdict)
+            Ok(action)
         })?;
         report
     }

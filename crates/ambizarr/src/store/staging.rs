@@ -8,7 +8,7 @@
 //! 3. The key is now ours: read it, write the next version to a new file, and flush that.
 //! 4. Rename the new file to the key, remove the lock file, and flush the directory.
 //!
-//! On NFS a name can outlive a rival's rename in this machine's cache, and then leads to the
+//! On NFS a name can outlive a concurrent writer's rename in this machine's cache, and then leads to the
 //! published object. So we write only to a file that we have just created, which the server decides,
 //! and never to the lock file. The new file is named after the lock's inode, so that whoever takes
 //! over the lock of a killed writer also finds what it wrote.

@@ -72,7 +72,7 @@ impl Export {
     /// settings of the dataset's store.
     pub fn run(&self, dataset: &Dataset, path: impl AsRef<Path>) -> Result<u64> {
         let path = dataset.store().inputs().at(path.as_ref());
-        match path.facts() {
+        match path.stat() {
             _ if self.overwrite => {}
             Ok(_) => {
                 return Err(error!(AlreadyExists, "{}: exists already", path.display())

@@ -16,11 +16,11 @@ use crate::support::parallel::lock;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// A larger object is read by ranges, even if all of it is wanted.
-const MOST_AT_ONCE: u64 = 128 << 20;
+const MAX_AT_ONCE: u64 = 128 << 20;
 /// `object_store` has no kind of error for a range that was not served.
 const NO_RANGE: [&str; 4] =
     ["InvalidRange", "Range Not Satisfiable", "Range request", "range requested"];
-const MOST_CACHED_BYTES: usize = 32 << 20;
+const MAX_CACHED_BYTES: usize = 32 << 20;
 
 /// The reply to one GET.
 #[derive(Clone)]
@@ -117,7 +117,7 @@ impl Shared {
             return Ok(Some(self.object(key, reply.clone(), false)));
         }
         let (range, most) = match first {
-            First::Whole => return self.fetch(key, MOST_AT_ONCE),
+            First::Whole => return self.fetch(key, MAX_AT_ONCE),
             First::Head(bytes) => (GetRange::Bounded(0..bytes), bytes),
             // Azure takes no suffix range, so its first request learns only the size.
             First::Tail(_) if self.bucket.service == Service::Azure => {
@@ -137,7 +137,7 @@ impl Shared {
         if strong_tag(&reply.meta).is_some() {
             reply.bytes = Bytes::copy_from_slice(&reply.bytes);
             let mut cache = lock(&self.cache);
-            if cache.bytes > MOST_CACHED_BYTES {
+            if cache.bytes > MAX_CACHED_BYTES {
                 *cache = Cache::default();
             }
             cache.bytes += reply.bytes.len() + 512;

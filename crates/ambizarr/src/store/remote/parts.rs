@@ -11,7 +11,7 @@ use crate::store::read_at;
 
 const PART_BYTES: u64 = 16 << 20;
 /// S3's limit.
-const MOST_PARTS: u64 = 10_000;
+const MAX_PARTS: u64 = 10_000;
 const AT_ONCE: usize = 4;
 
 pub(super) async fn upload(
@@ -20,7 +20,7 @@ pub(super) async fn upload(
     file: Arc<File>,
     size: u64,
 ) -> Result<()> {
-    let part = PART_BYTES.max(size.div_ceil(MOST_PARTS));
+    let part = PART_BYTES.max(size.div_ceil(MAX_PARTS));
     let read = |start: u64| {
         let mut bytes = vec![0; part.min(size - start) as usize];
         read_at(&file, start, &mut bytes)

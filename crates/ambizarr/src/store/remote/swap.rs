@@ -22,7 +22,7 @@ use super::fetch::{Reply, is_same_version};
 use super::transport::Waiting;
 use crate::buffer::Blob;
 use crate::store::TEMPORARY_SUFFIX;
-use crate::store::backend::{Decide, Object, Piece, Verdict};
+use crate::store::backend::{Decide, Object, Piece, WriteAction};
 use crate::store::backoff::{Backoff, random};
 use crate::support::parallel::{checkpoint, lock};
 use crate::{Error, ErrorKind, Result, ensure, error};
@@ -33,7 +33,7 @@ const TRUSTED: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("ambiz
 const REMEMBERED_WRITES: usize = 32;
 const ATTEMPTS: u32 = 7;
 /// No multipart upload can be conditional, so an object must fit in one PUT.
-const MOST_BYTES: u64 = 5000 << 20;
+const MAX_BYTES: u64 = 5000 << 20;
 
 /// The ids of the writes that led to a version, newest first.
 fn writes(reply: &Reply) -> Vec<&str> {
@@ -43,7 +43,7 @@ fn writes(reply: &Reply) -> Vec<&str> {
 fn payload(pieces: Vec<Piece>, old: Option<&dyn Object>) -> Result<PutPayload> {
     let size: u64 = pieces.iter().map(Piece::size).sum();
     ensure!(
-        size <= MOST_BYTES,
+        size <= MAX_BYTES,
         InvalidInput,
         "would take {size} bytes, but one PUT holds 5000 MiB; use smaller shards"
     );
@@ -59,12 +59,12 @@ impl Shared {
     pub fn update(self: &Arc<Self>, key: &str, decide: &mut Decide) -> Result<()> {
         let mut backoff = Backoff::default();
         loop {
-            let fetched = self.fetch(key, MOST_BYTES)?;
+            let fetched = self.fetch(key, MAX_BYTES)?;
             let old = fetched.as_ref().map(|fetched| fetched as &dyn Object);
             let payload = match decide(old)? {
-                Verdict::Keep => return Ok(()),
-                Verdict::Put(pieces) => payload(pieces, old)?,
-                Verdict::Delete => {
+                WriteAction::Keep => return Ok(()),
+                WriteAction::Put(pieces) => payload(pieces, old)?,
+                WriteAction::Delete => {
                     return Err(error!(Unsupported, "cannot be deleted conditionally"));
                 }
             };

@@ -16,12 +16,12 @@ use object_store::client::{
 };
 
 use super::upload::Uploader;
-use crate::store::backoff::{PATIENCE, random};
+use crate::store::backoff::{TIMEOUT, random};
 use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
 
 /// The longest reply that is taken without a stated length.
-const MOST_UNSTATED: usize = 2 << 30;
+const MAX_UNSTATED: usize = 2 << 30;
 
 #[derive(Debug)]
 pub(super) struct Connector {
@@ -93,7 +93,7 @@ impl Transport {
         let (mut head, body) = reply.into_parts();
         let (mut pieces, mut bytes) = (body.bytes_stream(), Vec::new());
         while let Some(piece) = pieces.try_next().await? {
-            if bytes.len() + piece.len() > MOST_UNSTATED {
+            if bytes.len() + piece.len() > MAX_UNSTATED {
                 let cause = "a reply of unstated length is over the limit of 2 GiB";
                 return Err(HttpError::new_boxed(HttpErrorKind::Decode, cause.into()));
             }
@@ -118,7 +118,7 @@ impl<'a> Waiting<'a> {
 
     /// `None` once it is time to give up. The server may have `asked` for some seconds.
     pub fn next(&mut self, asked: Option<u64>) -> Option<Duration> {
-        let left = PATIENCE.checked_sub(self.since.elapsed())?;
+        let left = TIMEOUT.checked_sub(self.since.elapsed())?;
         let own = self.ceiling.mul_f64(0.5 + random() as f64 / u64::MAX as f64 / 2.0);
         let pause = own.max(Duration::from_secs(asked.unwrap_or(0))).min(left);
         self.ceiling = (self.ceiling * 2).min(Duration::from_secs(8));
