@@ -1,10 +1,11 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias, type_check_only
+from typing import Any, TypeAlias, TypeVar, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
+_T = TypeVar("_T")
 _Path: TypeAlias = str | os.PathLike[str]
 _Bytes: TypeAlias = NDArray[np.uint8]
 _Picks: TypeAlias = Sequence[tuple[int, int, int] | NDArray[np.int64]]
@@ -17,6 +18,11 @@ VERSION: str
 
 class CorruptDataError(ValueError): ...
 
+def listen(
+    work: Callable[[], _T],
+    on_notice: Callable[[str], object],
+    on_progress: Callable[[str, int, int], object] | None,
+) -> _T: ...
 def run_command(words: Sequence[str]) -> int: ...
 def set_threads(threads: int) -> None: ...
 def copy(source: Store, dest: Store, given: _Options) -> str: ...

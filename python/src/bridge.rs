@@ -3,9 +3,8 @@
 use std::cell::Cell;
 use std::str::FromStr;
 
-use ambizarr::internal::json;
-use ambizarr::internal::parallel;
-use ambizarr::{Error, ErrorKind, JsonObject, Region, Selection};
+use ambizarr::internal::{Optional, json, parallel};
+use ambizarr::{Error, ErrorKind, JsonObject, Listener, Region, Selection};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::*;
 use pyo3::prelude::*;
@@ -71,6 +70,21 @@ pub fn until<T: Send>(
     let outcome = py.detach(|| work(&should_stop));
     let raised = RAISED.take().filter(|raised| !raised.is_instance_of::<PyKeyboardInterrupt>(py));
     raised.map_or_else(|| outcome.map_err(raise), Err)
+}
+
+/// Calls `work`, and hands its notices and progress to the two functions, from any thread.
+#[pyfunction]
+pub fn listen<'py>(
+    work: &Bound<'py, PyAny>,
+    on_notice: Py<PyAny>,
+    on_progress: Option<Py<PyAny>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let listener = Listener::default()
+        .on_notice(move |notice| call(&on_notice, (notice.worded(crate::wording::word),)))
+        .maybe(on_progress, |listener, hear| {
+            listener.on_progress(move |at| call(&hear, (at.unit, at.done, at.total)))
+        });
+    listener.during(|| work.call0())
 }
 
 /// Calls a Python function with the steps done and their total, from any thread.

@@ -22,7 +22,7 @@ mod _native {
     #[pymodule_export]
     use crate::{
         array::{Array, Batch},
-        bridge::CorruptDataError,
+        bridge::{CorruptDataError, listen},
         change::Change,
         group::Group,
         ingest::Ingest,

@@ -14,6 +14,7 @@ mod wording;
 use std::ffi::OsString;
 
 use clap::Parser;
+
 /// Zarr arrays that grow at both ends without moving a byte.
 ///
 /// Coordinates are signed, and ranges are half-open. A PATH is a directory, or an s3://, gs://,
@@ -34,7 +35,6 @@ struct Cli {
 
 /// Runs a command line, whose first word is the program's name, and gives the exit status: 0, 1 on
 /// failure, or 2 on misuse.
-#[doc(hidden)]
 pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
     let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
@@ -44,7 +44,7 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     ambizarr::set_threads(cli.threads.unwrap_or(0).into());
-    match cli.command.run() {
+    match output::listener().during(|| cli.command.run()) {
         Ok(()) => 0,
         Err(error) => {
             output::warn("error", error.worded(wording::word));

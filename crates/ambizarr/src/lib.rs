@@ -50,6 +50,7 @@ pub use metadata::Form;
 pub use store::{Store, StoreOptions};
 pub use support::error::{Error, ErrorKind, Result};
 pub use support::json::JsonObject;
+pub use support::notify::{Listener, Notice, Progress};
 pub use support::parallel::set_threads;
 pub use support::remedy::Remedy;
 pub use view::PlainView;
@@ -65,9 +66,9 @@ pub use view::PlainView;
 /// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel` |
 /// | reuse the memory of batches | `Spares` |
 /// | leave copies and checks to other processes | `workers`, `run_copy_job` |
-/// | word a notice that names an option | `Advice`, `Wording` |
+/// | give notices, which may name options, and report progress | `notify`, `Advice` |
 /// | read and write JSON, our records and the user's own files | `json`, `record`, `files`, `input` |
-/// | use the engine's threads, and report progress | `parallel`, `Progress` |
+/// | use the engine's threads | `parallel` |
 /// | chain a builder's optional setting, name the `bytes` codec, draw an id | `Optional`, `little_endian`, `random` |
 /// | watch and fail a store's operations, in tests | `probe` |
 #[doc(hidden)]
@@ -87,6 +88,6 @@ pub mod internal {
     pub use crate::support::optional::Optional;
     pub use crate::support::progress::Progress;
     pub use crate::support::remedy::{Advice, Wording};
-    pub use crate::support::{json, parallel, record};
+    pub use crate::support::{json, notify, parallel, record};
     pub use crate::upgrade::upgrade_nodes;
 }

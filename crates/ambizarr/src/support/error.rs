@@ -54,7 +54,6 @@ impl Error {
 
     /// Puts the file, key or member concerned in front of the message, unless it is there already.
     #[must_use]
-    #[doc(hidden)]
     pub fn at(self, place: impl fmt::Display) -> Self {
         let place = place.to_string();
         match self.message.strip_prefix(&place) {
@@ -65,14 +64,12 @@ impl Error {
 
     /// Ends the message with the way out. This replaces earlier advice, which knew less.
     #[must_use]
-    #[doc(hidden)]
     pub fn advise(self, advice: impl fmt::Display) -> Self {
         Self { advice: Some(Advice::new(advice)), ..self }
     }
 
     /// Like [`advise`](Self::advise), where each `{}` in `template` stands for the next remedy.
     #[must_use]
-    #[doc(hidden)]
     pub fn suggest(
         self,
         template: &'static str,
@@ -107,7 +104,6 @@ impl Error {
 
     /// The same failure, as another kind.
     #[must_use]
-    #[doc(hidden)]
     pub fn of_kind(self, kind: ErrorKind) -> Self {
         Self { kind, ..self }
     }

@@ -4,6 +4,7 @@ pub(crate) mod error;
 pub mod json;
 pub(crate) mod limits;
 pub(crate) mod member;
+pub mod notify;
 pub(crate) mod optional;
 pub mod parallel;
 pub(crate) mod process;

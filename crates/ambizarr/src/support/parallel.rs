@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use scopeguard::guard;
 
+use crate::support::notify;
 use crate::support::process::PerProcess;
 use crate::{Error, ErrorKind, Result, error};
 
@@ -86,11 +87,11 @@ pub fn for_each<T: Send>(
         queue.drain(&work);
         return queue.finish();
     }
-    let running = RUNNING.get(AtomicUsize::default);
+    let (running, listener) = (RUNNING.get(AtomicUsize::default), notify::current());
     let drive = || {
         let outer = IS_DRIVER.replace(true);
         let _restore = guard(outer, |outer| IS_DRIVER.set(outer));
-        queue.drain(&work);
+        listener.clone().instead(|| queue.drain(&work));
     };
     let (caller, at_work) = (std::thread::current(), AtomicUsize::new(0));
     std::thread::scope(|scope| {
@@ -152,7 +153,8 @@ pub(crate) fn compute<T: Send>(
         None => queue.drain(&work),
         Some(pool) => pool.in_place_scope(|scope| {
             for _ in 0..helpers {
-                scope.spawn(|_| queue.drain(&work));
+                let (listener, queue, work) = (notify::current(), &queue, &work);
+                scope.spawn(move |_| listener.instead(|| queue.drain(work)));
             }
             if takes_part {
                 queue.drain(&work);
@@ -222,6 +224,20 @@ impl<I: Iterator> Queue<I> {
     fn finish(self) -> Result<()> {
         self.state.into_inner().unwrap_or_else(PoisonError::into_inner).map(drop)
     }
+}
+
+#[test]
+fn every_listener_hears_every_thread_once() {
+    let tell = |number: u8| {
+        notify::notice(number.to_string());
+        Ok(())
+    };
+    let work = || for_each(3, 0..3, |at| compute(at * 2..at * 2 + 2, tell));
+    let ((outcome, mut inner), outer) = notify::collect(|| notify::collect(work));
+    outcome.unwrap();
+    assert_eq!(outer.len(), 6);
+    inner.sort();
+    assert_eq!(inner, ["0", "1", "2", "3", "4", "5"]);
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub enum Remedy {
     },
     /// Apply [`Change::translate`](crate::Change::translate) to what is at `path`.
     Translate { path: String, by: Vec<i64> },
+    /// Apply [`Change::convert`](crate::Change::convert) to what is at `path`.
+    Convert { path: String, form: String },
     /// Verify and repair what is at `path`.
     Repair { path: String },
     /// Copy what is at `path` to a new place.
@@ -35,20 +37,23 @@ pub enum Remedy {
     Import { path: String, files: Vec<String> },
 }
 
-#[doc(hidden)]
 impl Remedy {
+    /// Give the option `name`.
     pub fn option(name: &'static str) -> Self {
         Self::Option { name, value: None }
     }
 
+    /// Give the option `name` this value.
     pub fn value(name: &'static str, value: impl fmt::Display) -> Self {
         Self::Option { name, value: Some(value.to_string()) }
     }
 
+    /// Turn the option `name` on.
     pub fn switch(name: &'static str) -> Self {
         Self::Switch { name }
     }
 
+    /// Verify and repair what is at `path`.
     pub fn repair(path: impl fmt::Display) -> Self {
         Self::Repair { path: path.to_string() }
     }
@@ -67,6 +72,7 @@ impl fmt::Display for Remedy {
                 write!(f, " on {path}")
             }
             Self::Translate { path, by } => write!(f, "`Change::translate(&{by:?})` on {path}"),
+            Self::Convert { path, form } => write!(f, "a conversion of {path} to the form {form}"),
             Self::Repair { path } => write!(f, "a repair of {path}"),
             Self::Copy { path, rebuild_levels: false } => write!(f, "a copy of {path}"),
             Self::Copy { path, .. } => write!(f, "a copy of {path} that rebuilds its levels"),
@@ -85,6 +91,18 @@ pub struct Advice {
     /// What stands before each remedy, and after the last.
     texts: Vec<String>,
     remedies: Vec<Remedy>,
+}
+
+impl From<String> for Advice {
+    fn from(text: String) -> Self {
+        Self::new(text)
+    }
+}
+
+impl From<&str> for Advice {
+    fn from(text: &str) -> Self {
+        Self::new(text)
+    }
 }
 
 impl Advice {
