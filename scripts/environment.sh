@@ -43,6 +43,14 @@ set_up() {
   fi
 }
 
+# zarrita reads Zarr for most viewers in browsers.
+set_up_zarrita() {
+  command -v npm >/dev/null || return 0
+  export AMBIZARR_TEST_ZARRITA="$environments/zarrita"
+  [ -d "$AMBIZARR_TEST_ZARRITA/node_modules/zarrita" ] ||
+    npm install --silent --no-audit --no-fund --prefix "$AMBIZARR_TEST_ZARRITA" zarrita@0.7.7
+}
+
 # mdio-python pins its own zarr and xarray.
 set_up_mdio() {
   environment mdio multidimio distributed zfpy==1.0.1

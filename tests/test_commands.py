@@ -21,7 +21,7 @@ def test_an_array_from_creation_to_a_plain_copy(place):
     )
     np.save("block.npy", block := noise((4, 3), "int16"))
     grown = run("write PATH block.npy --at -3,5 --grow")
-    assert "regular-bounded" in grown.stderr and grown.stderr.count("\n") == 1
+    assert "is now bounds" in grown.stderr and grown.stderr.count("\n") == 1
     assert run("grow PATH --axis x --before 2").stderr == ""
     assert "[-2:6, -2:8]" in run("trim PATH --axis 0 --before 1 --dry-run").stdout
     run("resize PATH --axis y --lower -4 --upper 5 --allow-trim")
@@ -89,7 +89,7 @@ def test_mistakes_are_explained_and_change_nothing():
         ("write a floats.npy --at -1,0 --grow", "floats.npy", "float64"),
         ("write a short.npy --at -1,0 --grow", "short.npy", "truncated"),
         ("write a bytes.npy --at 3,0", "outside the bounds", "--grow"),
-        ("grow a --axis 0 --before 1 --form offset-keys", "whole chunks", "regular-bounded"),
+        ("grow a --axis 0 --before 1 --form offset-keys", "whole chunks", "the form bounds"),
         ("grow a --axis z --before 1", "no axis `z`"),
         ("resize a --axis 0 --upper 2", "--allow-trim"),
         ("translate a --by 9223372036854775807,0", "2^62"),

@@ -50,7 +50,7 @@ def test_a_volume_is_plain_until_something_lands_below_zero():
     cli("ingest", save("iso.2600.png", noise((5, 6))), "v", "--levels", "2")
     group = zarr.open_group("v", mode="r")
     assert sorted(group) == ["0", "1"] and group["0"].shape == (2601, 5, 6)
-    assert "regular-bounded" in cli("ingest", save("iso.-2.png", noise((5, 6))), "v").stderr
+    assert "is now bounds" in cli("ingest", save("iso.-2.png", noise((5, 6))), "v").stderr
     cli("ingest", "iso.2600.png", "fitted", "--form", "bounds")
     assert (base().lower, base("fitted").lower, base("fitted").shape) == (
         (-2, 0, 0),
@@ -256,6 +256,6 @@ def test_a_watcher_takes_no_overview_for_section_zero():
     with running("ingest", "in", "v", "--watch") as process:
         next(line for line in process.stderr if "no section number" in line)
         save("in/z0.png", noise((4, 4))), save("in/z-1.png", noise((4, 4)))
-        next(line for line in process.stderr if "is now regular-bounded" in line)
+        next(line for line in process.stderr if "is now bounds" in line)
         eventually(lambda: base().shape == (2, 4, 4))
     equal(base().at[0], noise((4, 4)))

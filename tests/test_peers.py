@@ -167,7 +167,7 @@ def test_what_we_do_not_own_is_unchanged(writer):
 
 
 @pytest.mark.parametrize("form", FORMS)
-def test_stock_readers_refuse_a_grown_array_rather_than_misread(form):
+def test_zarr_python_and_tensorstore_refuse_a_grown_array(form):
     az.create_array("a", 4, "uint8", 2).grow(0, before=2, form=form)
     with pytest.raises(ValueError, match=r"offset|regular_bounded|bounds|shape"):
         tensorstore("a")

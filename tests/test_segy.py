@@ -108,7 +108,7 @@ def test_swaths_join_on_any_side(data):
     cli("segy", "import", swath(data, "middle.sgy", range(120, 125), range(880, 893)), "d", *layout)
     before = files("d/amplitude/c")
     assert (
-        "regular-bounded"
+        "bounds"
         in cli("segy", "import", swath(data, "front.sgy", range(111, 114)), "d", "--add").stderr
     )
     assert files("d/amplitude/c").items() >= before.items()

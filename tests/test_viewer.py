@@ -100,7 +100,7 @@ def ingest(path, z, shade):
         save(f"z{z}.png", np.full((300, 300), shade, "uint8")),
         path,
         "--form",
-        "regular-bounded",
+        "bounds",
     )
 
 

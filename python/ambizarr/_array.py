@@ -224,7 +224,7 @@ def create_array(
         chunks: The unit of reading. By default about 1 MiB.
         shards: Packs chunks into objects of this shape, a multiple of theirs.
         lower: The coordinate of the first element. By default 0.
-        form: By default "plain", or "regular-bounded" if `lower` is not 0.
+        form: By default "plain", or "bounds" if `lower` is not 0.
         compressor: "none", "zstd[:LEVEL]", "gzip[:LEVEL]", "blosc[:CNAME[:LEVEL]]", or for
             floats the lossy "zfp:TOLERANCE".
         fill_value: What elements hold until they are written. By default 0.

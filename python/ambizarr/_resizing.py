@@ -29,7 +29,7 @@ class Resizable:
     ) -> None:
         """Add elements in front and at the end of an axis. No chunk is touched.
 
-        A plain array that grows in front takes `form`, by default "regular-bounded".
+        A plain array that grows in front takes `form`, by default "bounds".
         """
         amounts = integer(before, "before", 0), integer(after, "after", 0)
         self._apply(Change.grow(self._axis(axis), *amounts).form(form))

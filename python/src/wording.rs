@@ -22,6 +22,7 @@ pub fn word(remedy: &Remedy) -> String {
             return format!("`resize({})` on {path}", arguments.join(", "));
         }
         Remedy::Translate { path, by } => return format!("`translate({by:?})` on {path}"),
+        Remedy::Convert { path, form } => return format!("`convert({})` on {path}", json!(form)),
         Remedy::Repair { path } => format!("ambizarr.verify({}, repair=True)", json!(path)),
         Remedy::Copy { path, rebuild_levels } => {
             let rebuild = if *rebuild_levels { ", rebuild_levels=True" } else { "" };

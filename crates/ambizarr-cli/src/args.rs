@@ -100,7 +100,7 @@ impl<T: FromStr<Err = Error> + Clone + Send + Sync + 'static> TypedValueParser f
 #[derive(Args)]
 pub struct NewForm {
     /// What a plain array becomes if its lower bound moves: offset-keys, regular-bounded or bounds
-    /// [default: regular-bounded]
+    /// [default: bounds]
     #[arg(long, value_parser = FORMS, hide_possible_values = true)]
     pub form: Option<Form>,
 }

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::LazyLock;
 
-use ambizarr::Form;
+use ambizarr::{Form, Listener};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
@@ -37,6 +37,13 @@ pub fn say_json(value: &Value) {
 pub fn warn(label: &str, line: impl Display) {
     let print = || _ = writeln!(std::io::stderr(), "{label}: {}", printable(line));
     if BAR.length().is_some() { BAR.suspend(print) } else { print() }
+}
+
+/// Prints the libraries' notices, and draws their progress.
+pub fn listener() -> Listener {
+    Listener::default()
+        .on_notice(|notice| warn("note", notice.worded(crate::wording::word)))
+        .on_progress(|at| progress(at.unit, at.done, at.total))
 }
 
 pub fn progress(what: &'static str, done: u64, total: u64) {
@@ -93,8 +100,9 @@ pub fn note_form(what: impl Display, form: Form, is_consolidated: bool) {
     let readers = match form {
         Form::Plain => return,
         Form::OffsetKeys => {
-            "other Zarr readers refuse it, except zarr-python with ambizarr installed"
+            "zarr-python reads it with ambizarr installed, but other readers refuse or misread it"
         }
+        Form::RegularBounded => "other Zarr readers refuse or misread it",
         _ => "other Zarr readers refuse it",
     };
     let scope =

@@ -22,6 +22,9 @@ pub fn word(remedy: &Remedy) -> String {
         Remedy::Translate { path, by } => {
             words.push(format!("translate {} --by {}", quote_path(path), list(by)))
         }
+        Remedy::Convert { path, form } => {
+            words.push(format!("convert {} --form {form}", quote_path(path)))
+        }
         Remedy::Repair { path } => words.push(format!("verify {} --repair", quote_path(path))),
         Remedy::Copy { path, rebuild_levels } => {
             words.push(format!("copy {} NEW.zarr", quote_path(path)));

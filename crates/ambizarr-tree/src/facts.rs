@@ -9,7 +9,6 @@ use crate::tree::with_own_rules;
 
 impl Tree {
     /// The name of its kind.
-    #[doc(hidden)]
     pub fn kind(&self) -> &'static str {
         match self {
             Self::Array(_) => "array",
@@ -19,9 +18,14 @@ impl Tree {
         }
     }
 
-    /// With `usage`, the objects of each array are listed and counted.
-    #[doc(hidden)]
-    pub fn facts(&self, usage: bool) -> Result<Value> {
+    /// Its bounds, types, layout and members, as `ambizarr info --json` prints them. With `usage`,
+    /// the objects of each array are listed and counted.
+    pub fn describe(&self, usage: bool) -> Result<Value> {
+        self.note_misread_forms()?;
+        self.facts(usage)
+    }
+
+    fn facts(&self, usage: bool) -> Result<Value> {
         Ok(match self {
             Self::Array(array) => of_array(array, usage)?,
             Self::Volume(volume) => of_volume(volume, usage)?,

@@ -21,6 +21,7 @@
 mod change;
 mod elements;
 mod facts;
+mod forms;
 mod jobs;
 mod presence;
 mod scenes;

@@ -22,6 +22,8 @@ pub fn verify(store: &Store, repair: bool) -> Result<Vec<Finding>> {
             false => removed,
         });
     }
+    // What does not open is among the findings already.
+    _ = Tree::open(store).and_then(|tree| tree.note_misread_forms());
     Ok(findings)
 }
 

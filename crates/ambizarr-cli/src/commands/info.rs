@@ -28,7 +28,7 @@ pub struct Info {
 impl Info {
     pub fn run(self) -> Result<()> {
         let store = self.reading.open(&self.path)?;
-        let facts = Tree::open(&store)?.facts(self.usage)?;
+        let facts = Tree::open(&store)?.describe(self.usage)?;
         if self.json {
             output::say_json(&facts);
         } else {

@@ -109,7 +109,7 @@ impl ArrayBuilder {
         Self { shards: Some(shards.to_vec()), ..self }
     }
 
-    /// By default plain, or `regular-bounded` if the first element is not at 0.
+    /// By default plain, or `bounds` if the first element is not at 0.
     pub fn form(self, form: impl Into<Option<Form>>) -> Self {
         Self { form: form.into(), ..self }
     }

@@ -5,8 +5,8 @@ use crate::{Error, Result, error};
 
 /// How an array's bounds are written in its metadata.
 ///
-/// Only [`Plain`](Self::Plain) is standard Zarr. The others are public drafts, which released
-/// readers refuse rather than misread.
+/// Only [`Plain`](Self::Plain) is standard Zarr. The others are public drafts, and of those only
+/// [`Bounds`](Self::Bounds) is refused by every released reader that was tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Form {
@@ -14,9 +14,9 @@ pub enum Form {
     Plain,
     /// The `offset` chunk key encoding. The lower bound moves by whole chunks only.
     OffsetKeys,
-    /// The `regular_bounded` chunk grid, which a plain array takes by default.
+    /// The `regular_bounded` chunk grid.
     RegularBounded,
-    /// `bounds` in place of `shape`.
+    /// `bounds` in place of `shape`. A plain array takes this form by default.
     Bounds,
 }
 
@@ -29,9 +29,14 @@ const NAMES: [(Form, &str); 4] = [
 
 impl Form {
     /// The name of every form.
-    #[doc(hidden)]
     pub fn names() -> Vec<&'static str> {
         NAMES.map(|entry| entry.1).into()
+    }
+
+    /// Whether some released readers open it and give wrong elements, because they ignore the name
+    /// of a chunk grid or of a key encoding.
+    pub fn is_misread(self) -> bool {
+        matches!(self, Self::OffsetKeys | Self::RegularBounded)
     }
 }
 

@@ -21,7 +21,7 @@ impl Layout {
     /// A new array's layout. Without a form, it is plain if it can be.
     pub fn new(bounds: Region, grid: Grid, form: Option<Form>) -> Result<Self> {
         let at_zero = bounds.lower().iter().chain(&grid.origin()).all(|&at| at == 0);
-        let form = form.unwrap_or(if at_zero { Form::Plain } else { Form::RegularBounded });
+        let form = form.unwrap_or(if at_zero { Form::Plain } else { Form::Bounds });
         Self { form, bounds, grid, keys: Keys::DEFAULT, rectilinear: None }.checked()
     }
 
@@ -33,9 +33,7 @@ impl Layout {
     pub fn next_form(&self, moves_lower: bool, named: Option<Form>) -> Result<Form> {
         match (self.form, named) {
             (Form::Plain, _) if !moves_lower => Ok(Form::Plain),
-            (Form::Plain, Some(named)) => Ok(named),
-            (Form::Plain, None) if self.is_rectilinear() => Ok(Form::Bounds),
-            (Form::Plain, None) => Ok(Form::RegularBounded),
+            (Form::Plain, named) => Ok(named.unwrap_or(Form::Bounds)),
             (form, Some(named)) if named != form => Err(error!(
                 InvalidInput,
                 "has the form {form} and keeps it; convert it to {named} first, or name no form"
@@ -54,7 +52,7 @@ impl Layout {
     /// Refuses a geometry that the form cannot express.
     fn checked(self) -> Result<Self> {
         let (form, lower, origin) = (self.form, self.bounds.lower(), self.grid.origin());
-        let way_out = "the forms regular-bounded and bounds allow that";
+        let way_out = "the form bounds allows that";
         if self.is_rectilinear() {
             ensure!(
                 matches!(form, Form::Plain | Form::Bounds),

@@ -53,12 +53,12 @@ fn each_form_is_spelled_as_its_draft_says() {
     let keys = json!({"name": "offset", "configuration": {"offset": [-2, 0], "separator": "/"}});
     assert_eq!(stored["chunk_key_encoding"], keys);
 
-    let stored = grown(None);
+    let stored = grown(Some(Form::RegularBounded));
     let grid = json!({"chunk_shape": [4, 5], "origin": [0, 0], "lower_bound": [-8, 0]});
     assert_eq!(stored["chunk_grid"], json!({"name": "regular_bounded", "configuration": grid}));
     assert_eq!(stored["shape"], json!([14, 7]));
 
-    let stored = grown(Some(Form::Bounds));
+    let stored = grown(None);
     assert_eq!(stored["bounds"], json!({"inclusive_min": [-8, 0], "exclusive_max": [6, 7]}));
     assert_eq!((stored.get("shape"), &stored["chunk_grid"]), (None, &regular));
 }
@@ -105,7 +105,7 @@ fn every_key_encoding_writes_negative_indices() {
 fn offset_keys_grows_by_whole_chunks() {
     let mut array = plain(&Store::memory());
     array.apply(&Change::convert(Form::OffsetKeys)).unwrap();
-    let words = ["whole chunks", "regular-bounded", "bounds"];
+    let words = ["whole chunks", "the form bounds"];
     refused(array.apply(&Change::grow(0, 3, 0)), InvalidInput, &words);
     refused(array.prepend(0, &[1; 7]), InvalidInput, &words);
     refused(array.apply(&Change::grow(0, 4, 0).form(Form::Bounds)), InvalidInput, &["convert"]);

@@ -54,7 +54,7 @@ impl Model {
     fn become_(&mut self, bounds: Vec<(i64, i64)>, origin: Vec<i64>, form: Option<Form>) -> bool {
         let moved = bounds.iter().zip(&self.bounds).any(|(new, old)| new.0 != old.0);
         let form = form.unwrap_or(if moved && self.form == Form::Plain {
-            Form::RegularBounded
+            Form::Bounds
         } else {
             self.form
         });
