@@ -1,10 +1,12 @@
 import contextlib
+import http.client
 import json
 import os
 import subprocess
 import sys
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import ambizarr as az
 import numpy as np
@@ -101,6 +103,18 @@ def levels(path="v"):
 
 def base(path="v"):
     return az.open_volume(path).levels[0]
+
+
+def ask(url, method="GET", **headers):
+    address = urlsplit(url)
+    with contextlib.closing(http.client.HTTPConnection(address.netloc)) as link:
+        link.request(
+            method,
+            address._replace(scheme="", netloc="").geturl(),
+            headers={name.replace("_", "-"): value for name, value in headers.items()},
+        )
+        reply = link.getresponse()
+        return reply.status, reply.headers, reply.read()
 
 
 @contextlib.contextmanager

@@ -1,27 +1,12 @@
-import contextlib
-import http.client
 import json
 import shutil
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import ambizarr as az
 import pytest
 import tensorstore as ts
 import zarr
-from support import equal, noise, refused, served
-
-
-def ask(url, method="GET", **headers):
-    address = urlsplit(url)
-    with contextlib.closing(http.client.HTTPConnection(address.netloc)) as link:
-        link.request(
-            method,
-            address.path,
-            headers={name.replace("_", "-"): value for name, value in headers.items()},
-        )
-        reply = link.getresponse()
-        return reply.status, reply.headers, reply.read()
+from support import ask, equal, noise, refused, served
 
 
 def test_stock_readers_read_it_and_a_url_keeps_its_meaning(place):

@@ -31,6 +31,4 @@ pub use ingest::{Event, Ingest, Order, Report};
 pub use placement::Blend;
 #[doc(hidden)]
 pub use units::duration;
-pub use volume::{Downsample, Layout, Volume, VolumeOptions};
-#[doc(hidden)]
-pub use volume::{as_version_0_4, copy_tree, upgrade_tree, view_tree};
+pub use volume::{Downsample, Layout, Volume, VolumeOptions, hierarchy};

@@ -19,18 +19,23 @@
 //! ```
 
 mod change;
+mod copy;
 mod elements;
 mod facts;
 mod forms;
 mod jobs;
+mod nodes;
 mod presence;
 mod scenes;
 mod tree;
+mod upgrade;
 mod verify;
+mod view;
 
 #[doc(hidden)]
 pub use jobs::run_job;
-#[doc(hidden)]
 pub use scenes::Scene;
-pub use tree::{Tree, upgrade, view_as_v2};
+pub use tree::Tree;
+pub use upgrade::upgrade;
 pub use verify::verify;
+pub use view::view_as_v2;

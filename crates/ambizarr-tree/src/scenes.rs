@@ -1,12 +1,13 @@
 //! What a viewer can show of a tree: its volumes, and its other arrays of numbers.
 
-use ambizarr::{Array, PlainView, Result};
+use ambizarr::{Array, Group, JsonObject, PlainView, Result, Store, error};
 use ambizarr_ome::Volume;
 use serde_json::{Value, json};
 
-use crate::Tree;
+use crate::nodes::join;
 
 /// One volume or array, with all that gives its axes and values a meaning.
+#[derive(Debug)]
 pub struct Scene {
     /// Its path in the tree.
     pub path: String,
@@ -18,11 +19,10 @@ pub struct Scene {
     pub(crate) mask: Option<Array>,
 }
 
-impl Tree {
-    /// The scenes in a view of this tree. The first is the one to open.
-    #[doc(hidden)]
-    pub fn scenes(&self, view: &PlainView) -> Result<Vec<Scene>> {
-        let volumes = self.volumes_in(view)?;
+impl Scene {
+    /// The scenes in a view. The first is the one to open.
+    pub fn all(view: &PlainView) -> Result<Vec<Self>> {
+        let volumes = volumes_in(view)?;
         let (mut scenes, mut overlaid) = (Vec::new(), Vec::new());
         for (path, volume) in &volumes {
             let is_its_label = |own: &&(&str, Volume)| {
@@ -48,30 +48,23 @@ impl Tree {
         scenes.extend(arrays.into_iter().map(|(path, array)| of_array(view, path, array)));
         Ok(scenes)
     }
-
-    fn volumes_in<'v>(&self, view: &'v PlainView) -> Result<Vec<(&'v str, Volume)>> {
-        let root = match self {
-            Self::Group(group) => group,
-            Self::Volume(volume) => volume.group(),
-            _ => return Ok(Vec::new()),
-        };
-        let open = |path: &'v str| {
-            let group =
-                root.with_attributes(view.attributes(path).filter(|_| view.array(path).is_none())?);
-            let level = |name: &str| {
-                let found = view.array(&join(path, name)).cloned();
-                found.ok_or_else(|| {
-                    ambizarr::error!(NotFound, "{}: lacks `{}`", root.store(), join(path, name))
-                })
-            };
-            Volume::within_a_tree(&group, level).transpose().map(|volume| Ok((path, volume?)))
-        };
-        view.paths().filter_map(open).collect()
-    }
 }
 
-fn join(group: &str, name: &str) -> String {
-    if group.is_empty() { name.to_owned() } else { format!("{group}/{name}") }
+fn volumes_in(view: &PlainView) -> Result<Vec<(&str, Volume)>> {
+    // A view holds only the attributes of its groups, so an empty group carries them.
+    let carrier = Group::create(&Store::memory(), JsonObject::new(), false)?;
+    let open = |path| {
+        let attributes = view.attributes(path).filter(|_| view.array(path).is_none())?;
+        let level = |name: &str| {
+            let path = join(path, name);
+            view.array(&path)
+                .cloned()
+                .ok_or_else(|| error!(NotFound, "the level `{path}` is missing"))
+        };
+        let volume = Volume::within_a_tree(&carrier.with_attributes(attributes), level);
+        volume.transpose().map(|volume| Ok((path, volume?)))
+    };
+    view.paths().filter_map(open).collect()
 }
 
 /// The physical position of coordinate 0 on each axis.

@@ -62,7 +62,7 @@ pub use view::PlainView;
 /// |---|---|
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
 /// | record work that takes several writes | `Intent`, `Pending`, `Step`, `Planned` |
-/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
+/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
 /// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel` |
 /// | reuse the memory of batches | `Spares` |
 /// | leave copies and checks to other processes | `workers`, `run_copy_job` |
@@ -78,7 +78,7 @@ pub mod internal {
     pub use crate::bounds::{Intent, Pending, Step};
     pub use crate::buffer::Spares;
     pub use crate::codec::little_endian;
-    pub use crate::copy::{Window, Windows, copy_nodes, run_copy_job};
+    pub use crate::copy::{Window, Windows, copy_nodes, nodes_in_folders, run_copy_job};
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
     pub use crate::hierarchy::{Draft, create_whole, persists};
     pub use crate::objects::{Kernel, Reduction};

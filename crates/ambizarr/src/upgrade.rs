@@ -62,13 +62,15 @@ fn check(array: &Array, is_untouched: bool) -> Result<()> {
     if !document.is_v2 {
         let old = if is_untouched { v2::find(store)? } else { None };
         ensure!(
-            old.is_none_or(|old| old.members.get("shape") == document.members.get("shape")),
+            old.is_none_or(|old| old.get("shape") == document.members.get("shape")),
             Conflict,
             "{store}: its `.zarray` and its `{NAME}` differ in shape; remove the one that is out of date"
         );
         return Ok(());
     }
     array.objects().chunks().map_err(|error| error.advise("so nothing was upgraded"))?;
+    // Listing refuses chunk files that fit no key.
+    array.objects().list()?;
     ensure!(
         !has_big_endian_records(array),
         error!(Unsupported, "{store}: has big-endian records, which Zarr v3 lacks").suggest(

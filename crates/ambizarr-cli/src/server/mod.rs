@@ -13,6 +13,7 @@
 //! Keys are looked up among the arrays and groups that were opened, never on a file system.
 
 mod address;
+mod archive;
 mod reply;
 mod snapshots;
 mod values;
@@ -114,22 +115,13 @@ async fn handle(
     reply::finish(match method {
         Method::OPTIONS => StatusCode::NO_CONTENT.into_response(),
         Method::GET | Method::HEAD => {
-            match tokio::task::spawn_blocking(move || site.answer(&path, &query, &headers)).await {
-                Ok(Ok(Some(response))) => response,
-                Ok(Ok(None)) => reply::text(StatusCode::NOT_FOUND, "not found"),
-                Ok(Err(error))
-                    if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::OutOfBounds) =>
-                {
-                    reply::text(StatusCode::BAD_REQUEST, error)
-                }
-                Ok(Err(error)) if error.kind() == ErrorKind::Conflict => reply::text(
-                    StatusCode::CONFLICT,
-                    error.advise("the viewer gives the URL of the data as it is now"),
-                ),
-                // Never 404, which a reader would take for a chunk of fill.
-                Ok(Err(error)) => reply::text(StatusCode::INTERNAL_SERVER_ERROR, error),
-                Err(error) => reply::text(StatusCode::INTERNAL_SERVER_ERROR, error),
-            }
+            let answer = move || match site.answer(&path, &query, &headers) {
+                Ok(Some(response)) => response,
+                Ok(None) => reply::text(StatusCode::NOT_FOUND, "not found"),
+                Err(error) => site.refusal(error),
+            };
+            let answered = tokio::task::spawn_blocking(answer).await;
+            answered.unwrap_or_else(|error| reply::text(StatusCode::INTERNAL_SERVER_ERROR, error))
         }
         _ => (StatusCode::METHOD_NOT_ALLOWED, [("allow", "GET, HEAD, OPTIONS")]).into_response(),
     })
@@ -140,6 +132,19 @@ fn decode(text: &str) -> String {
 }
 
 impl Site {
+    fn refusal(&self, error: Error) -> Response {
+        let (status, error) = match error.kind() {
+            ErrorKind::InvalidInput | ErrorKind::OutOfBounds => (StatusCode::BAD_REQUEST, error),
+            ErrorKind::Conflict => (
+                StatusCode::CONFLICT,
+                error.advise("the viewer gives the URL of the data as it is now"),
+            ),
+            // Never 404, which a reader would take for a chunk of fill.
+            _ => (StatusCode::INTERNAL_SERVER_ERROR, error),
+        };
+        reply::text(status, self.snapshots.public_message(&error))
+    }
+
     fn answer(&self, path: &str, query: &str, request: &HeaderMap) -> Result<Option<Response>> {
         let content = |kind, body: Vec<u8>| Some(reply::content(request, kind, body));
         Ok(match (path, SCRIPTS.iter().find(|script| script.0 == path)) {
@@ -157,10 +162,10 @@ impl Site {
         let Some(number) = parts.next().and_then(|number| number.parse().ok()) else {
             return Ok(None);
         };
-        if number == 0 && self.snapshots.get(0).is_none() && self.snapshots.current()?.is_none() {
+        if number == 0 && self.snapshots.get(0)?.is_none() && self.snapshots.current()?.is_none() {
             return Err(error!(Io, "nothing has been stored yet"));
         }
-        let Some(snapshot) = self.snapshots.get(number) else { return Ok(None) };
+        let Some(snapshot) = self.snapshots.get(number)? else { return Ok(None) };
         let (route, key) = (parts.next(), parts.next().unwrap_or_default().trim_start_matches('/'));
         let array = snapshot.view.array(key);
         Ok(match route {

@@ -1,10 +1,12 @@
 //! HTTP answers: ranges, ETags and CORS.
 
-use std::ops::Range;
+use std::hash::{DefaultHasher, Hasher};
+use std::ops::{Bound, Range};
 
 use axum::body::Bytes;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use headers::{AcceptRanges, ContentRange, ETag, HeaderMapExt, IfMatch, IfNoneMatch, IfRange};
 
 /// The page may load only what this server gives it.
 const POLICY: &str =
@@ -17,47 +19,53 @@ pub fn text(status: StatusCode, message: impl ToString) -> Response {
 /// Answers with `body`, or the part of it that is asked for.
 pub fn content(request: &HeaderMap, kind: &'static str, body: impl Into<Bytes>) -> Response {
     let body: Bytes = body.into();
-    let tag = format!("\"{:08x}-{:x}\"", crc_fast::crc32_iscsi(&body), body.len());
-    let asked = |name| request.get(name).and_then(|value| value.to_str().ok());
-    let names_us = |tags: &str| {
-        tags.split(',').any(|one| [&*tag, "*"].contains(&one.trim().trim_start_matches("W/")))
-    };
-    let range =
-        asked(header::RANGE).filter(|_| asked(header::IF_RANGE).is_none_or(|known| known == tag));
-    let length = body.len();
-    let answer = match range.and_then(|range| parse_range(range, length)) {
-        _ if asked(header::IF_MATCH).is_some_and(|tags| !names_us(tags)) => {
+    let (tag, length, mut headers) = (tag_of(&body), body.len() as u64, HeaderMap::new());
+    let answer = match asked_range(request, &tag, length) {
+        _ if request.typed_get::<IfMatch>().is_some_and(|own| !own.precondition_passes(&tag)) => {
             StatusCode::PRECONDITION_FAILED.into_response()
         }
-        _ if asked(header::IF_NONE_MATCH).is_some_and(names_us) => {
+        _ if request
+            .typed_get::<IfNoneMatch>()
+            .is_some_and(|own| !own.precondition_passes(&tag)) =>
+        {
             StatusCode::NOT_MODIFIED.into_response()
         }
-        Some(range) if range.is_empty() => (
-            StatusCode::RANGE_NOT_SATISFIABLE,
-            [(header::CONTENT_RANGE, format!("bytes */{length}"))],
-        )
-            .into_response(),
+        Some(range) if range.is_empty() => {
+            headers.typed_insert(ContentRange::unsatisfied_bytes(length));
+            StatusCode::RANGE_NOT_SATISFIABLE.into_response()
+        }
         Some(range) => {
-            let place = format!("bytes {}-{}/{length}", range.start, range.end - 1);
-            (StatusCode::PARTIAL_CONTENT, [(header::CONTENT_RANGE, place)], body.slice(range))
-                .into_response()
+            let part = body.slice(range.start as usize..range.end as usize);
+            headers.typed_insert(ContentRange::bytes(range, length).expect("is within the body"));
+            (StatusCode::PARTIAL_CONTENT, part).into_response()
         }
         None => body.into_response(),
     };
-    ([(header::CONTENT_TYPE, kind), (header::ETAG, &tag), (header::ACCEPT_RANGES, "bytes")], answer)
-        .into_response()
+    headers.typed_insert(tag);
+    headers.typed_insert(AcceptRanges::bytes());
+    (headers, [(header::CONTENT_TYPE, kind)], answer).into_response()
 }
 
-/// `None` for several ranges or a malformed one, which HTTP says to answer in full.
-fn parse_range(text: &str, length: usize) -> Option<Range<usize>> {
-    let number = |text: &str| {
-        text.trim().parse::<u128>().ok().map(|number| number.min(length as u128) as usize)
-    };
-    match text.strip_prefix("bytes=")?.split_once('-')? {
-        ("", count) => Some(length - number(count)?..length),
-        (first, "") => Some(number(first)?..length),
-        (first, last) => Some(number(first)?..length.min(number(last)? + 1))
-            .filter(|_| number(first) <= number(last)),
+/// No CRC will do: a chunk may end in its own, and the CRC of the whole is then a constant.
+fn tag_of(body: &[u8]) -> ETag {
+    let mut hasher = DefaultHasher::new();
+    hasher.write(body);
+    format!("\"{:016x}\"", hasher.finish()).parse().expect("hexadecimal digits in quotes")
+}
+
+/// The bytes that a request asks for, which are none if it starts beyond the end. `None` where HTTP
+/// says to answer in full: for several ranges, a malformed one, or one of another version.
+fn asked_range(request: &HeaderMap, tag: &ETag, length: u64) -> Option<Range<u64>> {
+    if request.typed_get::<IfRange>().is_some_and(|own| own.is_modified(Some(tag), None)) {
+        return None;
+    }
+    let asked = request.typed_get::<headers::Range>()?;
+    match Vec::from_iter(asked.satisfiable_ranges(length))[..] {
+        [(Bound::Included(first), Bound::Unbounded)] => Some(first..length),
+        [(Bound::Included(first), Bound::Included(last))] if first <= last => {
+            Some(first..length.min(last.saturating_add(1)))
+        }
+        _ => None,
     }
 }
 

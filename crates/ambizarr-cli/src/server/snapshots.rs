@@ -1,55 +1,111 @@
 //! The data as it was described at one moment. A snapshot's URL keeps its meaning or fails, while the
 //! elements behind it stay live.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ambizarr::internal::parallel::lock;
-use ambizarr::{ErrorKind, PlainView, Result, Store};
+use ambizarr::{Error, ErrorKind, PlainView, Result, Store, error};
 use ambizarr_tree::{Scene, Tree};
 use serde_json::{Value, json};
+
+use super::archive::Archive;
+
+/// How many snapshots stay open. The others are opened again from the archive when asked for.
+const MAX_OPEN: usize = 8;
 
 pub struct Snapshot {
     pub view: PlainView,
     /// Made when it is first asked for.
     v2: OnceLock<Result<PlainView>>,
     scenes: Vec<Scene>,
-    /// All metadata behind the view.
-    identity: String,
 }
 
 pub struct Snapshots {
     store: Store,
     /// Whether it is no error that nothing is stored yet.
     waits: bool,
-    /// A new one is kept only when metadata has changed.
-    all: Mutex<Vec<Arc<Snapshot>>>,
+    history: Mutex<History>,
+}
+
+/// A snapshot is added only when metadata has changed.
+#[derive(Default)]
+struct History {
+    /// The state of every snapshot's view.
+    archive: Archive,
+    /// The state of the newest.
+    newest: String,
+    /// By number, and the one used last comes first.
+    open: VecDeque<(usize, Arc<Snapshot>)>,
+}
+
+impl History {
+    fn keep_open(&mut self, number: usize, snapshot: &Arc<Snapshot>) {
+        self.open.retain(|own| own.0 != number);
+        self.open.push_front((number, snapshot.clone()));
+        self.open.truncate(MAX_OPEN);
+    }
+
+    fn find_open(&self, number: usize) -> Option<Arc<Snapshot>> {
+        self.open.iter().find(|own| own.0 == number).map(|own| own.1.clone())
+    }
 }
 
 impl Snapshots {
     pub fn new(store: Store, waits: bool) -> Self {
-        Self { store, waits, all: Mutex::default() }
+        Self { store, waits, history: Mutex::default() }
     }
 
-    pub fn get(&self, number: usize) -> Option<Arc<Snapshot>> {
-        lock(&self.all).get(number).cloned()
+    /// The snapshot of that number, or `None` if there has never been one.
+    pub fn get(&self, number: usize) -> Result<Option<Arc<Snapshot>>> {
+        let mut history = lock(&self.history);
+        if number >= history.archive.next_number() {
+            return Ok(None);
+        }
+        let snapshot = match history.find_open(number) {
+            Some(snapshot) => snapshot,
+            None => {
+                let forgotten = || error!(Conflict, "this URL is too old, and has been forgotten");
+                let state = history.archive.get(number)?.ok_or_else(forgotten)?;
+                let state = serde_json::from_slice(&state).map_err(std::io::Error::from)?;
+                Arc::new(Snapshot::of(PlainView::restore(&self.store, &state)?)?)
+            }
+        };
+        history.keep_open(number, &snapshot);
+        Ok(Some(snapshot))
     }
 
     /// The number of the snapshot that is true now, and that snapshot. `None` while it waits.
     pub fn current(&self) -> Result<Option<(usize, Arc<Snapshot>)>> {
-        let is_waiting = self.waits && lock(&self.all).is_empty();
-        let fresh = match Snapshot::take(&self.store) {
+        let is_waiting = self.waits && lock(&self.history).archive.next_number() == 0;
+        let fresh = match Tree::open(&self.store).and_then(|tree| Snapshot::of(tree.view()?)) {
             Err(error) if is_waiting && error.kind() == ErrorKind::NotFound => return Ok(None),
             // The first snapshot is the one whose URL was printed, so it should have data.
             Ok(fresh) if is_waiting && fresh.is_empty() => return Ok(None),
             fresh => fresh?,
         };
-        let mut all = lock(&self.all);
-        let number =
-            all.iter().rposition(|known| known.identity == fresh.identity).unwrap_or_else(|| {
-                all.push(Arc::new(fresh));
-                all.len() - 1
-            });
-        Ok(Some((number, all[number].clone())))
+        let (state, mut history) = (fresh.view.state().to_string(), lock(&self.history));
+        if state != history.newest {
+            history.archive.push(state.as_bytes())?;
+            history.newest = state;
+        }
+        let number = history.archive.next_number() - 1;
+        let snapshot = history.find_open(number).unwrap_or_else(|| Arc::new(fresh));
+        history.keep_open(number, &snapshot);
+        Ok(Some((number, snapshot)))
+    }
+
+    /// An error's message for a client, who is told the store's name but not where it lies.
+    pub fn public_message(&self, error: &Error) -> String {
+        let place = self.store.to_string();
+        let folder = place.strip_suffix(self.name().as_str()).filter(|folder| folder.len() > 1);
+        let message = error.to_string().replace(&place, &self.name());
+        folder.map_or(message.clone(), |folder| message.replace(folder, ""))
+    }
+
+    fn name(&self) -> String {
+        let place = self.store.to_string();
+        place.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or_default().to_owned()
     }
 
     /// What the viewer needs to know of the scene at `path`, or else of the first.
@@ -66,21 +122,14 @@ impl Snapshots {
             }
             None => state["waiting"] = true.into(),
         }
-        state["name"] = json!(self.store.to_string().rsplit(['/', '\\']).next());
+        state["name"] = self.name().into();
         Ok(state)
     }
 }
 
 impl Snapshot {
-    fn take(store: &Store) -> Result<Self> {
-        let tree = Tree::open(store)?;
-        let view = tree.view()?;
-        Ok(Self {
-            scenes: tree.scenes(&view)?,
-            identity: view.state().to_string(),
-            view,
-            v2: OnceLock::new(),
-        })
+    fn of(view: PlainView) -> Result<Self> {
+        Ok(Self { scenes: Scene::all(&view)?, view, v2: OnceLock::new() })
     }
 
     pub fn as_v2(&self) -> Result<&PlainView> {

@@ -2,9 +2,9 @@
 
 use ambizarr::{Array, DataType, Region, Result, Selection, ensure, error};
 
-const MOST_VALUES: u64 = 1 << 20;
+const MAX_VALUES: u64 = 1 << 20;
 /// A step skips elements, but their chunks are decoded all the same.
-const MOST_SPANNED: u64 = 1 << 30;
+const MAX_SPANNED: u64 = 1 << 30;
 
 /// The box that a query spans, and its step on each axis.
 pub fn parse(query: &str) -> Result<(Region, Vec<u64>)> {
@@ -31,9 +31,9 @@ fn read(array: &Array, query: &str) -> Result<Vec<u8>> {
         .try_fold(Selection::from(&region), |own, (axis, step)| own.step(axis, step))?;
     let count = selection.shape().into_iter().fold(1, u64::saturating_mul);
     ensure!(
-        count <= MOST_VALUES && region.size() <= MOST_SPANNED,
+        count <= MAX_VALUES && region.size() <= MAX_SPANNED,
         InvalidInput,
-        "{region} is over the limit of {MOST_VALUES} values"
+        "{region} is over the limit of {MAX_VALUES} values"
     );
     ensure!(array.dtype().to_f64(&[]).is_some(), InvalidInput, "{} cannot be shown", array.dtype());
     let bytes = array.read_bytes(selection);

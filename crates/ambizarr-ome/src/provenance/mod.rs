@@ -5,6 +5,7 @@
 //! list is an object of its own that never changes, so an arrival costs its own list and one page.
 
 mod contents;
+mod copy;
 mod page;
 mod stamp;
 
@@ -13,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ambizarr::internal::parallel;
 use ambizarr::{Array, ErrorKind, Region, Result};
 pub(crate) use contents::{Contents, Placed, Recorded};
+pub(crate) use copy::{PublicNames, public_name};
 use page::{Entry, PageAt, Pages};
 pub(crate) use stamp::{Stamp, checksum};
 
@@ -26,6 +28,7 @@ pub(crate) struct Records<'a> {
     roles: Roles,
     /// In t, c, z, y and x.
     origin: [i64; 5],
+    names: Option<&'a PublicNames>,
 }
 
 /// What a writer means a section to become.
@@ -38,7 +41,7 @@ pub(crate) struct Claim<'a> {
 
 impl<'a> Records<'a> {
     pub fn new(base: &'a Array, roles: Roles) -> Self {
-        Self { pages: Pages(base.store()), origin: roles.five(&base.origin()), roles }
+        Self { pages: Pages(base.store()), origin: roles.five(&base.origin()), roles, names: None }
     }
 
     /// A section's page, and its z as that has it.
@@ -62,7 +65,8 @@ impl<'a> Records<'a> {
     /// The sections of a page that `wanted` picks.
     fn read(&self, page: PageAt, wanted: impl Fn(SectionAt, &Entry) -> bool) -> Result<Sections> {
         let entries = self.pages.read(page, |z, entry| wanted(self.section_at(page, z), entry))?;
-        let recorded = |(z, id, is_drawn, contents): (_, _, _, Contents)| {
+        let recorded = |(z, id, is_drawn, mut contents): (_, _, _, Contents)| {
+            self.names.iter().for_each(|names| names.restore(&mut contents));
             (
                 self.section_at(page, z),
                 Recorded { id, is_drawn, contents: contents.shifted(self.shift(1)) },
@@ -219,28 +223,5 @@ impl<'a> Records<'a> {
         let mut seen = BTreeSet::new();
         files.retain(|file| seen.insert(file.clone()));
         Ok(files)
-    }
-
-    /// Gives a copy these records, for what it `kept`, moved `by` as its elements were.
-    pub fn copy_to(&self, copy: &Records, kept: &Region, by: &[i64]) -> Result<()> {
-        let [t, c, z, y, x] = self.roles.five(by);
-        self.scan(
-            |at, _| self.roles.within(kept, at).is_some(),
-            |sections| {
-                let moved = |(at, section): (SectionAt, Recorded)| {
-                    let contents =
-                        section.contents.trimmed(&self.roles.within(kept, at)?).shifted([c, y, x]);
-                    Some(([at[0] + t, at[1] + z], copy.entry(&contents, section.is_drawn)))
-                };
-                let moved: Vec<_> = sections.into_iter().filter_map(moved).collect();
-                for (page, members) in copy.by_page(moved.iter().map(|own| own.0)) {
-                    copy.pages.edit(page, |stored| {
-                        stored.extend(members.iter().map(|&(z, at)| (z, moved[at].1.clone())));
-                        Ok(())
-                    })?;
-                }
-                Ok(())
-            },
-        )
     }
 }

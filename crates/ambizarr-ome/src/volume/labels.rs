@@ -288,8 +288,9 @@ pub(super) fn labels_of(volume: &Group) -> Result<BTreeMap<String, Group>> {
         _ => Ok(None),
     };
     let names = match store.is_unlisted() {
-        true => open(&store)?
-            .map_or(Vec::new(), |group| names_in(&super::versions::modern(&group).attributes())),
+        true => open(&store)?.map_or(Vec::new(), |group| {
+            names_in(&super::versions::as_version_0_5(&group).attributes())
+        }),
         false => store.folders()?,
     };
     let label = |name: String| {

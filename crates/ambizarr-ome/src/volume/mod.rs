@@ -7,21 +7,20 @@
 mod anchoring;
 mod channels;
 mod commit;
+mod copy;
 mod create;
 mod description;
 mod downsample;
+pub mod hierarchy;
 mod labels;
 mod layout;
-mod nodes;
 mod options;
 mod parts;
 mod pyramid;
 mod resize;
 mod settings;
-mod tree;
 mod verify;
 mod versions;
-mod windows;
 
 use std::fmt;
 
@@ -36,8 +35,6 @@ pub use layout::Layout;
 pub use options::VolumeOptions;
 use settings::Unbuilt;
 pub(crate) use settings::{Pattern, Settings};
-pub use tree::{copy_tree, upgrade_tree, view_tree};
-pub use versions::as_version_0_4;
 
 use crate::provenance::Records;
 use crate::roles::Roles;
@@ -65,7 +62,7 @@ impl Volume {
     #[doc(hidden)]
     pub fn describes(group: &Group) -> bool {
         match group.is_v2() {
-            true => Description::parse(&versions::modern(group).attributes()).is_ok(),
+            true => Description::parse(&versions::as_version_0_5(group).attributes()).is_ok(),
             false => Description::is_in(&group.attributes()),
         }
     }
@@ -91,7 +88,7 @@ impl Volume {
     }
 
     fn with_levels(group: Group, level: impl Fn(&str) -> Result<Array>) -> Result<Self> {
-        let group = if group.is_v2() { versions::modern(&group) } else { group };
+        let group = if group.is_v2() { versions::as_version_0_5(&group) } else { group };
         let description =
             Description::parse(&group.attributes()).map_err(|error| error.at(group.store()))?;
         let open = |dataset: &description::Dataset| {

@@ -10,7 +10,7 @@ use super::Settings;
 const VERSIONED: [&str; 4] = ["multiscales", "image-label", "plate", "well"];
 
 /// A handle that shows any attributes of 0.4 as those of 0.5. Nothing is stored.
-pub(super) fn modern(group: &Group) -> Group {
+pub fn as_version_0_5(group: &Group) -> Group {
     let mut attributes = group.attributes();
     if attributes.contains_key("ome") || older_version(&attributes).is_some() {
         return group.clone();
@@ -54,7 +54,7 @@ pub fn as_version_0_4(mut attributes: JsonObject) -> JsonObject {
 }
 
 /// Refuses an image from before 0.4, which says nothing of the sizes that 0.5 needs.
-pub(super) fn check_convertible(group: &Group) -> Result<()> {
+pub fn check_convertible(group: &Group) -> Result<()> {
     let version = older_version(&group.attributes()).filter(|_| group.is_v2());
     ensure!(
         version.is_none(),

@@ -9,12 +9,14 @@ use crate::dtype::DataType;
 use crate::metadata::Form;
 use crate::{Result, ensure};
 
-/// `dimensions` are those that the shapes in `options` refer to.
+/// `dimensions` are those that the shapes in `options` refer to. A plain array that is cut in front
+/// takes the `shared_form`, to keep its coordinates if the arrays beside it keep theirs.
 pub(super) fn describe(
     array: &Array,
     window: &Window,
     dimensions: &[Option<String>],
     options: &CopyOptions,
+    shared_form: Form,
 ) -> Result<ArrayBuilder> {
     let (metadata, options) = (&array.metadata, &options_for(array, dimensions, options));
     ensure!(metadata.cut.is_none(), array.unfinished_trim(metadata).at(array.store()));
@@ -25,7 +27,9 @@ pub(super) fn describe(
             |(shard, &chunk): (u64, &u64)| shard.checked_next_multiple_of(chunk).unwrap_or(shard);
         shards.into_iter().zip(&chunks).map(multiple).collect()
     };
-    let form = if options.is_plain() { Form::Plain } else { options.form.unwrap_or(array.form()) };
+    let is_cut = !window.is_an_image && window.span.lower() != array.bounds().lower();
+    let own = if is_cut && array.form() == Form::Plain { shared_form } else { array.form() };
+    let form = if options.is_plain() { Form::Plain } else { options.form.unwrap_or(own) };
     let shards = options.shards.clone().unwrap_or_else(|| array.shards().map(round_up));
     let shards = shards.filter(|_| !options.is_v2());
     let compressor = options.compressor.or_else(|| needed_compressor(array, options));

@@ -1,6 +1,7 @@
 //! Copying arrays and groups: into other chunks, shards, codecs, forms or versions of Zarr.
 
 mod describe;
+mod files;
 mod options;
 mod padding;
 mod transfer;
@@ -8,6 +9,7 @@ mod v2;
 mod windows;
 
 pub(crate) use describe::has_big_endian_records;
+pub use files::nodes_in_folders;
 pub use options::CopyOptions;
 pub use transfer::run_copy_job;
 use transfer::{Tally, Transfer};
@@ -24,19 +26,6 @@ impl Array {
     /// Copies the array. Where only the packing changes, coded chunks are copied as they are.
     pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
         let nodes = Nodes::from([(String::new(), Node::Array(self.clone()))]);
-        copy_nodes(&nodes, destination, options, |_| Ok(Windows::new()), |_| Ok(()))?;
-        Self::open(destination)
-    }
-}
-
-impl Group {
-    /// Copies the group and everything in it.
-    ///
-    /// Shapes and regions refer to the axes of the array that has the most. Other arrays take them
-    /// by dimension name, except that those with a single axis keep their small chunks.
-    pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
-        let mut nodes = self.descendants()?;
-        nodes.insert(String::new(), Node::Group(Self::open(self.store())?));
         copy_nodes(&nodes, destination, options, |_| Ok(Windows::new()), |_| Ok(()))?;
         Self::open(destination)
     }
@@ -64,6 +53,7 @@ pub fn copy_nodes(
     }
     let windows_with = |pad| windows::complete(nodes, own_windows(pad)?, options, pad);
     let windows = windows_with(options.pad)?;
+    let shared_form = windows::shared_form(nodes);
     let (mut groups, mut copies, mut moved) = (Vec::new(), Vec::new(), Vec::new());
     for (path, node) in nodes {
         if let Node::Group(group) = node {
@@ -73,7 +63,7 @@ pub fn copy_nodes(
     }
     for (path, array) in arrays(nodes) {
         let window = &windows[path];
-        let builder = describe::describe(array, window, &dimensions, options)?;
+        let builder = describe::describe(array, window, &dimensions, options, shared_form)?;
         builder.check().map_err(|error| error.at(array.store()))?;
         let layout = builder.metadata()?.layout;
         if layout.bounds != *array.bounds() || layout.grid.origin() != array.origin() {
@@ -97,11 +87,14 @@ pub fn copy_nodes(
             tally += transfer.run()?;
             padding.write(&transfer)?;
         }
+        for path in nodes.keys() {
+            files::copy_files(nodes, path, &draft.below(path)?, options.link)?;
+        }
         finish(draft)?;
         let listing = groups.iter().filter(|(_, group)| group.is_consolidated());
         let mut listing = listing.map(|(path, _)| path.as_str());
         match options.is_v2() {
-            true => v2::respell(draft, listing),
+            true => v2::respell(draft, nodes, listing),
             false => listing.try_for_each(|path| Group::open(&draft.below(path)?)?.consolidate()),
         }
     };

@@ -113,29 +113,28 @@ impl CopyOptions {
         Self { listener: Listener(Some(Arc::new(listener))), ..self }
     }
 
-    #[doc(hidden)]
+    /// Whether the copy is Zarr v2.
     pub fn is_v2(&self) -> bool {
         self.zarr_format == Some(2)
     }
 
-    #[doc(hidden)]
+    /// Whether [`pad`](Self::pad) is on.
     pub fn is_padded(&self) -> bool {
         self.pad
     }
 
-    #[doc(hidden)]
+    /// Whether a [`region`](Self::region) is given.
     pub fn has_region(&self) -> bool {
         self.region.is_some()
     }
 
     /// The part of `bounds` that is to be copied.
-    #[doc(hidden)]
     pub fn kept(&self, bounds: &Region) -> Result<Region> {
         let Some(sides) = &self.region else { return Ok(bounds.clone()) };
         let (given, rank) = (sides.len(), bounds.rank());
         ensure!(given <= rank, InvalidInput, "has {rank} axes, but the region has {given}");
         let kept = Region::new(bounds.ranges().enumerate().map(|(axis, all)| {
-            let (lower, upper) = sides.get(axis).copied().unwrap_or_default();
+            let (lower, upper) = self.sides(axis);
             lower.unwrap_or(all.start)..upper.unwrap_or(all.end)
         }))?;
         let is_inside = !kept.is_empty() && bounds.contains(&kept);
@@ -143,11 +142,17 @@ impl CopyOptions {
         Ok(kept)
     }
 
+    /// The lower and upper bound that the region gives for an axis.
+    pub(super) fn sides(&self, axis: usize) -> (Option<i64>, Option<i64>) {
+        self.region.iter().flatten().nth(axis).copied().unwrap_or_default()
+    }
+
     pub(super) fn is_plain(&self) -> bool {
         self.form == Some(Form::Plain) || self.is_v2()
     }
 
-    pub(super) fn note(&self, notice: Advice) {
+    /// Tells the caller what the user should know.
+    pub fn note(&self, notice: Advice) {
         self.listener.0.iter().for_each(|listener| listener(notice.clone()));
     }
 

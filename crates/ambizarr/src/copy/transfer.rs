@@ -70,18 +70,36 @@ impl Transfer<'_> {
             .collect();
         let cells: BTreeSet<_> =
             stored.iter().flat_map(|(part, _)| blocks.cells(&self.forth(part))).collect();
+        let cells = Vec::from_iter(cells);
         let (stores, items) =
             ([source.store(), copy.store()], cells.iter().map(|cell| json!(&cell[..])));
         let tallies =
             match copy.store().hand_out(|| self.job(), &stores, items, self.bytes(&blocks))? {
                 Some(tallies) => tallies,
-                None => self.fill(way, &blocks, &Vec::from_iter(cells))?,
+                None => self.fill(way, &blocks, &cells)?,
             };
+        if way != Way::Recode {
+            self.recode_grown_edges(&blocks, cells)?;
+        }
         let mut tally = Tally::default();
         tallies.into_iter().for_each(|own| tally += own);
         let total: u64 = stored.iter().map(|own| own.1).sum();
         tally.rewritten = total.saturating_sub(tally.linked + tally.on_the_server + tally.carried);
         Ok(tally)
+    }
+
+    /// An object that was taken unread may hold what a writer has added beyond the source's bounds
+    /// since they were read. Those objects are made again from their elements.
+    fn recode_grown_edges(&self, blocks: &Grid, mut cells: Vec<Dims<i64>>) -> Result<()> {
+        let (before, now) = (self.from.bounds(), self.from.objects().stored_bounds()?);
+        cells.retain(|cell| {
+            let held = self.back(&blocks.span(cell)).intersection(&now);
+            held.is_some_and(|held| !before.contains(&held))
+        });
+        for cell in &cells {
+            self.to.store().delete(&self.to.objects().cell(cell).key)?;
+        }
+        self.fill(Way::Recode, blocks, &cells).map(drop)
     }
 
     /// The cheapest way, and the copy's blocks that are then filled one by one.

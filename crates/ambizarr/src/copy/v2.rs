@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use crate::Result;
 use crate::array::Array;
 use crate::group::{Node, Nodes};
 use crate::metadata::document::{NAME, V2_LISTING};
@@ -10,16 +9,31 @@ use crate::metadata::v2_spelling;
 use crate::store::{Piece, Store, join};
 use crate::support::json::{self, JsonObject};
 use crate::support::parallel;
+use crate::{Remedy, Result, ensure, error};
 
-/// The groups at the paths `consolidated` also describe all that is below them.
+/// The most chunks of nothing but fill that one array's copy may need.
+const MAX_BLANKS: u64 = 1 << 20;
+
+/// Respells the copies of the `sources`. Those at the paths `consolidated` also describe all that
+/// is below them.
 pub(super) fn respell<'a>(
     draft: &Store,
+    sources: &Nodes,
     consolidated: impl Iterator<Item = &'a str>,
 ) -> Result<()> {
-    let root = Node::open(draft)?;
-    let mut nodes =
-        if let Node::Group(group) = &root { group.descendants()? } else { Nodes::new() };
-    nodes.insert(String::new(), root);
+    let open = |node: Node| match &node {
+        Node::Group(group) => group.descendants().map(|below| (node.clone(), below)),
+        Node::Array(_) => Ok((node, Nodes::new())),
+    };
+    // The copy may have more levels than its source, and nodes in folders that are no groups.
+    let mut nodes = Nodes::new();
+    for path in sources.keys() {
+        if !nodes.contains_key(path) {
+            let (node, below) = open(Node::open(&draft.below(path)?)?)?;
+            nodes.extend(below.into_iter().map(|(inner, node)| (join(path, &inner), node)));
+            nodes.insert(path.clone(), node);
+        }
+    }
     let attributes = |path: &str| match nodes.get(path)? {
         Node::Group(group) => Some(group.attributes()),
         Node::Array(_) => None,
@@ -29,14 +43,15 @@ pub(super) fn respell<'a>(
         let spelled = match node {
             Node::Group(group) => v2_spelling::group(group.attributes()),
             Node::Array(array) => {
-                let has_fill = array.metadata.keeps_v2_fill(path, attributes);
-                if !has_fill {
+                let spelled = array.metadata.spell_as_v2(v2_spelling::is_a_level(path, attributes));
+                let spelled = spelled.map_err(|error| error.at(array.store()))?;
+                if spelled.needs_blanks {
                     store_blanks(array)?;
                 }
-                array.metadata.spell_as_v2(has_fill).map_err(|error| error.at(array.store()))?
+                spelled
             }
         };
-        documents.extend(spelled.map(|(name, document)| (join(path, name), document)));
+        documents.extend(spelled.documents.map(|(name, document)| (join(path, name), document)));
         node.store().delete(NAME)?;
     }
     let listing = |path: &str| {
@@ -55,6 +70,17 @@ pub(super) fn respell<'a>(
 fn store_blanks(array: &Array) -> Result<()> {
     let (layout, blank) = (&array.metadata.layout, array.metadata.blank_chunk()?);
     let stored: HashSet<_> = array.objects().list()?.into_iter().map(|own| own.0).collect();
+    let count = layout.grid.cell_box(array.bounds()).size().saturating_sub(stored.len() as u64);
+    ensure!(
+        count <= MAX_BLANKS,
+        error!(
+            InvalidInput,
+            "{}: would need {count} empty chunks in Zarr v2, where xarray takes a fill value for \
+             missing; the limit is {MAX_BLANKS}",
+            array.store()
+        )
+        .suggest("give larger {}, or a {}", ["chunks", "region"].map(Remedy::option))
+    );
     let absent = layout.grid.cells(array.bounds()).filter(|cell| !stored.contains(cell));
     parallel::for_each(array.store().concurrency(0), absent, |cell| {
         array.store().put(&layout.keys.print(&cell), vec![Piece::New(blank.clone().into())])

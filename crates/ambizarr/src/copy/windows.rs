@@ -7,6 +7,7 @@ use crate::Result;
 use crate::array::Array;
 use crate::geometry::Region;
 use crate::group::{Nodes, arrays, principal_dimensions};
+use crate::metadata::Form;
 
 /// In the source's coordinates.
 #[derive(Clone, Debug)]
@@ -34,33 +35,29 @@ pub(super) fn complete(
     let bytes = |array: &Array| array.bounds().size().saturating_mul(array.dtype().usual_size());
     rest.sort_by_key(|(_, array)| std::cmp::Reverse(bytes(array)));
     let names = principal_dimensions(nodes);
-    let principal = rest.iter().find(|(_, array)| array.dimension_names() == names);
-    let cut = principal.map(|(_, array)| {
-        let kept = options.kept(array.bounds()).map_err(|error| error.at(array.store()))?;
-        Ok::<_, crate::Error>((array.bounds().clone(), kept))
-    });
-    let (cut, mut starts) = (cut.transpose()?, HashMap::new());
+    if let Some((_, array)) = rest.iter().find(|(_, array)| array.dimension_names() == names) {
+        options.kept(array.bounds()).map_err(|error| error.at(array.store()))?;
+    }
+    let mut starts = HashMap::new();
     for (path, array) in rest {
         let (own, mut kept, mut span) = (array.dimension_names(), Vec::new(), Vec::new());
         for (axis, all) in array.bounds().ranges().enumerate() {
             let by_name = names.iter().position(|name| name.is_some() && *name == own[axis]);
-            let range = match (&cut, if own == names { Some(axis) } else { by_name }) {
-                (Some((bounds, kept)), Some(axis)) if bounds.range(axis) == all => kept.range(axis),
-                // One that lags behind, or runs ahead, is cut at the same coordinates.
-                (Some((bounds, kept)), Some(axis)) if bounds.range(axis) != kept.range(axis) => {
-                    let [start, end] = [kept.lower(), kept.upper()]
-                        .map(|side| side[axis].clamp(all.start, all.end));
-                    start..end
-                }
-                _ => all.clone(),
-            };
+            let shared = if own == names { Some(axis) } else { by_name };
+            // Whatever its own bounds, every array is cut at the same coordinates.
+            let (lower, upper) = shared.map(|axis| options.sides(axis)).unwrap_or_default();
+            let within = |side: i64| side.clamp(all.start, all.end);
+            let range = lower.map_or(all.start, within)..upper.map_or(all.end, within);
             let cuts = &array.metadata.layout.grid.0[axis];
+            // In a plain copy an index means one coordinate in every array, so an array that starts
+            // after the region does is padded.
+            let lower = lower.filter(|_| !range.is_empty());
+            let first = lower.filter(|_| options.is_plain()).unwrap_or(range.start);
+            let corner = || cuts.span(cuts.cell(range.start)).start.min(first);
             let start = match (pad && !range.is_empty(), &own[axis]) {
-                (false, _) => range.start,
-                (true, None) => cuts.span(cuts.cell(range.start)).start,
-                (true, Some(name)) => {
-                    *starts.entry((name, all)).or_insert(cuts.span(cuts.cell(range.start)).start)
-                }
+                (false, _) => first,
+                (true, None) => corner(),
+                (true, Some(name)) => *starts.entry((name, first)).or_insert_with(corner),
             };
             span.push(start..range.end);
             kept.push(range);
@@ -71,6 +68,12 @@ pub(super) fn complete(
         );
     }
     Ok(windows)
+}
+
+/// The form in which the arrays of a tree keep their coordinates: plain only if all of them are.
+pub(super) fn shared_form(nodes: &Nodes) -> Form {
+    let is_plain = arrays(nodes).all(|(_, array)| array.form() == Form::Plain);
+    if is_plain { Form::Plain } else { Form::Bounds }
 }
 
 /// The stored bytes that a plain copy can share under the `padded` windows, but not the others.

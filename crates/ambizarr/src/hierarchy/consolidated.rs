@@ -10,7 +10,14 @@ use crate::{Error, ErrorKind, Remedy, Result};
 
 /// The member `consolidated_metadata` that describes these nodes.
 pub(crate) fn listing(nodes: JsonObject) -> Value {
-    json!({"kind": "inline", "must_understand": false, "metadata": nodes})
+    json!({"kind": "inline", "must_understand": false, "metadata": sorted(nodes)})
+}
+
+/// By depth, and then by path. zarr-python up to 3.2 loses nodes whose siblings are not adjacent.
+fn sorted(nodes: JsonObject) -> JsonObject {
+    let mut entries = Vec::from_iter(nodes);
+    entries.sort_by_cached_key(|(path, _)| (path.matches('/').count(), path.clone()));
+    entries.into_iter().collect()
 }
 
 /// Brings the groups above `store` up to date on these nodes, named relative to it.
@@ -72,7 +79,7 @@ pub(crate) fn reconsolidate(
             entries.insert(path.clone(), Value::Object(node.members));
         }
     }
-    group.members["consolidated_metadata"]["metadata"] = entries.into();
+    group.members["consolidated_metadata"]["metadata"] = sorted(entries).into();
     Ok(group)
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+pub(crate) use super::v2::{V2_ATTRIBUTES, V2_LISTING, V2_NAMES};
 use super::{cut, v2};
 use crate::store::Store;
 use crate::support::json::{self, JsonObject};
@@ -9,10 +10,6 @@ use crate::support::member::Member;
 use crate::{Error, ErrorKind, Remedy, Result, ensure, error};
 
 pub(crate) const NAME: &str = "zarr.json";
-pub(crate) const V2_NAMES: [&str; 2] = [".zarray", ".zgroup"];
-
-pub(crate) const V2_ATTRIBUTES: &str = ".zattrs";
-pub(crate) const V2_LISTING: &str = ".zmetadata";
 
 /// The attribute of a group that lists the work under way in it.
 pub(crate) const INTENTS: &str = "ambizarr:intent";
@@ -59,7 +56,8 @@ impl Document {
     }
 
     pub fn find(store: &Store) -> Result<Option<Self>> {
-        Self::find_v3(store)?.map_or_else(|| v2::find(store), |document| Ok(Some(document)))
+        let v2 = || Ok(v2::find(store)?.map(|members| Self { members, is_v2: true }));
+        Self::find_v3(store)?.map_or_else(v2, |document| Ok(Some(document)))
     }
 
     pub fn load(store: &Store) -> Result<Self> {

@@ -7,6 +7,7 @@ mod keys;
 mod layout;
 mod spelling;
 pub(crate) mod v2;
+pub(crate) mod v2_keys;
 pub(crate) mod v2_spelling;
 
 use serde_json::Value;

@@ -3,13 +3,19 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::Document;
-use super::document::{V2_ATTRIBUTES, V2_LISTING, V2_NAMES};
-use crate::dtype::{DataType, default_fill};
+use super::v2_keys;
+use crate::dtype::{DataType, default_fill, parse_fill};
 use crate::store::Store;
 use crate::support::json::{self, JsonObject};
 use crate::support::member::Member;
 use crate::{Result, error};
+
+pub(crate) const V2_NAMES: [&str; 2] = [".zarray", ".zgroup"];
+pub(crate) const V2_ATTRIBUTES: &str = ".zattrs";
+pub(crate) const V2_LISTING: &str = ".zmetadata";
+/// xarray's attributes.
+pub(super) const MASK: &str = "_FillValue";
+pub(super) const DIMENSIONS: &str = "_ARRAY_DIMENSIONS";
 
 /// The outermost Zarr v2 group that holds `store`, or else that itself.
 pub(crate) fn root(store: &Store) -> Store {
@@ -19,7 +25,8 @@ pub(crate) fn root(store: &Store) -> Store {
     }
 }
 
-pub(crate) fn find(store: &Store) -> Result<Option<Document>> {
+/// The members of the v3 document that describes the v2 node at `store`, if there is one.
+pub(crate) fn find(store: &Store) -> Result<Option<JsonObject>> {
     let load = |name| -> Result<Option<JsonObject>> {
         let parse = |bytes: Vec<u8>| match json::parse(&bytes)? {
             Value::Object(members) => Ok(members),
@@ -29,26 +36,47 @@ pub(crate) fn find(store: &Store) -> Result<Option<Document>> {
     };
     let [array, group] = V2_NAMES;
     let mut document = match load(array)? {
-        Some(members) => translate(&members).map_err(|error| error.at(store.locate(array)))?,
-        None if load(group)?.is_some() => Document::new("group"),
+        Some(mut members) => {
+            state_separator(store, &mut members)?;
+            translate(&members).map_err(|error| error.at(store.locate(array)))?
+        }
+        None if load(group)?.is_some() => node("group"),
         None => return Ok(None),
     };
     let mut attributes = load(V2_ATTRIBUTES)?.unwrap_or_default();
-    if !document.is_group() {
-        adopt_xarray_conventions(&mut document.members, &mut attributes);
+    if document["node_type"] == "array" {
+        adopt_xarray_conventions(&mut document, &mut attributes);
     } else if let Ok(Some(listing)) = load(V2_LISTING) {
         // Only the names are taken, since nothing keeps the rest up to date.
         let keys = listing.get("metadata").and_then(Value::as_object).into_iter().flatten();
         let paths =
             keys.filter_map(|(key, _)| Some((key.rsplit_once('/')?.0.to_owned(), json!({}))));
         let listing = json!({"must_understand": false, "metadata": paths.collect::<JsonObject>()});
-        document.members.insert("consolidated_metadata".to_owned(), listing);
+        document.insert("consolidated_metadata".to_owned(), listing);
     }
-    document.members.insert("attributes".to_owned(), attributes.into());
-    Ok(Some(Document { is_v2: true, ..document }))
+    document.insert("attributes".to_owned(), attributes.into());
+    Ok(Some(document))
 }
 
-fn translate(old: &JsonObject) -> Result<Document> {
+fn node(node_type: &str) -> JsonObject {
+    [("zarr_format".into(), json!(3)), ("node_type".into(), json!(node_type))].into_iter().collect()
+}
+
+/// Sets `dimension_separator` to that of the chunk files, unless it is one that we refuse anyway.
+fn state_separator(store: &Store, members: &mut JsonObject) -> Result<()> {
+    let stated = match Member::of(members, "dimension_separator").value {
+        Value::Null => None,
+        other if other == "." => Some('.'),
+        other if other == "/" => Some('/'),
+        _ => return Ok(()),
+    };
+    let rank = members.get("shape").and_then(Value::as_array).map_or(0, Vec::len);
+    let found = v2_keys::separator(store, rank, stated)?;
+    members.insert("dimension_separator".to_owned(), found.to_string().into());
+    Ok(())
+}
+
+fn translate(old: &JsonObject) -> Result<JsonObject> {
     let member = |name| Member::of(old, name);
     let (mut data_type, big_endian) = DataType::from_numpy(member("dtype").value)?;
     let mut codecs = Vec::new();
@@ -94,7 +122,7 @@ fn translate(old: &JsonObject) -> Result<Document> {
     codecs.extend(serializer);
     let is_pickled =
         data_type == DataType::Bytes && codecs.iter().all(|c| c["name"] != "vlen-bytes");
-    let separator = member("dimension_separator").present().map_or(json!("."), |s| s.value.clone());
+    let separator = member("dimension_separator").value;
 
     let mut fill = member("fill_value").value.clone();
     if let (DataType::Struct(_), true, Some(text)) = (&data_type, big_endian, fill.as_str())
@@ -105,7 +133,7 @@ fn translate(old: &JsonObject) -> Result<Document> {
         fill = BASE64_STANDARD.encode(element).into();
     }
 
-    let mut document = Document::new("array");
+    let mut document = node("array");
     let members = [
         ("shape", member("shape").value.clone()),
         ("data_type", if is_pickled { "object".into() } else { data_type.to_json() }),
@@ -117,7 +145,7 @@ fn translate(old: &JsonObject) -> Result<Document> {
         ("fill_value", fill),
         ("codecs", codecs.into()),
     ];
-    document.members.extend(members.map(|(name, value)| (name.to_owned(), value)));
+    document.extend(members.map(|(name, value)| (name.to_owned(), value)));
     Ok(document)
 }
 
@@ -141,17 +169,34 @@ fn adopt_xarray_conventions(members: &mut JsonObject, attributes: &mut JsonObjec
     if fill.is_null() || (data_type.is_variable() && !fill.is_string()) {
         members["fill_value"] = default_fill(&data_type);
     }
-    let Some(names) = attributes.shift_remove("_ARRAY_DIMENSIONS") else { return };
+    let Some(names) = attributes.shift_remove(DIMENSIONS) else { return };
     members.insert("dimension_names".to_owned(), names);
-    let missing = match data_type {
-        DataType::Float16 | DataType::Float32 | DataType::Float64 => {
-            let double = crate::dtype::parse_fill(&DataType::Float64, &Member::new("", &fill));
-            double.ok().map(|bytes| BASE64_STANDARD.encode(bytes).into())
-        }
-        DataType::DateTime { .. } | DataType::TimeDelta { .. } | DataType::Text => None,
-        _ => fill.is_number().then_some(fill),
+    // A fill value overrules the attribute, as in xarray. But release 0.2.0 wrote NaN, which masks
+    // nothing, beside the attribute that it meant.
+    let is_overruled = !fill.is_null() && fill != "NaN";
+    let masked = attributes.get(MASK).filter(|_| !is_overruled).unwrap_or(&fill);
+    if let Some(mask) = mask_attribute(&data_type, masked) {
+        attributes.insert(MASK.to_owned(), mask);
+    }
+}
+
+/// A fill value of v2 as the attribute `_FillValue` of v3, where xarray has a spelling for it.
+fn mask_attribute(data_type: &DataType, fill: &Value) -> Option<Value> {
+    use DataType::*;
+    let double = |fill: &Value| {
+        let bytes = parse_fill(&Float64, &Member::new("", fill)).ok()?;
+        Some(Value::from(BASE64_STANDARD.encode(bytes)))
     };
-    if let Some(missing) = missing {
-        attributes.entry("_FillValue").or_insert(missing);
+    match data_type {
+        Float16 | Float32 | Float64 => double(fill),
+        Complex64 | Complex128 => fill.as_array()?.iter().map(double).collect(),
+        Bool => (fill.is_boolean() || fill.is_number()).then(|| fill.clone()),
+        Text | FixedText(_) | Bytes => fill.is_string().then(|| fill.clone()),
+        FixedBytes(_) => {
+            let text = String::from_utf8(BASE64_STANDARD.decode(fill.as_str()?).ok()?).ok()?;
+            Some(text.trim_end_matches('\0').into())
+        }
+        DateTime { .. } | TimeDelta { .. } => None,
+        _ => fill.is_number().then(|| fill.clone()),
     }
 }

@@ -1,29 +1,51 @@
 //! A plain, unsharded array or a group, spelled as Zarr v2.
+//!
+//! In v3, xarray masks the attribute `_FillValue` and ignores the fill value. In v2 it masks the
+//! fill value instead. So a variable's fill value in v2 is its `_FillValue`, or else none, and where
+//! that changes what an absent chunk means, every chunk must be there.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::Metadata;
-use super::document::{V2_ATTRIBUTES, V2_NAMES};
+use super::v2::{DIMENSIONS, MASK, V2_ATTRIBUTES, V2_NAMES};
 use crate::codec::little_endian;
 use crate::dtype::{DataType, parse_fill};
 use crate::support::json::JsonObject;
 use crate::support::member::Member;
 use crate::{Result, error};
 
-/// A sparse array with more chunks than this keeps its fill value, whatever xarray makes of it.
-const MOST_BLANKS: u64 = 1 << 20;
-
-/// A node's two documents, by name.
-pub(crate) type Spelled = [(&'static str, Value); 2];
+/// A node as Zarr v2.
+pub(crate) struct Spelled {
+    /// By name.
+    pub documents: [(&'static str, Value); 2],
+    /// Whether chunks that hold only fill must be stored, since v2's fill value is another or none.
+    pub needs_blanks: bool,
+}
 
 pub(crate) fn group(attributes: JsonObject) -> Spelled {
-    [(V2_ATTRIBUTES, attributes.into()), (V2_NAMES[1], json!({"zarr_format": 2}))]
+    let documents = [(V2_ATTRIBUTES, attributes.into()), (V2_NAMES[1], json!({"zarr_format": 2}))];
+    Spelled { documents, needs_blanks: false }
 }
 
 /// The content of `.zmetadata`, from every document below the group by its key.
 pub(crate) fn listing(documents: JsonObject) -> Value {
     json!({"zarr_consolidated_format": 1, "metadata": documents})
+}
+
+/// Whether a group above `path` lists it as a level of an OME-Zarr 0.4 image. `attributes` gives
+/// those of a group, by its path.
+pub(crate) fn is_a_level(path: &str, attributes: impl Fn(&str) -> Option<JsonObject>) -> bool {
+    let lists = |(group, rest): (&str, &str)| {
+        let attributes = Value::Object(attributes(group).unwrap_or_default());
+        let pyramids = attributes["multiscales"].as_array().into_iter().flatten();
+        let images = pyramids.filter(|pyramid| pyramid["axes"].is_array());
+        images.filter_map(|own| own["datasets"].as_array()).flatten().any(|own| own["path"] == rest)
+    };
+    path.match_indices('/')
+        .map(|(at, _)| (&path[..at], &path[at + 1..]))
+        .chain([("", path)])
+        .any(lists)
 }
 
 impl Metadata {
@@ -41,37 +63,33 @@ impl Metadata {
         .filter(|_| is_plain)
     }
 
-    /// The element that xarray takes for missing, if the attributes name one.
+    /// The number that xarray takes for missing, as an element, if the attributes name one.
     pub fn missing_value(&self) -> Option<Vec<u8>> {
         let attributes = self.document.attributes();
-        let stored = attributes.get("_FillValue").or(attributes.get("missing_value"))?;
-        let double = stored.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
-        let spelled = match double.and_then(|bytes| bytes.try_into().ok()) {
-            Some(bytes) => number(f64::from_le_bytes(bytes)),
-            None => stored.clone(),
-        };
         self.data_type.to_f64(&[])?;
-        parse_fill(&self.data_type, &Member::new("", &spelled)).ok()
+        self.masked_element(attributes.get(MASK).or(attributes.get("missing_value"))?)
     }
 
-    /// In v2 xarray takes the fill value for missing, so it would lose every true zero. A variable of
-    /// that kind gets no fill value, and must then have every chunk, since v2 leaves the others
-    /// undefined. `attributes` gives those of a group, by its path.
-    pub fn keeps_v2_fill(
-        &self,
-        path: &str,
-        attributes: impl Fn(&str) -> Option<JsonObject>,
-    ) -> bool {
-        let mut above = path.match_indices('/').map(|(at, _)| &path[..at]).chain([""]);
-        let is_a_level =
-            above.any(|path| attributes(path).is_some_and(|own| own.contains_key("multiscales")));
-        path.is_empty()
-            || is_a_level
-            || self.dimension_names.iter().any(Option::is_none)
-            || self.data_type.to_f64(&[]).is_none()
-            || self.fill.iter().any(|byte| *byte != 0)
-            || self.missing_value().as_ref() == Some(&self.fill)
-            || self.layout.grid.cell_box(&self.layout.bounds).size() > MOST_BLANKS
+    /// The element that xarray makes of the attribute `_FillValue`.
+    fn masked_element(&self, stored: &Value) -> Option<Vec<u8>> {
+        // A float is the base64 of a float64.
+        let real = |stored: &Value| {
+            let bytes = stored.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
+            let double = bytes.and_then(|bytes| bytes.try_into().ok()).map(f64::from_le_bytes);
+            double.map_or_else(|| stored.clone(), number)
+        };
+        let spelled = match &self.data_type {
+            DataType::Complex64 | DataType::Complex128 => {
+                stored.as_array()?.iter().map(real).collect()
+            }
+            DataType::FixedBytes(size) => {
+                let text = stored.as_str()?.as_bytes();
+                BASE64_STANDARD.encode(&text[..text.len().min(*size)]).into()
+            }
+            other if other.to_f64(&[]).is_some() => real(stored),
+            _ => stored.clone(),
+        };
+        parse_fill(&self.data_type, &Member::new("", &spelled)).ok()
     }
 
     /// A coded chunk that is all fill.
@@ -81,45 +99,81 @@ impl Metadata {
     }
 
     /// Its keys must be those of v2, and [`v2_compressor`](Self::v2_compressor) must accept it.
-    pub fn spell_as_v2(&self, has_fill: bool) -> Result<Spelled> {
-        let data_type = &self.data_type;
+    ///
+    /// A level of an image stays sparse, and so keeps its fill value. Its axes are named in its group
+    /// alone, so that xarray refuses it rather than take its zeros for missing.
+    pub fn spell_as_v2(&self, is_a_level: bool) -> Result<Spelled> {
+        let (data_type, codecs) = (&self.data_type, &self.codecs.listed);
         let lacks = || error!(Unsupported, "Zarr v2 has no type {data_type}");
         let dtype = if data_type.is_variable() { Some("|O".into()) } else { data_type.to_numpy() };
-        let real = |bytes: &[u8]| data_type.to_f64(bytes).map(|values| values[0]);
-        let fill = match data_type {
-            _ if !has_fill => Value::Null,
-            DataType::Struct(_) | DataType::Raw(_) | DataType::FixedBytes(_) => {
-                BASE64_STANDARD.encode(&self.fill).into()
-            }
-            DataType::Float16 | DataType::Float32 | DataType::Float64 => {
-                real(&self.fill).map_or(Value::Null, number)
-            }
-            _ if self.document.members["fill_value"] == "NaT" => i64::MIN.into(),
-            _ => self.document.members["fill_value"].clone(),
-        };
-        let codecs = &self.codecs.listed;
+        let mut attributes = self.document.attributes();
+        let mut fill = Some(self.fill.to_vec());
+        if !is_a_level && self.dimension_names.iter().all(Option::is_some) {
+            fill = self.variable_fill(&mut attributes);
+            attributes.insert(DIMENSIONS.to_owned(), json!(self.dimension_names));
+        }
         let array = json!({
             "zarr_format": 2,
             "shape": self.layout.bounds.shape(),
             "chunks": self.layout.grid.cell_shape(),
             "dtype": dtype.ok_or_else(lacks)?,
-            "fill_value": fill,
+            "fill_value": fill.as_ref().map(|element| spell_element(data_type, element)),
             "order": "C",
             "filters": data_type.is_variable().then(|| [json!({"id": codecs[0]["name"]})]),
             "compressor": codecs.get(1).map(compressor),
             "dimension_separator": "/",
         });
-        let mut attributes = self.document.attributes();
-        if attributes.get("_FillValue").is_some_and(Value::is_string) {
-            let missing = self.missing_value().and_then(|bytes| real(&bytes));
-            attributes.shift_remove("_FillValue");
-            let missing = missing.filter(|value| value.is_finite());
-            attributes.extend(missing.map(|value| ("_FillValue".to_owned(), value.into())));
+        Ok(Spelled {
+            documents: [(V2_ATTRIBUTES, attributes.into()), (V2_NAMES[0], array)],
+            needs_blanks: fill.as_deref() != Some(&self.fill[..]),
+        })
+    }
+
+    /// The fill value under which xarray masks in v2 what it masks in v3. It takes the place of the
+    /// attribute `_FillValue`, unless that is no element of the type.
+    fn variable_fill(&self, attributes: &mut JsonObject) -> Option<Vec<u8>> {
+        if let Some(stored) = attributes.get(MASK).filter(|stored| !stored.is_null()) {
+            let element = self.masked_element(stored)?;
+            attributes.shift_remove(MASK);
+            return Some(element);
         }
-        if self.dimension_names.iter().all(Option::is_some) {
-            attributes.insert("_ARRAY_DIMENSIONS".to_owned(), json!(self.dimension_names));
+        let fill = &self.fill[..];
+        let masks_no_more = match attributes.get("missing_value") {
+            Some(_) => self.missing_value().as_deref() == Some(fill),
+            None => match self.data_type {
+                DataType::DateTime { .. } | DataType::TimeDelta { .. } => {
+                    fill == i64::MIN.to_le_bytes()
+                }
+                _ => self.data_type.to_f64(fill).is_some_and(|own| own[0].is_nan()),
+            },
+        };
+        masks_no_more.then(|| fill.to_vec())
+    }
+}
+
+/// An element as v2's `fill_value`.
+fn spell_element(data_type: &DataType, element: &[u8]) -> Value {
+    use DataType::*;
+    let reals = |data_type: &DataType| data_type.to_f64(element).into_iter().flatten().map(number);
+    let integer = |is_signed: bool| {
+        let is_negative = is_signed && element.last().is_some_and(|byte| *byte >= 0x80);
+        let mut bytes = [if is_negative { 0xff } else { 0 }; 8];
+        bytes[..element.len()].copy_from_slice(element);
+        if is_signed { json!(i64::from_le_bytes(bytes)) } else { json!(u64::from_le_bytes(bytes)) }
+    };
+    match data_type {
+        Bool => json!(element != [0]),
+        Int8 | Int16 | Int32 | Int64 | DateTime { .. } | TimeDelta { .. } => integer(true),
+        UInt8 | UInt16 | UInt32 | UInt64 => integer(false),
+        Float16 | Float32 | Float64 => reals(data_type).next().into(),
+        Complex64 => reals(&Float32).collect(),
+        Complex128 => reals(&Float64).collect(),
+        Text => String::from_utf8_lossy(element).into(),
+        FixedText(_) => {
+            let codes = element.as_chunks().0.iter().map(|code| u32::from_le_bytes(*code));
+            codes.filter_map(char::from_u32).collect::<String>().trim_end_matches('\0').into()
         }
-        Ok([(V2_ATTRIBUTES, attributes.into()), (V2_NAMES[0], array)])
+        _ => BASE64_STANDARD.encode(element).into(),
     }
 }
 

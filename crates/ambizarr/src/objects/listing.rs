@@ -19,8 +19,12 @@ impl Objects<'_> {
 
     pub(super) fn list_below(self, directory: &str) -> Result<Vec<Listed>> {
         let layout = &self.metadata.layout;
-        let entries = self.store.list(directory, layout.keys.separator == '/')?.into_iter();
-        let cells = entries.filter_map(|entry| {
+        let entries = self.store.list(directory, layout.keys.separator == '/')?;
+        for entry in entries.iter().filter(|_| layout.keys.v2) {
+            let (name, is_file) = (join(directory, &entry.name), entry.size.is_some());
+            layout.keys.check_entry(self.store, &name, is_file, layout.bounds.rank())?;
+        }
+        let cells = entries.into_iter().filter_map(|entry| {
             layout.keys.parse(&join(directory, &entry.name), layout.bounds.rank()).zip(entry.size)
         });
         let mut cells: Vec<_> = cells.collect();

@@ -97,8 +97,10 @@ fn a_plain_copy_and_the_plain_view_hold_the_same_elements() {
         let group = series(&Store::memory());
         group.apply(&Change::grow("time", before, 1)).unwrap();
         let copied = Store::memory();
-        group
-            .copy_to(&copied, &CopyOptions::default().form(Form::Plain).shards(Some(&[4, 4])))
+        let mut nodes = group.descendants().unwrap();
+        nodes.insert(String::new(), Node::Group(Group::open(group.store()).unwrap()));
+        let options = CopyOptions::default().form(Form::Plain).shards(Some(&[4, 4]));
+        ambizarr::internal::copy_nodes(&nodes, &copied, &options, |_| Ok([].into()), |_| Ok(()))
             .unwrap();
         assert_consolidated(&copied);
         assert_eq!(Group::open(&copied).unwrap().array("time").unwrap().shards(), None);

@@ -1,5 +1,7 @@
 //! Any array or group as standard, unsharded Zarr.
 
+mod standard;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
@@ -13,7 +15,7 @@ use crate::copy::has_big_endian_records;
 use crate::geometry::{Dims, Grid, Region};
 use crate::group::Node;
 use crate::hierarchy;
-use crate::metadata::document::{NAME, V2_LISTING, V2_NAMES};
+use crate::metadata::document::{NAME, V2_LISTING};
 use crate::metadata::{Document, Metadata, v2_spelling};
 use crate::objects::retry_if_replaced;
 use crate::store::{Store, join};
@@ -22,7 +24,8 @@ use crate::support::json::{self, JsonObject};
 /// A read-only Zarr store that every reader opens, with the elements of arrays in any form.
 ///
 /// Each array's first element is at 0, and its bounds stay as they were when the view was made. It
-/// has no shards, since readers cache their indexes and would misread one that was rewritten.
+/// has no shards, since readers cache their indexes and would misread one that was rewritten. Chunks
+/// under codecs that are not standard are decoded.
 ///
 /// ```
 /// use ambizarr::{Array, DataType, Node, PlainView, Store};
@@ -37,6 +40,8 @@ pub struct PlainView {
     nodes: BTreeMap<String, Shown>,
     /// If it is Zarr v2, its documents by key.
     v2: Option<JsonObject>,
+    /// The arrays that have every chunk, since Zarr v2 cannot give them their fill value.
+    with_blanks: BTreeSet<String>,
 }
 
 enum Shown {
@@ -45,7 +50,8 @@ enum Shown {
 }
 
 impl PlainView {
-    /// Opens everything in `root`.
+    /// Opens everything in `root`, as Zarr alone knows it. For a group that may hold a volume, use
+    /// `Tree::view` in `ambizarr-tree`.
     pub fn new(root: Node) -> Result<Self> {
         let members = match &root {
             Node::Group(group) => group.descendants()?,
@@ -55,16 +61,19 @@ impl PlainView {
     }
 
     /// A view of just these nodes, by path. The root's is empty.
-    #[doc(hidden)]
     pub fn of(nodes: impl IntoIterator<Item = (String, Node)>) -> Result<Self> {
         let show = |(path, node)| Ok((path, Shown::new(node, false)?));
-        Ok(Self { nodes: nodes.into_iter().map(show).collect::<Result<_>>()?, v2: None })
+        Ok(Self {
+            nodes: nodes.into_iter().map(show).collect::<Result<_>>()?,
+            v2: None,
+            with_blanks: BTreeSet::new(),
+        })
     }
 
     /// The same as Zarr v2, where `respell` gives each group's attributes.
-    #[doc(hidden)]
     pub fn as_v2(&self, respell: impl Fn(JsonObject) -> JsonObject) -> Result<Self> {
         let (mut nodes, mut documents) = (BTreeMap::<String, Shown>::new(), JsonObject::new());
+        let mut with_blanks = BTreeSet::new();
         for (path, node) in &self.nodes {
             let shown = match node {
                 Shown::Group(document) => Shown::group(respell(document.attributes())),
@@ -74,21 +83,22 @@ impl PlainView {
                 Shown::Group(document) => v2_spelling::group(document.attributes()),
                 Shown::Array { plain, array, .. } => {
                     let attributes = |path: &str| Some(nodes.get(path)?.document().attributes());
-                    let has_fill = plain.keeps_v2_fill(path, attributes);
-                    plain.spell_as_v2(has_fill).map_err(|error| error.at(array.store()))?
+                    let is_a_level = v2_spelling::is_a_level(path, attributes);
+                    plain.spell_as_v2(is_a_level).map_err(|error| error.at(array.store()))?
                 }
             };
-            documents.extend(spelled.map(|(name, document)| (join(path, name), document)));
+            with_blanks.extend(spelled.needs_blanks.then(|| path.clone()));
+            documents
+                .extend(spelled.documents.map(|(name, document)| (join(path, name), document)));
             nodes.insert(path.clone(), shown);
         }
         if nodes[""].document().is_group() {
             documents.insert(V2_LISTING.to_owned(), v2_spelling::listing(documents.clone()));
         }
-        Ok(Self { nodes, v2: Some(documents) })
+        Ok(Self { nodes, v2: Some(documents), with_blanks })
     }
 
     /// What another process needs to make the same view, with the same bounds.
-    #[doc(hidden)]
     pub fn state(&self) -> Value {
         let state = |node: &Shown| match node {
             Shown::Group(document) => json!({"group": document.attributes()}),
@@ -98,7 +108,6 @@ impl PlainView {
     }
 
     /// The view that had this [`state`](Self::state). Reads nothing.
-    #[doc(hidden)]
     pub fn restore(store: &Store, state: &JsonObject) -> Result<Self> {
         let restore = |(path, state): (&String, &Value)| {
             let store = store.below(path)?;
@@ -108,11 +117,14 @@ impl PlainView {
             };
             Ok((path.clone(), node))
         };
-        Ok(Self { nodes: state.iter().map(restore).collect::<Result<_>>()?, v2: None })
+        Ok(Self {
+            nodes: state.iter().map(restore).collect::<Result<_>>()?,
+            v2: None,
+            with_blanks: BTreeSet::new(),
+        })
     }
 
     /// The array behind a path.
-    #[doc(hidden)]
     pub fn array(&self, path: &str) -> Option<&Array> {
         match self.nodes.get(path)? {
             Shown::Array { array, .. } => Some(array),
@@ -121,14 +133,12 @@ impl PlainView {
     }
 
     /// The attributes that it shows at a path.
-    #[doc(hidden)]
     pub fn attributes(&self, path: &str) -> Option<JsonObject> {
         Some(self.nodes.get(path)?.document().attributes())
     }
 
     /// Fails if the array behind a key has been replaced, or trimmed there, since the view was made.
     /// What [`get`](Self::get) has just given for that key would then mislead.
-    #[doc(hidden)]
     pub fn check_current(&self, key: &str) -> Result<()> {
         let splits = key.match_indices('/').map(|(at, _)| (&key[..at], &key[at + 1..]));
         for (path, rest) in splits.chain([("", key)]) {
@@ -167,10 +177,10 @@ impl PlainView {
                     let found = chunk(array, plain, &index, *passes_through)?;
                     let is_inside =
                         plain.chunks.span(&index).intersection(&plain.layout.bounds).is_some();
-                    let array = self.v2.as_ref().map(|own| &own[&join(path, V2_NAMES[0])]);
-                    let lacks_fill = array.is_some_and(|array| array["fill_value"].is_null());
                     return match found {
-                        None if lacks_fill && is_inside => plain.blank_chunk().map(Some),
+                        None if is_inside && self.with_blanks.contains(path) => {
+                            plain.blank_chunk().map(Some)
+                        }
                         found => Ok(found),
                     };
                 }
@@ -186,6 +196,10 @@ impl PlainView {
         let Some(Shown::Array { array, plain, .. }) = self.nodes.get(path) else {
             return Ok(Vec::new());
         };
+        if self.with_blanks.contains(path) {
+            let cells = plain.chunks.cells(&plain.layout.bounds);
+            return Ok(cells.map(|cell| join(path, &plain.layout.keys.print(&cell))).collect());
+        }
         let grid = Grid::regular(array.bounds().lower(), &array.chunks());
         let stored = array.objects().list()?.into_iter();
         let stored = stored
@@ -224,7 +238,11 @@ impl Shown {
         let zeros = vec![0; array.bounds().rank()];
         // Not every reader of v2 knows zstd.
         let is_spelled = array.metadata.v2_compressor().is_some_and(|name| name != "zstd");
+        // Under a codec that we cannot run, the reader may yet have it, or else refuses it by name.
+        let is_readable = array.codecs().iter().all(standard::is_standard)
+            || array.metadata.codecs.chain.is_err();
         let passes_through = array.metadata.chunks.lines_up(array.bounds().lower(), &zeros, &zeros)
+            && is_readable
             && (is_spelled || !is_v2)
             && !has_big_endian_records(&array);
         let mut builder = ArrayBuilder::like(&array, &array.bounds().shape())

@@ -1,0 +1,245 @@
+//! What a copy or a view must know of a volume, to keep it at its true physical place.
+
+use std::ops::Range;
+
+use ambizarr::internal::Window;
+use ambizarr::{Array, CopyOptions, JsonObject, Region, Remedy, Result, Store, ensure, error};
+use num_integer::gcd;
+use serde_json::Value;
+
+use super::description::{datasets, set_translation};
+use super::{Settings, Volume};
+use crate::provenance::{Sections, public_name};
+
+/// Levels that together hold a smaller share of the elements are not worth more padding.
+const NEGLIGIBLE: f64 = 0.005;
+const BLOCK_BYTES: u64 = 64 << 20;
+
+/// The plan for copying one volume. Make it before any pixel is read, copy the levels that
+/// [`windows`](Self::windows) names, and then [`finish`](Self::finish) the copy.
+#[derive(Debug)]
+pub struct VolumeCopy {
+    volume: Volume,
+    /// The part of level 0 that is copied.
+    kept: Region,
+    /// The same, from the corner at which every level of a padded copy starts.
+    padded: Region,
+    /// Whether only level 0 is copied, and the others are computed from it.
+    rebuilds: bool,
+    /// The records of the sections, as they were before any pixel was read.
+    sections: Sections,
+}
+
+impl VolumeCopy {
+    /// Plans a copy of the part `kept` of level 0.
+    pub fn new(volume: Volume, kept: Region, rebuilds: bool) -> Result<Self> {
+        volume.check_can_be_copied(rebuilds)?;
+        let padded = volume.padded(&kept, if rebuilds { 1 } else { volume.levels.len() })?;
+        let sections = volume.records().map(|records| records.snapshot()).transpose()?;
+        Ok(Self { volume, kept, padded, rebuilds, sections: sections.unwrap_or_default() })
+    }
+
+    /// Plans the copy of one of this image's labels. A label on the image's grid starts where the
+    /// image does, and is cut like it if the copy `has_region`.
+    pub fn of_label(&self, label: Volume, has_region: bool) -> Result<Self> {
+        let bounds = label.levels[0].bounds().clone();
+        if !label.is_on_the_grid_of(&self.volume) {
+            return Self::new(label, bounds, self.rebuilds);
+        }
+        let kept = label.region_like(&self.volume, &self.kept)?.intersection(&bounds);
+        let padded = label.region_like(&self.volume, &self.padded)?;
+        let kept = kept.filter(|_| has_region).unwrap_or(bounds);
+        Ok(Self { padded, ..Self::new(label, kept, self.rebuilds)? })
+    }
+
+    /// The volume that is copied.
+    pub fn source(&self) -> &Volume {
+        &self.volume
+    }
+
+    /// The path of each level that is copied, and which part of it, with padding or without.
+    pub fn windows(&self, pad: bool) -> Result<Vec<(&str, Window)>> {
+        let window = |(level, path)| Ok((path, self.window(level, pad)?));
+        let count = if self.rebuilds { 1 } else { usize::MAX };
+        self.volume.paths().into_iter().enumerate().take(count).map(window).collect()
+    }
+
+    fn window(&self, level: usize, pad: bool) -> Result<Window> {
+        let kept = if level == 0 { &self.kept } else { self.volume.levels[level].bounds() }.clone();
+        let corner = self.padded.coarsened(&self.volume.description.factors(level));
+        let widen = |(own, &start): (Range<i64>, &i64)| start.min(own.start)..own.end;
+        let span = match pad && !kept.is_empty() {
+            true => Region::new(kept.ranges().zip(corner.lower()).map(widen))?,
+            false => kept.clone(),
+        };
+        Ok(Window { kept, span, is_an_image: true })
+    }
+
+    /// The attributes of the copy's group.
+    pub fn attributes(&self, pad: bool) -> Result<JsonObject> {
+        let (volume, mut attributes) = (&self.volume, self.volume.true_attributes());
+        for (level, (_, Window { span, .. })) in self.windows(pad)?.into_iter().enumerate() {
+            let (bounds, dataset) =
+                (volume.levels[level].bounds(), &volume.description.datasets[level]);
+            if span == *bounds {
+                continue;
+            }
+            let skipped = |axis: usize| span.lower()[axis] - bounds.lower()[axis];
+            let corner = volume.translation(level).into_iter().enumerate();
+            let corner = corner.map(|(axis, at)| at + skipped(axis) as f64 * dataset.scale[axis]);
+            set_translation(&mut attributes, level, &corner.collect::<Vec<_>>());
+            let axis = volume.description.axes.iter().position(|axis| axis.is_channel());
+            if let Some((axis, channels)) = axis
+                .filter(|_| level == 0)
+                .zip(attributes["ome"].pointer_mut("/omero/channels").and_then(Value::as_array_mut))
+            {
+                channels.drain(..channels.len().min(skipped(axis).max(0) as usize));
+                channels.truncate(span.shape()[axis] as usize);
+            }
+        }
+        if self.rebuilds {
+            datasets(&mut attributes).truncate(1);
+        }
+        if let Some(stored) = &volume.description.settings {
+            let mut settings = stored.clone();
+            // A pattern may be an absolute path, which a copy does not publish.
+            settings.pattern.take_if(|pattern| public_name(&pattern.text) != pattern.text);
+            settings.is_foreign &= !self.rebuilds;
+            settings.is_cornered &= !self.rebuilds;
+            if settings != *stored {
+                settings.store(&mut attributes);
+            }
+        }
+        Ok(attributes)
+    }
+
+    /// Completes the copy at `store`, whose levels are filled, with its records and its pyramid.
+    ///
+    /// Tiles that a writer was drawing meanwhile may be torn, so they are cleared and left off the
+    /// record. Gives the number of sections that have such tiles.
+    pub fn finish(&self, store: &Store, options: &CopyOptions) -> Result<usize> {
+        let mut copy = Volume::open(store)?;
+        super::check_form(copy.levels[0].form(), copy.levels.len())
+            .map_err(|error| error.at(store))?;
+        let (pad, mut torn) = (options.is_padded(), Vec::new());
+        let by = self.shift(&copy, 0, pad)?;
+        if let Some((from, to)) = self.volume.records().zip(copy.records()) {
+            let settled = from.settled_since(&self.sections, &self.kept)?;
+            if !options.is_v2() {
+                from.publish(settled.sections, &to, &by)?;
+            }
+            torn = settled.torn;
+        }
+        let (count, torn) = (torn.len(), torn.concat());
+        torn.iter().try_for_each(|part| clear(&copy.levels[0], &part.shifted(&by)))?;
+        let stale = [&torn[..], &self.grown_faces()?].concat();
+        if self.rebuilds {
+            copy.update_pyramid(&[])?;
+        } else if !stale.is_empty() && copy.settings().is_ok() {
+            copy.update_pyramid(&Vec::from_iter(stale.iter().map(|part| part.shifted(&by))))?;
+        } else {
+            // The levels of this plain copy start at different places, so none can be computed.
+            for level in 1..copy.levels.len() {
+                let factors = self.volume.description.factors(level);
+                let by = self.shift(&copy, level, pad)?;
+                for part in &torn {
+                    clear(&copy.levels[level], &part.coarsened(&factors).shifted(&by))?;
+                }
+            }
+        }
+        Ok(count)
+    }
+
+    /// What is added to a level's coordinates in the source to give those in the `copy`.
+    fn shift(&self, copy: &Volume, level: usize, pad: bool) -> Result<Vec<i64>> {
+        let span = self.window(level, pad)?.span;
+        let corners = span.lower().iter().zip(copy.levels[level].bounds().lower());
+        Ok(corners.map(|(old, new)| new - old).collect())
+    }
+
+    /// The outermost layers of level 0 on each side where the source has grown since the plan. The
+    /// coarser elements over them may hold what lies beyond.
+    fn grown_faces(&self) -> Result<Vec<Region>> {
+        let (kept, now) = (&self.kept, Array::open(self.volume.levels[0].store())?);
+        let mut faces = Vec::new();
+        for axis in (0..kept.rank()).filter(|_| !self.rebuilds && !kept.is_empty()) {
+            let (old, new) = (kept.range(axis), now.bounds().range(axis));
+            if new.start < old.start {
+                faces.push(kept.with_range(axis, old.start..old.start + 1)?);
+            }
+            if new.end > old.end {
+                faces.push(kept.with_range(axis, old.end - 1..old.end)?);
+            }
+        }
+        Ok(faces)
+    }
+}
+
+fn clear(level: &Array, part: &Region) -> Result<()> {
+    let Some(part) = part.intersection(level.bounds()) else { return Ok(()) };
+    level.blocks(&part, BLOCK_BYTES, true).try_for_each(|block| {
+        level.write_bytes(&block, &level.fill_value().repeat(block.size() as usize))
+    })
+}
+
+impl Volume {
+    /// Its attributes as standard OME-Zarr, for a view that starts at this handle's lower bounds.
+    pub fn plain_attributes(&self) -> JsonObject {
+        let mut attributes = self.true_attributes();
+        Settings::remove(&mut attributes);
+        attributes
+    }
+
+    /// The attributes with the translations of this handle's bounds, whatever was stored.
+    fn true_attributes(&self) -> JsonObject {
+        let mut attributes = self.group.attributes();
+        for level in (0..self.levels.len()).filter(|_| self.description.settings.is_some()) {
+            set_translation(&mut attributes, level, &self.translation(level));
+        }
+        attributes
+    }
+
+    fn check_can_be_copied(&self, rebuilds: bool) -> Result<()> {
+        self.group.check_finished()?;
+        let is_built = self.description.settings.as_ref().is_none_or(|own| own.unbuilt.is_empty());
+        ensure!(
+            is_built || rebuilds,
+            error!(Conflict, "{}: its pyramid is unfinished", self.store()).suggest(
+                "if its writer has stopped, finish it with {}",
+                [Remedy::repair(self.store())]
+            )
+        );
+        Ok(())
+    }
+
+    /// Extends `kept` in front to a corner of the objects of as many levels as is worth it, by no
+    /// more than one object or a quarter of its extent.
+    fn padded(&self, kept: &Region, levels: usize) -> Result<Region> {
+        let (levels, origin) =
+            (&self.levels[..levels.min(self.levels.len())], self.levels[0].origin());
+        let object =
+            |level: usize| levels[level].shards().unwrap_or_else(|| levels[level].chunks());
+        let size =
+            |from: usize| levels[from..].iter().map(|own| own.bounds().size() as f64).sum::<f64>();
+        let (mut periods, mut best) = (self.description.factors(levels.len() - 1), kept.clone());
+        for level in 0..levels.len() {
+            let spans = object(level).into_iter().zip(self.description.factors(level));
+            for (period, (length, factor)) in periods.iter_mut().zip(spans) {
+                let span = length.saturating_mul(factor);
+                *period = (*period / gcd(*period, span)).saturating_mul(span).min(1 << 61);
+            }
+            let padding = (0..kept.rank())
+                .map(|axis| (kept.lower()[axis] - origin[axis]).rem_euclid(periods[axis] as i64));
+            let padding: Vec<_> = padding.collect();
+            let allowed =
+                object(0).into_iter().zip(kept.shape()).map(|(one, all)| one.max(all / 4));
+            let is_too_much = padding.iter().zip(allowed).any(|(&own, most)| own as u64 > most);
+            if level > 0 && (is_too_much || size(level) < NEGLIGIBLE * size(0)) {
+                break;
+            }
+            best =
+                Region::new(kept.ranges().zip(padding).map(|(own, by)| own.start - by..own.end))?;
+        }
+        Ok(best)
+    }
+}

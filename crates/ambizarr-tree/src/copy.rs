@@ -1,0 +1,189 @@
+//! Copying a tree. The engine copies the arrays, groups and files; each volume and dataset adds
+//! what its kind needs.
+
+use std::collections::BTreeMap;
+
+use ambizarr::internal::{Advice, Nodes, Windows, copy_nodes, nodes_in_folders};
+use ambizarr::{CopyOptions, Error, Group, Node, Remedy, Result, Store, ensure, error};
+use ambizarr_mdio::Dataset;
+use ambizarr_ome::hierarchy::{self, VolumeCopy};
+use ambizarr_ome::{Layout, Volume};
+
+use crate::Tree;
+use crate::nodes::{groups, join, open_all, volumes};
+use crate::tree::no_levels;
+
+/// By the path of the volume.
+type VolumeCopies = BTreeMap<String, VolumeCopy>;
+
+impl Tree {
+    /// Copies all of it, with any files in it that are not Zarr's. The copy appears whole or not at
+    /// all, and every volume in it keeps its physical position.
+    ///
+    /// In a group, shapes and regions refer to the axes of the array that has the most. Other arrays
+    /// take them by dimension name, except that those with a single axis keep their small chunks.
+    pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
+        self.copy(destination, options, false)
+    }
+
+    /// Like [`copy_to`](Self::copy_to), but computes each volume's coarser levels from level 0.
+    pub fn copy_rebuilding_levels(
+        &self,
+        destination: &Store,
+        options: &CopyOptions,
+    ) -> Result<Self> {
+        self.copy(destination, options, true)
+    }
+
+    /// Gives a copy the chunks and shards of a layout. Only a volume has one.
+    pub fn lay_out(&self, layout: Layout, options: CopyOptions) -> Result<CopyOptions> {
+        match self {
+            Self::Volume(volume) => volume.lay_out(layout, options),
+            _ => Err(error!(InvalidInput, "{}: is no volume, and has no layout", self.store())
+                .suggest("give {} and {}", ["chunks", "shards"].map(Remedy::option))),
+        }
+    }
+
+    fn copy(
+        &self,
+        destination: &Store,
+        options: &CopyOptions,
+        rebuild_levels: bool,
+    ) -> Result<Self> {
+        match self {
+            Self::Array(array) if rebuild_levels => Err(no_levels(array.store())),
+            Self::Array(array) => array.copy_to(destination, options).map(Self::Array),
+            _ => copy_group(self.store(), destination, options, rebuild_levels)
+                .and_then(|()| Self::open(destination)),
+        }
+    }
+}
+
+fn copy_group(
+    source: &Store,
+    destination: &Store,
+    options: &CopyOptions,
+    rebuild_levels: bool,
+) -> Result<()> {
+    let mut nodes = open_all(&Group::open(source)?, members)?;
+    for (_, group) in groups(&nodes) {
+        if Dataset::describes(group) {
+            Dataset::from_group(group.clone())?.check_finished()?;
+        }
+        if !options.is_v2() {
+            hierarchy::check_convertible(group)?;
+        }
+    }
+    let volumes = plan_volumes(&nodes, options, rebuild_levels)?;
+    for (path, plan) in &volumes {
+        let (volume, copied) = (plan.source(), plan.windows(false)?.len());
+        volume.paths()[copied..].iter().for_each(|level| _ = nodes.remove(&join(path, level)));
+        let group = volume.group().with_attributes(plan.attributes(options.is_padded())?);
+        nodes.insert(path.clone(), Node::Group(group));
+    }
+    let windows = |pad| {
+        let mut windows = Windows::new();
+        for (path, plan) in &volumes {
+            let own = plan.windows(pad)?.into_iter();
+            windows.extend(own.map(|(level, window)| (join(path, level), window)));
+        }
+        Ok(windows)
+    };
+    let finish = |draft: &Store| {
+        for (path, plan) in &volumes {
+            finish_volume(plan, &draft.below(path)?, options)?;
+        }
+        groups(&nodes)
+            .try_for_each(|(path, group)| finish_group(group, &draft.below(path)?, options))
+    };
+    copy_nodes(&nodes, destination, options, windows, finish)
+        .map_err(|error| redirect_remedy(&volumes, error))
+}
+
+/// A node may lie in a folder that is no group, and a copy must not lose it.
+fn members(group: &Group) -> Result<Nodes> {
+    let mut members = hierarchy::members(group)?;
+    members.extend(nodes_in_folders(group.store(), &members)?);
+    Ok(members)
+}
+
+fn plan_volumes(
+    nodes: &Nodes,
+    options: &CopyOptions,
+    rebuild_levels: bool,
+) -> Result<VolumeCopies> {
+    let (source, volumes) = (nodes[""].store(), volumes(nodes)?);
+    ensure!(
+        !rebuild_levels || !volumes.is_empty(),
+        InvalidInput,
+        "{source}: holds no volume, and has no levels"
+    );
+    for (_, group) in groups(nodes).filter(|_| options.has_region() && !volumes.contains_key("")) {
+        ensure!(
+            !Volume::describes(group) && !group.attributes().contains_key("multiscales"),
+            InvalidInput,
+            "{source}: a region is cut from one volume, such as {}",
+            group.store()
+        );
+    }
+    // At the edge of a region, the coarser levels hold what lies outside it.
+    let rebuilds = rebuild_levels || options.has_region();
+    let mut plans = VolumeCopies::new();
+    // An image sorts before its labels.
+    for (path, volume) in volumes {
+        let folder = path.rsplit_once('/').map(|split| split.0);
+        let image = plans.iter().find(|(above, _)| folder == Some(&join(above, "labels")));
+        let bounds = volume.levels()[0].bounds().clone();
+        let plan = match image {
+            Some((_, image)) => image.of_label(volume, options.has_region())?,
+            None if path.is_empty() => {
+                let kept = options.kept(&bounds).map_err(|error| error.at(source))?;
+                VolumeCopy::new(volume, kept, rebuilds)?
+            }
+            None => VolumeCopy::new(volume, bounds, rebuilds)?,
+        };
+        plans.insert(path, plan);
+    }
+    Ok(plans)
+}
+
+fn finish_volume(plan: &VolumeCopy, copy: &Store, options: &CopyOptions) -> Result<()> {
+    let torn = plan.finish(copy, options)?;
+    if torn > 0 {
+        options.note(Advice::new(format_args!(
+            "{}: a writer was at work on {torn} of its sections; the copy leaves out the tiles that \
+             were being drawn",
+            plan.source().store()
+        )));
+    }
+    Ok(())
+}
+
+fn finish_group(source: &Group, copy: &Store, options: &CopyOptions) -> Result<()> {
+    if options.has_region() && Dataset::describes(source) {
+        Dataset::open(copy)?.recount()?;
+    }
+    for name in hierarchy::named_files(source).into_iter().filter(|_| source.store().is_unlisted())
+    {
+        let bytes = source.store().get(name)?;
+        copy.update(name, |_| Ok(bytes.clone()))?;
+    }
+    if options.is_v2() && source.attributes().contains_key("ome") {
+        Group::open(copy)?.update_attributes(|attributes| {
+            *attributes = hierarchy::as_version_0_4(std::mem::take(attributes));
+            Ok(())
+        })?;
+    }
+    Ok(())
+}
+
+/// A level cannot be resized alone, so advice to resize one becomes advice to repair its volume.
+fn redirect_remedy(volumes: &VolumeCopies, error: Error) -> Error {
+    let [Remedy::Resize { path, .. }] = error.remedies() else { return error };
+    let owns =
+        |volume: &&Volume| volume.levels().iter().any(|own| own.store().to_string() == *path);
+    match volumes.values().map(VolumeCopy::source).find(owns) {
+        Some(volume) => Volume::redirect_remedy(volume.store(), error),
+        None => error,
+    }
+}

@@ -1,0 +1,89 @@
+//! What lies in a tree beside its arrays and groups: RO-Crate metadata, tables, OME-XML, a README.
+
+use crate::group::{Node, Nodes};
+use crate::metadata::document::{NAME, V2_ATTRIBUTES, V2_LISTING, V2_NAMES, WORK};
+use crate::metadata::v2_keys::looks_like_a_chunk;
+use crate::store::{Entry, First, Piece, Store, join};
+use crate::support::parallel;
+use crate::{Result, ensure};
+
+/// Deeper than this, folders are taken for a loop of links.
+const MAX_DEPTH: usize = 32;
+/// A smaller file is never shared, since people edit such files in place.
+const MIN_SHARED_BYTES: u64 = 16 << 20;
+
+/// What one node's folder holds besides the node and its members, by path.
+#[derive(Default)]
+struct Extras {
+    /// With their sizes.
+    files: Vec<(String, u64)>,
+    /// The folders that are nodes.
+    nodes: Vec<String>,
+}
+
+impl Extras {
+    /// Looks at the entries of `store` that are not `known`, and at all that is below them.
+    fn find(store: &Store, known: impl Fn(&str) -> bool) -> Result<Self> {
+        let mut found = Self::default();
+        if !store.is_unlisted() {
+            let mut entries = store.list("", false)?;
+            entries.retain(|entry| !known(&entry.name));
+            found.add(store, "", entries)?;
+        }
+        Ok(found)
+    }
+
+    fn add(&mut self, store: &Store, folder: &str, entries: Vec<Entry>) -> Result<()> {
+        let is_shallow = folder.split('/').count() <= MAX_DEPTH;
+        ensure!(is_shallow, Unsupported, "{store}: nests folders over {MAX_DEPTH} deep");
+        for entry in entries.into_iter().filter(|entry| !is_reserved(&entry.name)) {
+            let path = join(folder, &entry.name);
+            if let Some(size) = entry.size {
+                self.files.push((path, size));
+                continue;
+            }
+            let inner = store.list(&path, false)?;
+            let has = |name: &str| inner.iter().any(|entry| entry.name == name);
+            if has(NAME) || V2_NAMES.into_iter().any(has) {
+                self.nodes.push(path);
+            } else if !has(WORK) {
+                self.add(store, &path, inner)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a name is that of Zarr's metadata, or of our own records and work.
+fn is_reserved(name: &str) -> bool {
+    [NAME, V2_ATTRIBUTES, V2_LISTING].contains(&name)
+        || V2_NAMES.contains(&name)
+        || name.starts_with(".ambizarr")
+        || name == "ambizarr-ingest"
+}
+
+/// Opens the nodes that lie below the group at `store` in folders that are not among its `members`.
+pub fn nodes_in_folders(store: &Store, members: &Nodes) -> Result<Nodes> {
+    let found = Extras::find(store, |name| members.contains_key(name))?.nodes.into_iter();
+    found.map(|path| Ok((path.clone(), Node::open(&store.child(&path)?)?))).collect()
+}
+
+/// Gives `copy` the files that lie in the node at `path` but are no part of Zarr.
+pub(super) fn copy_files(nodes: &Nodes, path: &str, copy: &Store, link: bool) -> Result<()> {
+    let source = nodes[path].store();
+    let is_known = |name: &str| match nodes[path] {
+        Node::Array(_) => name == "c" || looks_like_a_chunk(name),
+        Node::Group(_) => nodes.contains_key(&join(path, name)),
+    };
+    let files = Extras::find(source, is_known)?.files;
+    let largest = files.iter().map(|file| file.1).max().unwrap_or(0);
+    parallel::for_each(copy.concurrency(largest), files.iter(), |(name, size)| {
+        if link && *size >= MIN_SHARED_BYTES {
+            copy.share(source, name, name)?;
+            return copy.flush_shared(std::iter::once(name.clone()));
+        }
+        let Some(file) = source.open_object(name, First::Whole)? else { return Ok(()) };
+        let bytes = file.read(0..file.size()).map_err(|error| error.at(source.locate(name)))?;
+        copy.put(name, vec![Piece::New(bytes)])
+    })
+}

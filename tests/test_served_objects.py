@@ -1,0 +1,114 @@
+"""What `serve` and `zarr_store` hand to readers: tags, codecs, old snapshots and messages."""
+
+import json
+import sys
+from pathlib import Path
+
+import ambizarr as az
+import numcodecs
+import numpy as np
+import pytest
+import tensorstore as ts
+import zarr
+from support import ask, document, equal, need, noise, running, served
+
+pytestmark = pytest.mark.filterwarnings("ignore:Numcodecs codecs")
+
+
+def test_every_route_tags_what_it_holds():
+    array = az.create_array("a", (1, 8), "uint8", (1, 8), compressor="none")
+    array[...] = noise((1, 8))
+    with served("a") as urls:
+        routes = ["0/zarr/c/0/0", "0/zarr2/0/0", "0/values/?0:1,0:8", "0/exact/?0:1,0:8"]
+        routes = [urls["viewer"] + route for route in [*routes, "0/stored/?1@0:1,0:8", "state"]]
+        tags = [ask(route)[1]["etag"] for route in routes]
+
+        def statuses(**asked):
+            each = ({name: own or tag for name, own in asked.items()} for tag in tags)
+            return {ask(route, **own)[0] for route, own in zip(routes, each, strict=True)}
+
+        assert statuses(if_none_match=None) == {304} and statuses(if_match=None) == {200}
+        assert statuses(if_range=None, range="bytes=0-0") == {206}
+        array[...] = noise((1, 8), seed=1) * (np.arange(8) > 0)
+        array.attrs["changed"] = True
+        assert statuses(if_none_match=None) == {200} and statuses(if_match=None) == {412}
+        assert statuses(if_range=None, range="bytes=0-0") == {200}
+
+
+def test_ranges_beyond_the_ordinary():
+    az.create_array("a", 8, "uint8", 8, compressor="none", checksum=False)[:] = range(8)
+    with served("a") as urls:
+        chunk = f"{urls['zarr']}/c/0"
+        for part in ["-99", "0-1,4-5", "5-2", "x", f"0-{2**64 - 1}"]:
+            assert ask(chunk, range=f"bytes={part}")[2] == bytes(range(8)), part
+        for part in ["-0", "8-9", f"{2**64 - 1}-"]:
+            status, headers, _ = ask(chunk, range=f"bytes={part}")
+            assert (status, headers["content-range"]) == (416, "bytes */8"), part
+
+
+FOREIGN = {
+    "zlib": numcodecs.Zlib(),
+    "bz2": numcodecs.BZ2(),
+    "lz4": numcodecs.LZ4(),
+    "fletcher32": numcodecs.Fletcher32(),
+    "shuffle": numcodecs.Shuffle(4),
+    "delta": numcodecs.Delta("<f4"),
+    "bitround": numcodecs.BitRound(12),
+    "pcodec": numcodecs.PCodec(),
+    "gzip-at-no-level": numcodecs.GZip(-1),
+}
+
+
+def test_codecs_that_are_not_standard_are_decoded():
+    model, root = noise((6, 5), "float32"), zarr.create_group("g", zarr_format=2)
+    for name, codec in FOREIGN.items():
+        root.create_array(name, data=model, chunks=(4, 4), filters=[codec], compressors=None)
+    az.upgrade("g")
+    inner = zarr.codecs.ShardingCodec(chunk_shape=(1, 2))
+    zarr.create_array("g/nested", data=model, chunks=(2, 4), shards=(4, 4), serializer=inner)
+    az.create_array("g/zfp", (6, 5), "float32", (4, 4), compressor="zfp:0.0001")[...] = model
+    az.create_array("g/ours", (6, 5), "float32", (4, 4))[...] = model
+    view = zarr.open_group(az.zarr_store("g"), mode="r")
+    with served("g") as urls:
+        for name in [*FOREIGN, "nested", "zfp", "ours"]:
+            shown = ts.open({"driver": "zarr3", "kvstore": f"{urls['zarr']}/{name}/"}).result()
+            for found in [shown.read().result(), view[name][...]]:
+                np.testing.assert_allclose(found, model, atol=1e-4, err_msg=name)
+            codecs = json.loads(ask(f"{urls['zarr']}/{name}/zarr.json")[2])["codecs"]
+            assert codecs == document("g/ours")["codecs"][: None if name == "ours" else 1]
+
+
+def test_changes_of_bounds_take_little_memory_and_old_urls_stay():
+    need(sys.platform == "linux", "it reads /proc")
+    volume = az.create_volume("v", levels=4, sync=False)
+    volume.write(model := noise((2, 16, 16)), (0, 0, 0))
+    with running("serve", "v", "--json") as process:
+        viewer = json.loads(process.stdout.readline())["viewer"]
+
+        def resident_after(changes):
+            for _ in range(changes):
+                volume.grow("z", before=1)
+                ask(viewer + "state")
+            return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * 4096
+
+        settled = resident_after(40)
+        assert resident_after(160) - settled < 160 * 20_000
+        for number in [0, 7, 200]:
+            for route in ["zarr", "zarr2"]:
+                level = zarr.open_group(f"{viewer}{number}/{route}", mode="r")["0"]
+                equal(level[number:], model)
+        assert json.loads(ask(f"{viewer}7/stored/?0@-7:2,0:16,0:16")[2]) == [[0, 2, "stored"]]
+        assert ask(f"{viewer}201/zarr/zarr.json")[0] == 404
+
+
+def test_a_client_is_told_of_no_local_folder(tmp_path):
+    path = tmp_path / "patient-7" / "v"
+    az.create_volume(path, levels=1).write(noise((2, 8, 8)), (0, 0, 0))
+    with served(path) as urls:
+        routes = ["state", "0/zarr/zarr.json", "0/zarr2/.zmetadata", "0/values/0?9:99,0:1,0:1"]
+        replies = [ask(urls["viewer"] + route) for route in routes]
+        az.open_volume(path, "r+").trim("z", before=1)
+        replies.append(ask(f"{urls['zarr']}/0/c/0/0/0"))
+        assert replies[-1][0] == 409 and replies[-1][2].startswith(b"v/0: ")
+        assert ask(f"{urls['zarr']}/0/ambizarr-ingest/0.json")[0] == 404
+        assert not any(b"patient-7" in reply[2] for reply in replies)
