@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _native, _values
 from ._cluster import store_with
+from ._listening import Progress, printing
 from ._location import Location, PathLike, StorageOptions
-from ._progress import Progress, reporting
 
 
 @dataclass(frozen=True)
@@ -93,32 +92,23 @@ def copy(
     """
     place = Location.of(dest, "r+", sync, storage_options)
     is_unsharded = isinstance(shards, str) and shards.lower() == "none"
-    notices: list[str] = []
-    with reporting(progress, "blocks") as report:
-        options = {
-            "chunks": _values.optional_integers(chunks, "chunks", 1),
-            "shards": [] if is_unsharded else _values.optional_integers(shards, "shards", 1),
-            "compressor": compressor,
-            "form": form,
-            "layout": layout,
-            "memory": memory,
-            "link": link,
-            "pad": pad,
-            "region": None if region is None else _sides(region),
-            "zarr_format": zarr_format,
-            "listener": notices.append,
-            "rebuild_levels": rebuild_levels,
-            "overwrite": overwrite,
-            "progress": report,
-        }
-        kind = _native.copy(
-            Location.of(source, "r", sync, storage_options).store,
-            store_with(client, place),
-            options,
-        )
-    for notice in notices:
-        print(f"note: {notice}", file=sys.stderr)
-    return CopyReport(str(place.store), kind, tuple(notices))
+    options = {
+        "chunks": _values.optional_integers(chunks, "chunks", 1),
+        "shards": [] if is_unsharded else _values.optional_integers(shards, "shards", 1),
+        "compressor": compressor,
+        "form": form,
+        "layout": layout,
+        "memory": memory,
+        "link": link,
+        "pad": pad,
+        "region": None if region is None else _sides(region),
+        "zarr_format": zarr_format,
+        "rebuild_levels": rebuild_levels,
+        "overwrite": overwrite,
+    }
+    stores = Location.of(source, "r", sync, storage_options).store, store_with(client, place)
+    kind, notices = printing(lambda: _native.copy(*stores, options), progress)
+    return CopyReport(str(place.store), kind, notices)
 
 
 def _sides(region: Any) -> list[tuple[int | None, int | None]]:

@@ -3,7 +3,7 @@ use ambizarr::{CopyOptions, Problem};
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
-use crate::bridge::{byte_count, call, parsed, raise, released, reporter, value};
+use crate::bridge::{byte_count, parsed, raise, released, value};
 use crate::store::Store;
 
 #[derive(FromPyObject)]
@@ -20,10 +20,8 @@ pub struct Copying<'py> {
     pad: bool,
     region: Option<Vec<(Option<i64>, Option<i64>)>>,
     zarr_format: u8,
-    listener: Py<PyAny>,
     rebuild_levels: bool,
     overwrite: bool,
-    progress: Option<Py<PyAny>>,
 }
 
 /// Gives the kind of the copy.
@@ -44,9 +42,7 @@ pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResul
         .link(given.link)
         .pad(given.pad)
         .maybe(given.region, CopyOptions::region)
-        .on_notice(move |notice| call(&given.listener, (notice.worded(crate::wording::word),)))
-        .overwrite(given.overwrite)
-        .maybe(given.progress.map(reporter), CopyOptions::on_progress);
+        .overwrite(given.overwrite);
     let copy = if given.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
     released(py, || Ok(copy(&tree, &dest.0, &options)?.kind().to_owned()))
 }

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use ambizarr::internal::{Advice, Nodes, Windows, copy_nodes, nodes_in_folders};
+use ambizarr::internal::{Nodes, Windows, copy_nodes, nodes_in_folders, notify};
 use ambizarr::{CopyOptions, Error, Group, Node, Remedy, Result, Store, ensure, error};
 use ambizarr_mdio::Dataset;
 use ambizarr_ome::hierarchy::{self, VolumeCopy};
@@ -150,11 +150,11 @@ fn plan_volumes(
 fn finish_volume(plan: &VolumeCopy, copy: &Store, options: &CopyOptions) -> Result<()> {
     let torn = plan.finish(copy, options)?;
     if torn > 0 {
-        options.note(Advice::new(format_args!(
+        notify::notice(format!(
             "{}: a writer was at work on {torn} of its sections; the copy leaves out the tiles that \
              were being drawn",
             plan.source().store()
-        )));
+        ));
     }
     Ok(())
 }

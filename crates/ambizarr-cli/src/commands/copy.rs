@@ -79,9 +79,7 @@ impl Copy {
             .maybe(self.region.as_deref(), |options, spans| {
                 options.region(spans.iter().map(|span| span.sides()))
             })
-            .on_notice(|notice| output::warn("note", notice.worded(crate::wording::word)))
-            .overwrite(self.overwrite)
-            .on_progress(|done, total| output::progress("blocks", done, total));
+            .overwrite(self.overwrite);
         let copy = if self.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
         crate::signals::interruptible(|| copy(&tree, &dest, &options))?;
         say(format_args!("{source}: copied to {dest}"));

@@ -28,6 +28,7 @@ pub(crate) struct Settled {
 pub(crate) struct PublicNames(HashMap<String, String>);
 
 impl PublicNames {
+    #[expect(dead_code, reason = "the ingest is being rewritten")]
     pub fn add(&mut self, name: &str) {
         let public = public_name(name);
         if public != name {
@@ -47,6 +48,7 @@ impl PublicNames {
 
 impl<'a> Records<'a> {
     /// These records, read with the `names` that a copy has left out of them.
+    #[expect(dead_code, reason = "the ingest is being rewritten")]
     pub fn knowing(self, names: &'a PublicNames) -> Self {
         Self { names: Some(names), ..self }
     }

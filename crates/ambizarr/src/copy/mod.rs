@@ -19,6 +19,7 @@ use crate::array::Array;
 use crate::group::{Group, Node, Nodes, OWN_RULES, arrays, principal_dimensions};
 use crate::hierarchy;
 use crate::store::Store;
+use crate::support::notify;
 use crate::support::remedy::Advice;
 use crate::{Remedy, Result, ensure};
 
@@ -34,6 +35,16 @@ impl Array {
 /// Copies these nodes. `own_windows` gives, with padding or without, the windows of arrays that
 /// follow rules of their own. `finish` may change the copy before it appears, while it is still v3.
 pub fn copy_nodes(
+    nodes: &Nodes,
+    destination: &Store,
+    options: &CopyOptions,
+    own_windows: impl Fn(bool) -> Result<Windows>,
+    finish: impl FnOnce(&Store) -> Result<()>,
+) -> Result<()> {
+    options.listener.during(|| copy(nodes, destination, options, own_windows, finish))
+}
+
+fn copy(
     nodes: &Nodes,
     destination: &Store,
     options: &CopyOptions,
@@ -69,7 +80,7 @@ pub fn copy_nodes(
         if layout.bounds != *array.bounds() || layout.grid.origin() != array.origin() {
             moved.push(path);
         }
-        copies.push((path, array, builder, padding::plan(path, array, window, options)?));
+        copies.push((path, array, builder, padding::plan(path, array, window)?));
     }
     let mut tally = Tally::default();
     let fill = |draft: &Store| {
@@ -103,7 +114,7 @@ pub fn copy_nodes(
         let could_pad = options.is_plain() && !options.pad && tally.rewritten > 0;
         let padded = could_pad.then(|| windows_with(true).ok()).flatten();
         let gain = padded.map(|padded| windows::gain(nodes, &windows, &padded, options));
-        options.note(report(tally, gain.transpose()?.unwrap_or(0)));
+        notify::notice(report(tally, gain.transpose()?.unwrap_or(0)));
     }
     Ok(())
 }

@@ -1,13 +1,9 @@
 //! What a copy does differently from its source.
 
-use std::fmt;
-use std::sync::Arc;
-
 use crate::codec::Compressor;
 use crate::geometry::Region;
 use crate::metadata::Form;
-use crate::support::progress::Progress;
-use crate::support::remedy::Advice;
+use crate::support::notify::Listener;
 use crate::{Remedy, Result, ensure, error};
 
 /// What a copy does differently from its source.
@@ -36,17 +32,7 @@ pub struct CopyOptions {
     pub(super) memory: Option<u64>,
     region: Option<Vec<(Option<i64>, Option<i64>)>>,
     zarr_format: Option<u8>,
-    pub(super) progress: Progress,
-    listener: Listener,
-}
-
-#[derive(Clone, Default)]
-struct Listener(Option<Arc<dyn Fn(Advice) + Send + Sync>>);
-
-impl fmt::Debug for Listener {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Listener").finish_non_exhaustive()
-    }
+    pub(super) listener: Listener,
 }
 
 impl CopyOptions {
@@ -77,7 +63,7 @@ impl CopyOptions {
 
     /// Reports the steps done, and their total, for the array being copied.
     pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
-        Self { progress: Progress::new(report), ..self }
+        Self { listener: self.listener.on_progress(move |at| report(at.done, at.total)), ..self }
     }
 
     /// Shares stored objects with the source wherever the two grids agree: as hard links on a disk,
@@ -105,12 +91,6 @@ impl CopyOptions {
     /// 3, or 2 for a copy that is plain and unsharded.
     pub fn zarr_format(self, version: u8) -> Self {
         Self { zarr_format: Some(version), ..self }
-    }
-
-    /// Calls `listener` with what the user should know, such as how much could be linked.
-    #[doc(hidden)]
-    pub fn on_notice(self, listener: impl Fn(Advice) + Send + Sync + 'static) -> Self {
-        Self { listener: Listener(Some(Arc::new(listener))), ..self }
     }
 
     /// Whether the copy is Zarr v2.
@@ -149,11 +129,6 @@ impl CopyOptions {
 
     pub(super) fn is_plain(&self) -> bool {
         self.form == Some(Form::Plain) || self.is_v2()
-    }
-
-    /// Tells the caller what the user should know.
-    pub fn note(&self, notice: Advice) {
-        self.listener.0.iter().for_each(|listener| listener(notice.clone()));
     }
 
     pub(super) fn check(&self) -> Result<()> {

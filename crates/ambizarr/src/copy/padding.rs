@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
+use super::Window;
 use super::transfer::Transfer;
-use super::{CopyOptions, Window};
 use crate::array::Array;
 use crate::dtype::{DataType, parse_fill};
 use crate::geometry::Region;
 use crate::support::member::Member;
-use crate::support::remedy::Advice;
+use crate::support::notify;
 use crate::{Remedy, Result, error};
 
 const BLOCK_BYTES: u64 = 64 << 20;
@@ -21,12 +21,7 @@ pub(super) enum Padding {
     Continued(Vec<u8>),
 }
 
-pub(super) fn plan(
-    path: &str,
-    array: &Array,
-    window: &Window,
-    options: &CopyOptions,
-) -> Result<Padding> {
+pub(super) fn plan(path: &str, array: &Array, window: &Window) -> Result<Padding> {
     if window.span == window.kept {
         return Ok(Padding::Fill);
     }
@@ -51,7 +46,7 @@ pub(super) fn plan(
         (None, Some([fill])) if !fill.is_nan() && !window.is_an_image => {
             let store = array.store();
             let text = format!("{store}: names no missing value, so its padding reads as {fill}");
-            options.note(Advice::new(text));
+            notify::notice(text);
             Padding::Fill
         }
         _ => Padding::Fill,

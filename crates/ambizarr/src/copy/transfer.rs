@@ -14,7 +14,7 @@ use crate::geometry::{Dims, Grid, Region};
 use crate::objects::{Edit, retry_if_replaced};
 use crate::store::workers::part;
 use crate::store::{Sharing, Store};
-use crate::support::parallel;
+use crate::support::{notify, parallel};
 use crate::{ErrorKind, Result};
 
 /// The most decoded data in one step of a copy, unless a single chunk is larger.
@@ -140,7 +140,7 @@ impl Transfer<'_> {
                 }
                 Way::Recode => copy.write_bytes(self.forth(&part), &source.read_bytes(part)?)?,
             }
-            self.options.progress.report(done.fetch_add(1, Relaxed) + 1, cells.len() as u64);
+            notify::progress("blocks", done.fetch_add(1, Relaxed) + 1, cells.len() as u64);
             Ok(tally)
         })?;
         if way == Way::Share {
