@@ -65,8 +65,12 @@ impl Ingest {
             };
             bridge::call(&given.listener, told);
         };
-        let gather =
-            given.gather.as_deref().map(ambizarr_ome::duration).transpose().map_err(raise)?;
+        let gather = given
+            .gather
+            .as_deref()
+            .map(ambizarr_image::units::duration)
+            .transpose()
+            .map_err(raise)?;
         let ingest = (given.step.into_iter())
             .fold(Ingest::new(sources), |ingest, (field, step)| ingest.step(field, step))
             .maybe(given.positions, Ingest::positions)

@@ -33,7 +33,7 @@ pub struct Description {
 
 impl Description {
     pub fn options(self) -> PyResult<VolumeOptions> {
-        let time_step = self.time_step.as_deref().map(ambizarr_ome::duration);
+        let time_step = self.time_step.as_deref().map(ambizarr_image::units::duration);
         Ok(VolumeOptions::default()
             .maybe(self.voxel_size, VolumeOptions::voxel_size)
             .maybe(self.unit.as_deref(), VolumeOptions::unit)

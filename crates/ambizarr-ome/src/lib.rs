@@ -16,19 +16,14 @@
 //! # Ok::<(), ambizarr::Error>(())
 //! ```
 
-mod formats;
+mod images;
 mod ingest;
 mod placement;
 mod provenance;
 mod render;
 mod roles;
-mod units;
 mod volume;
 
-#[doc(hidden)]
-pub use formats::{NpyFile, export};
 pub use ingest::{Event, Ingest, Order, Report};
 pub use placement::Blend;
-#[doc(hidden)]
-pub use units::duration;
 pub use volume::{Downsample, Layout, Volume, VolumeOptions, hierarchy};

@@ -1,7 +1,8 @@
 //! The array that is meant when a tree's elements are read or written.
 
 use ambizarr::{Array, Error, Group, Result, error};
-use ambizarr_ome::{NpyFile, Volume};
+use ambizarr_image::NpyFile;
+use ambizarr_ome::Volume;
 
 use crate::Tree;
 use crate::tree::no_levels;

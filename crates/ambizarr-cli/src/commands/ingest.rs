@@ -56,7 +56,7 @@ pub struct Ingest {
     #[arg(long, value_name = "RRGGBB,...")]
     channel_colors: Option<List<String>>,
     /// As in 30s or 5min [default: what the files say]
-    #[arg(long, value_name = "TIME", value_parser = ambizarr_ome::duration)]
+    #[arg(long, value_name = "TIME", value_parser = ambizarr_image::units::duration)]
     time_step: Option<f64>,
     /// [default: what the files say, or else 1,1,1]
     #[arg(long, value_name = "Z,Y,X", value_parser = args::zyx::<f64>)]
@@ -96,7 +96,7 @@ pub struct Ingest {
     #[arg(long)]
     watch: bool,
     /// Hold arrivals for up to this long, as in 10min, or until they fill a layer of shards
-    #[arg(long, value_name = "TIME", requires = "watch", value_parser = ambizarr_ome::duration)]
+    #[arg(long, value_name = "TIME", requires = "watch", value_parser = ambizarr_image::units::duration)]
     gather: Option<f64>,
     /// Print where each image would go and what the volume would be, and write nothing
     #[arg(long, conflicts_with = "watch")]

@@ -48,7 +48,9 @@ impl Read {
         }))?;
         let dropped: Vec<_> =
             (0..spans.len()).filter(|&axis| matches!(spans[axis], Span::One(_))).collect();
-        let export = || ambizarr_ome::export(&array, volume, &region, &dropped, &self.out);
+        let calibration =
+            volume.map(|volume| volume.calibration(self.level.unwrap_or(0))).unwrap_or_default();
+        let export = || ambizarr_image::export(&array, &calibration, &region, &dropped, &self.out);
         if let Some(notice) = crate::signals::interruptible(export)? {
             output::warn("note", notice);
         }

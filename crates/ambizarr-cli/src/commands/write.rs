@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use ambizarr::{Change, Remedy, Result};
-use ambizarr_ome::{NpyFile, Volume};
+use ambizarr_image::NpyFile;
+use ambizarr_ome::Volume;
 
 use crate::args::{List, NewForm, Writing};
 use crate::change;

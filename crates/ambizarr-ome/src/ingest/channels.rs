@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ambizarr::{Remedy, Result, ensure, error};
+use ambizarr_image::MOST_CHANNELS;
 
 use super::drawing::Drawing;
 use super::layouts::Channel;
@@ -10,7 +11,6 @@ use super::names::Natural;
 use super::place::Start;
 use super::run::Run;
 use crate::Volume;
-use crate::formats::MOST_CHANNELS;
 use crate::volume::Sighting;
 
 impl Run<'_> {

@@ -2,12 +2,12 @@
 
 use ambizarr::internal::Advice;
 use ambizarr::{Change, Form, Region, Remedy, Result, Store, ensure};
+use ambizarr_image::ImageMetadata;
+use ambizarr_image::units::{convert, tidy};
 
 use super::plan::Plan;
 use super::run::Run;
 use super::tile::Tile;
-use crate::formats::About;
-use crate::units::{convert, tidy};
 use crate::{Volume, VolumeOptions};
 
 impl Run<'_> {
@@ -181,7 +181,7 @@ impl Run<'_> {
         else {
             return;
         };
-        let size = |about: &About| Some(convert(about.voxel[2]?, about.unit?, unit));
+        let size = |about: &ImageMetadata| Some(convert(about.voxel[2]?, about.unit?, unit));
         let differs = |tile: &'_ Tile| {
             size(&tile.pixels.opened.image.about).filter(|size| {
                 (size / own - 1.0).abs() > 0.01

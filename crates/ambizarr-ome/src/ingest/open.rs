@@ -7,11 +7,12 @@ use std::sync::Arc;
 use ambizarr::internal::Spares;
 use ambizarr::internal::{Advice, parallel};
 use ambizarr::{ErrorKind, Remedy, Result, error};
+use ambizarr_image::Reading;
+use ambizarr_image::formats::is_index;
 
 use super::run::Run;
 use super::sources::{Source, file_name};
 use super::tile::{File, Opened};
-use crate::formats::{Reading, is_index};
 
 impl Run<'_> {
     pub fn open(&mut self, mut sources: Vec<Source>) -> Result<Vec<File>> {

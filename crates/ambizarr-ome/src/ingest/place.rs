@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 
 use ambizarr::internal::Advice;
 use ambizarr::{Remedy, Result, ensure, error};
+use ambizarr_image::Image;
 
 use super::layouts::Channel;
 use super::names::{Fields, Guess, Named, commonest_kind, guess};
 use super::run::Run;
 use super::tile::{File, Tile};
-use crate::formats::Image;
 use crate::placement::Placement;
 
 /// The tiles of some files, and the axes that they call for.
@@ -36,7 +36,7 @@ pub(super) struct Start<'f> {
 impl File {
     pub fn named(&self) -> Named<'_> {
         let image = &self.opened.image;
-        let is_old_kind = crate::formats::stem(&self.source.name).is_some_and(|stem| {
+        let is_old_kind = ambizarr_image::formats::stem(&self.source.name).is_some_and(|stem| {
             ["png", "tif", "tiff", "btf", "tf8", "jpg", "jpeg", "npy"]
                 .contains(&self.source.name[stem.len() + 1..].to_lowercase().as_str())
         });

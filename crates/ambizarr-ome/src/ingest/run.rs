@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use ambizarr::internal::input::Inputs;
 use ambizarr::internal::{Advice, Draft, files};
 use ambizarr::{DataType, Error, ErrorKind, Node, Remedy, Result, Store, ensure, error};
+use ambizarr_image::Reading;
 
 use super::layouts::Table;
 use super::names::Naming;
 use super::plan::Plan;
 use super::sources::Source;
 use super::{Event, Ingest, Report};
-use crate::formats::Reading;
 use crate::roles::SectionAt;
 use crate::{Blend, Downsample, Volume};
 

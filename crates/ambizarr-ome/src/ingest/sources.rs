@@ -7,11 +7,11 @@ use std::sync::Arc;
 use ambizarr::internal::input::{Input, absolute};
 use ambizarr::internal::{Advice, parallel};
 use ambizarr::{Error, Remedy, Result, ensure, error};
+use ambizarr_image::formats::{self, is_zarr};
+use ambizarr_image::units::convert;
 
 use super::layouts::Row;
 use super::run::Run;
-use crate::formats::{self, Image, is_zarr};
-use crate::units::convert;
 
 /// Deeper than this, folders are taken for a loop of links.
 const DEEPEST: usize = 32;
@@ -133,7 +133,7 @@ impl Run<'_> {
             .or(self.volume.as_ref())
             .and_then(|volume| Some((*volume.voxel_size().last_chunk()?, volume.unit()?)));
         let of_image = || {
-            Image::open(&self.inputs.at(image), &self.reading)
+            crate::images::open(&self.inputs.at(image), &self.reading)
                 .ok()
                 .and_then(|own| Some(([own.about.voxel[1]?, own.about.voxel[2]?], own.about.unit?)))
         };

@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 
 use ambizarr::internal::input::{Input, absolute, is_url};
 use ambizarr::{Region, Result, ensure, error};
+use ambizarr_image::{Image, Reading, Section};
 
 use super::sources::Source;
-use crate::formats::{Image, Reading, Section};
 use crate::placement::Placement;
 use crate::provenance::{Placed, Stamp, checksum};
 use crate::roles::SectionAt;
@@ -53,7 +53,7 @@ impl Opened {
     pub fn new(path: &Input, reading: &Reading) -> Result<Self> {
         // Stamped first, so that a file which changes while it is read is seen to have changed.
         let mut files = HashMap::from([(path.to_path_buf(), (Stamp::of(path)?, OnceLock::new()))]);
-        let image = Image::open(path, reading)?;
+        let image = crate::images::open(path, reading)?;
         for file in image.sections.iter().flat_map(Section::files) {
             if !files.contains_key(file) {
                 files.insert(file.to_owned(), (Stamp::of(&path.at(file))?, OnceLock::new()));

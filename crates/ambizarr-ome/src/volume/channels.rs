@@ -2,24 +2,14 @@
 
 use std::ops::Range;
 
-use ambizarr::{DataType, JsonObject, Result, ensure};
+use ambizarr::{JsonObject, Result};
+use ambizarr_image::Channel;
 use serde_json::{Value, json};
 
 use super::{Settings, Volume};
 
 /// Colours for channels that have none, the first few told apart by colour-blind readers too.
 const PALETTE: [&str; 7] = ["00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF", "FFFFFF"];
-const NAMED_COLOURS: [&str; 7] = ["green", "magenta", "cyan", "yellow", "red", "blue", "white"];
-
-/// What is known of a channel.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Channel {
-    pub name: Option<String>,
-    /// As `RRGGBB`.
-    pub colour: Option<String>,
-    /// The values that show as black, and as the full colour.
-    pub window: Option<[f64; 2]>,
-}
 
 /// What an ingest has learnt of a channel.
 #[derive(Clone, Debug, Default)]
@@ -36,34 +26,6 @@ impl Sighting {
     /// Whether it has a name or a colour.
     pub fn is_told(&self) -> bool {
         [&self.given, &self.found].iter().any(|own| own.name.is_some() || own.colour.is_some())
-    }
-}
-
-impl Channel {
-    /// Red, green, blue, and an opacity.
-    pub fn rgb(data_type: &DataType) -> Vec<Self> {
-        let window = (*data_type == DataType::UInt8).then_some([0.0, 255.0]);
-        let channel = |(name, colour): (&str, &str)| Self {
-            name: Some(name.into()),
-            colour: Some(colour.into()),
-            window,
-        };
-        [("Red", "FF0000"), ("Green", "00FF00"), ("Blue", "0000FF"), ("Alpha", "FFFFFF")]
-            .map(channel)
-            .into()
-    }
-
-    /// A colour as people write it.
-    pub fn colour(text: &str) -> Result<String> {
-        let named = NAMED_COLOURS.iter().position(|name| name.eq_ignore_ascii_case(text.trim()));
-        let digits = named.map_or(text.trim().trim_start_matches('#'), |at| PALETTE[at]);
-        let is_sound = digits.len() == 6 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
-        ensure!(
-            is_sound,
-            InvalidInput,
-            "`{text}` is not a colour; write six hexadecimal digits, as in 00FF00"
-        );
-        Ok(digits.to_uppercase())
     }
 }
 

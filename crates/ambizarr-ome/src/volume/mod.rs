@@ -28,7 +28,8 @@ use ambizarr::{
     Array, Element, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result, Store,
     ensure, error,
 };
-pub(crate) use channels::{Channel, Sighting};
+use ambizarr_image::units::seconds;
+pub(crate) use channels::Sighting;
 use description::Description;
 pub use downsample::Downsample;
 pub use layout::Layout;
@@ -38,7 +39,6 @@ pub(crate) use settings::{Pattern, Settings};
 
 use crate::provenance::Records;
 use crate::roles::Roles;
-use crate::units::seconds;
 
 /// A handle to an OME-Zarr 0.5 image. Any number of processes may write to one at once.
 ///

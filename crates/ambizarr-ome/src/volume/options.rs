@@ -1,11 +1,12 @@
 //! How a new volume is stored.
 
 use ambizarr::{Array, ArrayBuilder, Compressor, DataType, Form, Remedy, Result, ensure, error};
+use ambizarr_image::Channel;
+use ambizarr_image::units::length_unit;
 
+use super::Downsample;
 use super::Layout;
 use super::description::Axis;
-use super::{Channel, Downsample};
-use crate::units::length_unit;
 
 pub(super) const MOST_LEVELS: usize = 32;
 

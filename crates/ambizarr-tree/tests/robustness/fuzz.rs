@@ -235,7 +235,7 @@ fn npy() {
         std::fs::write(&path, file)?;
         let array = Array::builder(&[9, 9], DataType::UInt8).create(&Store::memory())?;
         _ = Ingest::new([&path]).run(&Store::memory());
-        ambizarr_ome::NpyFile::open(&path, &array, &[0, 0])?.write_to(&array)
+        ambizarr_image::NpyFile::open(&path, &array, &[0, 0])?.write_to(&array)
     });
 }
 
@@ -256,7 +256,7 @@ fn tiff() -> Result<()> {
     volume.write(&region, &[7u8; 96])?;
     for name in ["z1.tif", "z1.ome.tif"] {
         let path = folder.path().join(name);
-        ambizarr_ome::export(&volume.levels()[0], Some(&volume), &region, &[], &path)?;
+        ambizarr_image::export(&volume.levels()[0], &volume.calibration(0), &region, &[], &path)?;
         let sound = std::fs::read(&path)?;
         fuzz(&[], |random| {
             let mut file = sound.clone();

@@ -144,7 +144,7 @@ fn parse_row(line: u64, cells: [Option<&str>; COLUMNS.len()], mark: Option<char>
         Some(word) if word.starts_with(char::is_alphabetic) => Some(Channel::Word(word.to_owned())),
         _ => whole(3)?.map(Channel::Number),
     };
-    let is_sound = !matches!(c, Some(Channel::Number(at)) if !(0..crate::formats::MOST_CHANNELS as i64).contains(&at));
+    let is_sound = !matches!(c, Some(Channel::Number(at)) if !(0..ambizarr_image::MOST_CHANNELS as i64).contains(&at));
     ensure!(is_sound, InvalidInput, "{} must be a name, or a number from 0 to 1023", place(3));
     Ok(Row {
         z: whole(1)?,

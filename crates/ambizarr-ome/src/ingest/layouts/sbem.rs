@@ -17,7 +17,7 @@ fn cells(line: &str) -> Option<[&str; 5]> {
 
 fn is_a_row(line: &str) -> bool {
     cells(line).is_some_and(|[name, rest @ ..]| {
-        crate::formats::stem(name).is_some()
+        ambizarr_image::formats::stem(name).is_some()
             && rest.iter().all(|cell| numbers::real(cell, Some('.')).is_ok())
     })
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use ambizarr::{Error, Remedy, Result, error};
+use ambizarr_image::formats::stem;
 
 use super::Matcher;
-use crate::formats::stem;
 use crate::volume::Pattern;
 
 /// Words before a number that say what it counts.

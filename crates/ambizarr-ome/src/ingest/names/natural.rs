@@ -24,7 +24,7 @@ impl Natural {
             };
             letters.chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit()).map(part).collect()
         };
-        Self(crate::formats::stem(path).unwrap_or(path).split('/').map(parts).collect())
+        Self(ambizarr_image::formats::stem(path).unwrap_or(path).split('/').map(parts).collect())
     }
 }
 

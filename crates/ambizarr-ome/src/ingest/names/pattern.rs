@@ -1,9 +1,9 @@
 //! Reading the fields of a pattern out of a path. Letter case and an image's extension do not matter.
 
 use ambizarr::{Error, Remedy, Result, ensure, error};
+use ambizarr_image::formats::stem;
 use regex_lite::{Regex, escape};
 
-use crate::formats::stem;
 use crate::volume::Pattern;
 
 const WHOLE: &str = "(-?[0-9]+)";

@@ -1,0 +1,122 @@
+//! ScanImage, whose pages run through channels, then a slice's frames, then slices, then volumes.
+
+use std::collections::HashMap;
+
+use ambizarr::{Remedy, Result, ensure, error};
+
+use super::file::Tiff;
+use crate::metadata::Channel;
+use crate::reading::Reading;
+use crate::stack::Stack;
+
+const SOFTWARE: u16 = 305;
+/// Versions 3 and 4 of its format have this at byte 16, and then the lengths of their metadata.
+const MAGIC: u32 = 0x0703_0301;
+
+pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
+    let text = [header(tiff), tiff.text(0, SOFTWARE), Some(tiff.description.clone())]
+        .into_iter()
+        .flatten();
+    let text = text.collect::<Vec<_>>().join("\n");
+    let lines = text.split(['\r', '\n']).filter_map(|line| line.split_once('='));
+    let own = lines.filter(|line| {
+        ["SI.", "scanimage.", "state."].iter().any(|start| line.0.starts_with(start))
+    });
+    let values: HashMap<_, _> = own
+        .map(|(name, value)| (name.trim().rsplit('.').next().unwrap_or_default(), value.trim()))
+        .collect();
+    let numbers = |name| -> Option<Vec<f64>> {
+        let words =
+            values.get(name)?.split(|c: char| "[];, ".contains(c)).filter(|word| !word.is_empty());
+        words.map(|word| word.parse().ok()).collect()
+    };
+    let number = |names: &[_]| {
+        names.iter().find_map(|&name| {
+            numbers(name)?.first().copied().filter(|n| n.is_finite() && *n != 0.0)
+        })
+    };
+    let count = |names| number(names).map(|count| count.max(1.0) as u64);
+    let saved = numbers("channelSave").or(numbers("channelsSave"));
+    let Some(channels) =
+        saved.as_ref().map(|saved| saved.len().max(1) as u64).or(count(&["numberOfChannelsSave"]))
+    else {
+        return Ok(None);
+    };
+    let pages = tiff.full_pages();
+    let (frames, is_on) = (pages.len() as u64 / channels, |name| {
+        values.get(name).map(|value| matches!(*value, "true" | "1"))
+    });
+    let is_fast = values
+        .get("stackMode")
+        .map_or(text.contains("hFastZ.enable = true"), |mode| mode.contains("fast"));
+    let has_no_stack = text.contains("hStackManager.enable = false");
+    let averaged = count(&["logAverageFactor"]).unwrap_or(1);
+    let repeats = count(&["framesPerSlice", "acqNumFrames", "numberOfFrames"])
+        .map(|repeats| (repeats / averaged).max(1));
+    let slices = count(&["actualNumSlices", "numSlices", "stackNumSlices", "numberOfZSlices"]);
+    let (slices, repeats) = match (slices, repeats) {
+        _ if has_no_stack => (1, frames),
+        (Some(1), _) | (None, None) => (1, frames),
+        (Some(slices), repeats) => (slices, repeats.unwrap_or(1)),
+        (None, Some(repeats)) => ((frames / repeats).max(1), repeats),
+    };
+    // While the focus flies back, frames are saved that belong to no slice.
+    let flyback = count(&["numDiscardFlybackFrames"])
+        .filter(|_| is_fast && slices > 1 && is_on("discardFlybackFrames") != Some(false));
+    let (used, period) = (
+        slices.saturating_mul(repeats),
+        slices.saturating_mul(repeats).saturating_add(flyback.unwrap_or(0)),
+    );
+    let is_whole = frames > 0
+        && (pages.len() as u64).is_multiple_of(channels)
+        && frames.is_multiple_of(period);
+    if !is_whole && reading.axes.is_some() {
+        return tiff
+            .stack(vec![('?', frames), ('c', channels)], &pages[..(frames * channels) as usize])
+            .map(Some);
+    }
+    ensure!(
+        is_whole,
+        error!(InvalidInput, "has {} pages, which are no whole number of {slices} slices of {repeats} frames in {channels} channels", pages.len())
+            .suggest("if it was stopped early, say what its frames are, as with {}", [Remedy::value("axes", if channels > 1 { "tcyx" } else { "tyx" })])
+    );
+    let kept: Vec<_> = (0..)
+        .zip(pages)
+        .filter(|(at, _)| at / channels % period < used)
+        .map(|page| page.1)
+        .collect();
+    let mut stack = tiff.stack(
+        vec![('t', frames / period), ('z', slices), ('t', repeats), ('c', channels)],
+        &kept,
+    )?;
+    stack.about.channels = saved
+        .into_iter()
+        .flatten()
+        .map(|at| Channel { name: Some(format!("Channel {at}")), ..Channel::default() })
+        .collect();
+    let frame = number(&["scanFramePeriod"]).map(|seconds| seconds * averaged as f64);
+    stack.about.time_step = if repeats > 1 {
+        frame
+    } else {
+        number(&["scanVolumeRate"]).filter(|_| is_fast).map(f64::recip)
+    };
+    // The field of view is its four corners, each as x and y.
+    if let (Some([left, top, right, _, _, bottom, _, _]), Some((_, first))) =
+        (numbers("imagingFovUm").as_deref(), stack.planes.first())
+    {
+        let sizes = [
+            number(&["actualStackZStepSize", "stackZStepSize"]),
+            Some((bottom - top) / first.height as f64),
+            Some((right - left) / first.width as f64),
+        ];
+        stack.about.measure(sizes, "micrometer");
+    }
+    Ok(Some(stack))
+}
+
+fn header(tiff: &Tiff) -> Option<String> {
+    let words: Vec<_> =
+        tiff.read(16, 16)?.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let text = (words[0] == MAGIC).then(|| tiff.read(32, words[2].into()))??;
+    Some(String::from_utf8_lossy(&text).into_owned())
+}

@@ -1,0 +1,26 @@
+//! Image files in and out: TIFF and its dialects, PNG, JPEG, `.npy`, Zarr arrays, and the formats of
+//! microscopes. This crate knows nothing of volumes.
+//!
+//! [`Image::open`] reads a file's header, and [`Image::decode`] gives its pixels a band of rows at a
+//! time. [`export`] saves a region of an array as a file, and [`NpyFile`] writes a file into an array.
+
+mod error;
+pub mod formats;
+mod image;
+mod limits;
+mod metadata;
+mod npy_file;
+mod npy_header;
+mod order;
+mod plane;
+mod reading;
+mod stack;
+pub mod units;
+mod write;
+
+pub use image::{Band, Image, Section};
+pub use limits::MOST_CHANNELS;
+pub use metadata::{Channel, ImageMetadata};
+pub use npy_file::NpyFile;
+pub use reading::{Axes, Reading};
+pub use write::{Calibration, export};

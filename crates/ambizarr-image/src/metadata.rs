@@ -1,0 +1,89 @@
+//! What a file says of its pixels.
+
+use std::path::PathBuf;
+
+use ambizarr::internal::Advice;
+use ambizarr::{DataType, Result, ensure};
+
+use crate::units::tidy;
+
+const NAMED_COLOURS: [(&str, &str); 7] = [
+    ("green", "00FF00"),
+    ("magenta", "FF00FF"),
+    ("cyan", "00FFFF"),
+    ("yellow", "FFFF00"),
+    ("red", "FF0000"),
+    ("blue", "0000FF"),
+    ("white", "FFFFFF"),
+];
+
+/// What a file says of its pixels, where it does.
+#[derive(Clone, Debug, Default)]
+pub struct ImageMetadata {
+    /// A voxel's size in z, y and x.
+    pub voxel: [Option<f64>; 3],
+    /// The unit of `voxel`, as OME-Zarr names it.
+    pub unit: Option<&'static str>,
+    /// The seconds from one time to the next.
+    pub time_step: Option<f64>,
+    /// One entry for each channel.
+    pub channels: Vec<Channel>,
+    /// The bits of a sample, if they are fewer than its type holds.
+    pub bits: Option<u64>,
+    /// The coordinates of the first element in t, z, y and x.
+    pub corner: [i64; 4],
+    /// The files of an image that spans several.
+    pub members: Vec<PathBuf>,
+    /// What the reader assumed or left out, for the user to hear.
+    pub notices: Vec<Advice>,
+}
+
+/// What is known of a channel.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Channel {
+    /// The name that a viewer shows.
+    pub name: Option<String>,
+    /// The colour, as `RRGGBB`.
+    pub colour: Option<String>,
+    /// The values that show as black, and as the full colour.
+    pub window: Option<[f64; 2]>,
+}
+
+impl ImageMetadata {
+    /// Takes sizes in z, y and x, if the last two are sound.
+    pub fn measure(&mut self, sizes: [Option<f64>; 3], unit: &'static str) {
+        let [z, y, x] =
+            sizes.map(|size| size.map(f64::abs).filter(|size| size.is_normal()).map(tidy));
+        if let Some(any) = x.or(y) {
+            (self.voxel, self.unit) = ([z, y.or(Some(any)), Some(any)], Some(unit));
+        }
+    }
+}
+
+impl Channel {
+    /// Red, green, blue, and an opacity.
+    pub(crate) fn rgb(data_type: &DataType) -> Vec<Self> {
+        let window = (*data_type == DataType::UInt8).then_some([0.0, 255.0]);
+        let channel = |(name, colour): (&str, &str)| Self {
+            name: Some(name.into()),
+            colour: Some(colour.into()),
+            window,
+        };
+        [("Red", "FF0000"), ("Green", "00FF00"), ("Blue", "0000FF"), ("Alpha", "FFFFFF")]
+            .map(channel)
+            .into()
+    }
+
+    /// The `RRGGBB` of a colour that is written as a name or in hexadecimal.
+    pub fn colour(text: &str) -> Result<String> {
+        let named = NAMED_COLOURS.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+        let digits = named.map_or(text.trim().trim_start_matches('#'), |(_, digits)| digits);
+        let is_sound = digits.len() == 6 && digits.bytes().all(|digit| digit.is_ascii_hexdigit());
+        ensure!(
+            is_sound,
+            InvalidInput,
+            "`{text}` is not a colour; write six hexadecimal digits, as in 00FF00"
+        );
+        Ok(digits.to_uppercase())
+    }
+}

@@ -1,0 +1,72 @@
+//! Saving elements as a `.npy`, TIFF or PNG file, in bounded memory.
+
+mod descriptions;
+mod picture;
+mod png;
+mod tiff;
+
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::path::Path;
+
+use ambizarr::internal::files;
+use ambizarr::{Array, Error, Region, Result, error};
+pub use descriptions::Calibration;
+
+use crate::npy_header;
+use crate::order::{BLOCK_BYTES, Order};
+
+/// Saves a region as `.npy`, TIFF or PNG, as the extension says. A `.npy` leaves out the axes in
+/// `dropped`, which must have length 1; a picture leaves out all such axes.
+///
+/// The file appears whole or not at all. Gives a notice if something could not be kept. Only a
+/// TIFF stores the `calibration`.
+pub fn export(
+    array: &Array,
+    calibration: &Calibration,
+    region: &Region,
+    dropped: &[usize],
+    path: &Path,
+) -> Result<Option<String>> {
+    array.check_can_read(region)?;
+    let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let in_file = |error: Error| {
+        if error.to_string().starts_with(&array.store().to_string()) {
+            error
+        } else {
+            error.at(path.display())
+        }
+    };
+    files::save(path, false, |file| {
+        let notice = match extension.as_str() {
+            "npy" => export_npy(array, region, dropped, file).map(|()| None),
+            "tif" | "tiff" => {
+                let is_ome = path
+                    .file_stem()
+                    .is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with(".ome"));
+                tiff::export(array, region, &calibration.within(array, region), is_ome, file)
+            }
+            "png" => png::export_png(array, region, file),
+            _ => Err(error!(InvalidInput, "must end in .npy, .tif, .ome.tif or .png")),
+        };
+        notice.map_err(in_file)
+    })
+}
+
+fn export_npy(array: &Array, region: &Region, dropped: &[usize], file: &mut File) -> Result<()> {
+    let kept = region.shape().into_iter().enumerate().filter(|(axis, _)| !dropped.contains(axis));
+    let header = npy_header::print_header(
+        array.dtype(),
+        &kept.map(|(_, length)| length).collect::<Vec<_>>(),
+    )?;
+    file.write_all(&header)?;
+    let order = Order::new(region.rank(), false);
+    for block in array.blocks(region, BLOCK_BYTES, false) {
+        let bytes = array.read_bytes(&block)?;
+        for (offset, range) in order.runs(region, &block, array.fill_value().len()) {
+            file.seek(SeekFrom::Start(header.len() as u64 + offset))?;
+            file.write_all(&bytes[range])?;
+        }
+    }
+    Ok(())
+}

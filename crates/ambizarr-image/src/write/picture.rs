@@ -1,0 +1,21 @@
+//! Which axes of a region make a picture.
+
+use ambizarr::{Region, Result, ensure};
+
+/// The axes that make the picture, outermost first: at least two, and otherwise the longer ones.
+pub(super) fn picture_axes(region: &Region) -> Result<Vec<usize>> {
+    ensure!(
+        region.rank() >= 2 && !region.is_empty(),
+        InvalidInput,
+        "a picture needs two axes with elements, and the region is {region}"
+    );
+    let (shape, mut axes) = (region.shape(), (0..region.rank()).collect::<Vec<_>>());
+    while let Some(single) =
+        axes.iter().position(|&axis| shape[axis] == 1).filter(|_| axes.len() > 2)
+    {
+        axes.remove(single);
+    }
+    let fits = axes.iter().all(|&axis| shape[axis] <= i32::MAX as u64);
+    ensure!(fits, InvalidInput, "the region {region} is too large for a picture");
+    Ok(axes)
+}
