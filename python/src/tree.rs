@@ -72,6 +72,7 @@ pub fn verify(
         Problem::Leftover => "leftover",
         Problem::Disagreement => "disagreement",
         Problem::Incomplete => "incomplete",
+        Problem::UnderWay => "under-way",
         _ => "unfinished",
     };
     let findings = released(py, || ambizarr_tree::verify(&store.0, repair))?.into_iter();

@@ -29,8 +29,10 @@ pub fn word(remedy: &Remedy) -> String {
             format!("ambizarr.copy({}, \"NEW.zarr\"{rebuild})", json!(path))
         }
         Remedy::Upgrade { path } => format!("ambizarr.upgrade({})", json!(path)),
-        Remedy::Import { path, files } => {
-            format!("ambizarr.mdio.import_segy({}, {}, add=True)", json!(files), json!(path))
+        Remedy::Repeat { command, sources, path, switches } => {
+            let function = if command == "segy import" { "mdio.import_segy" } else { command };
+            let switches = String::from_iter(switches.iter().map(|name| format!(", {name}=True")));
+            format!("ambizarr.{function}({}, {}{switches})", json!(sources), json!(path))
         }
         other => return other.to_string(),
     };

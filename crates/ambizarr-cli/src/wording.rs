@@ -31,10 +31,10 @@ pub fn word(remedy: &Remedy) -> String {
             words.extend(rebuild_levels.then(|| flag("rebuild_levels")));
         }
         Remedy::Upgrade { path } => words.push(format!("upgrade {}", quote_path(path))),
-        Remedy::Import { path, files } => {
-            words.push("segy import".to_owned());
-            words.extend(files.iter().chain([path]).map(|path| quote_path(path)));
-            words.push(flag("add"));
+        Remedy::Repeat { command, sources, path, switches } => {
+            words.extend(command.split(' ').map(|word| quote(word).to_string()));
+            words.extend(sources.iter().chain([path]).map(|path| quote_path(path)));
+            words.extend(switches.iter().map(|name| quote(&flag(name)).to_string()));
         }
         other => return other.to_string(),
     }

@@ -1,10 +1,10 @@
 //! Verifying that no import or trim of a dataset is unfinished.
 
-use ambizarr::internal::{Intent, Pending, persists};
+use ambizarr::internal::Pending;
 use ambizarr::{Error, Finding, Problem, Remedy, Result, error};
 
 use crate::Dataset;
-use crate::segy::Import;
+use crate::segy::{Import, Recorded};
 use crate::statistics::{self, Counting};
 
 impl Dataset {
@@ -65,8 +65,8 @@ impl Dataset {
     }
 
     fn verify_import(&self, pending: &Pending, repair: bool) -> Result<Option<Finding>> {
-        let Intent::Import { files, options } = &pending.intent else { return Ok(None) };
-        if !repair && !persists(self.store(), || Ok(self.group.pending()?.contains(pending)))? {
+        let Some(Recorded { files, options }) = &Recorded::of(pending) else { return Ok(None) };
+        if pending.is_alive(self.store())? || !self.group.pending()?.contains(pending) {
             return Ok(None);
         }
         let is_there = |(path, size): &(String, u64)| matches!(self.store().inputs().at(path).stat(), Ok(Some(file)) if file.size == *size);
@@ -76,6 +76,6 @@ impl Dataset {
         if repair {
             Import::recorded(files, options)?.run(self.store())?;
         }
-        Ok(Some(Finding::new(problem, self.group.unfinished(pending), repair)))
+        Ok(Some(Finding::new(problem, pending.mark(self.store()).error(), repair)))
     }
 }

@@ -33,6 +33,7 @@ mod group;
 mod hierarchy;
 mod metadata;
 mod objects;
+mod recovery;
 mod store;
 mod support;
 mod upgrade;
@@ -61,8 +62,9 @@ pub use view::PlainView;
 /// | To | Use |
 /// |---|---|
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
-/// | record work that takes several writes | `Intent`, `Pending`, `Step`, `Planned` |
 /// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
+/// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
+/// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `marks_around`, `marks_above` |
 /// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel` |
 /// | reuse the memory of batches | `Spares` |
 /// | leave copies and checks to other processes | `workers`, `run_copy_job` |
@@ -75,13 +77,15 @@ pub use view::PlainView;
 #[allow(missing_docs)]
 pub mod internal {
     pub use crate::array::Derivation;
-    pub use crate::bounds::{Intent, Pending, Step};
     pub use crate::buffer::Spares;
     pub use crate::codec::little_endian;
     pub use crate::copy::{Window, Windows, copy_nodes, nodes_in_folders, run_copy_job};
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
     pub use crate::hierarchy::{Draft, create_whole, persists};
     pub use crate::objects::{Kernel, Reduction};
+    pub use crate::recovery::{
+        Gate, Inspector, Liveness, Mark, Pending, Purpose, Running, Work, marks_above, marks_around,
+    };
     #[cfg(feature = "probe")]
     pub use crate::store::probe;
     pub use crate::store::{files, input, random, workers};
@@ -89,5 +93,5 @@ pub mod internal {
     pub use crate::support::progress::Progress;
     pub use crate::support::remedy::{Advice, Wording};
     pub use crate::support::{json, notify, parallel, record};
-    pub use crate::upgrade::upgrade_nodes;
+    pub use crate::upgrade::{unfinished_upgrade, upgrade_nodes};
 }

@@ -1,8 +1,8 @@
 //! Making Zarr v2 into Zarr v3 where it lies, touching no chunk.
 //!
 //! 1. Check that v3 can describe every array.
-//! 2. Add each node's `zarr.json`, the root's last. Until then, readers of v2 see all as it was.
-//! 3. Remove the documents of v2, the root's first.
+//! 2. Record the upgrade, and add each node's `zarr.json`, the root's last. Until then, readers of v2 see all as it was.
+//! 3. Remove the documents of v2, the root's first, and then the record.
 //!
 //! Every step can be repeated, so an interrupted upgrade is finished by running it again.
 
@@ -11,6 +11,8 @@ use crate::copy::has_big_endian_records;
 use crate::group::{Group, Node, Nodes};
 use crate::metadata::document::{NAME, V2_ATTRIBUTES, V2_LISTING, V2_NAMES};
 use crate::metadata::{Document, v2};
+use crate::recovery::{Intent, Mark, Pending, UPGRADE_RECORD};
+use crate::store::Store;
 use crate::{Remedy, Result, ensure, error, hierarchy};
 
 /// Upgrades a root and all the nodes below it. Gives how many still had documents of v2.
@@ -29,6 +31,13 @@ pub fn upgrade_nodes(nodes: &Nodes) -> Result<usize> {
             check(array, is_untouched)?;
         }
     }
+    let earlier = Pending::stored_as(store, UPGRADE_RECORD)?;
+    let pending = Pending::new(Intent::Upgrade);
+    let is_needed = earlier.is_some() || nodes.values().any(|node| document(node).is_v2);
+    let lease = is_needed.then(|| pending.lease(store)).transpose()?;
+    if is_needed {
+        store.update(UPGRADE_RECORD, |_| Ok(Some(pending.print())))?;
+    }
     for node in nodes.values().rev().filter(|node| document(node).is_v2) {
         let mut new = document(node).clone();
         new.members.shift_remove("consolidated_metadata");
@@ -37,6 +46,9 @@ pub fn upgrade_nodes(nodes: &Nodes) -> Result<usize> {
     let mut count = 0;
     for node in nodes.values() {
         let (store, own) = (node.store(), V2_NAMES[usize::from(document(node).is_group())]);
+        if earlier.is_some() {
+            hierarchy::leftovers(store, false, true)?;
+        }
         if store.get(own)?.is_none() {
             continue;
         }
@@ -46,7 +58,18 @@ pub fn upgrade_nodes(nodes: &Nodes) -> Result<usize> {
         [V2_LISTING, V2_ATTRIBUTES, own].into_iter().try_for_each(|name| store.delete(name))?;
         count += 1;
     }
-    hierarchy::announce(store).map(|()| count)
+    hierarchy::announce(store)?;
+    if let Some(lease) = lease {
+        store.delete(UPGRADE_RECORD)?;
+        earlier.iter().for_each(|earlier| earlier.lease_name(store).forget());
+        lease.release();
+    }
+    Ok(count)
+}
+
+/// The mark of an upgrade that was begun at `store`, and has not ended.
+pub fn unfinished_upgrade(store: &Store) -> Result<Option<Mark>> {
+    Ok(Pending::stored_as(store, UPGRADE_RECORD)?.map(|pending| pending.mark(store)))
 }
 
 fn document(node: &Node) -> &Document {

@@ -31,6 +31,7 @@ mod text;
 pub(crate) use cells::Cells;
 pub use export::Export;
 pub use header_fields::HeaderFields;
+pub(crate) use import::Recorded;
 pub(crate) use import::halved_to_fit;
 pub use import::{Import, Report};
 pub use scan::{Scan, scan, scan_with};

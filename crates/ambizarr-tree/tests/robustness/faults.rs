@@ -71,7 +71,9 @@ fn follow(store: &Store, remedy: &Remedy) -> Result<()> {
             let change = Change::resize(axis.as_str(), lower, upper).allow_trim(allow_trim);
             applying(change.form(form.map(|form| form.parse().unwrap())))(&at(&path)?)
         }
-        Remedy::Import { path, files } => Import::new(files).add(true).run(&at(&path)?).map(drop),
+        Remedy::Repeat { command, sources, path, .. } if command == "segy import" => {
+            Import::new(sources).add(true).run(&at(&path)?).map(drop)
+        }
         // The caller repeats the work, which it always does with this.
         Remedy::Switch { name: "overwrite" | "replace", .. } => Ok(()),
         other => panic!("{other:?} was not expected"),

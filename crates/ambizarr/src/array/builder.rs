@@ -161,7 +161,7 @@ impl ArrayBuilder {
         let metadata =
             self.check().and_then(|()| self.metadata()).map_err(|error| error.at(store))?;
         hierarchy::create(store, &metadata.document, self.overwrite)?;
-        Ok(Array { store: store.clone(), metadata: metadata.into() })
+        Ok(Array { store: store.clone(), metadata: metadata.into(), stamp: None })
     }
 
     /// Creates the array, or opens the one that a rival created.

@@ -33,7 +33,7 @@ impl Array {
         let (selection, chunks) = (selection.into(), self.fixed_chunks()?);
         self.check_can_read(selection.hull())?;
         self.check_length(&selection, chunks.chain.item(), into.len())?;
-        chunks.read(&selection, into)
+        self.confirmed(Some(selection.hull()), chunks.read(&selection, into))
     }
 
     /// Reads elements of variable length: UTF-8 for text.
@@ -41,7 +41,7 @@ impl Array {
         let (selection, chunks) = (selection.into(), self.objects().chunks()?);
         let table = chunks.chain.strings().ok_or_else(|| self.wrong_type("strings"))?;
         let mut elements = self.allocate(&selection, chunks.chain.item())?;
-        chunks.read(&selection, &mut elements)?;
+        self.confirmed(Some(selection.hull()), chunks.read(&selection, &mut elements))?;
         let mut strings = Vec::new();
         table.look_up(&elements, |string| strings.push(string.to_vec()));
         Ok(strings)
@@ -227,7 +227,7 @@ impl Array {
         self.check_can_read(region).map_err(|error| {
             error.suggest("grow the array first, or pass {}", [Remedy::switch("grow")])
         })?;
-        match &self.metadata.cut {
+        match &self.metadata.pending_trim {
             Some(cut) if cut.clip(region) != *region => {
                 Err(self.unfinished_trim(&self.metadata).at(&self.store))
             }

@@ -6,6 +6,7 @@ mod builder;
 mod derive;
 mod elements;
 mod missing;
+mod pinned;
 mod resize;
 mod staged;
 mod verify;
@@ -29,6 +30,7 @@ use crate::geometry::Region;
 use crate::hierarchy;
 use crate::metadata::{Document, Form, Metadata};
 use crate::objects::Objects;
+use crate::recovery::Stamp;
 use crate::store::Store;
 use crate::support::json::JsonObject;
 use crate::support::optional::Optional;
@@ -54,6 +56,8 @@ use crate::support::optional::Optional;
 pub struct Array {
     pub(crate) store: Store,
     pub(crate) metadata: Arc<Metadata>,
+    /// The version of the metadata that a pinned handle checks its reads against.
+    stamp: Option<Stamp>,
 }
 
 /// What an array's chunks take up.
@@ -92,27 +96,32 @@ impl Array {
     pub fn with_dimension_names(&self, names: &[String]) -> Result<Self> {
         let mut document = self.metadata.document.clone();
         document.members.insert("dimension_names".to_owned(), json!(names));
-        Self::from_document(&self.store, document)
+        Ok(Self { stamp: self.stamp, ..Self::from_document(&self.store, document)? })
     }
 
     /// What another process needs to make the same handle, with the same bounds.
     #[doc(hidden)]
     pub fn state(&self) -> Value {
-        json!({"is_v2": self.metadata.document.is_v2, "metadata": self.metadata()})
+        json!({"is_v2": self.metadata.document.is_v2, "metadata": self.metadata(), "stamp": self.stamp})
     }
 
     /// The handle that had this [`state`](Self::state). Reads nothing.
     #[doc(hidden)]
     pub fn restore(store: &Store, state: &Value) -> Result<Self> {
         let document = Document::parse(crate::support::json::print(&state["metadata"]).as_bytes())?;
-        Self::from_document(store, Document { is_v2: state["is_v2"] == true, ..document })
+        let array =
+            Self::from_document(store, Document { is_v2: state["is_v2"] == true, ..document })?;
+        Ok(Self {
+            stamp: serde_json::from_value(state["stamp"].clone()).unwrap_or_default(),
+            ..array
+        })
     }
 
     pub(crate) fn from_document(store: &Store, document: Document) -> Result<Self> {
         let place =
             if document.is_group() { store.to_string() } else { store.locate(document.name()) };
         let metadata = Metadata::parse(document).map_err(|error| error.at(place))?;
-        Ok(Self { store: store.clone(), metadata: Arc::new(metadata) })
+        Ok(Self { store: store.clone(), metadata: Arc::new(metadata), stamp: None })
     }
 
     /// Re-reads the metadata, to see what other handles have changed.
@@ -238,34 +247,6 @@ impl Array {
             Ok(())
         })?;
         Self::from_document(&self.store, document).map(|changed| *self = changed)
-    }
-
-    /// Fails if the stored array is no longer laid out as this handle thinks, or has lost `region`.
-    #[doc(hidden)]
-    pub fn check_still_holds(&self, region: Option<&Region>) -> Result<()> {
-        let now = Self::open(&self.store)?;
-        let layout = |own: &Self| {
-            (
-                own.dtype().clone(),
-                own.fill_value().to_vec(),
-                own.codecs().to_vec(),
-                own.chunks(),
-                own.shards(),
-                own.metadata.layout.keys.print(&vec![1; own.bounds().rank()]),
-            )
-        };
-        crate::ensure!(
-            layout(self) == layout(&now),
-            Conflict,
-            "{}: has been replaced by another array",
-            self.store
-        );
-        let moved = Vec::from_iter(
-            now.origin().iter().zip(self.origin()).map(|(new, old)| new.saturating_sub(old)),
-        );
-        let is_held = region.is_none_or(|own| now.bounds().contains(&own.shifted(&moved)));
-        crate::ensure!(is_held, Conflict, "{}: has been trimmed or replaced there", self.store);
-        Ok(())
     }
 
     /// The parts of its bounds for which an object is stored.

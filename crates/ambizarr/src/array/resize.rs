@@ -8,17 +8,18 @@ use super::Array;
 use crate::bounds::{Change, Outcome};
 use crate::geometry::Region;
 use crate::hierarchy;
-use crate::metadata::{Cut, Document, Form, Layout, Metadata};
+use crate::metadata::{Document, Form, Layout, Metadata, PendingTrim};
+use crate::recovery::{advise_finishing_trim, unfinished_trim};
 use crate::store::Store;
 use crate::{Error, ErrorKind, Remedy, Result, ensure, error};
 
 /// What a change makes of the stored metadata.
-struct Plan {
+struct ResizePlan {
     outcome: Outcome,
     /// The layout to store at once.
     layout: Layout,
     /// What must be cleared before the change is complete.
-    cut: Option<Cut>,
+    cut: Option<PendingTrim>,
     is_repair: bool,
 }
 
@@ -76,12 +77,12 @@ impl Array {
     }
 
     /// The first step of a change, which is the only one unless it trims.
-    fn begin(&mut self, change: &Change) -> Result<Plan> {
+    fn begin(&mut self, change: &Change) -> Result<ResizePlan> {
         let mut planned = None;
         let this = self.clone();
         let swapped = self.swap(|stored| {
             let plan = planned.insert(this.plan(change, stored)?);
-            Ok(stored.patched(&plan.layout, plan.cut.as_ref().or(stored.cut.as_ref())))
+            Ok(stored.patched(&plan.layout, plan.cut.as_ref().or(stored.pending_trim.as_ref())))
         });
         match (swapped, planned) {
             (Err(error), Some(plan)) if error.kind() == ErrorKind::Io => {
@@ -93,11 +94,11 @@ impl Array {
         }
     }
 
-    fn finish(&mut self, plan: &Plan) -> Result<()> {
+    fn finish(&mut self, plan: &ResizePlan) -> Result<()> {
         let Some(cut) = &plan.cut else { return Ok(()) };
         let (begun, origin) = (self.clone(), self.origin());
-        let unfinished = |error| begun.advise_finishing(error, &begun.metadata);
-        let on_record = || Ok(Self::open(&self.store)?.metadata.cut.clone());
+        let unfinished = |error| advise_finishing_trim(error, &begun.store, &begun.metadata);
+        let on_record = || Ok(Self::open(&self.store)?.metadata.pending_trim.clone());
         let cleared = if plan.is_repair {
             self.objects().clear_while(cut, on_record)
         } else {
@@ -105,7 +106,7 @@ impl Array {
         };
         cleared.map_err(unfinished)?;
         let published = self.swap(|stored| {
-            let (old, Some(record)) = (&stored.layout, &stored.cut) else {
+            let (old, Some(record)) = (&stored.layout, &stored.pending_trim) else {
                 return Ok(stored.document.clone());
             };
             // Only what we cleared, and is still on record.
@@ -117,8 +118,8 @@ impl Array {
             let named =
                 (old.form == Form::Plain).then_some(record.form).filter(|form| *form != old.form);
             let form = old.next_form(bounds.lower() != old.bounds.lower(), named)?;
-            // A rival may have recorded a deeper cut meanwhile, which is its to publish.
-            let remaining = Cut::between(&bounds, &record.clip(&bounds), record.form);
+            // Another writer may have recorded a deeper cut meanwhile, which is its to publish.
+            let remaining = PendingTrim::between(&bounds, &record.clip(&bounds), record.form);
             Ok(stored.patched(&old.changed(bounds, &old.grid.origin(), form)?, remaining.as_ref()))
         });
         published.map_err(unfinished)
@@ -130,7 +131,7 @@ impl Array {
         Self::from_document(&self.store, document).map(|changed| *self = changed)
     }
 
-    fn plan(&self, change: &Change, stored: &Metadata) -> Result<Plan> {
+    fn plan(&self, change: &Change, stored: &Metadata) -> Result<ResizePlan> {
         let (old, origin) = (&stored.layout, stored.layout.grid.origin());
         ensure!(
             origin == self.origin() || change.relabels(),
@@ -138,7 +139,7 @@ impl Array {
             "was translated since this handle last saw it; refresh the handle"
         );
         let mut target = change.target(stored)?;
-        if let Some(record) = &stored.cut {
+        if let Some(record) = &stored.pending_trim {
             if change.relabels() || contradicts(record, &old.bounds, &target.bounds) {
                 return Err(self.unfinished_trim(stored));
             }
@@ -149,10 +150,15 @@ impl Array {
         }
         let outcome = Outcome::new(old, &target);
         let hull = old.bounds.hull(&target.bounds);
-        let cut = Cut::between(&hull, &target.bounds, target.form);
-        let holds_nothing = old.bounds.is_empty() && stored.cut.is_none();
+        let cut = PendingTrim::between(&hull, &target.bounds, target.form);
+        let holds_nothing = old.bounds.is_empty() && stored.pending_trim.is_none();
         let Some(cut) = cut.filter(|_| !change.relabels() && !holds_nothing) else {
-            return Ok(Plan { outcome, layout: target, cut: None, is_repair: change.is_repair });
+            return Ok(ResizePlan {
+                outcome,
+                layout: target,
+                cut: None,
+                is_repair: change.is_repair,
+            });
         };
         ensure!(
             change.allow_trim,
@@ -164,7 +170,7 @@ impl Array {
         );
         crate::objects::Objects { store: &self.store, metadata: stored }.check_clearable(&cut)?;
         let form = if hull.lower() == old.bounds.lower() { old.form } else { target.form };
-        Ok(Plan {
+        Ok(ResizePlan {
             outcome,
             layout: old.changed(hull, &origin, form)?,
             cut: Some(cut),
@@ -173,24 +179,12 @@ impl Array {
     }
 
     pub(crate) fn unfinished_trim(&self, stored: &Metadata) -> Error {
-        self.advise_finishing(error!(Conflict, "is being trimmed there"), stored)
-    }
-
-    /// Any resize that may trim finishes the whole record, so this names one axis.
-    pub(crate) fn advise_finishing(&self, error: Error, stored: &Metadata) -> Error {
-        let sides = stored.cut.iter().flat_map(|cut| cut.lower.iter().zip(&cut.upper).enumerate());
-        let Some((axis, (&lower, &upper))) = { sides }.find(|(_, sides)| *sides != (&None, &None))
-        else {
-            return error;
-        };
-        let (path, axis) = (self.store.to_string(), stored.axis_name(axis));
-        let resize = Remedy::Resize { path, axis, lower, upper, allow_trim: true, form: None };
-        error.suggest("if the trim has stopped, finish it with {}", [resize])
+        unfinished_trim(&self.store, stored)
     }
 }
 
 /// Whether `target` moves a side that is being cut, to somewhere short of the cut.
-fn contradicts(record: &Cut, old: &Region, target: &Region) -> bool {
+fn contradicts(record: &PendingTrim, old: &Region, target: &Region) -> bool {
     let clipped = record.clip(target);
     let short = |old: &[i64], new: &[i64], clipped: &[i64]| {
         (0..old.len()).any(|axis| new[axis] != old[axis] && new[axis] != clipped[axis])

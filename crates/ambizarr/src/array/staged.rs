@@ -3,24 +3,27 @@
 //! 1. A scratch array is made in the array's directory, where no reader looks. It has the same grid
 //!    and codecs, and the bounds to come. Its only metadata is a small marker.
 //! 2. Anyone writes into it. A failure now leaves the array as it was, and a kill leaves only scratch.
-//! 3. The group records a change that names the scratch, and whoever carries that out *lands* it:
+//! 3. The group records a change that names the scratch, and whoever carries that out stores it:
 //!    objects that are new are linked, and the others are merged by compare-and-swap.
 //! 4. The bounds move, and the scratch is removed, marker first.
 //!
 //! To remove scratch that seems abandoned, one marks it as doomed, and then looks whether a change
 //! names it. Its maker records the change, and then looks at the mark. So one of them sees the other.
+//! Scratch whose maker is running is left alone: on a disk it holds a lock here, and elsewhere a lease
+//! on the group, under the scratch's id.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::Array;
-use crate::bounds::{Change, Landing, Pending};
+use crate::bounds::{Change, StagedWrite};
 use crate::buffer::{Blob, View, Window};
 use crate::geometry::{Dims, Region};
 use crate::hierarchy::{Finding, Problem};
 use crate::metadata::Document;
 use crate::objects::{Cell, Chunks, Edit};
+use crate::recovery::{LeaseName, Pending};
 use crate::store::{Hold, Store, WriteAction};
 use crate::support::{json, parallel, record};
 use crate::{Remedy, Result, error};
@@ -55,7 +58,7 @@ impl Array {
         let store = self.store.child(&Self::scratch_path(id))?;
         let array = self.as_changed(change, &store)?;
         array.objects().chunks()?;
-        // A rival that ends may remove the empty directory while it is being made.
+        // Another writer that ends may remove the empty directory while it is being made.
         let hold = (0..3).fold(store.hold(LOCK), |held, _| held.or_else(|_| store.hold(LOCK)))?;
         let scratch = Scratch { array, target: self.clone(), id: id.to_owned(), _hold: hold };
         store.update(MARKER, |_| Ok(Some(Marker { depth, is_doomed: false }.print())))?;
@@ -69,20 +72,20 @@ impl Array {
 
     /// Stores the scratch's elements in the array, before `change` brings them into its bounds.
     /// Nothing is written once the scratch is gone, since a later write may be there by then.
-    pub(crate) fn land(&self, landing: &Landing, change: &Change) -> Result<()> {
+    pub(crate) fn store_staged(&self, staged: &StagedWrite, change: &Change) -> Result<()> {
         let scratch =
-            self.as_changed(change, &self.store.child(&Self::scratch_path(&landing.id))?)?;
+            self.as_changed(change, &self.store.child(&Self::scratch_path(&staged.id))?)?;
         let (target, is_there) =
             (self.as_changed(change, &self.store)?, || Ok(scratch.store.get(MARKER)?.is_some()));
         let (chunks, grid) = (target.objects().chunks()?, &target.metadata.layout.grid);
-        let parts: Vec<_> = landing
+        let parts: Vec<_> = staged
             .ranges
             .iter()
-            .map(|range| target.bounds().with(landing.axis, range.clone()))
+            .map(|range| target.bounds().with(staged.axis, range.clone()))
             .collect();
         let cells: std::collections::BTreeSet<Dims<i64>> =
             parts.iter().flat_map(|part| grid.cells(part)).collect();
-        let land = |index: Dims<i64>| {
+        let store = |index: Dims<i64>| {
             let (to, from) = (chunks.objects.cell(&index), scratch.objects().cell(&index));
             let inside = to.span.intersection(target.bounds());
             let is_new = to.span.intersection(self.bounds()).is_none()
@@ -92,7 +95,7 @@ impl Array {
             }
             merge(&chunks, &from, &to, &parts, is_there).map(|()| None)
         };
-        let linked = parallel::map(chunks.objects.concurrency(), cells.into_iter(), land)?;
+        let linked = parallel::map(chunks.objects.concurrency(), cells.into_iter(), store)?;
         self.store.flush_shared(linked.into_iter().flatten())
     }
 
@@ -110,15 +113,16 @@ impl Array {
             depth = stored.map(Marker::parse).transpose()?.map(|marker| marker.depth);
             Ok(depth.map(|depth| Marker { depth, is_doomed: true }.print()))
         })?;
-        let group = depth.and_then(|depth| {
-            (0..depth).try_fold(self.store.clone(), |own, _| Some(own.parent()?.0))
-        });
-        let document = group.map(|group| Document::find_v3(&group)).transpose()?.flatten();
-        let pending = document.map(|group| Pending::listed_in(&group)).transpose()?;
-        if pending.iter().flatten().any(|own| own.lands(id)) {
+        let group = depth.and_then(|depth| self.group_at(depth));
+        if group.map(|group| recorded_write(&group, id)).transpose()?.flatten().is_some() {
             return Ok(false);
         }
         self.remove_scratch(id).map(|()| true)
+    }
+
+    /// The group that lies `depth` levels above.
+    fn group_at(&self, depth: usize) -> Option<Store> {
+        (0..depth).try_fold(self.store.clone(), |own, _| Some(own.parent()?.0))
     }
 
     /// The ids of all its scratch.
@@ -144,7 +148,8 @@ impl Array {
         Ok(())
     }
 
-    /// Reports scratch whose maker may have died, and with `repair` removes it.
+    /// Reports scratch whose maker has died, and with `repair` removes it. Scratch that a change on
+    /// record names is for its group to store.
     pub(super) fn verify_scratch(&self, repair: bool) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for id in self.scratch_ids()? {
@@ -152,19 +157,37 @@ impl Array {
             if matches!(store.writable().hold(LOCK), Ok(Hold::Busy)) {
                 continue;
             }
+            let marker = store.get(MARKER)?.as_deref().map(Marker::parse).transpose()?;
+            let group = marker.and_then(|marker| self.group_at(marker.depth));
+            if let Some(group) = &group {
+                if LeaseName::new(group, &id).is_held(|| Ok(store.get(MARKER)?.is_some()))? {
+                    continue;
+                }
+                if let Some(pending) = recorded_write(group, &id)? {
+                    let cause = pending.mark(group).error();
+                    findings.push(Finding::new(Problem::Unfinished, cause, false).about(group));
+                    continue;
+                }
+            }
             let cause = error!(
                 Conflict,
                 "{store}: holds data of a write that has not finished, which no reader sees"
             )
             .suggest("if that has stopped, {} removes it", [Remedy::repair(&self.store)]);
-            findings.push(Finding::new(
-                Problem::Leftover,
-                cause,
-                repair && self.discard_scratch(&id)?,
-            ));
+            let is_removed = repair && self.discard_scratch(&id)?;
+            if let Some(group) = group.filter(|_| is_removed) {
+                LeaseName::new(&group, &id).forget();
+            }
+            findings.push(Finding::new(Problem::Leftover, cause, is_removed));
         }
         Ok(findings)
     }
+}
+
+/// The change on record in `group` that stores the scratch of this `id`.
+fn recorded_write(group: &Store, id: &str) -> Result<Option<Pending>> {
+    let listed = Document::find_v3(group)?.map(|group| Pending::listed_in(&group)).transpose()?;
+    Ok(listed.into_iter().flatten().find(|pending| pending.stores_scratch(id)))
 }
 
 impl Scratch {

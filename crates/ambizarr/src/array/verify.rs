@@ -12,6 +12,7 @@ use crate::buffer::{self, Window};
 use crate::geometry::Region;
 use crate::hierarchy::{Finding, Problem, leftovers};
 use crate::objects::{Cell, Chunks, Shard, retry_if_replaced};
+use crate::recovery::advise_finishing_trim;
 use crate::store::workers::part;
 use crate::store::{First, Store, WriteAction};
 use crate::support::parallel;
@@ -23,11 +24,9 @@ impl Array {
         let mut array = Self::open(&self.store)?;
         let mut findings = array.verify_scratch(repair)?;
         findings.extend(leftovers(&self.store, true, repair)?);
-        if array.metadata.cut.is_some() {
-            let cause = array.advise_finishing(
-                error!(Conflict, "{}: is being trimmed", self.store),
-                &array.metadata,
-            );
+        if array.metadata.pending_trim.is_some() {
+            let cause = error!(Conflict, "{}: is being trimmed", self.store);
+            let cause = advise_finishing_trim(cause, &self.store, &array.metadata);
             if repair {
                 let stay = vec![(None, None); array.bounds().rank()];
                 array.apply(&Change::resize_all(stay).for_repair())?;
@@ -122,14 +121,14 @@ impl Array {
                 None => Ok(false),
             })
         };
-        // Whoever wrote this object had grown the array before, unless it landed from scratch.
-        let is_landing = || Ok::<_, crate::Error>(!self.scratch_ids()?.is_empty());
-        if !spills(self.bounds())? || is_landing()? || !spills(&chunks.objects.stored_bounds()?)? {
+        // Whoever wrote this object had grown the array before, unless it came from scratch.
+        let has_scratch = || Ok::<_, crate::Error>(!self.scratch_ids()?.is_empty());
+        if !spills(self.bounds())? || has_scratch()? || !spills(&chunks.objects.stored_bounds()?)? {
             return Ok(None);
         }
         if repair {
             self.store.update_object(&cell.key, &mut |old| match old {
-                Some(old) if !is_landing()? => {
+                Some(old) if !has_scratch()? => {
                     chunks.mask(cell, &chunks.objects.stored_bounds()?, old)
                 }
                 _ => Ok(WriteAction::Keep),

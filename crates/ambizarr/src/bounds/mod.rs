@@ -1,14 +1,12 @@
-//! Growing, trimming and translating: what is asked, and the record of what is under way.
+//! Growing, trimming and translating: what is asked, and what comes of it.
 
 mod axis;
 mod change;
-mod intent;
 mod outcome;
+mod step;
 
 pub use axis::Axis;
 pub use change::Change;
 pub(crate) use change::{Move, Scope};
-pub(crate) use intent::Landing;
-pub(crate) use intent::Stage;
-pub use intent::{Intent, Pending, Step};
 pub use outcome::Outcome;
+pub(crate) use step::{StagedWrite, Step};

@@ -19,7 +19,7 @@ pub(super) fn describe(
     shared_form: Form,
 ) -> Result<ArrayBuilder> {
     let (metadata, options) = (&array.metadata, &options_for(array, dimensions, options));
-    ensure!(metadata.cut.is_none(), array.unfinished_trim(metadata).at(array.store()));
+    ensure!(metadata.pending_trim.is_none(), array.unfinished_trim(metadata).at(array.store()));
     array.objects().chunks()?;
     let chunks = options.chunks.clone().unwrap_or_else(|| array.chunks());
     let round_up = |shards: Vec<u64>| {

@@ -7,10 +7,8 @@ use super::{Group, Node, Nodes, arrays};
 use crate::array::Array;
 use crate::bounds::Change;
 use crate::metadata::Form;
+use crate::metadata::document::OWN_RULES;
 use crate::{Error, Remedy, Result, error};
-
-/// The attribute of a group whose arrays follow the rules of another of our crates.
-pub(crate) const OWN_RULES: &str = "ambizarr";
 
 /// Tells the subgroups that follow rules of their own, if the caller knows of such kinds.
 pub type Kinds = Option<fn(&Group) -> bool>;
@@ -133,7 +131,7 @@ pub(super) fn disagreement(group: &Group, members: &Members, name: &str) -> Opti
 /// array comes last, so that the record outlasts the work.
 pub(super) fn earlier_trim<'a>(members: &Members<'a>, name: &str) -> Vec<(&'a Array, Change)> {
     let recorded = members.iter().find_map(|&(path, array)| {
-        let (cut, axis) = (array.metadata.cut.as_ref()?, axis_named(array, name)?);
+        let (cut, axis) = (array.metadata.pending_trim.as_ref()?, axis_named(array, name)?);
         let sides = (cut.lower[axis], cut.upper[axis]);
         (cut.may_be_the_groups && sides != (None, None)).then_some((path, array, sides, cut.form))
     });

@@ -1,26 +1,28 @@
 //! Changing several arrays of a group under a record of intent.
 //!
 //! 1. Work out each array's new bounds, which checks the change against all of them.
-//! 2. Record those in the group, unless another change is on record. This write decides the order.
+//! 2. Take a lease, and record those in the group, unless another change is on record. This write decides the order.
 //! 3. Move each array.
 //! 4. Remove the record, in the write that also updates consolidated metadata.
 //!
-//! A relative change waits for one that is on record, and is refused if that stays, since its caller
+//! A relative change waits for one that is on record, and is refused if that is dead, since its caller
 //! may be repeating it. An absolute change carries out what is on record, and then goes on.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::Group;
 use crate::array::Array;
-use crate::bounds::{Change, Intent, Landing, Outcome, Pending, Step};
+use crate::bounds::{Change, Outcome, StagedWrite, Step};
 use crate::hierarchy::{self, Finding, Problem, persists};
 use crate::metadata::Document;
+use crate::recovery::{Intent, Lease, Pending, RecordWatch};
 use crate::store::Backoff;
 use crate::{Error, ErrorKind, Remedy, Result, error};
 
-/// How long a relative change waits for one rival.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// How long a relative change waits before it asks whether the change in its way is alive.
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// One array's part in a change, before it is recorded.
 pub struct Planned {
@@ -61,8 +63,8 @@ impl Group {
     /// handle was opened. Such a write moves one array after another.
     pub fn settled(&self, path: &str) -> Result<Array> {
         let (array, pending) = (self.array(path)?, Pending::listed_in(&self.document)?);
-        match pending.iter().flat_map(Pending::landings).find(|own| own.0 == path) {
-            Some((.., Landing { axis, before, .. })) => array.as_changed(
+        match pending.iter().flat_map(Pending::staged_writes).find(|own| own.0 == path) {
+            Some((.., StagedWrite { axis, before, .. })) => array.as_changed(
                 &Change::resize(*axis, Some(before.start), Some(before.end)),
                 array.store(),
             ),
@@ -71,17 +73,8 @@ impl Group {
     }
 
     /// Says what is unfinished, and how to finish it.
-    pub fn unfinished(&self, pending: &Pending) -> Error {
-        let (work, remedy) = match &pending.intent {
-            Intent::Import { files, .. } => {
-                let files = files.iter().map(|file| file.0.clone()).collect();
-                ("an import", Remedy::Import { path: self.store.to_string(), files })
-            }
-            _ if pending.landings().next().is_some() => ("a write", Remedy::repair(&self.store)),
-            _ => ("a change of its bounds", Remedy::repair(&self.store)),
-        };
-        error!(Conflict, "{}: {work} is unfinished", self.store)
-            .suggest("if it has stopped, finish it with {}", [remedy])
+    fn unfinished(&self, pending: &Pending) -> Error {
+        pending.mark(&self.store).error()
     }
 
     /// Records what `plan` makes of `change`, and carries it out. The first array that is planned
@@ -97,7 +90,7 @@ impl Group {
         loop {
             self.give_way(change, rules)?;
             let planned = match plan() {
-                // The arrays were seen in the middle of a rival's change.
+                // The arrays were seen in the middle of another writer's change.
                 Err(error)
                     if error.kind() == ErrorKind::Conflict && self.pending_change()?.is_some() =>
                 {
@@ -109,11 +102,13 @@ impl Group {
             let Some(first) = planned.first() else { return Ok(BTreeMap::new()) };
             let steps = planned.iter().map(|own| (own.path.clone(), own.step.clone())).collect();
             let pending = Pending::new(Intent::Change { steps });
-            let run =
-                || match self.claim(&pending, (!change.is_absolute()).then_some(&first.array))? {
-                    true => self.carry_out(&pending, false, rules).map(|()| true),
-                    false => Ok(false),
-                };
+            let run = || {
+                let basis = (!change.is_absolute()).then_some(&first.array);
+                let Some(lease) = self.claim(&pending, basis)? else { return Ok(false) };
+                self.carry_out(&pending, false, rules)?;
+                lease.release();
+                Ok(true)
+            };
             let in_doubt = |error: Error| match change.relabels() && !change.is_absolute() {
                 true => {
                     error.suggest("{} finishes it, if it was begun", [Remedy::repair(&self.store)])
@@ -135,7 +130,15 @@ impl Group {
         } else if !persists(self.store(), || self.is_on_record(&pending))? {
             return Ok(None);
         }
-        Ok(Some(Finding::new(Problem::Unfinished, self.unfinished(&pending), repair)))
+        let finding = match !repair && pending.is_alive(&self.store)? {
+            true => Finding::new(
+                Problem::UnderWay,
+                pending.mark(&self.store).error_while_alive(),
+                false,
+            ),
+            false => Finding::new(Problem::Unfinished, self.unfinished(&pending), repair),
+        };
+        Ok(Some(finding.about(&self.store)))
     }
 
     fn pending_change(&self) -> Result<Option<Pending>> {
@@ -147,34 +150,41 @@ impl Group {
     }
 
     pub(super) fn give_way(&self, change: &Change, rules: &Rules) -> Result<()> {
-        while let Some(rival) = self.pending_change()? {
+        while let Some(other) = self.pending_change()? {
             if change.is_absolute() {
-                self.help(&rival, rules)?;
+                self.help(&other, rules)?;
             }
             let (since, mut backoff) = (Instant::now(), Backoff::default());
-            while self.is_on_record(&rival)? {
-                if since.elapsed() > PATIENCE {
-                    return Err(self.unfinished(&rival));
+            while self.is_on_record(&other)? {
+                if since.elapsed() > TIMEOUT
+                    && !other.is_alive(&self.store)?
+                    && self.is_on_record(&other)?
+                {
+                    return Err(self.unfinished(&other));
                 }
-                backoff.wait(self.unfinished(&rival))?;
+                backoff.wait(self.unfinished(&other))?;
             }
         }
         Ok(())
     }
 
-    /// Records a change. False if a rival's is on record, or has moved `basis` since it was opened.
-    pub(super) fn claim(&self, pending: &Pending, basis: Option<&Array>) -> Result<bool> {
+    /// Records a change, and gives its lease. `None` if another writer's change is on record, or has
+    /// moved `basis` since that was opened.
+    pub(super) fn claim(&self, pending: &Pending, basis: Option<&Array>) -> Result<Option<Lease>> {
+        let lease = pending.lease(&self.store)?;
         let is_recorded = Pending::edit(&self.store, |listed| {
             let is_free = !listed.iter().any(is_change);
             listed.extend(is_free.then(|| pending.clone()));
             is_free
         })?;
-        let Some(basis) = basis.filter(|_| is_recorded) else { return Ok(is_recorded) };
-        if Array::open(basis.store())?.bounds() == basis.bounds() {
-            return Ok(true);
+        let has_moved =
+            |basis: &Array| Ok::<_, Error>(Array::open(basis.store())?.bounds() != basis.bounds());
+        // If nobody has helped, it was another change that moved it.
+        if is_recorded && !(basis.map_or(Ok(false), has_moved)? && self.withdraw(pending)?) {
+            return Ok(Some(lease));
         }
-        // If nobody has helped, it was a rival that moved it.
-        self.withdraw(pending).map(|is_withdrawn| !is_withdrawn)
+        lease.release();
+        Ok(None)
     }
 
     /// Takes our record back, unless a helper has marked it, which a helper does first.
@@ -192,7 +202,11 @@ impl Group {
             let own = listed.iter_mut().find(|listed| listed.id == pending.id);
             own.map(|own| own.is_helped = true).is_some()
         })?;
-        if is_on_record { self.carry_out(pending, true, rules) } else { Ok(()) }
+        if is_on_record {
+            self.carry_out(pending, true, rules)?;
+            pending.lease_name(&self.store).forget();
+        }
+        Ok(())
     }
 
     pub(super) fn carry_out(
@@ -201,7 +215,8 @@ impl Group {
         is_helping: bool,
         rules: &Rules,
     ) -> Result<()> {
-        let Intent::Change { steps } = &pending.intent else { return Ok(()) };
+        let Some(steps) = pending.steps() else { return Ok(()) };
+        let watch = RefCell::new(RecordWatch::new(&self.store, pending));
         let changes = steps.iter().map(|(path, step)| Ok((path.as_str(), step.change()?)));
         let apply = |path: &str, change: &Change| {
             let mut array = match self.array(path) {
@@ -209,24 +224,22 @@ impl Group {
                 array => array?,
             };
             // Once another has finished a trim, the arrays may grow and be written there again.
-            if change.allow_trim && !self.is_on_record(pending)? {
+            if change.allow_trim && !watch.borrow_mut().is_on_record()? {
                 return Ok(());
             }
             array.apply_alone(&Change { is_repair: is_helping, ..change.clone() }).map(drop)
         };
-        let each_landing = |work: &dyn Fn(Array, &Step, &Landing) -> Result<()>| {
-            pending.landings().try_for_each(|(path, step, landing)| match self.array(path) {
+        let each_staged = |work: &dyn Fn(Array, &Step, &StagedWrite) -> Result<()>| {
+            pending.staged_writes().try_for_each(|(path, step, staged)| match self.array(path) {
                 Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                array => work(array?, step, landing),
+                array => work(array?, step, staged),
             })
         };
-        each_landing(&|array, step, landing| array.land(landing, &step.change()?))?;
+        each_staged(&|array, step, staged| array.store_staged(staged, &step.change()?))?;
         rules(&changes.collect::<Result<Vec<_>>>()?, &apply)?;
-        each_landing(&|array, _, landing| array.remove_scratch(&landing.id))?;
+        each_staged(&|array, _, staged| array.remove_scratch(&staged.id))?;
         let paths: Vec<_> = steps.keys().cloned().collect();
-        for path in paths.iter().filter(|path| path.contains('/')) {
-            hierarchy::update_ancestors(&self.store.child(path)?, &[""])?;
-        }
+        hierarchy::update_between(&self.store, &paths)?;
         hierarchy::update_ancestors(&self.store, &paths)?;
         let conclude = |stored| {
             let described = hierarchy::reconsolidate(&self.store, stored, &paths)?;
@@ -237,7 +250,7 @@ impl Group {
 }
 
 fn is_change(pending: &Pending) -> bool {
-    matches!(pending.intent, Intent::Change { .. })
+    pending.steps().is_some()
 }
 
 /// The rules of a plain group: each array takes its step, and nothing follows from it.

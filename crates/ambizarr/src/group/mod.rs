@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use dimensions::OWN_RULES;
+pub(crate) use crate::metadata::document::OWN_RULES;
 pub use intents::Planned;
 pub use node::{Node, Nodes};
 pub use series::{Series, Stage};
@@ -23,11 +23,9 @@ use crate::metadata::Document;
 use crate::metadata::document::WORK;
 use crate::store::{Store, join};
 use crate::support::json::JsonObject;
+use crate::support::limits::GROUP_DEPTH;
 use crate::support::parallel;
 use crate::{ErrorKind, Result, ensure};
-
-/// Deeper than this, a hierarchy is taken for a loop of links.
-const DEEPEST: usize = 32;
 
 /// A handle to a Zarr group. Cheap to clone.
 ///
@@ -166,9 +164,9 @@ impl Group {
         let mut pending = vec![(String::new(), self.clone())];
         while let Some((path, group)) = pending.pop() {
             ensure!(
-                path.split('/').count() <= DEEPEST,
+                path.split('/').count() <= GROUP_DEPTH,
                 Unsupported,
-                "{}: nests groups over {DEEPEST} deep",
+                "{}: nests groups over {GROUP_DEPTH} deep",
                 self.store
             );
             for (name, node) in members(&group)? {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::dimensions::{Contents, Kinds, OWN_RULES, disagreement};
+use super::dimensions::{Contents, Kinds, disagreement};
 use super::intents::{Planned, each_alone};
 use super::{Group, principal_dimensions};
 use crate::array::Array;
 use crate::bounds::{Axis, Change, Move, Outcome, Scope};
 use crate::hierarchy::persists;
 use crate::metadata::Form;
+use crate::metadata::document::OWN_RULES;
 use crate::{Result, ensure, error};
 
 /// What is asked of each dimension.
@@ -124,7 +125,7 @@ impl Group {
         (!names.is_empty()).then(|| format!("the new elements of {} hold a fill value that reads as data, not as missing; write them, or add data by date with `Group.write` in Python", names.join(", ")))
     }
 
-    /// A relative change needs arrays that agree. A rival's change gets a moment to end.
+    /// A relative change needs arrays that agree. A concurrent change gets a moment to end.
     fn agreeing(&self, change: &Change, kinds: Kinds) -> Result<(Contents, Moves)> {
         let mut seen = None;
         persists(self.store(), || {

@@ -17,9 +17,10 @@ pub type Verifier = fn(Node, bool) -> Result<Vec<Finding>>;
 /// there afterwards.
 pub fn verify_at(store: &Store, repair: bool, verify: Verifier) -> Result<(Vec<Finding>, bool)> {
     let mut findings = Vec::from_iter(hierarchy::verify_draft(store, repair)?);
-    let Some(document) = Document::find(store)? else { return Ok((findings, false)) };
-    findings.extend(verify(Node::from_document(store, document)?, repair)?);
-    Ok((findings, true))
+    let node = Document::find(store)?.map(|found| Node::from_document(store, found)).transpose()?;
+    let is_there = node.is_some();
+    findings.extend(node.map(|node| verify(node, repair)).transpose()?.into_iter().flatten());
+    Ok((findings.into_iter().map(|found| found.about(store)).collect(), is_there))
 }
 
 impl Group {
@@ -71,7 +72,7 @@ impl Group {
             let Some((leader, _)) = steps.last() else { continue };
             for (array, change) in steps.iter().filter(|_| repair) {
                 // Its author may have finished it by now, and the arrays have grown again.
-                if crate::Array::open(leader.store())?.metadata.cut.is_some() {
+                if crate::Array::open(leader.store())?.metadata.pending_trim.is_some() {
                     (*array).clone().apply(change)?;
                 }
             }
@@ -87,7 +88,9 @@ impl Group {
     pub fn verify_members(&self, repair: bool, verify: Verifier) -> Result<Vec<Finding>> {
         let mut findings = leftovers(self.store(), false, repair)?;
         for name in self.folders()? {
-            findings.extend(verify_at(&self.store.child(&name)?, repair, verify)?.0);
+            let found = verify_at(&self.store.child(&name)?, repair, verify)?.0;
+            // Each array of a broken write reports it, and so does this group, once.
+            findings.extend(found.into_iter().filter(|found| !found.is_about(&self.store)));
         }
         let mut paths = Vec::new();
         let lags = || {

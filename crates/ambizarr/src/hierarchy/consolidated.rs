@@ -1,5 +1,7 @@
 //! Keeping true the consolidated metadata of the groups above a node.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use crate::metadata::Document;
@@ -34,6 +36,23 @@ pub(crate) fn update_ancestors(store: &Store, paths: &[impl AsRef<str>]) -> Resu
         // What we may not read, or is no group, does not describe us.
         _ => Ok(()),
     }
+}
+
+/// Brings the groups between `store` and these nodes up to date on them, each in one write.
+pub(crate) fn update_between(store: &Store, paths: &[String]) -> Result<()> {
+    let mut groups = BTreeMap::<&str, Vec<String>>::new();
+    for path in paths {
+        for (end, _) in path.match_indices('/') {
+            groups.entry(&path[..end]).or_default().push(path[end + 1..].to_owned());
+        }
+    }
+    for (group, paths) in groups.into_iter().rev() {
+        let group = store.child(group)?;
+        if Document::find_v3(&group)?.is_some_and(|known| consolidated(&known).is_some()) {
+            Document::swap(&group, |stored| reconsolidate(&group, stored, &paths))?;
+        }
+    }
+    Ok(())
 }
 
 /// Brings a group, and those above it, up to date on these nodes.

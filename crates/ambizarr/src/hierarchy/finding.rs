@@ -27,6 +27,8 @@ pub enum Problem {
     Disagreement,
     /// A copy or an import was interrupted, and has to be repeated.
     Incomplete,
+    /// A running process is still making or changing it. A repair leaves that work alone.
+    UnderWay,
 }
 
 impl Problem {
@@ -47,27 +49,39 @@ pub struct Finding {
     /// Whether it has been mended.
     pub repaired: bool,
     cause: Error,
-    /// The place of the array, and the box in it, of an object that is damaged.
-    #[doc(hidden)]
+    /// The place of the array or group that it concerns.
+    pub node: Option<String>,
+    /// For a damaged object, the place of its array and its box in that array.
     pub object: Option<(String, Region)>,
 }
 
 impl Finding {
     /// Something that is wrong, and has been mended or not.
-    #[doc(hidden)]
     pub fn new(problem: Problem, cause: Error, repaired: bool) -> Self {
         let cause = if repaired { cause.without_advice() } else { cause };
-        Self { problem, message: cause.to_string(), repaired, cause, object: None }
+        Self { problem, message: cause.to_string(), repaired, cause, node: None, object: None }
     }
 
     /// The same finding, with what `advise` makes of its cause.
     #[must_use]
-    #[doc(hidden)]
     pub fn advised(&self, advise: impl FnOnce(Error) -> Error, repaired: bool) -> Self {
         Self {
+            node: self.node.clone(),
             object: self.object.clone(),
             ..Self::new(self.problem, advise(self.cause.clone()), repaired)
         }
+    }
+
+    /// The same finding, which concerns the node at `store` unless it names another.
+    #[must_use]
+    pub fn about(mut self, store: &Store) -> Self {
+        self.node.get_or_insert_with(|| store.to_string());
+        self
+    }
+
+    /// Whether it concerns the node at `store` itself, rather than one above or below.
+    pub fn is_about(&self, store: &Store) -> bool {
+        self.node.as_deref() == Some(&store.to_string())
     }
 
     /// The same as an error, with its [remedies](Error::remedies).

@@ -3,17 +3,19 @@
 mod consolidated;
 mod draft;
 mod finding;
+mod maker;
 mod place;
 
 pub(crate) use consolidated::{
-    consolidate, consolidated, listing, reconsolidate, update_ancestors, update_consolidated,
+    consolidate, consolidated, listing, reconsolidate, update_ancestors, update_between,
+    update_consolidated,
 };
 
-pub(crate) use draft::verify_draft;
 pub use draft::{Draft, create_whole};
+pub(crate) use draft::{delete, verify_draft};
 pub(crate) use finding::leftovers;
 pub use finding::{Finding, Problem, persists};
-pub(crate) use place::{announce, delete};
+pub(crate) use place::announce;
 
 use crate::metadata::Document;
 use crate::store::Store;

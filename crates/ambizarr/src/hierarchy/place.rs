@@ -33,7 +33,7 @@ pub(super) fn check(store: &Store, overwrite: bool) -> Result<Occupant> {
     if !work.is_empty() && store.get(WORK_RECORD)?.is_some() {
         return Ok(Occupant::Draft);
     }
-    // A rival that is creating the same node stores its metadata before anything else.
+    // A concurrent writer that is creating the same node stores its metadata before anything else.
     ensure!(
         is_node || entries.is_empty() || store.get(NAME)?.is_some(),
         AlreadyExists,
@@ -43,8 +43,8 @@ pub(super) fn check(store: &Store, overwrite: bool) -> Result<Occupant> {
     Ok(if is_node { Occupant::Node } else { Occupant::Nothing })
 }
 
-/// The metadata goes last, so that what an interruption leaves can still be deleted as a node.
-pub(crate) fn delete(store: &Store) -> Result<()> {
+/// Deletes without a record. The metadata goes last, so that what an interruption leaves can still be deleted as a node.
+pub(super) fn delete_unrecorded(store: &Store) -> Result<()> {
     let (metadata, rest) = metadata_and_rest(store.list_all("", false)?);
     remove(store, &rest)?;
     remove(store, &metadata)?;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 pub(crate) use super::v2::{V2_ATTRIBUTES, V2_LISTING, V2_NAMES};
-use super::{cut, v2};
+use super::{pending_trim, v2};
 use crate::store::Store;
 use crate::support::json::{self, JsonObject};
 use crate::support::member::Member;
@@ -13,11 +13,13 @@ pub(crate) const NAME: &str = "zarr.json";
 
 /// The attribute of a group that lists the work under way in it.
 pub(crate) const INTENTS: &str = "ambizarr:intent";
+/// The attribute of a group whose arrays follow the rules of another of our crates.
+pub(crate) const OWN_RULES: &str = "ambizarr";
 /// The directory in which a node is made, and its record of intent.
 pub(crate) const WORK: &str = ".ambizarr-work";
 pub(crate) const WORK_RECORD: &str = ".ambizarr-work/intent.json";
 /// Attributes that users neither see nor set.
-const RESERVED: [&str; 2] = [cut::ATTRIBUTE, INTENTS];
+const RESERVED: [&str; 2] = [pending_trim::ATTRIBUTE, INTENTS];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Document {

@@ -1,10 +1,10 @@
 //! An array's `zarr.json`: parsed into what the engine needs, and patched rather than regenerated.
 
-mod cut;
 pub(crate) mod document;
 mod form;
 mod keys;
 mod layout;
+pub(crate) mod pending_trim;
 mod spelling;
 pub(crate) mod v2;
 pub(crate) mod v2_keys;
@@ -12,11 +12,11 @@ pub(crate) mod v2_spelling;
 
 use serde_json::Value;
 
-pub(crate) use cut::Cut;
 pub(crate) use document::Document;
 pub use form::Form;
 pub(crate) use keys::Keys;
 pub(crate) use layout::Layout;
+pub(crate) use pending_trim::PendingTrim;
 
 use crate::codec::Codecs;
 use crate::dtype::{DataType, parse_fill};
@@ -50,7 +50,7 @@ pub(crate) struct Metadata {
     pub codecs: Codecs,
     pub dimension_names: Vec<Option<String>>,
     /// A trim that has begun and not finished.
-    pub cut: Option<Cut>,
+    pub pending_trim: Option<PendingTrim>,
 }
 
 impl Metadata {
@@ -85,16 +85,25 @@ impl Metadata {
             Some(names) => names.per_axis(rank)?.into_iter().map(name).collect::<Result<_>>()?,
             None => vec![None; rank],
         };
-        let cut = Cut::parse(&member("attributes"), rank)?;
-        Ok(Self { document, layout, chunks, data_type, fill, codecs, dimension_names, cut })
+        let pending_trim = PendingTrim::parse(&member("attributes"), rank)?;
+        Ok(Self {
+            document,
+            layout,
+            chunks,
+            data_type,
+            fill,
+            codecs,
+            dimension_names,
+            pending_trim,
+        })
     }
 
     /// The document with another layout and trim record, and everything else as it was.
-    pub fn patched(&self, layout: &Layout, cut: Option<&Cut>) -> Document {
+    pub fn patched(&self, layout: &Layout, cut: Option<&PendingTrim>) -> Document {
         let mut document = self.document.clone();
         spelling::patch(&mut document.members, Some(&self.layout), layout);
-        if cut != self.cut.as_ref() {
-            document.set_record(cut::ATTRIBUTE, cut.map(Cut::to_json));
+        if cut != self.pending_trim.as_ref() {
+            document.set_record(pending_trim::ATTRIBUTE, cut.map(PendingTrim::to_json));
         }
         document
     }

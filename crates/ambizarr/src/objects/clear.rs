@@ -3,7 +3,7 @@
 use super::Objects;
 use crate::Result;
 use crate::geometry::Dims;
-use crate::metadata::Cut;
+use crate::metadata::PendingTrim;
 use crate::store::WriteAction;
 use crate::support::parallel;
 
@@ -13,7 +13,7 @@ const FEW_ROWS: u64 = 64;
 
 impl Objects<'_> {
     /// Fails if the cut goes through objects that we cannot recode.
-    pub fn check_clearable(self, cut: &Cut) -> Result<()> {
+    pub fn check_clearable(self, cut: &PendingTrim) -> Result<()> {
         let grid = &self.metadata.layout.grid;
         let mut sides =
             [&cut.lower, &cut.upper].into_iter().flat_map(|side| side.iter().zip(&grid.0));
@@ -23,7 +23,7 @@ impl Objects<'_> {
     }
 
     /// Deletes the objects beyond the cut, and fills that part of those that it goes through.
-    pub fn clear(self, cut: &Cut) -> Result<()> {
+    pub fn clear(self, cut: &PendingTrim) -> Result<()> {
         let (mut beyond, mut across) = (Vec::new(), Vec::new());
         for index in self.candidates(cut)? {
             let cell = self.cell(&index);
@@ -46,8 +46,8 @@ impl Objects<'_> {
     /// `on_record`. So it deletes nothing that was written after another finished the trim.
     pub fn clear_while(
         self,
-        cut: &Cut,
-        on_record: impl Fn() -> Result<Option<Cut>> + Sync,
+        cut: &PendingTrim,
+        on_record: impl Fn() -> Result<Option<PendingTrim>> + Sync,
     ) -> Result<()> {
         let cells = self.candidates(cut)?.into_iter().map(|index| self.cell(&index));
         parallel::for_each(
@@ -65,7 +65,7 @@ impl Objects<'_> {
     }
 
     /// Cells that include every stored one that the cut reaches.
-    fn candidates(self, cut: &Cut) -> Result<Vec<Dims<i64>>> {
+    fn candidates(self, cut: &PendingTrim) -> Result<Vec<Dims<i64>>> {
         let layout = &self.metadata.layout;
         let first_axis_only = cut.lower[1..].iter().chain(&cut.upper[1..]).all(Option::is_none);
         let (old, new) = (layout.bounds.range(0), cut.clip(&layout.bounds).range(0));

@@ -70,7 +70,8 @@ impl<'a> Objects<'a> {
     pub fn stored_bounds(self) -> Result<Region> {
         let stored = Metadata::parse(Document::load(self.store)?)?;
         let bounds = &stored.layout.bounds;
-        let kept = stored.cut.as_ref().map_or_else(|| bounds.clone(), |cut| cut.clip(bounds));
+        let kept =
+            stored.pending_trim.as_ref().map_or_else(|| bounds.clone(), |cut| cut.clip(bounds));
         let origins =
             self.metadata.layout.grid.origin().into_iter().zip(stored.layout.grid.origin());
         Ok(kept.shifted(&origins.map(|(ours, theirs)| ours - theirs).collect::<Dims<_>>()))

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::Revision;
 use crate::Result;
 use crate::buffer::Blob;
 
@@ -109,6 +110,11 @@ pub(crate) trait Backend: Send + Sync {
         Ok(())
     }
 
+    /// Tells a directory from any other that takes its name, where directories exist of themselves.
+    fn directory_id(&self, _directory: &str) -> Option<u64> {
+        None
+    }
+
     /// Removes a directory that holds nothing, where directories exist of themselves.
     fn remove_if_empty(&self, _directory: &str) {}
 
@@ -144,6 +150,9 @@ pub(crate) trait Object: Send + Sync {
     fn version(&self) -> u64 {
         0
     }
+
+    /// Unlike [`version`](Self::version), this differs even if the bytes are the same.
+    fn revision(&self) -> Revision;
 
     /// The range must lie within [`size`](Self::size).
     fn read(&self, range: Range<u64>) -> Result<Blob>;

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 use super::backend::{
     Backend, Decide, Entry, First, Hold, Object, Piece, Source, WriteAction, join,
 };
+use super::revision::{self, Revision};
 use super::staging::{Staging, TEMPORARY_SUFFIX, is_at, key_of_temporary, make_parent};
 use super::{Backoff, pieces};
 use crate::buffer::{Blob, Buffer};
@@ -31,6 +32,7 @@ struct Opened {
     file: File,
     path: PathBuf,
     size: u64,
+    revision: Revision,
 }
 
 impl Local {
@@ -223,6 +225,11 @@ impl Backend for Local {
         Ok(())
     }
 
+    fn directory_id(&self, directory: &str) -> Option<u64> {
+        let found = fs::metadata(self.root.join(directory)).ok().filter(fs::Metadata::is_dir)?;
+        Some(revision::directory_id(&found))
+    }
+
     fn remove_if_empty(&self, directory: &str) {
         _ = fs::remove_dir(self.root.join(directory));
     }
@@ -257,6 +264,10 @@ impl Object for Opened {
             _ => error.into(),
         })?;
         Ok(buffer.into())
+    }
+
+    fn revision(&self) -> Revision {
+        self.revision
     }
 
     fn is_current(&self) -> Result<bool> {
@@ -296,7 +307,7 @@ fn open(path: PathBuf) -> io::Result<Option<Opened>> {
     if metadata.is_dir() {
         return Err(ErrorKind::IsADirectory.into());
     }
-    Ok(Some(Opened { file, path, size: metadata.len() }))
+    Ok(Some(Opened { file, path, size: metadata.len(), revision: Revision::of_file(&metadata) }))
 }
 
 fn absent_is_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {

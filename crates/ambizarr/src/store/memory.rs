@@ -9,12 +9,12 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use super::backend::{Backend, Decide, Entry, First, Object, Piece, WriteAction};
+use super::{Lineage, Revision, random};
 use crate::Result;
 use crate::buffer::Blob;
 use crate::support::parallel::lock;
 
-/// A version is the identity of its `Arc`, which cannot be reused while somebody holds it.
-type Objects = BTreeMap<String, Arc<Bytes>>;
+type Objects = BTreeMap<String, (Bytes, Revision)>;
 
 pub(super) struct Memory {
     number: u64,
@@ -23,7 +23,8 @@ pub(super) struct Memory {
 
 struct Held {
     key: String,
-    bytes: Arc<Bytes>,
+    bytes: Bytes,
+    revision: Revision,
     objects: Arc<Mutex<Objects>>,
 }
 
@@ -34,17 +35,19 @@ impl Memory {
     }
 
     fn hold(&self, key: &str) -> Option<Held> {
-        let bytes = lock(&self.objects).get(key)?.clone();
-        Some(Held { key: key.to_owned(), bytes, objects: self.objects.clone() })
+        let (bytes, revision) = lock(&self.objects).get(key)?.clone();
+        Some(Held { key: key.to_owned(), bytes, revision, objects: self.objects.clone() })
     }
 }
 
-fn assemble(pieces: Vec<Piece>, old: Option<&dyn Object>) -> Result<Arc<Bytes>> {
+fn assemble(pieces: Vec<Piece>, old: Option<&dyn Object>) -> Result<(Bytes, Revision)> {
     let mut bytes = Vec::with_capacity(pieces.iter().map(Piece::size).sum::<u64>() as usize);
     for piece in pieces {
         bytes.extend_from_slice(&piece.load(old)?);
     }
-    Ok(Arc::new(bytes.into()))
+    let id = random();
+    let lineage = old.map_or(Lineage::Since(id), |old| old.revision().lineage);
+    Ok((bytes.into(), Revision { id, lineage }))
 }
 
 impl Backend for Memory {
@@ -70,7 +73,7 @@ impl Backend for Memory {
                 WriteAction::Delete => None,
             };
             let mut objects = lock(&self.objects);
-            if objects.get(key).map(Arc::as_ptr) == held.as_ref().map(|h| Arc::as_ptr(&h.bytes)) {
+            if objects.get(key).map(|now| now.1) == held.as_ref().map(|held| held.revision) {
                 match new {
                     Some(bytes) => objects.insert(key.to_owned(), bytes),
                     None => objects.remove(key),
@@ -95,7 +98,8 @@ impl Backend for Memory {
         let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
         let objects = lock(&self.objects);
         let below = objects.range(prefix.clone()..);
-        let below = below.map_while(|(key, bytes)| Some((key.strip_prefix(&prefix)?, bytes.len())));
+        let below =
+            below.map_while(|(key, (bytes, _))| Some((key.strip_prefix(&prefix)?, bytes.len())));
         let entries = below.map(|(name, size)| match name.split_once('/') {
             Some((directory, _)) if !deep => (directory, None),
             _ => (name, Some(size as u64)),
@@ -117,7 +121,11 @@ impl Object for Held {
         Ok(Blob::part_of(&self.bytes, range))
     }
 
+    fn revision(&self) -> Revision {
+        self.revision
+    }
+
     fn is_current(&self) -> Result<bool> {
-        Ok(lock(&self.objects).get(&self.key).is_some_and(|now| Arc::ptr_eq(now, &self.bytes)))
+        Ok(lock(&self.objects).get(&self.key).is_some_and(|now| now.1 == self.revision))
     }
 }

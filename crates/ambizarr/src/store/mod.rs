@@ -11,6 +11,7 @@ mod pieces;
 #[cfg(feature = "probe")]
 pub mod probe;
 mod remote;
+mod revision;
 mod sharing;
 mod staging;
 mod withheld;
@@ -26,6 +27,7 @@ pub(crate) use backend::{Decide, Entry, First, Hold, Object, Piece, WriteAction,
 pub(crate) use backoff::Backoff;
 pub use backoff::random;
 pub(crate) use local::read_at;
+pub(crate) use revision::{Lineage, Revision};
 pub(crate) use sharing::Sharing;
 pub(crate) use staging::TEMPORARY_SUFFIX;
 

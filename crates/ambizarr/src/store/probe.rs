@@ -38,6 +38,8 @@ struct State {
     events: Vec<Event>,
     /// The number of the first operation to fail, and whether that one takes effect.
     outage: Option<(usize, bool)>,
+    /// The number of an operation, and what happens just before it.
+    interlude: Option<(usize, Box<dyn FnOnce() + Send>)>,
 }
 
 struct Probed<T>(T, String, Probe);
@@ -56,7 +58,13 @@ impl Probe {
 
     /// Fails operation `number` from now, after it has taken effect or before, and all later ones.
     pub fn fail_from(&self, number: usize, takes_effect: bool) {
-        *lock(&self.0) = State { events: Vec::new(), outage: Some((number, takes_effect)) };
+        *lock(&self.0) = State { outage: Some((number, takes_effect)), ..State::default() };
+    }
+
+    /// Runs `interlude` just before operation `number` from now, as another process might.
+    pub fn before(&self, number: usize, interlude: impl FnOnce() + Send + 'static) {
+        *lock(&self.0) =
+            State { interlude: Some((number, Box::new(interlude))), ..State::default() };
     }
 
     /// Fails if the operation is to have no effect, else gives what it is to report.
@@ -64,6 +72,9 @@ impl Probe {
         let mut state = lock(&self.0);
         let number = state.events.len();
         state.events.push(Event { op, key: key.to_owned(), bytes });
+        if let Some((_, interlude)) = state.interlude.take_if(|own| own.0 == number) {
+            interlude();
+        }
         let (first, takes_effect) = state.outage.unwrap_or((usize::MAX, false));
         let report = || {
             ensure!(number < first, Io, "injected fault");
@@ -89,6 +100,10 @@ impl Backend for Probed<Arc<dyn Backend>> {
 
     fn settling_time(&self) -> std::time::Duration {
         self.0.settling_time()
+    }
+
+    fn directory_id(&self, directory: &str) -> Option<u64> {
+        self.0.directory_id(directory)
     }
 
     fn is_remote(&self) -> bool {
@@ -135,6 +150,10 @@ impl Object for Probed<Box<dyn Object>> {
 
     fn read(&self, range: Range<u64>) -> Result<Blob> {
         self.2.run(Op::Read, &self.1, range.end - range.start, || self.0.read(range))
+    }
+
+    fn revision(&self) -> super::Revision {
+        self.0.revision()
     }
 
     fn confirm(&self) -> Result<()> {

@@ -6,6 +6,9 @@ pub(crate) const RANK: usize = 32;
 /// Coordinates lie within plus and minus this, so that a chunk's far edge still fits an `i64`.
 pub(crate) const COORDINATE: i64 = 1 << 62;
 
+/// Deeper than this, a hierarchy is taken for a loop of links.
+pub(crate) const GROUP_DEPTH: usize = 32;
+
 /// The longest edge of a chunk or shard.
 pub(crate) const CHUNK_EDGE: u64 = 1 << 48;
 

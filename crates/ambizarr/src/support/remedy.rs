@@ -33,8 +33,8 @@ pub enum Remedy {
     Copy { path: String, rebuild_levels: bool },
     /// Make the Zarr v2 at `path` into Zarr v3.
     Upgrade { path: String },
-    /// Add these SEG-Y `files` to the dataset at `path`.
-    Import { path: String, files: Vec<String> },
+    /// Run `command` again, from these `sources` to `path`, with these `switches` on.
+    Repeat { command: String, sources: Vec<String>, path: String, switches: Vec<String> },
 }
 
 impl Remedy {
@@ -77,7 +77,10 @@ impl fmt::Display for Remedy {
             Self::Copy { path, rebuild_levels: false } => write!(f, "a copy of {path}"),
             Self::Copy { path, .. } => write!(f, "a copy of {path} that rebuilds its levels"),
             Self::Upgrade { path } => write!(f, "an upgrade of {path}"),
-            Self::Import { path, files } => write!(f, "an import that adds {files:?} to {path}"),
+            Self::Repeat { command, sources, path, switches } => {
+                write!(f, "another `{command}` of {sources:?} to {path}")?;
+                switches.iter().try_for_each(|name| write!(f, ", with `{name}(true)`"))
+            }
         }
     }
 }

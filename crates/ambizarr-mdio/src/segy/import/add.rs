@@ -4,7 +4,7 @@
 //! the line numbers, the traces, the mask, and last the copies and the statistics. Each step can be
 //! repeated, so running an interrupted import again finishes it.
 
-use ambizarr::internal::{Advice, Intent};
+use ambizarr::internal::Advice;
 use ambizarr::{Change, Region, Result};
 
 use super::axis::Axis;
@@ -12,7 +12,7 @@ use super::keys::Precedents;
 use super::precedents::{self, agree_on_step};
 use super::survey::{EMPTY, Grid, Survey};
 use super::traces::Traces;
-use super::turn::{earlier_attempts, end_turn};
+use super::turn::{Recorded, earlier_attempts, end_turn};
 use super::{Import, Report, notices};
 use crate::names::AMPLITUDE;
 use crate::segy::cells::with_all_samples;
@@ -35,16 +35,15 @@ struct Plan {
 impl Import {
     pub(super) fn add_to(&self, mut dataset: Dataset, survey: &Survey) -> Result<Report> {
         let files = survey.on_record();
-        let (mut plan, copies) = loop {
+        let (mut plan, copies, running) = loop {
             let (plan, attempts) =
                 (self.plan(&dataset, survey)?, earlier_attempts(&dataset, &files)?);
             // An earlier attempt may have left a copy half made.
-            let begun = attempts.iter().filter_map(|own| match &own.intent {
-                Intent::Import { options, .. } => options.get("fast"),
-                _ => None,
-            });
+            let begun = Vec::from_iter(
+                attempts.iter().filter_map(|own| Recorded::of(own)?.options.remove("fast")),
+            );
             let mut copies: Vec<_> =
-                begun.flat_map(|names| names.split(',')).map(str::to_owned).collect();
+                begun.iter().flat_map(|names| names.split(',')).map(str::to_owned).collect();
             copies.extend(self.fast.iter().filter(|name| !dataset.has_copy(name)).cloned());
             if plan.skipped == u64::from(survey.traces) && attempts.is_empty() && copies.is_empty()
             {
@@ -57,8 +56,10 @@ impl Import {
                     .axes
                     .iter()
                     .any(|axis| axis.is_packed() || [TRACE, SHOT_INDEX].contains(&axis.name));
-            if self.take_turn(&dataset, &files, &plan.geometry.template.name, is_alone)? {
-                break (plan, copies);
+            if let Some(running) =
+                self.take_turn(&dataset, &files, &plan.geometry.template.name, is_alone)?
+            {
+                break (plan, copies, running);
             }
             dataset = Dataset::open(dataset.store())?;
         };
@@ -77,7 +78,7 @@ impl Import {
             _ => statistics::recount(&mut counted)?,
         }
         grown.share_statistics()?;
-        end_turn(&dataset, &files)?;
+        end_turn(&dataset, &files, running)?;
         self.report(&dataset, survey, plan)
     }
 

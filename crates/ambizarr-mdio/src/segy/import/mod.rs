@@ -25,6 +25,7 @@ pub(crate) use layout::halved_to_fit;
 pub(super) use survey::Survey;
 use survey::{EMPTY, Grid};
 use traces::Traces;
+pub(crate) use turn::Recorded;
 
 use super::HeaderFields;
 use super::file_header::FileHeader;

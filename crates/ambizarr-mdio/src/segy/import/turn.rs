@@ -7,8 +7,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use ambizarr::internal::{Intent, Pending, parallel};
+use ambizarr::internal::{Pending, Running, Work, parallel};
 use ambizarr::{Array, Result};
+use serde::{Deserialize, Serialize};
 
 use super::Import;
 use crate::Dataset;
@@ -19,6 +20,19 @@ const PATIENCE: Duration = Duration::from_secs(20);
 
 /// Each file's path and size.
 type Files = [(String, u64)];
+
+/// What an import's record holds.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Recorded {
+    pub files: Vec<(String, u64)>,
+    pub options: BTreeMap<String, String>,
+}
+
+impl Recorded {
+    pub fn of(pending: &Pending) -> Option<Self> {
+        pending.work("import")?.details().ok()
+    }
+}
 
 impl Import {
     /// The import that a record of intent describes.
@@ -33,7 +47,7 @@ impl Import {
         Ok(Self { template: options.get("template").cloned(), ..import })
     }
 
-    /// Puts the import on record. False if it must first be planned again, because the dataset has
+    /// Puts the import on record. `None` if it must first be planned again, because the dataset has
     /// changed since it was opened.
     pub(super) fn take_turn(
         &self,
@@ -41,7 +55,7 @@ impl Import {
         files: &Files,
         template: &str,
         is_alone: bool,
-    ) -> Result<bool> {
+    ) -> Result<Option<Running>> {
         let options = [
             ("template", Some(template.to_owned())),
             ("header", Some(self.headers.to_string())),
@@ -51,33 +65,35 @@ impl Import {
         ];
         let options =
             options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        let ours =
-            Pending::new(Intent::Import { files: files.to_vec(), options: options.collect() });
-        let is_in_the_way = |other: &&Pending| {
-            matches!(&other.intent, Intent::Import { options, .. } if is_alone || options.contains_key("alone"))
+        let recorded = Recorded { files: files.to_vec(), options: options.collect() };
+        let sources = files.iter().map(|file| file.0.clone()).collect();
+        let work = Work::new("import", "an import", &recorded).repeated_by(
+            "segy import",
+            sources,
+            &["add"],
+        );
+        let is_in_the_way = |other: &Pending| {
+            Recorded::of(other).is_some_and(|own| is_alone || own.options.contains_key("alone"))
                 && !is_covered(other, files)
         };
         let started = Instant::now();
-        while let Some(other) = Pending::edit(dataset.store(), |listed| {
-            let other = listed.iter().find(is_in_the_way).cloned();
-            listed.extend(other.is_none().then(|| ours.clone()));
-            other
-        })? {
-            if started.elapsed() > PATIENCE {
-                return Err(dataset.group().unfinished(&other));
+        let running = loop {
+            match work.begin_unless(dataset.store(), is_in_the_way)? {
+                Ok(running) => break running,
+                Err(other) if started.elapsed() > PATIENCE => {
+                    return Err(other.mark(dataset.store()).error());
+                }
+                Err(_) => {}
             }
             std::thread::sleep(Duration::from_millis(100));
             parallel::checkpoint()?;
-        }
+        };
         let (now, state) = (Dataset::open(dataset.store())?, |own: &Dataset| {
             own.variable(AMPLITUDE).map(Array::metadata).cloned()
         });
         let is_current = now.copies().len() == dataset.copies().len()
             && (!is_alone || state(&now)? == state(dataset)?);
-        if !is_current {
-            Pending::edit(dataset.store(), |listed| listed.retain(|other| *other != ours))?;
-        }
-        Ok(is_current)
+        if is_current { Ok(Some(running)) } else { running.finish().map(|()| None) }
     }
 }
 
@@ -86,8 +102,9 @@ pub(super) fn earlier_attempts(dataset: &Dataset, files: &Files) -> Result<Vec<P
     Ok(dataset.group().pending()?.into_iter().filter(|own| is_covered(own, files)).collect())
 }
 
-pub(super) fn end_turn(dataset: &Dataset, files: &Files) -> Result<()> {
-    Pending::edit(dataset.store(), |listed| listed.retain(|pending| !is_covered(pending, files)))
+pub(super) fn end_turn(dataset: &Dataset, files: &Files, running: Running) -> Result<()> {
+    running.finish()?;
+    earlier_attempts(dataset, files)?.iter().try_for_each(|other| other.remove(dataset.store()))
 }
 
 /// The same files may have been moved since an earlier attempt.
@@ -95,5 +112,6 @@ fn is_covered(pending: &Pending, ours: &Files) -> bool {
     let identity =
         |(path, size): &(String, u64)| (Path::new(path).file_name().map(ToOwned::to_owned), *size);
     let ours: HashSet<_> = ours.iter().map(identity).collect();
-    matches!(&pending.intent, Intent::Import { files, .. } if files.iter().all(|file| ours.contains(&identity(file))))
+    Recorded::of(pending)
+        .is_some_and(|own| own.files.iter().all(|file| ours.contains(&identity(file))))
 }

@@ -1,7 +1,7 @@
 //! Writing along one dimension of a group, so that growth appears only on success.
 //!
 //! 1. Plan where the data goes, and have the caller write it into scratch (`array/staged.rs`).
-//! 2. Plan again, since a rival may have written meanwhile. If the data's place has moved, start over.
+//! 2. Plan again, since another writer may have written meanwhile. If the data's place has moved, start over.
 //! 3. Record the change, which decides the order among writers, and carry it out.
 
 mod labels;
@@ -20,9 +20,10 @@ use super::Group;
 use super::dimensions::{Contents, disagreement};
 use super::intents::each_alone;
 use crate::array::Array;
-use crate::bounds::{Change, Intent, Outcome, Pending};
+use crate::bounds::{Change, Outcome};
 use crate::dtype::Element;
 use crate::metadata::Form;
+use crate::recovery::{Intent, Pending};
 use crate::store::Backoff;
 use crate::support::parallel;
 use crate::{ErrorKind, Remedy, Result, ensure, error};
@@ -77,7 +78,7 @@ impl Series {
     /// Puts data where its `labels` say: before, after or over what is stored. `fill` writes it.
     ///
     /// An evenly spaced axis gets room for any gap. What is added and not written reads as missing.
-    /// Until `fill` has succeeded nothing changes. If a rival takes the data's place meanwhile,
+    /// Until `fill` has succeeded nothing changes. If another writer takes the data's place meanwhile,
     /// `fill` is called again.
     pub fn write<T: Element>(
         &self,
@@ -136,7 +137,7 @@ impl Series {
                     known()
                 )
             })?;
-            // The arrays may have been seen in the middle of a rival's change.
+            // The arrays may have been seen in the middle of another writer's change.
             match disagreement(&self.group, &members, name) {
                 Some(error)
                     if self.group.pending()?.is_empty()
@@ -190,15 +191,16 @@ impl Series {
                 return Ok(false);
             };
             let pending = Pending::new(Intent::Change { steps });
-            if !group.claim(&pending, Some(&leader))? {
+            let Some(lease) = group.claim(&pending, Some(&leader))? else {
                 backoff.wait(error!(
                     Conflict,
                     "{}: other writers keep changing it",
                     group.store()
                 ))?;
                 continue;
-            }
+            };
             if !stage.is_intact()? && group.withdraw(&pending)? {
+                lease.release();
                 return Err(error!(
                     Conflict,
                     "{}: a repair took this write for abandoned; repeat it",
@@ -206,7 +208,7 @@ impl Series {
                 ));
             }
             let finish = [Remedy::repair(group.store())];
-            let done = group.carry_out(&pending, false, &each_alone);
+            let done = group.carry_out(&pending, false, &each_alone).map(|()| lease.release());
             return done.map(|()| true).map_err(|error| {
                 error.suggest("the write is on record, and {} finishes it", finish)
             });

@@ -7,10 +7,11 @@ use std::sync::Mutex;
 
 use super::plan::Plan;
 use crate::array::{Array, Scratch};
-use crate::bounds::{Change, Landing, Step};
+use crate::bounds::{Change, StagedWrite, Step};
 use crate::dtype::Element;
 use crate::geometry::{Region, Selection};
 use crate::group::{Group, Planned};
+use crate::recovery::{Lease, LeaseName};
 use crate::store::random;
 use crate::support::parallel::lock;
 use crate::{Result, ensure, error};
@@ -24,6 +25,15 @@ pub struct Stage {
     arrays: BTreeMap<String, (Scratch, usize)>,
     /// The arrays that hold the data, and those whose growth has been written whole.
     written: Mutex<[BTreeSet<String>; 2]>,
+    /// Keeps a repair from the scratch in an object store, where that has no lock.
+    lease: Option<Lease>,
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.arrays.clear();
+        self.lease.take().into_iter().for_each(Lease::release);
+    }
 }
 
 impl Stage {
@@ -34,17 +44,25 @@ impl Stage {
         plan: Plan,
     ) -> Result<Self> {
         let (id, mut arrays) = (format!("{:016x}", random()), BTreeMap::new());
+        let name = group.store().is_remote().then(|| LeaseName::new(group.store(), &id));
+        let lease = name.map(Lease::take).transpose()?;
         for Planned { path, array, step, .. } in group.plan(growth, None)? {
             ensure!(
-                array.metadata.cut.is_none(),
+                array.metadata.pending_trim.is_none(),
                 array.unfinished_trim(&array.metadata).at(array.store())
             );
             array.sweep_scratch()?;
             let scratch = array.stage(&id, path.split('/').count(), &step.change()?)?;
             arrays.insert(path, (scratch, array.axis(dimension)?));
         }
-        let stage =
-            Self { plan, id, dimension: dimension.to_owned(), arrays, written: Mutex::default() };
+        let stage = Self {
+            plan,
+            id,
+            dimension: dimension.to_owned(),
+            arrays,
+            written: Mutex::default(),
+            lease,
+        };
         for (range, labels) in
             stage.plan.growth().into_iter().zip(&stage.plan.added).filter(|own| !own.1.is_empty())
         {
@@ -84,7 +102,7 @@ impl Stage {
         Ok(())
     }
 
-    /// The steps that land it as `now` is planned, unless the group has changed too much for that.
+    /// The steps that store it as `now` is planned, unless the group has changed too much for that.
     pub(super) fn steps(
         &self,
         now: &Plan,
@@ -99,7 +117,7 @@ impl Stage {
             let mut ranges: Vec<_> =
                 now.growth().into_iter().filter(|range| !range.is_empty()).collect();
             ranges.extend(now.runs.iter().filter(|_| data.contains(&path)).cloned());
-            step.landing = Some(Landing {
+            step.staged = Some(StagedWrite {
                 id: self.id.clone(),
                 axis: *axis,
                 ranges,

@@ -10,7 +10,9 @@ use object_store::{Attributes, GetOptions, GetRange, ObjectMeta};
 
 use super::Shared;
 use super::client::{FORBIDDEN_MEANS_ABSENT, Service, is_absent};
+use super::swap::{REMEMBERED_WRITES, writes};
 use crate::buffer::{Blob, Buffer};
+use crate::store::Revision;
 use crate::store::backend::{First, Object};
 use crate::support::parallel::lock;
 use crate::{Error, ErrorKind, Result, ensure, error};
@@ -181,6 +183,11 @@ impl Object for Fetched {
 
     fn version(&self) -> u64 {
         version(&self.first.meta)
+    }
+
+    fn revision(&self) -> Revision {
+        let recorded = Revision::of_writes(&writes(&self.first), REMEMBERED_WRITES);
+        recorded.unwrap_or_else(|| Revision::of(self.version()))
     }
 
     fn read(&self, range: Range<u64>) -> Result<Blob> {

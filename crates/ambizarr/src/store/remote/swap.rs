@@ -30,13 +30,13 @@ use crate::{Error, ErrorKind, Result, ensure, error};
 /// Azure takes only identifiers as names. The digit is the version of what they hold.
 const WRITES: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("ambizarr1writes"));
 const TRUSTED: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("ambizarr1server"));
-const REMEMBERED_WRITES: usize = 32;
+pub(super) const REMEMBERED_WRITES: usize = 32;
 const ATTEMPTS: u32 = 7;
 /// No multipart upload can be conditional, so an object must fit in one PUT.
 const MAX_BYTES: u64 = 5000 << 20;
 
 /// The ids of the writes that led to a version, newest first.
-fn writes(reply: &Reply) -> Vec<&str> {
+pub(super) fn writes(reply: &Reply) -> Vec<&str> {
     reply.attributes.get(&WRITES).map(|ids| ids.split(',').collect()).unwrap_or_default()
 }
 

@@ -10,11 +10,11 @@ use crate::support::member::Member;
 use crate::support::record;
 
 /// An attribute, because every reader passes those over in silence.
-pub(super) const ATTRIBUTE: &str = "ambizarr:trim";
+pub(crate) const ATTRIBUTE: &str = "ambizarr:trim";
 
 /// Where each side is being cut. The other sides stay open, so they can grow meanwhile.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Cut {
+pub(crate) struct PendingTrim {
     pub lower: Vec<Option<i64>>,
     pub upper: Vec<Option<i64>>,
     /// The form that a plain array will take.
@@ -23,7 +23,7 @@ pub(crate) struct Cut {
     pub may_be_the_groups: bool,
 }
 
-impl Cut {
+impl PendingTrim {
     /// The sides on which `target` lies inside `bounds`, if there are any.
     pub fn between(bounds: &Region, target: &Region, form: Form) -> Option<Self> {
         let sides = bounds.ranges().zip(target.ranges()).map(|(old, new)| {

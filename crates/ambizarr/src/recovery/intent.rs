@@ -1,0 +1,219 @@
+//! The record of intent.
+//!
+//! Work that takes several writes first records what it means to do, and removes the record last.
+//! `verify` reports a record, and a repair carries it out, so nothing is inferred from arrays that
+//! merely differ. Whatever is recorded is safe to do twice.
+//!
+//! Work within a group is listed in one of its attributes. A node that is being made or upgraded has
+//! no Zarr v3 metadata yet, so its record is an object of its own.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::lease::{Lease, LeaseName, new_id};
+use super::work::Work;
+use crate::bounds::{StagedWrite, Step};
+use crate::metadata::Document;
+use crate::metadata::document::{INTENTS, NAME, WORK_RECORD};
+use crate::store::{First, Object, Store};
+use crate::support::{json, record};
+use crate::{Result, ensure};
+
+pub(crate) const UPGRADE_RECORD: &str = ".ambizarr-work/upgrade.json";
+/// Version 2 promises a lease, and adds deletions, upgrades and any kind's own work.
+const VERSION: u64 = 2;
+
+/// What some work means to do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "work", rename_all = "lowercase")]
+pub(crate) enum Intent {
+    /// Move the bounds of these arrays, by path.
+    Change { steps: BTreeMap<String, Step> },
+    /// Make a node, which `what` describes, in an empty place or in place of another.
+    Create { what: String, replaces: bool, stage: DraftStage },
+    /// Make Zarr v2 into v3.
+    Upgrade,
+    /// Work that only the group's kind understands.
+    #[serde(untagged)]
+    Other(Work),
+}
+
+/// How far the making of a node has come.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum DraftStage {
+    Writing,
+    /// The new node will never be whole, and what was written is being removed.
+    Discarding,
+    /// The new node is whole, and the old one is being removed.
+    Clearing,
+    /// The new node is whole, and is being moved into its place.
+    Moving,
+    /// The old node is being removed, and no new one follows.
+    Deleting,
+}
+
+/// A piece of work that is on record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pending {
+    pub(crate) id: String,
+    /// Whether somebody other than its author has begun to carry it out.
+    #[serde(default)]
+    pub(crate) is_helped: bool,
+    #[serde(flatten)]
+    pub(crate) intent: Intent,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Listed {
+    pending: Vec<Pending>,
+}
+
+impl Pending {
+    /// An intent with an id of its own.
+    pub(crate) fn new(intent: Intent) -> Self {
+        Self { id: new_id(), intent, is_helped: false }
+    }
+
+    /// The work, if it is of this `kind`.
+    pub fn work(&self, kind: &str) -> Option<&Work> {
+        match &self.intent {
+            Intent::Other(work) if work.kind() == kind => Some(work),
+            _ => None,
+        }
+    }
+
+    /// Whether a running process is doing it. `store` is the node that has the record.
+    pub fn is_alive(&self, store: &Store) -> Result<bool> {
+        self.lease_name(store).is_held(|| self.is_on_record(store))
+    }
+
+    /// Removes it from the group at `store`, once its work is done.
+    pub fn remove(&self, store: &Store) -> Result<()> {
+        self.unlist(store).map(|()| self.lease_name(store).forget())
+    }
+
+    pub(crate) fn unlist(&self, store: &Store) -> Result<()> {
+        Self::edit(store, |listed| listed.retain(|other| other.id != self.id))
+    }
+
+    pub(crate) fn lease_name(&self, store: &Store) -> LeaseName {
+        match self.intent {
+            Intent::Create { .. } => LeaseName::new(store, &self.id).exclusive(),
+            _ => LeaseName::new(store, &self.id),
+        }
+    }
+
+    /// Takes its lease, which must come before its record.
+    pub(crate) fn lease(&self, store: &Store) -> Result<Lease> {
+        Lease::take(self.lease_name(store))
+    }
+
+    pub(crate) fn is_on_record(&self, store: &Store) -> Result<bool> {
+        let recorded = match self.intent {
+            Intent::Create { .. } => Vec::from_iter(Self::stored_as(store, WORK_RECORD)?),
+            Intent::Upgrade => Vec::from_iter(Self::stored_as(store, UPGRADE_RECORD)?),
+            _ => Document::find_v3(store)?.map_or(Ok(Vec::new()), |own| Self::listed_in(&own))?,
+        };
+        Ok(recorded.iter().any(|other| other.id == self.id))
+    }
+
+    pub(crate) fn steps(&self) -> Option<&BTreeMap<String, Step>> {
+        if let Intent::Change { steps } = &self.intent { Some(steps) } else { None }
+    }
+
+    /// The steps that store elements, by path.
+    pub(crate) fn staged_writes(&self) -> impl Iterator<Item = (&String, &Step, &StagedWrite)> {
+        let steps = self.steps().into_iter().flatten();
+        steps.filter_map(|(path, step)| Some((path, step, step.staged.as_ref()?)))
+    }
+
+    /// Whether it stores the scratch of this `id`.
+    pub(crate) fn stores_scratch(&self, id: &str) -> bool {
+        self.staged_writes().any(|(.., staged)| staged.id == id)
+    }
+
+    /// The record that is an object of its own.
+    pub(crate) fn stored_as(store: &Store, name: &str) -> Result<Option<Self>> {
+        let stored = store.get(name)?;
+        stored.map(|bytes| Self::parse(name, &bytes)).transpose().map_err(|error| error.at(store))
+    }
+
+    pub(crate) fn parse(name: &str, stored: &[u8]) -> Result<Self> {
+        let pending: Self = record::parse_up_to(VERSION, name, &json::parse(stored)?)?;
+        let belongs = match pending.intent {
+            Intent::Create { .. } => name == WORK_RECORD,
+            Intent::Upgrade => name == UPGRADE_RECORD,
+            _ => false,
+        };
+        ensure!(belongs, Corrupt, "the record `{name}` is damaged, or of another kind of work");
+        Ok(pending)
+    }
+
+    pub(crate) fn print(&self) -> Vec<u8> {
+        json::print(&record::print_as(VERSION, self)).into_bytes()
+    }
+
+    /// The work that a group's document lists.
+    pub(crate) fn listed_in(group: &Document) -> Result<Vec<Self>> {
+        let Some(stored) = group.record(INTENTS) else { return Ok(Vec::new()) };
+        let Listed { pending } = record::parse_up_to(VERSION, INTENTS, stored)?;
+        // A change that does not parse as one is read as some kind's own work.
+        let is_sound = pending.iter().all(|own| own.work("change").is_none());
+        ensure!(is_sound, Corrupt, "the record `{INTENTS}` is damaged");
+        Ok(pending)
+    }
+
+    /// A group's document, with what `edit` makes of its list.
+    pub(crate) fn relisted(
+        mut group: Document,
+        edit: impl FnOnce(&mut Vec<Self>),
+    ) -> Result<Document> {
+        let before = Self::listed_in(&group)?;
+        let mut pending = before.clone();
+        edit(&mut pending);
+        if pending != before {
+            let stored =
+                (!pending.is_empty()).then(|| record::print_as(VERSION, Listed { pending }));
+            group.set_record(INTENTS, stored);
+        }
+        Ok(group)
+    }
+
+    /// Edits the list of the group at `store`, and gives what the last call of `edit` gave.
+    pub(crate) fn edit<T: Default>(
+        store: &Store,
+        mut edit: impl FnMut(&mut Vec<Self>) -> T,
+    ) -> Result<T> {
+        let mut answer = T::default();
+        Document::swap(store, |group| Self::relisted(group, |pending| answer = edit(pending)))?;
+        Ok(answer)
+    }
+}
+
+/// Answers many times whether a change is still on record. The record names every array, so it is
+/// read again only when the group's metadata has been replaced.
+pub(crate) struct RecordWatch<'a> {
+    store: &'a Store,
+    pending: &'a Pending,
+    /// A version of the metadata that lists the change.
+    listing: Option<Box<dyn Object>>,
+}
+
+impl<'a> RecordWatch<'a> {
+    pub fn new(store: &'a Store, pending: &'a Pending) -> Self {
+        Self { store, pending, listing: None }
+    }
+
+    pub fn is_on_record(&mut self) -> Result<bool> {
+        if self.listing.as_ref().map_or(Ok(false), |object| object.is_current())? {
+            return Ok(true);
+        }
+        // A record never returns, so if it is there after this, it was in this version too.
+        let object = self.store.open_object(NAME, First::Whole)?;
+        let is_on_record = self.pending.is_on_record(self.store)?;
+        self.listing = object.filter(|_| is_on_record);
+        Ok(is_on_record)
+    }
+}

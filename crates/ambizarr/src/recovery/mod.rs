@@ -1,0 +1,32 @@
+//! Every mark of unfinished work, behind one interface.
+//!
+//! Work that takes several writes leaves a *mark* from its first write to its last, and holds a
+//! *lease* meanwhile, which tells whether it is still running. Whatever reads in order to hand data
+//! on passes the *gate*, which looks for marks and notices when a node is replaced.
+//!
+//! | Work | Its mark |
+//! |---|---|
+//! | making, replacing or deleting a node | the object `.ambizarr-work/intent.json` |
+//! | an upgrade | the object `.ambizarr-work/upgrade.json` |
+//! | a group's change of bounds, or a series write | an entry in the attribute `ambizarr:intent` |
+//! | a kind's own [`Work`], such as an import | an entry in the same attribute |
+//! | one array's trim | the attribute `ambizarr:trim` |
+//! | what a kind keeps in records of its own | whatever its [`Inspector`] reports |
+
+mod gate;
+mod intent;
+mod lease;
+mod mark;
+mod stamp;
+mod survey;
+mod work;
+
+pub use gate::{Gate, Purpose};
+pub use intent::Pending;
+pub(crate) use intent::{DraftStage, Intent, RecordWatch, UPGRADE_RECORD};
+pub(crate) use lease::{Lease, LeaseName};
+pub use mark::{Inspector, Liveness, Mark};
+pub(crate) use mark::{advise_finishing_trim, unfinished_trim};
+pub(crate) use stamp::{Stamp, check_unreplaced};
+pub use survey::{marks_above, marks_around};
+pub use work::{Running, Work};

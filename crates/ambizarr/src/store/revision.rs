@@ -1,0 +1,79 @@
+//! Which version of an object is stored, and whether it descends from an earlier one.
+
+use std::fs::Metadata;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use serde::{Deserialize, Serialize};
+
+use super::{First, Store, read_small};
+use crate::Result;
+
+/// One version of an object. Writing the same bytes again gives another.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Revision {
+    pub id: u64,
+    pub lineage: Lineage,
+}
+
+/// The chain of compare-and-swaps that led to a version.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Lineage {
+    /// The chain began with the version that had this id.
+    Since(u64),
+    /// The chain is longer than the store remembers.
+    Long,
+    Unknown,
+}
+
+impl Revision {
+    /// The version that `identity` tells from others, of unknown lineage.
+    pub(super) fn of(identity: impl Hash) -> Self {
+        Self { id: digest(identity), lineage: Lineage::Unknown }
+    }
+
+    /// Some user-space file systems renumber their inodes. Those also keep no time of creation.
+    pub(super) fn of_file(file: &Metadata) -> Self {
+        Self::of((file.modified().ok(), file.len(), file.created().ok().map(|_| inode(file))))
+    }
+
+    /// The version that these `writes` led to, newest first, of which `remembered` are kept.
+    pub(super) fn of_writes(writes: &[&str], remembered: usize) -> Option<Self> {
+        let lineage = match writes.len() < remembered {
+            true => Lineage::Since(digest(writes.last()?)),
+            false => Lineage::Long,
+        };
+        Some(Self { id: digest(writes.first()?), lineage })
+    }
+}
+
+impl Store {
+    /// Like [`get`](Self::get), and says which version was read.
+    pub(crate) fn get_with_revision(&self, name: &str) -> Result<Option<(Vec<u8>, Revision)>> {
+        let Some(object) = self.open_object(name, First::Whole)? else { return Ok(None) };
+        let bytes = read_small(&*object).map_err(|error| error.at(self.locate(name)))?;
+        Ok(Some((bytes, object.revision())))
+    }
+
+    /// Tells a directory on a disk from any other that takes its name.
+    pub(crate) fn directory_id(&self, name: &str) -> Option<u64> {
+        self.backend.directory_id(&self.key(name))
+    }
+}
+
+/// An inode's number may be used again, but not with the same time of creation.
+pub(super) fn directory_id(directory: &Metadata) -> u64 {
+    digest((inode(directory), directory.created().ok()))
+}
+
+fn inode(file: &Metadata) -> u64 {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::ino(file);
+    #[cfg(not(unix))]
+    file.is_dir().into()
+}
+
+fn digest(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
