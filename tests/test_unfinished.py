@@ -131,7 +131,7 @@ def test_a_stopped_copy_leaves_the_old_data_or_nothing(stop, old):
         series("out", 10)
     with running(*words) as process:
         eventually(lambda: len(list(Path("out").glob("**/c/*/0/0"))) > 2)
-        refused(*words, saying=["another process"])
+        refused(*words, saying=["still running"])
         process.send_signal(stop)
         assert process.wait() == -stop
     if old:

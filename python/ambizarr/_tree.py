@@ -32,8 +32,8 @@ class Finding:
     """One thing that `verify` found.
 
     Attributes:
-        problem: "damaged", "unchecked", "outside-bounds", "leftover", "unfinished", "disagreement"
-            or "incomplete".
+        problem: "damaged", "unchecked", "outside-bounds", "leftover", "unfinished", "disagreement",
+            "incomplete" or "under-way".
         message: The key or node, what is wrong with it, and the way out.
         repaired: Whether it has been mended.
     """

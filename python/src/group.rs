@@ -2,7 +2,6 @@ use ambizarr::internal::json;
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
-use crate::array::Array;
 use crate::bridge::{self, parsed, released};
 use crate::change::Change;
 use crate::series::Series;
@@ -39,15 +38,6 @@ impl Group {
     fn edit_attributes(&self, py: Python, set: &str, remove: Vec<String>) -> PyResult<Self> {
         let (mut group, edit) = (self.0.clone(), bridge::edit(set, remove)?);
         released(py, || group.update_attributes(edit)).map(|()| Self(group))
-    }
-
-    fn has_work_on_record(&self) -> bool {
-        self.0.check_finished().is_err()
-    }
-
-    /// The array at `path`, without any growth that is only partly visible.
-    fn settled(&self, py: Python, path: &str) -> PyResult<Array> {
-        released(py, || self.0.settled(path)).map(Array)
     }
 
     /// A volume or a dataset takes the change in its own way. Gives any notice.

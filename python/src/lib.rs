@@ -5,6 +5,7 @@
 mod array;
 mod bridge;
 mod change;
+mod gate;
 mod group;
 mod ingest;
 mod mdio;
@@ -24,6 +25,7 @@ mod _native {
         array::{Array, Batch},
         bridge::{CorruptDataError, listen},
         change::Change,
+        gate::Gate,
         group::Group,
         ingest::Ingest,
         mdio::{Dataset, Matches},

@@ -1,6 +1,7 @@
 //! Volumes as images: OME-Zarr as the source of an ingest, and a level's calibration for an export.
 
 use ambizarr::internal::input::Input;
+use ambizarr::internal::{Gate, Purpose};
 use ambizarr::{Node, Result};
 use ambizarr_image::units::length_unit;
 use ambizarr_image::{Calibration, Image, ImageMetadata, Reading};
@@ -16,13 +17,14 @@ pub(crate) fn open(path: &Input, reading: &Reading) -> Result<Image> {
 }
 
 fn open_zarr(path: &Input, reading: &Reading) -> Result<Image> {
-    let mut metadata = ImageMetadata::default();
-    match Node::open(&path.store()?)? {
+    let (store, mut metadata) = (path.store()?, ImageMetadata::default());
+    let (gate, node) = Gate::open(&store, Purpose::Export, Volume::marks, |_| Node::open(&store))?;
+    match node {
         Node::Array(array) => {
             let names = array.dimension_names();
             let names: Vec<_> =
                 names.iter().map(|name| name.as_deref().unwrap_or_default()).collect();
-            Image::from_array(path, array.clone(), &names, metadata, reading)
+            Image::from_array(path, gate.pinned(&array)?, &names, metadata, reading)
         }
         Node::Group(group) => {
             let volume = Volume::from_group(group)?;
@@ -32,7 +34,7 @@ fn open_zarr(path: &Input, reading: &Reading) -> Result<Image> {
                 metadata.measure(["z", "y", "x"].map(size), unit);
             }
             (metadata.time_step, metadata.channels) = (calibration.time_step, calibration.channels);
-            Image::from_array(path, volume.levels()[0].clone(), &names, metadata, reading)
+            Image::from_array(path, gate.pinned(&volume.levels()[0])?, &names, metadata, reading)
         }
     }
 }

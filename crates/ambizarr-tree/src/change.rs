@@ -28,7 +28,6 @@ impl Tree {
     }
 
     /// What the user should know of the elements that a change has added, if anything.
-    #[doc(hidden)]
     pub fn growth_notice(&self, outcomes: &BTreeMap<String, Outcome>) -> Option<String> {
         match self {
             Self::Group(group) => group.growth_notice(outcomes),

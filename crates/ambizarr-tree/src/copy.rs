@@ -3,13 +3,16 @@
 
 use std::collections::BTreeMap;
 
-use ambizarr::internal::{Nodes, Windows, copy_nodes, nodes_in_folders, notify};
+use ambizarr::internal::{
+    Gate, Inspector, Nodes, Purpose, Windows, copy_nodes, nodes_in_folders, notify,
+};
 use ambizarr::{CopyOptions, Error, Group, Node, Remedy, Result, Store, ensure, error};
 use ambizarr_mdio::Dataset;
 use ambizarr_ome::hierarchy::{self, VolumeCopy};
 use ambizarr_ome::{Layout, Volume};
 
 use crate::Tree;
+use crate::gate::{marks, marks_but_pyramids};
 use crate::nodes::{groups, join, open_all, volumes};
 use crate::tree::no_levels;
 
@@ -52,7 +55,11 @@ impl Tree {
     ) -> Result<Self> {
         match self {
             Self::Array(array) if rebuild_levels => Err(no_levels(array.store())),
-            Self::Array(array) => array.copy_to(destination, options).map(Self::Array),
+            Self::Array(array) => {
+                // The engine's own gate does not know the kinds of the groups above.
+                Gate::open(array.store(), Purpose::Export, marks, |_| Ok(()))?;
+                array.copy_to(destination, options).map(Self::Array)
+            }
             _ => copy_group(self.store(), destination, options, rebuild_levels)
                 .and_then(|()| Self::open(destination)),
         }
@@ -65,15 +72,17 @@ fn copy_group(
     options: &CopyOptions,
     rebuild_levels: bool,
 ) -> Result<()> {
-    let mut nodes = open_all(&Group::open(source)?, members)?;
-    for (_, group) in groups(&nodes) {
-        if Dataset::describes(group) {
-            Dataset::from_group(group.clone())?.check_finished()?;
-        }
-        if !options.is_v2() {
-            hierarchy::check_convertible(group)?;
-        }
+    let rebuilds = rebuild_levels || options.has_region();
+    let inspect: Inspector = if rebuilds { marks_but_pyramids } else { marks };
+    // A volume's copy leaves out the tiles that a running ingest is drawing.
+    let (gate, mut nodes) = Gate::open(source, Purpose::ExportBeside("ingest"), inspect, |_| {
+        open_all(&Group::open(source)?, members)
+    })?;
+    for (_, group) in groups(&nodes).filter(|_| !options.is_v2()) {
+        hierarchy::check_convertible(group)?;
     }
+    // A dataset's mask, headers and statistics describe its traces as they were at one moment.
+    let has_a_dataset = groups(&nodes).any(|(_, group)| Dataset::describes(group));
     let volumes = plan_volumes(&nodes, options, rebuild_levels)?;
     for (path, plan) in &volumes {
         let (volume, copied) = (plan.source(), plan.windows(false)?.len());
@@ -93,10 +102,15 @@ fn copy_group(
         for (path, plan) in &volumes {
             finish_volume(plan, &draft.below(path)?, options)?;
         }
+        ensure!(
+            !(has_a_dataset && gate.confirm()?),
+            Conflict,
+            "{source}: changed while it was being copied; try again"
+        );
         groups(&nodes)
             .try_for_each(|(path, group)| finish_group(group, &draft.below(path)?, options))
     };
-    copy_nodes(&nodes, destination, options, windows, finish)
+    copy_nodes(&gate, &nodes, destination, options, windows, finish)
         .map_err(|error| redirect_remedy(&volumes, error))
 }
 

@@ -1,15 +1,31 @@
 //! The array that is meant when a tree's elements are read or written.
 
-use ambizarr::{Array, Error, Group, Result, error};
+use ambizarr::internal::{Gate, Purpose};
+use ambizarr::{Array, Error, Group, Result, Store, error};
 use ambizarr_image::NpyFile;
 use ambizarr_ome::Volume;
 
 use crate::Tree;
+use crate::gate::{marks, marks_but_pyramids};
 use crate::tree::no_levels;
 
-#[doc(hidden)]
 impl Tree {
-    /// The array that reading means.
+    /// Opens what is at `store` in order to export [its array](Self::array), and refuses unfinished
+    /// work. The array's reads fail once it is replaced. Confirm the gate after the last.
+    pub fn open_for_export(store: &Store, level: Option<usize>) -> Result<(Gate, Self, Array)> {
+        let tree = Self::open(store)?;
+        let is_the_truth = matches!((&tree, level), (Self::Volume(_), None | Some(0)));
+        let inspect = if is_the_truth { marks_but_pyramids } else { marks };
+        let open = |gate: &Gate| {
+            let tree = Self::open(store)?;
+            Ok((gate.pinned(&tree.array(level)?)?, tree))
+        };
+        let (gate, (array, tree)) =
+            Gate::open(tree.array(level)?.store(), Purpose::Export, inspect, open)?;
+        Ok((gate, tree, array))
+    }
+
+    /// The array that reading means: a volume's `level`, or a dataset's default variable.
     pub fn array(&self, level: Option<usize>) -> Result<Array> {
         match (self, level) {
             (Self::Volume(volume), _) => {

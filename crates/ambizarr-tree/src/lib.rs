@@ -23,6 +23,7 @@ mod copy;
 mod elements;
 mod facts;
 mod forms;
+mod gate;
 mod jobs;
 mod nodes;
 mod presence;
@@ -32,6 +33,7 @@ mod upgrade;
 mod verify;
 mod view;
 
+pub use gate::marks;
 #[doc(hidden)]
 pub use jobs::run_job;
 pub use scenes::Scene;

@@ -5,16 +5,18 @@ use ambizarr::{ErrorKind, Finding, Node, Problem, Result, Store};
 use ambizarr_ome::{Ingest, Volume};
 
 use crate::Tree;
+use crate::gate::{verify_above, verify_upgrade};
 use crate::tree::has_own_rules;
 
 /// Verifies whatever is at `store`, and all that is below it. With `repair`, mends what needs no
 /// guess. It takes a place rather than a handle, since what is half made does not open.
 pub fn verify(store: &Store, repair: bool) -> Result<Vec<Finding>> {
+    let upgrade = verify_upgrade(store, repair)?;
     let (mut findings, is_there) = verify_at(store, repair, verify_root)?;
     if !is_there {
         // Removing what an interrupted copy left does not make the copy.
         let Some(removed) = findings.pop() else { return Node::open(store).map(|_| Vec::new()) };
-        findings.push(match removed.repaired {
+        findings.push(match removed.repaired && removed.problem == Problem::Incomplete {
             true => {
                 let advice = "what it wrote has been removed, so repeat it";
                 Finding::new(Problem::Incomplete, removed.cause().clone().advise(advice), false)
@@ -22,6 +24,10 @@ pub fn verify(store: &Store, repair: bool) -> Result<Vec<Finding>> {
             false => removed,
         });
     }
+    // The arrays of a broken write report their group's record too.
+    let above = verify_above(store)?;
+    findings.retain(|found| above.iter().all(|outer| outer.node != found.node));
+    findings.splice(..0, above.into_iter().chain(upgrade));
     // What does not open is among the findings already.
     _ = Tree::open(store).and_then(|tree| tree.note_misread_forms());
     Ok(findings)
@@ -57,9 +63,8 @@ fn verify_node(node: Node, repair: bool) -> Result<Vec<Finding>> {
 /// An ingest that was interrupted is finished from its files, if they are still there.
 fn verify_volume(mut volume: Volume, repair: bool) -> Result<Vec<Finding>> {
     let mut findings = volume.verify_with(repair, verify_node)?;
-    let place = format!("{}: ", volume.store());
     let is_undrawn = |found: &&mut Finding| {
-        repair && found.problem == Problem::Incomplete && found.message.starts_with(&place)
+        repair && found.problem == Problem::Incomplete && found.node.is_none()
     };
     if let Some(found) = findings.iter_mut().find(is_undrawn) {
         *found = match Ingest::finish_recorded(&volume) {

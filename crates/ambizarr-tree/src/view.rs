@@ -1,16 +1,33 @@
 //! Showing a tree as standard Zarr, with each volume in it at its true physical place.
 
-use ambizarr::{Node, PlainView, Result};
+use ambizarr::internal::{Gate, Inspector, Purpose, no_marks};
+use ambizarr::{Node, PlainView, Result, Store};
 use ambizarr_ome::hierarchy;
 
 use crate::Tree;
+use crate::gate::marks;
 use crate::nodes::{open_all, volumes};
 
 impl Tree {
     /// All of it as standard, unsharded Zarr, fixed to its present bounds.
+    ///
+    /// Work that has stopped unfinished is refused, and running work is no obstacle. A key fails
+    /// once its array has been replaced, or trimmed there.
     pub fn view(&self) -> Result<PlainView> {
+        Gate::open(self.store(), Purpose::Show, marks, |gate| self.show(gate)).map(|own| own.1)
+    }
+
+    /// The [`view`](Self::view) of what is at `store` now. A caller that `has_looked` before and
+    /// only follows changes is spared reading every section's record.
+    pub fn view_at(store: &Store, has_looked: bool) -> Result<PlainView> {
+        let inspect: Inspector = if has_looked { no_marks } else { marks };
+        let show = |gate: &Gate| Self::open(store)?.show(gate);
+        Gate::open(store, Purpose::Show, inspect, show).map(|own| own.1)
+    }
+
+    fn show(&self, gate: &Gate) -> Result<PlainView> {
         let root = match self {
-            Self::Array(array) => return PlainView::new(Node::Array(array.clone())),
+            Self::Array(array) => return PlainView::new(Node::Array(gate.pinned(array)?)),
             Self::Group(group) => group,
             Self::Dataset(dataset) => dataset.group(),
             Self::Volume(volume) => volume.group(),
@@ -23,6 +40,11 @@ impl Tree {
         for (path, volume) in volumes(&nodes)? {
             let group = volume.group().with_attributes(volume.plain_attributes());
             nodes.insert(path, Node::Group(group));
+        }
+        for node in nodes.values_mut() {
+            if let Node::Array(array) = node {
+                *array = gate.pinned(array)?;
+            }
         }
         PlainView::of(nodes)
     }

@@ -64,7 +64,7 @@ pub use view::PlainView;
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
 /// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
 /// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
-/// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `marks_around`, `marks_above` |
+/// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `no_marks`, `marks_above` |
 /// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel` |
 /// | reuse the memory of batches | `Spares` |
 /// | leave copies and checks to other processes | `workers`, `run_copy_job` |
@@ -84,7 +84,7 @@ pub mod internal {
     pub use crate::hierarchy::{Draft, create_whole, persists};
     pub use crate::objects::{Kernel, Reduction};
     pub use crate::recovery::{
-        Gate, Inspector, Liveness, Mark, Pending, Purpose, Running, Work, marks_above, marks_around,
+        Gate, Inspector, Liveness, Mark, Pending, Purpose, Running, Work, marks_above, no_marks,
     };
     #[cfg(feature = "probe")]
     pub use crate::store::probe;

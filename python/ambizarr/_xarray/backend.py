@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import xarray as xr
@@ -40,18 +39,23 @@ class Backend(BackendEntrypoint):
         storage_options: StorageOptions = None,
     ) -> xr.Dataset:
         location = _locate(filename_or_obj, group, storage_options)
+        gate = _native.Gate(location.store)
         node = open_node(location)
         attributes: Any = {}
         coordinates = {}
         if isinstance(node, Array):
-            arrays = {"data": node}
+            arrays = {"data": Array(location, gate.array(location.store))}
         elif node._handle.is_volume():
             volume = Volume(location)
-            arrays, coordinates = {"data": volume.levels[level]}, coordinates_of(volume, level)
+            shown, coordinates = volume.levels[level], coordinates_of(volume, level)
+            arrays = {"data": Array(shown._location, gate.pinned(shown._snapshot.handle))}
         else:
             dropped = [drop_variables] if isinstance(drop_variables, str) else drop_variables
-            arrays, attributes = arrays_of(node, set(dropped or [])), dict(node.attrs)
-            arrays = _settled(location, arrays)
+            members, attributes = arrays_of(node, set(dropped or [])), dict(node.attrs)
+            arrays = {
+                name: Array(own._location, gate.array(own._location.store))
+                for name, own in members.items()
+            }
         return decode(
             arrays,
             attributes,
@@ -89,19 +93,3 @@ class Backend(BackendEntrypoint):
 def _locate(path: Any, group: str | None, options: StorageOptions) -> Location:
     location = Location.of(path, "r", True, options)
     return location.child(group.strip("/")) if group and group.strip("/") else location
-
-
-def _settled(location: Location, arrays: dict[str, Array]) -> dict[str, Array]:
-    """The arrays without the growth of a write that has reached only some of them."""
-    root, above = replace(location, below=()), "/".join(location.below)
-    for place, prefix in {root: f"{above}/".lstrip("/"), location: ""}.items():
-        try:
-            group = _native.Group.open(place.store)
-        except (OSError, ValueError):
-            continue
-        if group.has_work_on_record():
-            return {
-                name: Array(own._location, group.settled(prefix + name))
-                for name, own in arrays.items()
-            }
-    return arrays

@@ -27,11 +27,9 @@ pub struct Read {
 
 impl Read {
     pub fn run(self) -> Result<()> {
-        let tree = Tree::open(&self.reading.open(&self.path)?)?;
-        let (array, volume) = (
-            tree.array(self.level)?,
-            if let Tree::Volume(volume) = &tree { Some(volume) } else { None },
-        );
+        let (_gate, tree, array) =
+            Tree::open_for_export(&self.reading.open(&self.path)?, self.level)?;
+        let volume = if let Tree::Volume(volume) = &tree { Some(volume) } else { None };
         let (bounds, spans) =
             (array.bounds(), self.region.map(|spans| spans.0).unwrap_or_default());
         ensure!(

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use ambizarr::{Problem, Remedy, Result, ensure, error};
 
@@ -37,7 +37,10 @@ impl Verify {
             .collect();
         if left.iter().any(|problem| *problem != Problem::Unchecked) {
             let error = error!(Corrupt, "{store}: has {}", count(left.len() as u64, "problem"));
-            let repair = [Remedy::repair(&store)];
+            // Work that a group above has left unfinished needs a repair of that group.
+            let mut nodes = findings.iter().filter_map(|finding| finding.node.clone());
+            let above = nodes.find(|node| !Path::new(node).starts_with(store.to_string()));
+            let repair = [Remedy::repair(above.unwrap_or_else(|| store.to_string()))];
             return Err(match left.iter().filter(|problem| problem.is_repairable()).count() {
                 0 => error,
                 all if all == left.len() => error.suggest("run {}", repair),

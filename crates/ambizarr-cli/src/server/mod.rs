@@ -196,5 +196,5 @@ impl Site {
 fn object(view: &PlainView, key: &str) -> Result<Option<(&'static str, Vec<u8>)>> {
     let (body, name) = (view.get(key), key.rsplit('/').next().unwrap_or(key));
     let kind = if name == "zarr.json" || name.starts_with(".z") { JSON } else { BYTES };
-    Ok(view.check_current(key).and(body)?.map(|body| (kind, body)))
+    Ok(body?.map(|body| (kind, body)))
 }

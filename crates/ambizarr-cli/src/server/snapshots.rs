@@ -77,8 +77,12 @@ impl Snapshots {
 
     /// The number of the snapshot that is true now, and that snapshot. `None` while it waits.
     pub fn current(&self) -> Result<Option<(usize, Arc<Snapshot>)>> {
-        let is_waiting = self.waits && lock(&self.history).archive.next_number() == 0;
-        let fresh = match Tree::open(&self.store).and_then(|tree| Snapshot::of(tree.view()?)) {
+        let has_looked = lock(&self.history).archive.next_number() > 0;
+        let is_waiting = self.waits && !has_looked;
+        let fresh = match Tree::view_at(&self.store, has_looked).and_then(Snapshot::of) {
+            Err(error) if has_looked && error.kind() == ErrorKind::NotFound => {
+                return Err(error.of_kind(ErrorKind::Conflict));
+            }
             Err(error) if is_waiting && error.kind() == ErrorKind::NotFound => return Ok(None),
             // The first snapshot is the one whose URL was printed, so it should have data.
             Ok(fresh) if is_waiting && fresh.is_empty() => return Ok(None),

@@ -36,9 +36,7 @@ fn read(array: &Array, query: &str) -> Result<Vec<u8>> {
         "{region} is over the limit of {MAX_VALUES} values"
     );
     ensure!(array.dtype().to_f64(&[]).is_some(), InvalidInput, "{} cannot be shown", array.dtype());
-    let bytes = array.read_bytes(selection);
-    // Another array's chunks would be taken for damage, and a deleted one's for fill.
-    array.check_still_holds(Some(&region)).and(bytes)
+    array.read_bytes(selection)
 }
 
 /// As little-endian `f64`.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use ambizarr::internal::Window;
-use ambizarr::{Array, CopyOptions, JsonObject, Region, Remedy, Result, Store, ensure, error};
+use ambizarr::{Array, CopyOptions, JsonObject, Region, Result, Store};
 use num_integer::gcd;
 use serde_json::Value;
 
@@ -33,7 +33,8 @@ pub struct VolumeCopy {
 impl VolumeCopy {
     /// Plans a copy of the part `kept` of level 0.
     pub fn new(volume: Volume, kept: Region, rebuilds: bool) -> Result<Self> {
-        volume.check_can_be_copied(rebuilds)?;
+        let unbuilt = Volume::pyramid_mark(volume.store(), &volume.group.attributes());
+        unbuilt.filter(|_| !rebuilds).map_or(Ok(()), |mark| Err(mark.error()))?;
         let padded = volume.padded(&kept, if rebuilds { 1 } else { volume.levels.len() })?;
         let sections = volume.records().map(|records| records.snapshot()).transpose()?;
         Ok(Self { volume, kept, padded, rebuilds, sections: sections.unwrap_or_default() })
@@ -197,19 +198,6 @@ impl Volume {
             set_translation(&mut attributes, level, &self.translation(level));
         }
         attributes
-    }
-
-    fn check_can_be_copied(&self, rebuilds: bool) -> Result<()> {
-        self.group.check_finished()?;
-        let is_built = self.description.settings.as_ref().is_none_or(|own| own.unbuilt.is_empty());
-        ensure!(
-            is_built || rebuilds,
-            error!(Conflict, "{}: its pyramid is unfinished", self.store()).suggest(
-                "if its writer has stopped, finish it with {}",
-                [Remedy::repair(self.store())]
-            )
-        );
-        Ok(())
     }
 
     /// Extends `kept` in front to a corner of the objects of as many levels as is worth it, by no

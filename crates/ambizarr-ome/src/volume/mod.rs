@@ -14,6 +14,7 @@ mod downsample;
 pub mod hierarchy;
 mod labels;
 mod layout;
+mod marks;
 mod options;
 mod parts;
 mod pyramid;

@@ -159,11 +159,11 @@ fn create(store: &Store, shape: &[u64]) {
     array.write(array.bounds(), &vec![1u8; shape.iter().product::<u64>() as usize]).unwrap();
 }
 
-fn array(store: &Store) {
+pub fn array(store: &Store) {
     create(store, &[9, 6]);
 }
 
-fn group(store: &Store) {
+pub fn group(store: &Store) {
     let listed = br#"{"zarr_format": 3, "node_type": "group",
         "consolidated_metadata": {"kind": "inline", "must_understand": false, "metadata": {}}}"#;
     store.update("zarr.json", |_| Ok(Some(listed.to_vec()))).unwrap();
@@ -175,18 +175,18 @@ fn volume_options() -> VolumeOptions {
     VolumeOptions::default().chunks([1, 4, 4]).shards([2, 8, 8]).levels(3)
 }
 
-fn volume(store: &Store) {
+pub fn volume(store: &Store) {
     let mut volume = Volume::create(store, DataType::UInt8, &volume_options()).unwrap();
     volume.write(&Region::new([0..5, 0..5, 0..6]).unwrap(), &[9u8; 150]).unwrap();
 }
 
-fn nested(store: &Store) {
+pub fn nested(store: &Store) {
     Group::create(store, JsonObject::new(), false).unwrap();
     volume(&store.child("cell").unwrap());
     applying(Change::grow("z", 3, 0))(&store.child("cell").unwrap()).unwrap();
 }
 
-fn applying(change: Change) -> impl Fn(&Store) -> Result<()> {
+pub fn applying(change: Change) -> impl Fn(&Store) -> Result<()> {
     move |store| Tree::open(store)?.apply(&change).map(drop)
 }
 

@@ -4,4 +4,5 @@
 
 mod faults;
 mod fuzz;
+mod handing_on;
 mod samples;

@@ -164,7 +164,7 @@ impl ArrayBuilder {
         Ok(Array { store: store.clone(), metadata: metadata.into(), stamp: None })
     }
 
-    /// Creates the array, or opens the one that a rival created.
+    /// Creates the array, or opens the one that another writer created.
     #[doc(hidden)]
     pub fn create_or_open(&self, store: &Store) -> Result<Array> {
         match self.create(store) {

@@ -67,7 +67,6 @@ impl Array {
     }
 
     /// Grows to hold `region`, unless the handle's bounds do already. See [`Change::cover`].
-    #[doc(hidden)]
     pub fn grow_to(&mut self, region: &Region, form: Option<Form>) -> Result<()> {
         self.check_rank(region)?;
         if !self.bounds().contains(region) {

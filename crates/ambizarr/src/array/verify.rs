@@ -84,7 +84,6 @@ impl Array {
     }
 
     /// The boxes of the objects that `region` reaches and that do not decode.
-    #[doc(hidden)]
     pub fn damaged_within(&self, region: &Region) -> Result<Vec<Region>> {
         let objects = self.objects();
         let damaged = parallel::map(
@@ -102,13 +101,11 @@ impl Array {
     }
 
     /// Whether an object is stored at the first element of `region`.
-    #[doc(hidden)]
     pub fn has_object_at(&self, region: &Region) -> Result<bool> {
         Ok(self.store.open_object(&self.objects().cell_of(region).key, First::Head(1))?.is_some())
     }
 
     /// Deletes the object at the first element of `region`, whatever it holds.
-    #[doc(hidden)]
     pub fn discard_object_at(&self, region: &Region) -> Result<()> {
         self.store.delete(&self.objects().cell_of(region).key)
     }

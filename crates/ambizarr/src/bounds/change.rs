@@ -65,7 +65,6 @@ impl Change {
     }
 
     /// Adds elements at one end.
-    #[doc(hidden)]
     pub fn extend(axis: impl Into<Axis>, count: u64, in_front: bool) -> Self {
         if in_front { Self::grow(axis, count, 0) } else { Self::grow(axis, 0, count) }
     }
@@ -121,7 +120,6 @@ impl Change {
     }
 
     /// Whether it changes only the form.
-    #[doc(hidden)]
     pub fn only_converts(&self) -> bool {
         matches!(self.scope, Scope::Form)
     }
@@ -151,7 +149,7 @@ impl Change {
     }
 
     /// Its moves, made absolute by the outcome that they have on `stored`. Growth becomes a union,
-    /// so that it never undoes a rival's.
+    /// so that it never undoes another writer's.
     pub(super) fn absolute_moves(&self, stored: &Metadata, outcome: &Outcome) -> Result<Vec<Move>> {
         let origin = stored.layout.grid.origin();
         let pin = |(axis, step)| match step {

@@ -43,7 +43,6 @@ impl Outcome {
     }
 
     /// The boxes whose data it deletes.
-    #[doc(hidden)]
     pub fn cut(&self) -> Vec<Region> {
         let is_translation = self.translation.iter().any(|&by| by != 0);
         if is_translation { Vec::new() } else { self.before.minus(&self.after) }

@@ -18,6 +18,7 @@ pub use windows::{Window, Windows};
 use crate::array::Array;
 use crate::group::{Group, Node, Nodes, OWN_RULES, arrays, principal_dimensions};
 use crate::hierarchy;
+use crate::recovery::{Gate, Purpose, no_marks};
 use crate::store::Store;
 use crate::support::notify;
 use crate::support::remedy::Advice;
@@ -26,25 +27,31 @@ use crate::{Remedy, Result, ensure};
 impl Array {
     /// Copies the array. Where only the packing changes, coded chunks are copied as they are.
     pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
+        let holds = |_: &Gate| self.check_still_holds(Some(self.bounds()));
+        let (gate, ()) = Gate::open(self.store(), Purpose::Export, no_marks, holds)?;
         let nodes = Nodes::from([(String::new(), Node::Array(self.clone()))]);
-        copy_nodes(&nodes, destination, options, |_| Ok(Windows::new()), |_| Ok(()))?;
+        copy_nodes(&gate, &nodes, destination, options, |_| Ok(Windows::new()), |_| Ok(()))?;
         Self::open(destination)
     }
 }
 
-/// Copies these nodes. `own_windows` gives, with padding or without, the windows of arrays that
+/// Copies these nodes, which were opened behind `gate`.
+///
+/// `own_windows` gives, with padding or without, the windows of arrays that
 /// follow rules of their own. `finish` may change the copy before it appears, while it is still v3.
 pub fn copy_nodes(
+    gate: &Gate,
     nodes: &Nodes,
     destination: &Store,
     options: &CopyOptions,
     own_windows: impl Fn(bool) -> Result<Windows>,
     finish: impl FnOnce(&Store) -> Result<()>,
 ) -> Result<()> {
-    options.listener.during(|| copy(nodes, destination, options, own_windows, finish))
+    options.listener.during(|| copy(gate, nodes, destination, options, own_windows, finish))
 }
 
 fn copy(
+    gate: &Gate,
     nodes: &Nodes,
     destination: &Store,
     options: &CopyOptions,
@@ -68,7 +75,6 @@ fn copy(
     let (mut groups, mut copies, mut moved) = (Vec::new(), Vec::new(), Vec::new());
     for (path, node) in nodes {
         if let Node::Group(group) = node {
-            group.check_finished()?;
             groups.push((path, group));
         }
     }
@@ -109,7 +115,16 @@ fn copy(
             false => listing.try_for_each(|path| Group::open(&draft.below(path)?)?.consolidate()),
         }
     };
-    hierarchy::create_whole(destination, options.overwrite, &format!("a copy of {source}"), fill)?;
+    let confirmed = |draft: &Store| {
+        fill(draft).map_err(|error| gate.explain(error))?;
+        gate.confirm()
+    };
+    hierarchy::create_whole(
+        destination,
+        options.overwrite,
+        &format!("a copy of {source}"),
+        confirmed,
+    )?;
     if options.link {
         let could_pad = options.is_plain() && !options.pad && tally.rewritten > 0;
         let padded = could_pad.then(|| windows_with(true).ok()).flatten();

@@ -46,7 +46,6 @@ impl Planned {
 /// change, and a function that applies one.
 type Rules<'a> = dyn Fn(&[(&str, Change)], &dyn Fn(&str, &Change) -> Result<()>) -> Result<()> + 'a;
 
-#[doc(hidden)]
 impl Group {
     /// The work that is on record now.
     pub fn pending(&self) -> Result<Vec<Pending>> {
@@ -57,19 +56,6 @@ impl Group {
     pub fn check_finished(&self) -> Result<()> {
         let pending = Pending::listed_in(&self.document).map_err(|error| error.at(&self.store))?;
         pending.first().map_or(Ok(()), |pending| Err(self.unfinished(pending)))
-    }
-
-    /// The array at `path`, with the bounds that it had before any write that was on record when this
-    /// handle was opened. Such a write moves one array after another.
-    pub fn settled(&self, path: &str) -> Result<Array> {
-        let (array, pending) = (self.array(path)?, Pending::listed_in(&self.document)?);
-        match pending.iter().flat_map(Pending::staged_writes).find(|own| own.0 == path) {
-            Some((.., StagedWrite { axis, before, .. })) => array.as_changed(
-                &Change::resize(*axis, Some(before.start), Some(before.end)),
-                array.store(),
-            ),
-            None => Ok(array),
-        }
     }
 
     /// Says what is unfinished, and how to finish it.

@@ -62,7 +62,6 @@ impl Group {
     }
 
     /// Makes a group of a place that may hold members already, or opens the one that is there.
-    #[doc(hidden)]
     pub fn create_above(store: &Store, attributes: JsonObject) -> Result<Self> {
         let mut document = Document::new("group");
         document.members.insert("attributes".to_owned(), attributes.into());
@@ -97,7 +96,6 @@ impl Group {
     }
 
     /// Whether it is stored as Zarr v2.
-    #[doc(hidden)]
     pub fn is_v2(&self) -> bool {
         self.document.is_v2
     }
@@ -119,7 +117,6 @@ impl Group {
     }
 
     /// A handle that shows other attributes, for a copy or a view. Nothing is stored.
-    #[doc(hidden)]
     pub fn with_attributes(&self, attributes: JsonObject) -> Self {
         let mut document = Document::clone(&self.document);
         document.members.insert("attributes".to_owned(), attributes.into());
@@ -158,7 +155,6 @@ impl Group {
     }
 
     /// Like [`descendants`](Self::descendants), for a caller that knows other ways to find members.
-    #[doc(hidden)]
     pub fn descendants_by(&self, members: fn(&Self) -> Result<Nodes>) -> Result<Nodes> {
         let mut found = BTreeMap::new();
         let mut pending = vec![(String::new(), self.clone())];

@@ -30,7 +30,6 @@ impl Group {
     }
 
     /// Like [`apply`](Self::apply), but leaves the subgroups of these `kinds` to the caller.
-    #[doc(hidden)]
     pub fn apply_knowing(
         &self,
         change: &Change,
@@ -40,7 +39,6 @@ impl Group {
     }
 
     /// What [`apply_knowing`](Self::apply_knowing) would do.
-    #[doc(hidden)]
     pub fn preview_knowing(
         &self,
         change: &Change,
@@ -107,7 +105,6 @@ impl Group {
     }
 
     /// Says which of the arrays that have grown will not read as missing there, if any will not.
-    #[doc(hidden)]
     pub fn growth_notice(&self, outcomes: &BTreeMap<String, Outcome>) -> Option<String> {
         let grown = outcomes.iter().filter(|(_, own)| own.after.size() > own.before.size());
         let grown: Vec<_> =

@@ -39,7 +39,6 @@ impl Group {
     /// The part of [`verify`](Self::verify) that compares arrays. It comes first, because finishing
     /// one array's trim alone could lose the record for the others. Given the `kinds`, this is no
     /// pyramid, and its arrays must agree even where there is no coordinate array.
-    #[doc(hidden)]
     pub fn verify_dimensions(&self, repair: bool, kinds: Kinds) -> Result<Vec<Finding>> {
         let mut findings = Vec::from_iter(self.verify_change(repair, &each_alone)?);
         findings.extend(self.verify_earlier_trims(repair, kinds)?);
@@ -84,7 +83,6 @@ impl Group {
     }
 
     /// The rest of [`verify`](Self::verify): each member, and what the group says of them.
-    #[doc(hidden)]
     pub fn verify_members(&self, repair: bool, verify: Verifier) -> Result<Vec<Finding>> {
         let mut findings = leftovers(self.store(), false, repair)?;
         for name in self.folders()? {

@@ -81,14 +81,6 @@ impl Gate {
         }
     }
 
-    /// Runs `read`, and then [confirms](Self::confirm). A replacement explains whatever `read` met.
-    pub fn guard<T>(&self, read: impl FnOnce() -> Result<T>) -> Result<T> {
-        match read() {
-            Err(error) => Err(self.explain(error)),
-            Ok(value) => self.confirm().map(|_| value),
-        }
-    }
-
     /// The replacement that has caused a reader's `error`, or else that error.
     pub fn explain(&self, error: Error) -> Error {
         let may_be_replaced = matches!(error.kind(), ErrorKind::Corrupt | ErrorKind::NotFound);
@@ -151,7 +143,8 @@ impl Gate {
             }
             let liveness = mark.liveness()?;
             let is_tolerated = match (liveness, self.purpose) {
-                (Liveness::Alive, Purpose::Show) => true,
+                // A change of bounds is brief, and the arrays disagree until it ends.
+                (Liveness::Alive, Purpose::Show) => is_late || !mark.is_a_change(),
                 (Liveness::Alive, Purpose::ExportBeside(kind)) => is_late && mark.is_of(kind),
                 // A mark without a lease belongs to the running work that was recorded before it.
                 (Liveness::Unknown, _) => is_beside_work,

@@ -9,6 +9,11 @@ use crate::{Error, Remedy, Result, error};
 /// Finds the marks that a kind keeps in records of its own, given a group's place and attributes.
 pub type Inspector = fn(&Store, &JsonObject) -> Result<Vec<Mark>>;
 
+/// The [`Inspector`] of a reader that knows no kind.
+pub fn no_marks(_: &Store, _: &JsonObject) -> Result<Vec<Mark>> {
+    Ok(Vec::new())
+}
+
 /// Whether the work behind a [`Mark`] is still running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
@@ -73,6 +78,15 @@ impl Mark {
     pub fn liveness(&self) -> Result<Liveness> {
         let Some(pending) = &self.pending else { return Ok(Liveness::Unknown) };
         Ok(if pending.is_alive(&self.store)? { Liveness::Alive } else { Liveness::Dead })
+    }
+
+    /// Whether its record is still stored. Work that has just ended also looks dead.
+    pub fn is_on_record(&self) -> Result<bool> {
+        self.pending.as_ref().map_or(Ok(true), |pending| pending.is_on_record(&self.store))
+    }
+
+    pub(super) fn is_a_change(&self) -> bool {
+        self.pending.as_ref().is_some_and(|pending| pending.steps().is_some())
     }
 
     pub(super) fn is_of(&self, kind: &str) -> bool {

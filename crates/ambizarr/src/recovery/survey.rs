@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::intent::{DraftStage, Intent, Pending};
-use super::mark::{Inspector, Mark};
+use super::mark::{Inspector, Mark, no_marks};
 use super::stamp::Stamped;
 use crate::bounds::StagedWrite;
 use crate::metadata::document::{OWN_RULES, WORK, WORK_RECORD};
@@ -25,15 +25,10 @@ pub(super) struct Survey {
     pub staged: BTreeMap<String, StagedWrite>,
 }
 
-/// The marks on the node at `store`, above it and below it.
-pub fn marks_around(store: &Store, inspect: Inspector) -> Result<Vec<Mark>> {
-    Survey::take(store, inspect).map(|survey| survey.marks)
-}
-
 /// The marks of the groups above `store` that concern the node there.
 pub fn marks_above(store: &Store) -> Result<Vec<Mark>> {
     let mut survey = Survey::default();
-    survey.look_above(store, |_, _| Ok(Vec::new())).map(|()| survey.marks)
+    survey.look_above(store, no_marks).map(|()| survey.marks)
 }
 
 impl Survey {

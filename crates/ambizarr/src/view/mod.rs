@@ -137,30 +137,31 @@ impl PlainView {
         Some(self.nodes.get(path)?.document().attributes())
     }
 
-    /// Fails if the array behind a key has been replaced, or trimmed there, since the view was made.
-    /// What [`get`](Self::get) has just given for that key would then mislead.
-    pub fn check_current(&self, key: &str) -> Result<()> {
-        let splits = key.match_indices('/').map(|(at, _)| (&key[..at], &key[at + 1..]));
-        for (path, rest) in splits.chain([("", key)]) {
-            if let Some(Shown::Array { array, plain, .. }) = self.nodes.get(path) {
-                let index = plain.layout.keys.parse(rest, array.bounds().rank());
-                let span =
-                    index.map(|index| plain.chunks.span(&index).shifted(array.bounds().lower()));
-                return array.check_still_holds(
-                    span.and_then(|span| span.intersection(array.bounds())).as_ref(),
-                );
-            }
-        }
-        Ok(())
-    }
-
     /// The path of every array and group.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         self.nodes.keys().map(String::as_str)
     }
 
     /// The object under a key such as `zarr.json` or `name/c/0/1`, if there is one.
+    ///
+    /// In a view from `ambizarr-tree`, it fails if the array has since been replaced or deleted, or
+    /// trimmed there.
     pub fn get(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        let found = self.read(key);
+        let splits = key.match_indices('/').map(|(at, _)| (&key[..at], &key[at + 1..]));
+        for (path, rest) in splits.chain([("", key)]) {
+            if let Some(Shown::Array { array, plain, .. }) = self.nodes.get(path) {
+                let index = plain.layout.keys.parse(rest, array.bounds().rank());
+                let inside = index
+                    .and_then(|index| plain.chunks.span(&index).intersection(&plain.layout.bounds));
+                let region = inside.map(|inside| inside.shifted(array.bounds().lower()));
+                return array.confirmed(region.as_ref(), found);
+            }
+        }
+        found
+    }
+
+    fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
         if let Some(document) = self.v2.as_ref().and_then(|documents| documents.get(key)) {
             return Ok(Some(json::print(document).into_bytes()));
         }
@@ -201,7 +202,7 @@ impl PlainView {
             return Ok(cells.map(|cell| join(path, &plain.layout.keys.print(&cell))).collect());
         }
         let grid = Grid::regular(array.bounds().lower(), &array.chunks());
-        let stored = array.objects().list()?.into_iter();
+        let stored = array.confirmed(None, array.objects().list())?.into_iter();
         let stored = stored
             .filter_map(|(cell, _)| array.objects().cell(&cell).span.intersection(array.bounds()));
         let cells: BTreeSet<_> = stored.flat_map(|part| grid.cells(&part)).collect();

@@ -216,8 +216,7 @@ impl Series {
     }
 }
 
-/// For the Python package, whose labels are bytes.
-#[doc(hidden)]
+/// For callers whose labels are bytes, of a type that is known only when the program runs.
 impl Series {
     /// Lists the labels of an axis that is even in months, from the data's to the stored ones.
     pub fn ruler(self, ruler: Vec<u8>) -> Self {
@@ -268,6 +267,7 @@ impl Series {
         self.run(self.labels().is_ok(), &planner, fill).map(|mut plan| plan.runs.remove(0))
     }
 
+    /// Like [`keep`](Self::keep). Gives what that did to each array.
     pub fn keep_bytes(&self, ends: [Option<&[u8]>; 2]) -> Result<BTreeMap<String, Outcome>> {
         self.labels()?;
         let array = self.leader(true)?;

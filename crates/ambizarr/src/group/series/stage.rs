@@ -136,8 +136,7 @@ impl Stage {
     }
 }
 
-/// For the Python package, which writes in parts, from any process.
-#[doc(hidden)]
+/// For callers that write in parts, from any process.
 impl Stage {
     /// The scratch of the array at `path`, in which all of [`runs`](Self::runs) is to be written.
     pub fn array(&self, path: &str) -> Result<Array> {
