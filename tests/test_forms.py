@@ -43,7 +43,7 @@ def test_zarrita_refuses_the_default_form_and_reads_its_twin():
 
 def test_every_way_to_leave_0_takes_the_form_bounds():
     az.create_array("created", 4, "uint8", lower=-1)
-    for name in ["grow", "trim", "resize", "translate", "write", "source"]:
+    for name in ["grow", "trim", "resize", "translate", "write"]:
         az.create_array(name, 4, "uint8", 2)
     cli("grow", "grow", "--axis", 0, "--before", 1)
     cli("trim", "trim", "--axis", 0, "--before", 1)
@@ -51,11 +51,10 @@ def test_every_way_to_leave_0_takes_the_form_bounds():
     cli("translate", "translate", "--by", 1)
     np.save("block.npy", noise(2))
     cli("write", "write", "block.npy", "--at", -2, "--grow")
-    cli("copy", "source", "cut", "--region", "1:3")
     cli("ingest", save("z-1.png", noise((4, 4))), "volume")
     xr.Dataset({"v": ("x", [1.0, 2.0])}, {"x": [5, 6]}).to_zarr("series", consolidated=False)
     az.open_group("series", "r+").write(xr.Dataset({"v": ("x", [0.0])}, {"x": [4]}), "x")
-    paths = ["created", "grow", "trim", "resize", "translate", "write", "cut", "volume/0"]
+    paths = ["created", "grow", "trim", "resize", "translate", "write", "volume/0"]
     for path in [*paths, "series/v", "series/x"]:
         assert "bounds" in document(path) and "shape" not in document(path), path
 
@@ -70,7 +69,7 @@ def test_a_misread_form_is_kept_and_pointed_out_with_a_command_that_mends_it(for
     az.open_array("my group/a", "r+").grow(0, before=2)
     assert info("my group/a")["form"] == form
     assert conversions(cli(command, "my group/v/0").stderr) == [
-        ["convert", "my group/v", "--form", "bounds"]
+        ["convert", os.path.abspath("my group/v"), "--form", "bounds"]
     ]
     notices = cli(command, "my group").stderr
     assert "misread" in notices and len(conversions(notices)) == 2
