@@ -43,16 +43,31 @@ set_up() {
   fi
 }
 
-# zarrita reads Zarr for most viewers in browsers.
-set_up_zarrita() {
-  command -v npm >/dev/null || return 0
-  export AMBIZARR_TEST_ZARRITA="$environments/zarrita"
-  [ -d "$AMBIZARR_TEST_ZARRITA/node_modules/zarrita" ] ||
-    npm install --silent --no-audit --no-fund --prefix "$AMBIZARR_TEST_ZARRITA" zarrita@0.7.7
-}
-
 # mdio-python pins its own zarr and xarray.
 set_up_mdio() {
   environment mdio multidimio distributed zfpy==1.0.1
   export AMBIZARR_TEST_MDIO="$environments/mdio/bin/python"
+}
+
+# Everything that the tests compare with. zarrita reads Zarr for most viewers in browsers.
+set_up_tests() {
+  set_up test
+  set_up_mdio
+  environment old-zarr zarr==3.1.3
+  environment zarr2 'zarr==2.18.*' 'numcodecs<0.16' aiohttp fsspec requests
+  export AMBIZARR_TEST_OLD_ZARR="$environments/old-zarr/bin/python"
+  export AMBIZARR_TEST_ZARR2="$environments/zarr2/bin/python"
+  if command -v npm >/dev/null; then
+    export AMBIZARR_TEST_ZARRITA="$environments/zarrita"
+    [ -d "$AMBIZARR_TEST_ZARRITA/node_modules/zarrita" ] ||
+      npm install --silent --no-audit --no-fund --prefix "$AMBIZARR_TEST_ZARRITA" zarrita@0.7.7
+  fi
+}
+
+# Builds a wheel, and installs it where the Python tests look for it.
+install_package() {
+  rm -rf target/test-wheel
+  maturin build --quiet --out target/test-wheel
+  environment test --reinstall-package ambizarr target/test-wheel/*.whl
+  environment old-zarr --reinstall-package ambizarr target/test-wheel/*.whl
 }

@@ -12,7 +12,7 @@ import xarray as xr
 import zarr
 from promises import names, stores
 from promises.stores import ramp, samples, section, segy
-from support import cli, document, equal, files, need, refused, save
+from support import ROOT, cli, document, equal, files, need, refused, save
 
 RELEASES = sorted(path.name for path in stores.FOLDER.glob("[0-9]*"))
 
@@ -27,11 +27,12 @@ def release_since_0_2(request):
     shutil.copytree(stores.FOLDER / request.param, ".", dirs_exist_ok=True)
 
 
-def test_no_promised_name_has_gone_and_none_has_come_unnoticed():
+@pytest.mark.slow
+def test_a_documented_name_goes_only_with_an_upgrade_step():
     need(names.RUSTDOC.exists(), "`cargo doc` has not run")
-    current, promised = names.current(), names.promised()
-    assert sorted(promised - current) == [], "programs may rely on these"
-    assert sorted(current - promised) == [], "hide these, or promise them as CONTRIBUTING.md says"
+    explained = names.words_in_code(ROOT / "CHANGELOG.md")
+    gone = names.promised() - names.current()
+    assert sorted(line for line in gone if names.identifiers(line)[-1] not in explained) == []
 
 
 def test_every_python_name_is_documented():

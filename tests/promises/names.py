@@ -1,6 +1,6 @@
-"""Every promised name, one fact to a line, so that a compatible change only ever adds lines.
+"""The names that the last release's user docs showed, one fact to a line, are in names.txt.
 
-Running this file adds the new ones to names.txt. It never removes one.
+Running this file, at a release, writes that list afresh.
 """
 
 import html
@@ -91,7 +91,7 @@ def rust():
         text = plain(re.sub(r"<(?!div)[^>]*>|ⓘ", "", markup)).removeprefix("pub ").rstrip(",")
         return re.sub(r"(?<=[( ])(mut )?[a-z_]+: ", "", text)
 
-    for crate in ["ambizarr", "ambizarr_mdio", "ambizarr_ome", "ambizarr_tree"]:
+    for crate in ["ambizarr", "ambizarr_image", "ambizarr_mdio", "ambizarr_ome", "ambizarr_tree"]:
         index = (RUSTDOC / crate / "all.html").read_text()
         for link, name in re.findall(r'<li><a href="([^"#]+)">([^<]+)</a>', index):
             path, page = f"{crate}::{name}", (RUSTDOC / crate / link).read_text()
@@ -123,5 +123,33 @@ def promised():
     return set(SNAPSHOT.read_text().splitlines())
 
 
+def identifiers(line):
+    """The words by which a page or the changelog would name this fact, the most specific last."""
+    kind, _, fact = line.partition(" ")
+    if kind == "rust":
+        owner, member = re.match(r"[\w:]+::(\w+): (?:(?:const )?fn (\w+))?", fact).groups()
+        variant = re.fullmatch(r"\S+ ([A-Z]\w*|[a-z_]+(?=: )).*", fact)
+        return [owner, *filter(None, [member or (variant and variant[1])])]
+    if kind == "python":
+        return [re.findall(r"[\w-]+", re.split(r"\(| (?:\d+|keyword): ", fact)[0])[-1]]
+    return re.findall(r"[a-z][\w-]*", fact)[-1:]
+
+
+def words_in_code(*pages):
+    text = "\n".join(page.read_text() for page in pages)
+    return set(re.findall(r"\w[\w-]*", " ".join(re.findall(r"```.*?```|`.*?`", text, re.S))))
+
+
+def shown(lines):
+    """Those that the user docs show. They take in all of --help and --json by reference."""
+    pages = {ROOT / "README.md", *ROOT.glob("docs/**/*.md")} - {ROOT / "docs/architecture.md"}
+    words = words_in_code(*pages)
+    return {
+        line
+        for line in lines
+        if line.startswith(("command", "output")) or words.issuperset(identifiers(line))
+    }
+
+
 if __name__ == "__main__":
-    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(promised() | current())))
+    SNAPSHOT.write_text("".join(f"{line}\n" for line in sorted(shown(current()))))
