@@ -39,7 +39,12 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
     let cli = match Cli::try_parse_from(words) {
         Ok(cli) => cli,
         Err(error) => {
-            _ = error.print();
+            // A complaint quotes the word that was not expected, which may be a URL with a secret.
+            let text = error.to_string();
+            match ambizarr::internal::mask_urls(text.clone()) {
+                masked if masked != text => eprint!("{masked}"),
+                _ => _ = error.print(),
+            }
             return error.exit_code() as u8;
         }
     };

@@ -21,6 +21,9 @@ pub struct Read {
     /// The level of a volume, whose own coordinates --region then uses [default: 0]
     #[arg(long, value_name = "K")]
     level: Option<usize>,
+    /// Replace OUT if it exists
+    #[arg(long)]
+    overwrite: bool,
     #[command(flatten)]
     reading: Reading,
 }
@@ -48,7 +51,16 @@ impl Read {
             (0..spans.len()).filter(|&axis| matches!(spans[axis], Span::One(_))).collect();
         let calibration =
             volume.map(|volume| volume.calibration(self.level.unwrap_or(0))).unwrap_or_default();
-        let export = || ambizarr_image::export(&array, &calibration, &region, &dropped, &self.out);
+        let export = || {
+            ambizarr_image::export(
+                &array,
+                &calibration,
+                &region,
+                &dropped,
+                &self.out,
+                self.overwrite,
+            )
+        };
         if let Some(notice) = crate::signals::interruptible(export)? {
             output::warn("note", notice);
         }

@@ -19,14 +19,15 @@ use crate::order::{BLOCK_BYTES, Order};
 /// Saves a region as `.npy`, TIFF or PNG, as the extension says. A `.npy` leaves out the axes in
 /// `dropped`, which must have length 1; a picture leaves out all such axes.
 ///
-/// The file appears whole or not at all. Gives a notice if something could not be kept. Only a
-/// TIFF stores the `calibration`.
+/// The file appears whole or not at all, and replaces another only with `overwrite`. Gives a notice
+/// if something could not be kept. Only a TIFF stores the `calibration`.
 pub fn export(
     array: &Array,
     calibration: &Calibration,
     region: &Region,
     dropped: &[usize],
     path: &Path,
+    overwrite: bool,
 ) -> Result<Option<String>> {
     array.check_can_read(region)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -37,7 +38,9 @@ pub fn export(
             error.at(path.display())
         }
     };
-    files::save(path, false, |file| {
+    files::check_local(path).map_err(|error| error.at("the output"))?;
+    let saving = files::Saving { overwrite, sync: true };
+    files::save(&array.store().inputs().at(path), saving, |file| {
         let notice = match extension.as_str() {
             "npy" => export_npy(array, region, dropped, file).map(|()| None),
             "tif" | "tiff" => {

@@ -166,7 +166,7 @@ impl Pages<'_> {
                 .collect();
             Ok(Some(print(Page { sections })))
         })?;
-        unused.iter().try_for_each(|name| self.0.delete(&list_key(name)))?;
+        self.0.delete_many(unused.iter().map(|name| list_key(name)))?;
         Ok(answer.expect("an update that succeeds has asked"))
     }
 

@@ -256,7 +256,14 @@ fn tiff() -> Result<()> {
     volume.write(&region, &[7u8; 96])?;
     for name in ["z1.tif", "z1.ome.tif"] {
         let path = folder.path().join(name);
-        ambizarr_image::export(&volume.levels()[0], &volume.calibration(0), &region, &[], &path)?;
+        ambizarr_image::export(
+            &volume.levels()[0],
+            &volume.calibration(0),
+            &region,
+            &[],
+            &path,
+            true,
+        )?;
         let sound = std::fs::read(&path)?;
         fuzz(&[], |random| {
             let mut file = sound.clone();

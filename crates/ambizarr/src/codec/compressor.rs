@@ -35,7 +35,6 @@ impl Compressor {
     pub const NONE: Self = Self(Choice::None);
 
     /// Its entry in a list of codecs, for elements of `item` bytes. `none` has no entry.
-    #[doc(hidden)]
     pub fn to_json(&self, item: usize) -> Option<Value> {
         let (name, configuration) = match self.0 {
             Choice::None => return None,
@@ -59,13 +58,11 @@ impl Compressor {
     }
 
     /// Whether it changes values.
-    #[doc(hidden)]
     pub fn is_lossy(&self) -> bool {
         matches!(self.0, Choice::Zfp(_))
     }
 
     /// The codecs of a chunk. ZFP takes the place of the `serializer`.
-    #[doc(hidden)]
     pub fn after(&self, serializer: Value, item: usize) -> Vec<Value> {
         (!self.is_lossy()).then_some(serializer).into_iter().chain(self.to_json(item)).collect()
     }

@@ -118,8 +118,8 @@ fn metadata_and_rest(entries: Vec<Entry>) -> (Vec<Entry>, Vec<Entry>) {
 }
 
 fn remove(store: &Store, entries: &[Entry]) -> Result<()> {
-    parallel::for_each(store.concurrency(0), entries.iter(), |entry| match entry.size {
-        Some(_) => store.delete(&entry.name),
-        None => store.delete_tree(&entry.name),
-    })
+    let (objects, folders): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|entry| entry.size.is_some());
+    store.delete_many(objects.iter().map(|entry| &entry.name))?;
+    parallel::for_each(store.concurrency(0), folders.iter(), |entry| store.delete_tree(&entry.name))
 }

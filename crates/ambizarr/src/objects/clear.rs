@@ -33,7 +33,7 @@ impl Objects<'_> {
                 _ => {}
             }
         }
-        parallel::for_each(self.store.concurrency(0), beyond.iter(), |key| self.store.delete(key))?;
+        self.store.delete_many(beyond)?;
         parallel::for_each(self.concurrency(), across.iter(), |(cell, kept)| {
             let chunks = self.chunks()?;
             self.store.update_object(&cell.key, &mut |old| {

@@ -10,16 +10,17 @@ mod write;
 
 use std::ops::Range;
 
+pub(crate) use crate::store::retry_if_replaced;
 pub use reduced::{Kernel, Reduction};
 pub(crate) use write::{Edit, Patch, Source};
 
+use crate::Result;
 use crate::buffer::Blob;
 use crate::codec::Chain;
 use crate::codec::shard::Index;
 use crate::geometry::{Dims, Region};
 use crate::metadata::{Document, Metadata};
-use crate::store::{Backoff, First, Object, Store};
-use crate::{ErrorKind, Result};
+use crate::store::{First, Object, Store};
 
 /// The objects of one array, under one version of its metadata.
 #[derive(Clone, Copy)]
@@ -149,16 +150,5 @@ impl Cell<'_> {
             shard.object.read(range)
         };
         shard.index.get(self.slot(chunk)).map(read).transpose().map_err(|e| e.at(self.locate()))
-    }
-}
-
-/// Starts again if a remote object was replaced between its index and its chunks.
-pub(crate) fn retry_if_replaced<T>(mut read: impl FnMut() -> Result<T>) -> Result<T> {
-    let mut backoff = Backoff::default();
-    loop {
-        match read() {
-            Err(error) if error.kind() == ErrorKind::Conflict => backoff.wait(error)?,
-            outcome => return outcome,
-        }
     }
 }

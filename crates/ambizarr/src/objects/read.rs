@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
 
 use super::{Cell, Chunks, Shard};
-use crate::Result;
 use crate::buffer::{Blob, Shape, View, Window};
 use crate::geometry::{Dims, Part, Selection};
 use crate::support::parallel::{self, lock};
+use crate::{ErrorKind, Result};
 
 /// One thread takes neighbouring chunks up to about this size, so that it writes whole cache lines
 /// and reads with few system calls.
@@ -38,10 +38,15 @@ struct Request<'w> {
 impl Chunks<'_> {
     /// Reads what is stored, whatever the bounds. `into` has the selection's size.
     pub fn read(&self, selection: &Selection, into: &mut [u8]) -> Result<()> {
-        let objects = self.split(selection, into);
         if !self.objects.store.is_remote() {
-            return self.read_near(selection, objects);
+            match self.read_near(selection, self.split(selection, into)) {
+                // NFS lost a file that another machine replaced. Going object by object, as below,
+                // the next such loss repeats the reading of that object alone.
+                Err(error) if error.kind() == ErrorKind::Conflict => {}
+                outcome => return outcome,
+            }
         }
+        let objects = self.split(selection, into);
         let budget = Budget::default();
         parallel::for_each(self.objects.store.concurrency(0), objects, |(part, mut window)| {
             super::retry_if_replaced(|| self.read_far(selection, &part, window.reborrow(), &budget))

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::Revision;
 use crate::Result;
 use crate::buffer::Blob;
+use crate::support::parallel;
 
 /// Objects under `/`-separated keys.
 pub(crate) trait Backend: Send + Sync {
@@ -38,6 +39,11 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
+    /// Fails if writing here could lose the work of another writer.
+    fn check_safe_to_write(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// How long a live writer may take from one write to its next.
     fn settling_time(&self) -> Duration {
         Duration::from_millis(300)
@@ -66,6 +72,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Removes whatever is there, if anything.
     fn delete(&self, key: &str) -> Result<()>;
 
+    /// Removes those of the objects that exist, in any order.
+    fn delete_many(&self, keys: &[String]) -> Result<()> {
+        parallel::for_each(parallel::threads() + 6, keys.iter(), |key| self.delete(key))
+    }
+
     /// What is in `directory`, or with `deep` every object below it, in any order.
     fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>>;
 
@@ -89,7 +100,7 @@ pub(crate) trait Backend: Send + Sync {
         Ok(false)
     }
 
-    /// Replaces `to` with the bytes of `from`, if that is there.
+    /// Replaces `to` with the bytes of `from`. Once this returns, `from` may be deleted.
     fn copy(&self, from: &str, to: &str) -> Result<()> {
         let Some(object) = self.open(from, First::Whole)? else { return Ok(()) };
         self.put(to, vec![Piece::New(object.read(0..object.size())?)])
@@ -100,12 +111,19 @@ pub(crate) trait Backend: Send + Sync {
         None
     }
 
-    /// Makes a new `key` hold what is at `source`, without reading it. False if it cannot.
+    /// Gives a file the second name `key`. False if it cannot, as when `key` exists: what is there
+    /// is never replaced.
+    fn link(&self, _file: &std::path::Path, _key: &str) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Makes `key` hold what is at `source` without reading it, so that a later change to one does
+    /// not reach the other. False if it cannot. No other writer may be using `key`.
     fn take(&self, _source: &Source, _key: &str) -> Result<bool> {
         Ok(false)
     }
 
-    /// Makes durable what [`take`](Self::take) has put into a directory.
+    /// Makes durable what [`link`](Self::link) or [`take`](Self::take) has put into a directory.
     fn flush(&self, _directory: &str) -> Result<()> {
         Ok(())
     }
@@ -121,9 +139,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Removes everything below `directory`.
     fn delete_tree(&self, directory: &str) -> Result<()> {
         let entries = self.list(directory, true)?.into_iter();
-        crate::support::parallel::for_each(32, entries, |entry| {
-            self.delete(&join(directory, &entry.name))
-        })
+        self.delete_many(&Vec::from_iter(entries.map(|entry| join(directory, &entry.name))))
     }
 }
 

@@ -9,10 +9,11 @@ use std::sync::{Arc, Mutex};
 use std::time::UNIX_EPOCH;
 
 use super::backend::Backend;
-use super::local::read_some;
+use super::disk::read_some;
 use super::{First, Object, Store, StoreOptions};
 use crate::buffer::Blob;
 use crate::support::parallel::lock;
+use crate::support::secrets::mask_url;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// A request fetches at least the first size. While reads follow each other, it doubles up to the
@@ -26,7 +27,7 @@ pub struct Inputs(Arc<(StoreOptions, Mutex<Backends>)>);
 
 type Backends = HashMap<String, Arc<dyn Backend>>;
 
-/// A file or folder, which need not exist.
+/// A file or folder, which need not exist. Its path holds no secret, and so may be shown and recorded.
 #[derive(Clone)]
 pub struct Input {
     path: PathBuf,
@@ -68,7 +69,8 @@ impl Inputs {
         let path = path.into();
         let url = path.to_str().filter(|text| text.starts_with("file://"));
         let local = url.and_then(|text| url::Url::parse(text).ok()?.to_file_path().ok());
-        Input { path: local.unwrap_or(path), inputs: self.clone() }
+        let masked = || path.to_str().map(|text| mask_url(text).into());
+        Input { path: local.or_else(masked).unwrap_or(path), inputs: self.clone() }
     }
 }
 
@@ -80,6 +82,16 @@ impl Input {
 
     /// The same place as a store that is only read.
     pub fn store(&self) -> Result<Store> {
+        // A secret has been masked by now, so the URL would not work.
+        let text = self.path.to_string_lossy();
+        let has_secret =
+            text.contains("://***@") || text.ends_with("?***") || text.ends_with("#***");
+        ensure!(
+            !(is_url(&self.path) && has_secret),
+            InvalidInput,
+            "a file's URL cannot hold a query or a password; use the object store's own URL, and \
+             give its credentials as storage options"
+        );
         let (options, backends) = &*self.inputs.0;
         let mut store = options.open(&self.path)?;
         if store.is_remote() {
@@ -90,14 +102,6 @@ impl Input {
     }
 
     fn object(&self) -> Result<Box<dyn Object>> {
-        // Paths go into messages and records.
-        let text = self.path.to_string_lossy();
-        let host = text.split('/').nth(2).unwrap_or_default();
-        ensure!(
-            !text.starts_with("http") || !(text.contains('?') || host.contains('@')),
-            InvalidInput,
-            "a source's URL cannot hold a query or a password; use the object store's own URL"
-        );
         let store = self.store()?;
         let open = || store.backend.open(&store.prefix, First::Head(WINDOW_BYTES[0]));
         let found = if store.prefix.is_empty() { None } else { open()? };

@@ -3,20 +3,20 @@
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::backend::{
     Backend, Decide, Entry, First, Hold, Object, Piece, Source, WriteAction, join,
 };
-use super::revision::{self, Revision};
-use super::staging::{Staging, TEMPORARY_SUFFIX, is_at, key_of_temporary, make_parent};
-use super::{Backoff, pieces};
-use crate::buffer::{Blob, Buffer};
+use super::backoff::Backoff;
+use super::disk::{Opened, absent_is_none, flush_directory, list, make_read_only, open};
+use super::mount::Mount;
+use super::staging::{Staging, TEMPORARY_SUFFIX, key_of_temporary, make_parent};
+use super::{nfs, pieces, revision};
 use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
-use crate::{Error, Result, error};
+use crate::{Error, Result};
 
 pub(super) struct Local {
     /// Absolute, so that changing the working directory does not move the store.
@@ -24,22 +24,32 @@ pub(super) struct Local {
     /// The root as the user spelled it.
     shown: PathBuf,
     sync: bool,
+    /// Whether the user has said that no other machine writes here.
+    single_machine: bool,
+    mount: PerProcess<Mount>,
     /// Directories whose own names are known to be on the disk.
     anchored: PerProcess<Mutex<HashSet<PathBuf>>>,
 }
 
-struct Opened {
-    file: File,
-    path: PathBuf,
-    size: u64,
-    revision: Revision,
-}
-
 impl Local {
-    pub fn new(root: &Path, sync: bool) -> Result<Self> {
+    pub fn new(root: &Path, sync: bool, single_machine: bool) -> Result<Self> {
         let shown: PathBuf = root.components().collect();
         let root = std::path::absolute(&shown).map_err(|e| Error::from(e).at(root.display()))?;
-        Ok(Self { root, shown, sync, anchored: PerProcess::new() })
+        let (mount, anchored) = (PerProcess::new(), PerProcess::new());
+        Ok(Self { root, shown, sync, single_machine, mount, anchored })
+    }
+
+    fn mount(&self) -> &Mount {
+        self.mount.get(|| Mount::of(&self.root))
+    }
+
+    /// The path of `key`, for a look-up that must see what other machines have finished writing.
+    fn current_path(&self, key: &str) -> PathBuf {
+        let path = self.root.join(key);
+        if self.mount().caches_names() {
+            nfs::revalidate(&path);
+        }
+        path
     }
 
     fn replace(
@@ -75,7 +85,7 @@ impl Local {
             Ok(stored)
         }();
         if !matches!(stored, Ok(true)) {
-            self.prune(directory);
+            prune(&self.root, directory);
         }
         stored.map(drop)
     }
@@ -89,6 +99,7 @@ impl Local {
             match flush_directory(directory) {
                 // Pruned by another writer, or not ours to read.
                 Err(error) if error.kind() == ErrorKind::NotFound || !inside => {}
+                Err(error) if nfs::is_stale(&error) => {}
                 other => other?,
             }
             if !is_new && (!inside || lock(anchored).contains(directory)) {
@@ -103,12 +114,11 @@ impl Local {
         anchored.extend(flushed);
         Ok(())
     }
+}
 
-    /// Removes directories that hold nothing, or a rolling window would leave a trail of them.
-    fn prune(&self, directory: &Path) {
-        let mut below_root = directory.ancestors().take_while(|path| *path != self.root);
-        _ = below_root.try_for_each(fs::remove_dir);
-    }
+/// Removes directories that hold nothing, or a rolling window would leave a trail of them.
+fn prune(root: &Path, directory: &Path) {
+    _ = directory.ancestors().take_while(|path| *path != root).try_for_each(fs::remove_dir);
 }
 
 impl Backend for Local {
@@ -126,12 +136,16 @@ impl Backend for Local {
 
     fn parent(&self) -> Option<(Arc<dyn Backend>, String)> {
         let root = self.root.canonicalize().unwrap_or_else(|_| self.root.clone());
-        let parent = Self::new(root.parent()?, self.sync).ok()?;
+        let parent = Self::new(root.parent()?, self.sync, self.single_machine).ok()?;
         Some((Arc::new(parent), root.file_name()?.to_str()?.to_owned()))
     }
 
+    fn check_safe_to_write(&self) -> Result<()> {
+        if self.single_machine { Ok(()) } else { self.mount().check_coordinated() }
+    }
+
     fn open(&self, key: &str, _: First) -> Result<Option<Box<dyn Object>>> {
-        Ok(open(self.root.join(key))?.map(|opened| Box::new(opened) as _))
+        Ok(open(self.current_path(key))?.map(|opened| Box::new(opened) as _))
     }
 
     fn update(&self, key: &str, decide: &mut Decide) -> Result<()> {
@@ -146,25 +160,23 @@ impl Backend for Local {
     }
 
     fn delete(&self, key: &str) -> Result<()> {
-        match absent_is_none(self.root.join(key).symlink_metadata())? {
+        let path = self.current_path(key);
+        match absent_is_none(nfs::retry_if_stale(&path, || path.symlink_metadata()))? {
             Some(_) => self.replace(key, |_| Ok((WriteAction::Delete, None))),
             None => Ok(()),
         }
     }
 
     fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
+        let (top, mut entries) = (self.current_path(directory), Vec::new());
         let mut pending = vec![String::new()];
         while let Some(below) = pending.pop() {
-            let listing = absent_is_none(self.root.join(directory).join(&below).read_dir())?;
-            for entry in listing.into_iter().flatten() {
-                let entry = entry?;
-                let Some(metadata) = absent_is_none(fs::metadata(entry.path()))? else { continue };
-                let name = join(&below, &entry.file_name().to_string_lossy());
-                match metadata.is_dir() {
-                    true if deep => pending.push(name),
-                    true => entries.push(Entry { name, size: None, version: 0 }),
-                    false => entries.push(Entry { name, size: Some(metadata.len()), version: 0 }),
+            let path = top.join(&below);
+            for (name, size) in nfs::retry_if_stale(&path, || list(&path))? {
+                let name = join(&below, &name);
+                match size {
+                    None if deep => pending.push(name),
+                    size => entries.push(Entry { name, size, version: 0 }),
                 }
             }
         }
@@ -173,7 +185,7 @@ impl Backend for Local {
 
     fn is_abandoned(&self, temporary: &str) -> Result<bool> {
         let Some(key) = key_of_temporary(temporary) else { return Ok(false) };
-        let lock = open(self.root.join(format!("{key}{TEMPORARY_SUFFIX}")))?;
+        let lock = open(self.current_path(&format!("{key}{TEMPORARY_SUFFIX}")))?;
         let is_free = lock.as_ref().is_none_or(|lock| lock.file.try_lock_shared().is_ok());
         let is_same = lock.as_ref().map_or(Ok(true), Opened::is_current)?;
         Ok(is_free && is_same && self.root.join(temporary).exists())
@@ -191,10 +203,21 @@ impl Backend for Local {
     }
 
     fn hold(&self, key: &str) -> Result<Hold> {
-        match Staging::try_lock(&self.root.join(key)) {
-            Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(Hold::Busy),
-            staging => Ok(Hold::Ours { _lock: Box::new(staging?) }),
-        }
+        let path = self.root.join(key);
+        let staging = match Staging::try_lock(&path) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => return Ok(Hold::Busy),
+            staging => staging?,
+        };
+        // On NFS, the open lock file keeps its directory from being removed until it is closed.
+        let directory = path.parent().filter(|_| self.mount().caches_names());
+        let directory = directory.map(|directory| (self.root.clone(), directory.to_owned()));
+        let lock = scopeguard::guard(staging, move |staging| {
+            drop(staging);
+            if let Some((root, directory)) = directory {
+                prune(&root, &directory);
+            }
+        });
+        Ok(Hold::Ours { _lock: Box::new(lock) })
     }
 
     fn rename(&self, from: &str, to: &str) -> Result<bool> {
@@ -209,13 +232,29 @@ impl Backend for Local {
 
     fn source(&self, key: &str) -> Option<Source> {
         // A link to a symbolic link would lead nowhere from its new place.
-        self.root.join(key).canonicalize().ok().map(Source::File)
+        self.current_path(key).canonicalize().ok().map(Source::File)
     }
 
+    fn link(&self, file: &Path, key: &str) -> Result<bool> {
+        let path = self.root.join(key);
+        make_parent(&path)?;
+        Ok(fs::hard_link(file, path).is_ok())
+    }
+
+    /// The two names then lead to one read-only file. Our writers replace a name, which needs no
+    /// right to the file, while a program that writes in place fails rather than changing both.
     fn take(&self, source: &Source, key: &str) -> Result<bool> {
-        let (Source::File(from), to) = (source, self.root.join(key)) else { return Ok(false) };
-        make_parent(&to)?;
-        Ok(fs::hard_link(from, to).is_ok())
+        let Source::File(file) = source else { return Ok(false) };
+        if !self.link(file, key)? {
+            return Ok(false);
+        }
+        let path = self.root.join(key);
+        let is_protected = make_read_only(&path).is_ok();
+        if !is_protected {
+            // It is another user's file, and so is copied.
+            fs::remove_file(path)?;
+        }
+        Ok(is_protected)
     }
 
     fn flush(&self, directory: &str) -> Result<()> {
@@ -226,7 +265,7 @@ impl Backend for Local {
     }
 
     fn directory_id(&self, directory: &str) -> Option<u64> {
-        let found = fs::metadata(self.root.join(directory)).ok().filter(fs::Metadata::is_dir)?;
+        let found = fs::metadata(self.current_path(directory)).ok().filter(fs::Metadata::is_dir)?;
         Some(revision::directory_id(&found))
     }
 
@@ -236,12 +275,19 @@ impl Backend for Local {
 
     /// Unlike a listing, this does not follow links: what they point to is not ours.
     fn delete_tree(&self, directory: &str) -> Result<()> {
-        let path = self.root.join(directory);
+        let path = self.current_path(directory);
         // Whoever else is removing it puts lock files there for a moment.
         let mut backoff = Backoff::default();
         while let Err(error) = absent_is_none(fs::remove_dir_all(&path)) {
             match error.kind() {
-                ErrorKind::DirectoryNotEmpty => backoff.wait(error.into())?,
+                ErrorKind::DirectoryNotEmpty | ErrorKind::StaleNetworkFileHandle => {
+                    nfs::revalidate(&path);
+                    backoff.wait(error.into())?;
+                }
+                ErrorKind::ResourceBusy if self.mount().caches_names() => {
+                    nfs::remove_around_open_files(&path)?;
+                    break;
+                }
                 _ => return Err(error.into()),
             }
         }
@@ -249,81 +295,5 @@ impl Backend for Local {
             absent_is_none(flush_directory(parent))?;
         }
         Ok(())
-    }
-}
-
-impl Object for Opened {
-    fn size(&self) -> u64 {
-        self.size
-    }
-
-    fn read(&self, range: Range<u64>) -> Result<Blob> {
-        let mut buffer = Buffer::new((range.end - range.start) as usize);
-        read_at(&self.file, range.start, &mut buffer).map_err(|error| match error.kind() {
-            ErrorKind::UnexpectedEof => error!(Corrupt, "was cut short while it was being read"),
-            _ => error.into(),
-        })?;
-        Ok(buffer.into())
-    }
-
-    fn revision(&self) -> Revision {
-        self.revision
-    }
-
-    fn is_current(&self) -> Result<bool> {
-        Ok(is_at(&self.file, &self.path)?)
-    }
-}
-
-/// Fills `into` from `offset`, whatever other threads do with the file.
-pub(crate) fn read_at(file: &File, offset: u64, into: &mut [u8]) -> io::Result<()> {
-    #[cfg(unix)]
-    return std::os::unix::fs::FileExt::read_exact_at(file, into, offset);
-    #[cfg(windows)]
-    {
-        let mut done = 0;
-        while done < into.len() {
-            let at = offset + done as u64;
-            match read_some(file, at, &mut into[done..])? {
-                0 => return Err(ErrorKind::UnexpectedEof.into()),
-                count => done += count,
-            }
-        }
-        Ok(())
-    }
-}
-
-/// Like [`read_at`], but may fill only the first part. Gives its length.
-pub(super) fn read_some(file: &File, offset: u64, into: &mut [u8]) -> io::Result<usize> {
-    #[cfg(unix)]
-    return std::os::unix::fs::FileExt::read_at(file, into, offset);
-    #[cfg(windows)]
-    return std::os::windows::fs::FileExt::seek_read(file, into, offset);
-}
-
-fn open(path: PathBuf) -> io::Result<Option<Opened>> {
-    let Some(file) = absent_is_none(File::open(&path))? else { return Ok(None) };
-    let metadata = file.metadata()?;
-    if metadata.is_dir() {
-        return Err(ErrorKind::IsADirectory.into());
-    }
-    Ok(Some(Opened { file, path, size: metadata.len(), revision: Revision::of_file(&metadata) }))
-}
-
-fn absent_is_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-fn flush_directory(directory: &Path) -> io::Result<()> {
-    if cfg!(windows) {
-        return Ok(());
-    }
-    match File::open(directory)?.sync_all() {
-        // Some network file systems have no such operation, and need none.
-        Err(e) if matches!(e.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) => Ok(()),
-        other => other,
     }
 }

@@ -2,11 +2,14 @@
 
 mod backend;
 mod backoff;
+mod disk;
 pub mod files;
 #[allow(missing_docs)]
 pub mod input;
 mod local;
 mod memory;
+mod mount;
+mod nfs;
 mod pieces;
 #[cfg(feature = "probe")]
 pub mod probe;
@@ -24,9 +27,9 @@ use std::time::Duration;
 
 use backend::Backend;
 pub(crate) use backend::{Decide, Entry, First, Hold, Object, Piece, WriteAction, join};
-pub(crate) use backoff::Backoff;
 pub use backoff::random;
-pub(crate) use local::read_at;
+pub(crate) use backoff::{Backoff, retry_if_replaced};
+pub(crate) use disk::read_at;
 pub(crate) use revision::{Lineage, Revision};
 pub(crate) use sharing::Sharing;
 pub(crate) use staging::TEMPORARY_SUFFIX;
@@ -77,6 +80,9 @@ impl StoreOptions {
     }
 
     /// Configures an object store, under the key names of the `object_store` crate.
+    ///
+    /// A disk has one option. `single_machine=true` says that no other machine writes to the store,
+    /// which allows writing on a mount whose locks do not reach other machines.
     #[must_use]
     pub fn storage_option(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.push((key.into(), value.into()));
@@ -88,7 +94,10 @@ impl StoreOptions {
         let location = location.as_ref();
         ensure!(!location.as_os_str().is_empty(), InvalidInput, "the path is empty");
         let on_disk = |path: &Path| -> Result<(Arc<dyn Backend>, _)> {
-            Ok((Arc::new(local::Local::new(path, !self.no_sync)?), String::new()))
+            Ok((
+                Arc::new(local::Local::new(path, !self.no_sync, self.single_machine()?)?),
+                String::new(),
+            ))
         };
         let (backend, prefix) = match location.to_str().and_then(|text| text.split_once("://")) {
             None => on_disk(location)?,
@@ -104,6 +113,13 @@ impl StoreOptions {
         };
         let settings = self.settings[..].into();
         Ok(Store { backend, prefix, read_only: self.read_only, workers: None, settings })
+    }
+
+    fn single_machine(&self) -> Result<bool> {
+        let name = mount::SINGLE_MACHINE;
+        let given = self.settings.iter().rfind(|(key, _)| key.eq_ignore_ascii_case(name));
+        let parsed = given.map_or(Ok(false), |(_, value)| value.to_lowercase().parse());
+        parsed.map_err(|_| error!(InvalidInput, "the storage option `{name}` is true or false"))
     }
 }
 
@@ -136,13 +152,11 @@ impl Store {
     }
 
     /// Like [`child`](Self::child), where an empty path is this place itself.
-    #[doc(hidden)]
     pub fn below(&self, path: &str) -> Result<Self> {
         if path.is_empty() { Ok(self.clone()) } else { self.child(path) }
     }
 
     /// The place one level up, if there is one, and this one's name in it.
-    #[doc(hidden)]
     pub fn parent(&self) -> Option<(Self, String)> {
         if self.prefix.is_empty() {
             let (backend, name) = self.backend.parent()?;
@@ -153,17 +167,26 @@ impl Store {
     }
 
     /// Reads a small object that is not part of Zarr, of at most 64 MiB.
-    #[doc(hidden)]
     pub fn get(&self, name: &str) -> Result<Option<Vec<u8>>> {
         check_name(name)?;
-        let object = self.open_object(name, First::Whole)?;
-        object.map(|object| read_small(&*object)).transpose().map_err(|e| e.at(self.locate(name)))
+        self.read_whole(name, read_small)
+    }
+
+    /// What `read` makes of one version of an object, if there is one.
+    fn read_whole<T>(
+        &self,
+        name: &str,
+        read: impl Fn(&dyn Object) -> Result<T>,
+    ) -> Result<Option<T>> {
+        retry_if_replaced(|| {
+            let object = self.open_object(name, First::Whole)?;
+            object.map(|object| read(&*object)).transpose().map_err(|e| e.at(self.locate(name)))
+        })
     }
 
     /// Replaces a small object with what `change` makes of it, or keeps it if that is `None`.
     ///
     /// No other writer comes in between: if one does, `change` is called again.
-    #[doc(hidden)]
     pub fn update(
         &self,
         name: &str,
@@ -181,7 +204,6 @@ impl Store {
     }
 
     /// The names of the objects directly in a directory, sorted.
-    #[doc(hidden)]
     pub fn names(&self, directory: &str) -> Result<Vec<String>> {
         check_name(directory)?;
         let objects = self.list(directory, false)?.into_iter().filter(|entry| entry.size.is_some());
@@ -191,7 +213,6 @@ impl Store {
     }
 
     /// The names of the directories directly in it.
-    #[doc(hidden)]
     pub fn folders(&self) -> Result<Vec<String>> {
         Ok(self
             .list("", false)?
@@ -214,7 +235,6 @@ impl Store {
     }
 
     /// Whether it cannot be listed, as a web server cannot.
-    #[doc(hidden)]
     pub fn is_unlisted(&self) -> bool {
         self.backend.is_read_only()
     }
@@ -279,7 +299,7 @@ impl Store {
             "{self}: is read-only over HTTP; use the store's own URL"
         );
         ensure!(!self.read_only, PermissionDenied, "{self}: opened read-only; open it for writing");
-        Ok(())
+        self.backend.check_safe_to_write().map_err(|error| error.at(self))
     }
 
     pub(crate) fn open_object(&self, name: &str, first: First) -> Result<Option<Box<dyn Object>>> {
@@ -295,9 +315,17 @@ impl Store {
     }
 
     /// Removes an object, if it is there.
-    #[doc(hidden)]
     pub fn delete(&self, name: &str) -> Result<()> {
+        check_name(name)?;
         self.writing(name, |key| self.backend.delete(key))
+    }
+
+    /// Removes those of the objects that are there, in any order, and in few requests.
+    pub fn delete_many(&self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<()> {
+        let key = |name: &str| check_name(name).map(|()| self.key(name));
+        let keys: Vec<_> =
+            names.into_iter().map(|name| key(name.as_ref())).collect::<Result<_>>()?;
+        if keys.is_empty() { Ok(()) } else { self.writing("", |_| self.backend.delete_many(&keys)) }
     }
 
     pub(crate) fn delete_tree(&self, name: &str) -> Result<()> {

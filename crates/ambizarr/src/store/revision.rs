@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
-use super::{First, Store, read_small};
+use super::{Store, read_small};
 use crate::Result;
 
 /// One version of an object. Writing the same bytes again gives another.
@@ -49,9 +49,7 @@ impl Revision {
 impl Store {
     /// Like [`get`](Self::get), and says which version was read.
     pub(crate) fn get_with_revision(&self, name: &str) -> Result<Option<(Vec<u8>, Revision)>> {
-        let Some(object) = self.open_object(name, First::Whole)? else { return Ok(None) };
-        let bytes = read_small(&*object).map_err(|error| error.at(self.locate(name)))?;
-        Ok(Some((bytes, object.revision())))
+        self.read_whole(name, |object| Ok((read_small(object)?, object.revision())))
     }
 
     /// Tells a directory on a disk from any other that takes its name.

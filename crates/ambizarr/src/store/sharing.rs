@@ -28,17 +28,20 @@ impl Store {
             let size = self.open_object(to, First::Head(1))?.map_or(0, |object| object.size());
             return Ok(Some((if is_file { Sharing::Linked } else { Sharing::OnTheServer }, size)));
         }
-        let Some(object) = other.open_object(from, First::Whole)? else { return Ok(None) };
-        let bytes = object.read(0..object.size()).map_err(|error| error.at(other.locate(from)))?;
-        self.put(to, vec![Piece::New(bytes)]).map(|()| Some((Sharing::Carried, object.size())))
+        let Some(bytes) = other.read_whole(from, |object| object.read(0..object.size()))? else {
+            return Ok(None);
+        };
+        let size = bytes.len() as u64;
+        self.put(to, vec![Piece::New(bytes)]).map(|()| Some((Sharing::Carried, size)))
     }
 
-    /// Gives the new object `name` the bytes of its namesake in `other` without reading them, if it can.
+    /// Gives `name` the bytes of its namesake in `other` without reading them. False if `name`
+    /// exists. Also false in an object store, whose copies would replace a concurrent writer's object.
     pub(crate) fn link(&self, other: &Self, name: &str) -> Result<bool> {
-        other
-            .backend
-            .source(&other.key(name))
-            .map_or(Ok(false), |source| self.writing(name, |key| self.backend.take(&source, key)))
+        match other.backend.source(&other.key(name)) {
+            Some(Source::File(file)) => self.writing(name, |key| self.backend.link(&file, key)),
+            _ => Ok(false),
+        }
     }
 
     /// Makes shared objects durable, with one flush for each directory.

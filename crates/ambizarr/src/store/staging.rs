@@ -3,15 +3,15 @@
 //! A writer of `KEY` uses two temporary files: the lock `KEY.ambizarr-tmp`, and the next version.
 //!
 //! 1. Open or create the lock file, and take an exclusive lock on it.
-//! 2. If the path no longer names the file that we locked, its last holder removed it while we
-//!    waited. Start again.
-//! 3. The key is now ours: read it, write the next version to a new file, and flush that.
-//! 4. Rename the new file to the key, remove the lock file, and flush the directory.
+//! 2. Have this machine forget the directory's cached names, as [`nfs`](super::nfs) explains.
+//! 3. If the path no longer names the file that we locked, its last holder removed it while we
+//!    waited. NFS may say so with ESTALE. Start again.
+//! 4. The key is now ours: read it, write the next version to a new file, and flush that.
+//! 5. Rename the new file to the key, remove the lock file, and flush the directory.
 //!
-//! On NFS a name can outlive a concurrent writer's rename in this machine's cache, and then leads to the
-//! published object. So we write only to a file that we have just created, which the server decides,
-//! and never to the lock file. The new file is named after the lock's inode, so that whoever takes
-//! over the lock of a killed writer also finds what it wrote.
+//! We write only to a file that we have just created, which the server decides, so not even a mount
+//! without locks can tear an object. The new file is named after the lock's inode, so that whoever
+//! takes over the lock of a killed writer also finds what it wrote.
 //!
 //! Readers take no lock: a file never changes once it has its key's name, so an open descriptor is
 //! one version.
@@ -19,6 +19,8 @@
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+
+use super::nfs;
 
 pub(crate) const TEMPORARY_SUFFIX: &str = ".ambizarr-tmp";
 
@@ -56,8 +58,9 @@ impl Staging {
             };
             let file = match opened {
                 // Other writers prune empty directories, so ours may vanish more than once.
-                Err(error) if error.kind() == ErrorKind::NotFound && missing < 100 => {
+                Err(error) if is_gone(&error) && missing < 100 => {
                     missing += 1;
+                    nfs::revalidate(&path);
                     make_parent(key)?;
                     continue;
                 }
@@ -66,6 +69,7 @@ impl Staging {
             match lock(&file) {
                 Err(TryLockError::WouldBlock) => return Err(ErrorKind::WouldBlock.into()),
                 Err(TryLockError::Error(error)) if error.kind() == ErrorKind::Interrupted => {}
+                Err(TryLockError::Error(error)) if nfs::is_stale(&error) => nfs::revalidate(&path),
                 Err(TryLockError::Error(error)) => {
                     let cause = format!("cannot lock ({error}); use a file system that has locks");
                     return Err(io::Error::other(cause));
@@ -79,7 +83,7 @@ impl Staging {
                         is_littered,
                     });
                 }
-                Ok(()) => file.unlock()?,
+                Ok(()) => _ = file.unlock(),
             }
         }
     }
@@ -99,11 +103,7 @@ impl Staging {
             created => created?,
         };
         write(&file)?;
-        if sync {
-            file.sync_all()?
-        } else {
-            flush_by_closing(&file)?
-        }
+        flush(&file, sync)?;
         fs::rename(&self.next_version, &self.key)?;
         self.is_littered = false;
         Ok(())
@@ -137,9 +137,7 @@ pub(crate) fn key_of_temporary(name: &str) -> Option<&str> {
 
 pub(super) fn make_parent(path: &Path) -> io::Result<()> {
     match path.parent().map_or(Ok(()), fs::create_dir_all) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::AlreadyExists) => {
-            Ok(())
-        }
+        Err(error) if is_gone(&error) || error.kind() == ErrorKind::AlreadyExists => Ok(()),
         made => made,
     }
 }
@@ -151,28 +149,35 @@ fn inode(file: &File) -> io::Result<u64> {
     file.metadata().map(|_| 0)
 }
 
-/// Network file systems report failed writes on `close`. Dropping a file would hide them.
-fn flush_by_closing(file: &File) -> io::Result<()> {
+/// Reports any write that failed. Network file systems do that only on a sync or a `close`, and
+/// dropping the file would hide it.
+pub(super) fn flush(file: &File, sync: bool) -> io::Result<()> {
+    if sync {
+        return file.sync_all();
+    }
     #[cfg(unix)]
     nix::unistd::close(file.try_clone()?)?;
-    #[cfg(not(unix))]
-    let _ = file;
     Ok(())
 }
 
-/// Whether `path` names the open `file`.
+/// Whether `path` names the open `file` now, whatever this machine has cached.
 pub(super) fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    nfs::revalidate(path);
     #[cfg(unix)]
     let (open, named) = {
         use std::os::unix::fs::MetadataExt;
         let identity = |metadata: fs::Metadata| (metadata.dev(), metadata.ino());
-        (identity(file.metadata()?), fs::metadata(path).map(identity))
+        (file.metadata().map(identity), fs::metadata(path).map(identity))
     };
     #[cfg(not(unix))]
     let (open, named) =
-        (same_file::Handle::from_file(file.try_clone()?)?, same_file::Handle::from_path(path));
-    match named {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-        named => Ok(named? == open),
+        (same_file::Handle::from_file(file.try_clone()?), same_file::Handle::from_path(path));
+    match open.and_then(|open| Ok(open == named?)) {
+        Err(error) if is_gone(&error) => Ok(false),
+        is_same => is_same,
     }
+}
+
+fn is_gone(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::NotFound || nfs::is_stale(error)
 }

@@ -34,9 +34,12 @@ impl Store {
 }
 
 impl Withholding {
+    fn keeps(&self, key: &str) -> bool {
+        (self.is_kept)(key.rsplit('/').next().unwrap_or(key))
+    }
+
     fn route(&self, key: &str) -> (&dyn Backend, String) {
-        let name = key.rsplit('/').next().unwrap_or(key);
-        let store = if (self.is_kept)(name) { &self.kept } else { &self.stored };
+        let store = if self.keeps(key) { &self.kept } else { &self.stored };
         (&*store.backend, store.key(key))
     }
 }
@@ -80,6 +83,17 @@ impl Backend for Withholding {
     fn delete(&self, key: &str) -> Result<()> {
         let (backend, key) = self.route(key);
         backend.delete(&key)
+    }
+
+    fn delete_many(&self, keys: &[String]) -> Result<()> {
+        let (kept, stored): (Vec<_>, Vec<_>) = keys.iter().partition(|key| self.keeps(key));
+        [(&self.kept, kept), (&self.stored, stored)].into_iter().try_for_each(|(store, keys)| {
+            store.backend.delete_many(&Vec::from_iter(keys.into_iter().map(|key| store.key(key))))
+        })
+    }
+
+    fn check_safe_to_write(&self) -> Result<()> {
+        self.stored.backend.check_safe_to_write()
     }
 
     fn take(&self, source: &Source, key: &str) -> Result<bool> {

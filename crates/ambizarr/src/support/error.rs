@@ -3,6 +3,7 @@
 use std::{fmt, io};
 
 use super::remedy::{Advice, Remedy};
+use super::secrets::mask_urls;
 
 /// The result of any operation in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -44,7 +45,7 @@ pub struct Error {
 impl Error {
     /// An error of `kind`.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: unmarked(message), advice: None }
+        Self { kind, message: mask_urls(unmarked(message)), advice: None }
     }
 
     /// What the caller can do about it.
@@ -55,7 +56,7 @@ impl Error {
     /// Puts the file, key or member concerned in front of the message, unless it is there already.
     #[must_use]
     pub fn at(self, place: impl fmt::Display) -> Self {
-        let place = place.to_string();
+        let place = mask_urls(place.to_string());
         match self.message.strip_prefix(&place) {
             Some(rest) if rest.starts_with([':', '/']) => self,
             _ => Self { message: format!("{place}: {}", self.message), ..self },

@@ -11,3 +11,4 @@ pub(crate) mod process;
 pub(crate) mod progress;
 pub mod record;
 pub(crate) mod remedy;
+pub mod secrets;

@@ -1,10 +1,18 @@
 //! One suite that every kind of store must pass.
 
-use ambizarr::{Array, Change, DataType, ErrorKind::*, Group, Node, Store};
+use ambizarr::{Array, Change, CopyOptions, DataType, ErrorKind::*, Group, Node, Store};
 
 use crate::support::*;
 
 fn conforms(store: &Store) {
+    keeps_objects(store);
+    swaps_atomically(store);
+    deletes_many(store);
+    holds_arrays(store);
+    replaces_and_shares_arrays(store);
+}
+
+fn keeps_objects(store: &Store) {
     let object = store.child("odd name #1 %20+é").unwrap();
     assert_eq!(object.get("d/key").unwrap(), None);
     for content in ["", "one"] {
@@ -16,7 +24,11 @@ fn conforms(store: &Store) {
     put(&object, "d/deeper/key", "x");
     put(&object, "dd", "x");
     assert_eq!(object.names("d").unwrap(), ["key"]);
+    assert_eq!(object.folders().unwrap(), ["d"]);
+    refused(object.delete("../outside"), InvalidInput, &["../outside"]);
+}
 
+fn swaps_atomically(store: &Store) {
     let count = |stored: Option<&[u8]>| Ok(Some([stored.unwrap_or_default(), b"."].concat()));
     std::thread::scope(|scope| {
         for _ in 0..4 {
@@ -24,7 +36,36 @@ fn conforms(store: &Store) {
         }
     });
     assert_eq!(store.get("counter").unwrap().unwrap().len(), 40);
+    let fails = |_: Option<&[u8]>| Err(ambizarr::Error::new(Corrupt, "no"));
+    refused(store.update("counter", fails), Corrupt, &["counter"]);
+    assert_eq!(store.get("counter").unwrap().unwrap().len(), 40);
+}
 
+fn deletes_many(store: &Store) {
+    ["a", "a2", "b & <c>", "d"].iter().for_each(|name| put(store, &format!("many/{name}"), "x"));
+    store.delete_many(["many/a", "many/absent", "many/b & <c>"]).unwrap();
+    store.delete_many([""; 0]).unwrap();
+    store.delete("many/absent").unwrap();
+    assert_eq!(store.names("many").unwrap(), ["a2", "d"]);
+}
+
+fn replaces_and_shares_arrays(store: &Store) {
+    let [first, twin] = ["first", "twin"].map(|name| store.child(name).unwrap());
+    let builder = Array::builder(&[4], DataType::Int32).chunks(&[2]);
+    for place in [&first, &twin] {
+        builder.create(place).unwrap();
+    }
+    let array = Array::open(&first).unwrap();
+    array.write(array.bounds(), &[1, 2, 3, 4]).unwrap();
+    let options = CopyOptions::default().link(true).overwrite(true);
+    array.copy_to(&twin, &options).unwrap();
+    let twin = Array::open(&twin).unwrap();
+    array.write(region([0..1]), &[5]).unwrap();
+    twin.write(region([3..4]), &[6]).unwrap();
+    assert_eq!([all(&array), all(&twin)], [[5, 2, 3, 4], [1, 2, 3, 6]]);
+}
+
+fn holds_arrays(store: &Store) {
     let group = Group::create(&store.child("g").unwrap(), Default::default(), false).unwrap();
     for (name, shards) in [("flat", None), ("sharded", Some([4, 4]))] {
         let place = group.store().child(name).unwrap();

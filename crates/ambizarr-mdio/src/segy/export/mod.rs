@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ambizarr::internal::{Progress, Wording, files, parallel};
-use ambizarr::{Error, ErrorKind, Remedy, Result, error};
+use ambizarr::{Error, Remedy, Result};
 use job::Job;
 
 use super::HeaderFields;
@@ -72,15 +72,8 @@ impl Export {
     /// settings of the dataset's store.
     pub fn run(&self, dataset: &Dataset, path: impl AsRef<Path>) -> Result<u64> {
         let path = dataset.store().inputs().at(path.as_ref());
-        match path.stat() {
-            _ if self.overwrite => {}
-            Ok(_) => {
-                return Err(error!(AlreadyExists, "{}: exists already", path.display())
-                    .suggest("choose another path, or pass {}", [Remedy::switch("overwrite")]));
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(error.at(path.display())),
-        }
+        let saving = files::Saving { overwrite: self.overwrite, sync: !self.no_sync };
+        saving.check(&path)?;
         let picks = if self.select { dataset.picks.clone() } else { Default::default() };
         let dataset = Dataset { picks, ..Dataset::open(dataset.store())? };
         dataset.check_finished()?;
@@ -90,7 +83,7 @@ impl Export {
         {
             listener(notice.worded(self.wording.unwrap_or(Remedy::to_string)));
         }
-        files::save_anywhere(&path, !self.no_sync, |file| {
+        files::save(&path, saving, |file| {
             let file = Mutex::new(file);
             job.write(&self.progress, &|offset, bytes| {
                 let mut file = parallel::lock(&file);

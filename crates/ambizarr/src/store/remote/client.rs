@@ -12,16 +12,18 @@ use object_store::http::HttpBuilder;
 use object_store::{ObjectStore, RetryConfig};
 use tokio::runtime::Runtime;
 
+use super::failure::Failure;
 use super::{profile, transport};
+use crate::store::mount::SINGLE_MACHINE;
+use crate::support::notify;
 use crate::support::parallel::{self, lock};
 use crate::support::process::PerProcess;
+use crate::support::secrets::mask_urls;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// A shard may take longer than the library's 30 s. A stalled connection is still noticed.
 const DEFAULTS: [(&str, &str); 2] = [("timeout", "1h"), ("read_timeout", "60s")];
 pub(super) const FORBIDDEN_MEANS_ABSENT: &str = "forbidden_means_absent";
-const BUSY: &str = " (it is busy)";
-const NO_BUCKET: &str = "NoSuchBucket";
 const SECRET_WORDS: [&str; 6] = ["secret", "token", "key", "password", "sas", "proxy_url"];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -102,6 +104,8 @@ impl Bucket {
             inherited.extend(profile::settings(&given)?);
             settings.retain(|own| own.0.trim_start_matches("aws_") != "profile");
         }
+        // One set of options may serve a disk and a bucket, as in a copy.
+        settings.retain(|(name, _)| name != SINGLE_MACHINE);
         let lenient = settings.extract_if(.., |own| own.0 == FORBIDDEN_MEANS_ABSENT).last();
         let forbidden_means_absent =
             lenient.map(|own| own.1.to_lowercase().parse()).transpose().map_err(|_| {
@@ -154,11 +158,9 @@ impl Bucket {
     }
 
     fn connect(&self, retrying: bool) -> Result<Arc<dyn ObjectStore>> {
-        let retry = RetryConfig {
-            max_retries: if retrying { 6 } else { 0 },
-            retry_timeout: Duration::from_secs(120),
-            ..Default::default()
-        };
+        // The transport retries requests, and hides their failures from the library's own scheme.
+        // That is left only with resuming a download that breaks off.
+        let retry = RetryConfig { max_retries: if retrying { 6 } else { 0 }, ..Default::default() };
         // Whoever writes `http://` means it.
         let is_plain_http = self.url.starts_with("http:")
             || self
@@ -199,86 +201,26 @@ impl Bucket {
             Service::Azure => build!(MicrosoftAzureBuilder::from_env()),
             Service::Http => build!(HttpBuilder::new()),
         };
-        built.map_err(|cause| self.explain(&cause).in_request().at(&self.shown))
+        built.map_err(|cause| self.explain(&cause).error.in_request().at(&self.shown))
     }
 
-    pub fn explain(&self, cause: &object_store::Error) -> Error {
-        use object_store::Error::*;
-        let mut text = cause.to_string();
-        let deepest =
-            std::iter::successors(Some(cause as &dyn std::error::Error), |error| error.source())
-                .last();
-        text.extend(
-            deepest
-                .map(|deepest| format!(" ({deepest})"))
-                .filter(|deepest| !text.contains(&deepest[2..deepest.len() - 1])),
-        );
-        // A service's own XML can echo the request's headers.
-        let element = |name: &str| {
-            Some(text.split_once(&format!("<{name}>"))?.1.split_once('<')?.0.to_owned())
-        };
-        if let Some(code) = element("Code") {
-            let busy = if is_busy(&text) { BUSY } else { "" };
-            text = format!(
-                "the server answered {code}: {}{busy}",
-                element("Message").unwrap_or_default()
-            );
-        }
-        let text = self.redact(&text);
-        match cause {
-            _ if text.contains(NO_BUCKET) => Error::new(ErrorKind::NotFound, text),
-            NotFound { .. } => Error::new(ErrorKind::NotFound, text),
-            Precondition { .. } | AlreadyExists { .. } => Error::new(ErrorKind::Conflict, text),
-            PermissionDenied { .. } | Unauthenticated { .. } => {
-                Error::new(ErrorKind::PermissionDenied, text)
-                    .advise("check the credentials, or set skip_signature=true for public data")
-            }
-            NotSupported { .. } | NotImplemented { .. } => Error::new(ErrorKind::Unsupported, text),
-            // A failed listing has no kind of its own.
-            _ if ["AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch"]
-                .iter()
-                .any(|code| text.contains(code)) =>
-            {
-                Error::new(ErrorKind::PermissionDenied, text).advise("check the credentials")
-            }
-
-            _ => Error::new(ErrorKind::Io, text),
-        }
-    }
-
-    fn redact(&self, text: &str) -> String {
-        let without_secrets = |word: &str| match word.split_once("://") {
-            Some((scheme, rest)) => {
-                let rest = rest.split('?').next().unwrap_or_default();
-                let user = rest.split('/').next().and_then(|authority| authority.rfind('@'));
-                format!("{scheme}://{}", &rest[user.map_or(0, |at| at + 1)..])
-            }
-            None => word.to_owned(),
-        };
+    /// Classifies a failure, and takes the secrets of our settings out of its message.
+    pub fn explain(&self, error: &object_store::Error) -> Failure {
+        let Failure { cause, error } = Failure::of(error);
         let secrets = self.all().filter(|(name, value)| {
             value.len() >= 4 && SECRET_WORDS.iter().any(|word| name.contains(word))
         });
-        let text = secrets.fold(text.to_owned(), |text, (_, secret)| text.replace(secret, "***"));
-        text.split_whitespace()
-            .map(without_secrets)
-            .collect::<Vec<_>>()
-            .join(" ")
-            .chars()
-            .take(600)
-            .collect()
+        let text = secrets.fold(error.to_string(), |text, (_, secret)| text.replace(secret, "***"));
+        let words = mask_urls(text).split_whitespace().collect::<Vec<_>>().join(" ");
+        let error = Error::new(error.kind(), words.chars().take(600).collect::<String>());
+        let error = match error.kind() {
+            ErrorKind::PermissionDenied => {
+                error.advise("check the credentials, or set skip_signature=true for public data")
+            }
+            _ => error,
+        };
+        Failure { cause, error }
     }
-}
-
-/// Whether a failure's text says that the server wants fewer requests.
-pub(super) fn is_busy(text: &str) -> bool {
-    ["429 Too Many Requests", "503 Service Unavailable", BUSY]
-        .iter()
-        .any(|sign| text.contains(sign))
-}
-
-/// Whether a request failed for want of its object, rather than of the whole bucket.
-pub(super) fn is_absent(error: &Error) -> bool {
-    error.kind() == ErrorKind::NotFound && !error.to_string().contains(NO_BUCKET)
 }
 
 /// Runs a request on the private runtime, and waits. Any thread may call it, even another
@@ -296,6 +238,7 @@ pub(super) fn wait<T: Send + 'static>(
             .build()
     })?;
     let (sender, receiver) = sync_channel(1);
+    let request = transport::LISTENER.scope(notify::current(), request);
     let task = runtime.spawn(async move { sender.send(request.await).is_ok() });
     loop {
         match receiver.recv_timeout(Duration::from_millis(100)) {

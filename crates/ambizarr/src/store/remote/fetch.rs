@@ -6,57 +6,30 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use bytes::Bytes;
 use futures::TryStreamExt;
-use object_store::{Attributes, GetOptions, GetRange, ObjectMeta};
+use object_store::{GetOptions, GetRange, ObjectMeta};
 
-use super::Shared;
-use super::client::{FORBIDDEN_MEANS_ABSENT, Service, is_absent};
-use super::swap::{REMEMBERED_WRITES, writes};
+use super::client::{FORBIDDEN_MEANS_ABSENT, Service};
+use super::failure::{Cause, Failure};
+use super::session::{REMEMBERED_WRITES, Reply, Session, TRUSTED, writes};
 use crate::buffer::{Blob, Buffer};
 use crate::store::Revision;
 use crate::store::backend::{First, Object};
-use crate::support::parallel::lock;
-use crate::{Error, ErrorKind, Result, ensure, error};
+use crate::{Error, ErrorKind, Result, error};
 
 /// A larger object is read by ranges, even if all of it is wanted.
 const MAX_AT_ONCE: u64 = 128 << 20;
-/// `object_store` has no kind of error for a range that was not served.
-const NO_RANGE: [&str; 4] =
-    ["InvalidRange", "Range Not Satisfiable", "Range request", "range requested"];
-const MAX_CACHED_BYTES: usize = 32 << 20;
-
-/// The reply to one GET.
-#[derive(Clone)]
-pub(super) struct Reply {
-    pub meta: ObjectMeta,
-    pub attributes: Attributes,
-    offset: u64,
-    bytes: Bytes,
-}
-
-/// Shard indexes, each with the version that it belongs to.
-#[derive(Default)]
-pub(super) struct Cache {
-    replies: std::collections::HashMap<String, (First, Reply)>,
-    bytes: usize,
-}
-
-impl Cache {
-    pub fn forget(&mut self, key: &str) {
-        self.replies.remove(key);
-    }
-}
 
 pub(super) struct Fetched {
-    shared: Arc<Shared>,
+    session: Arc<Session>,
     key: String,
     pub first: Reply,
     /// False while all that we know comes from the cache.
     confirmed: AtomicBool,
 }
 
-impl Shared {
+impl Session {
     /// `None` if there is no such object. A body of over `most` bytes is left unread.
-    fn get(&self, key: &str, options: GetOptions, most: u64) -> Result<Option<Reply>> {
+    fn get(&self, key: &str, options: GetOptions, most: u64) -> Result<Option<Reply>, Failure> {
         let reply = self.request(key, true, move |client, path| async move {
             let wants_body = !options.head;
             let result = client.get_opts(&path, options).await?;
@@ -82,29 +55,37 @@ impl Shared {
             ))
         });
         match reply {
-            Err(error) if is_absent(&error) => Ok(None),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => match self.bucket.forbidden_means_absent {
-                true => Ok(None),
-                false => Err(error.advise(format_args!(
+            Err(failure) if failure.cause == Cause::Absent => Ok(None),
+            Err(Failure { error, .. }) if error.kind() == ErrorKind::PermissionDenied => {
+                let advice = format!(
                     "check the credentials, or set skip_signature=true for public data; if a public \
                      bucket answers so for absent chunks, set {FORBIDDEN_MEANS_ABSENT}=true"
-                ))),
-            },
-            Err(error) => Err(error),
-            Ok((reply, length)) => {
-                ensure!(
-                    length.is_none_or(|length| length == reply.bytes.len() as u64),
-                    Io,
-                    "the connection dropped"
                 );
-                self.note_trust(&reply.attributes);
+                if self.bucket.forbidden_means_absent {
+                    Ok(None)
+                } else {
+                    Err(error.advise(advice).into())
+                }
+            }
+            Err(failure) => Err(failure),
+            Ok((reply, Some(length))) if length != reply.bytes.len() as u64 => {
+                Err(error!(Io, "the connection dropped").into())
+            }
+            Ok((reply, _)) => {
+                if reply
+                    .attributes
+                    .get(&TRUSTED)
+                    .is_some_and(|server| server.as_ref() == self.server)
+                {
+                    self.trusted.store(true, Relaxed);
+                }
                 Ok(Some(reply))
             }
         }
     }
 
     pub fn head(&self, key: &str) -> Result<Option<Reply>> {
-        self.get(key, GetOptions { head: true, ..Default::default() }, 0)
+        Ok(self.get(key, GetOptions { head: true, ..Default::default() }, 0)?)
     }
 
     /// Reads all of an object of up to `most` bytes.
@@ -113,10 +94,8 @@ impl Shared {
     }
 
     pub fn open(self: &Arc<Self>, key: &str, first: First) -> Result<Option<Fetched>> {
-        if let Some((_, reply)) =
-            lock(&self.cache).replies.get(key).filter(|cached| cached.0 == first)
-        {
-            return Ok(Some(self.object(key, reply.clone(), false)));
+        if let Some(reply) = self.cached(key, first) {
+            return Ok(Some(self.object(key, reply, false)));
         }
         let (range, most) = match first {
             First::Whole => return self.fetch(key, MAX_AT_ONCE),
@@ -129,8 +108,7 @@ impl Shared {
         };
         let reply =
             match self.get(key, GetOptions { range: Some(range), ..Default::default() }, most) {
-                // An empty object has no range, and a simple web server serves none.
-                Err(error) if NO_RANGE.iter().any(|sign| error.to_string().contains(sign)) => {
+                Err(failure) if failure.cause == Cause::NoRange => {
                     return self.fetch(key, u32::MAX.into());
                 }
                 reply => reply?,
@@ -138,18 +116,13 @@ impl Shared {
         let Some(mut reply) = reply else { return Ok(None) };
         if strong_tag(&reply.meta).is_some() {
             reply.bytes = Bytes::copy_from_slice(&reply.bytes);
-            let mut cache = lock(&self.cache);
-            if cache.bytes > MAX_CACHED_BYTES {
-                *cache = Cache::default();
-            }
-            cache.bytes += reply.bytes.len() + 512;
-            cache.replies.insert(key.to_owned(), (first, reply.clone()));
+            self.remember(key, first, reply.clone());
         }
         Ok(Some(self.object(key, reply, true)))
     }
 
     fn object(self: &Arc<Self>, key: &str, first: Reply, confirmed: bool) -> Fetched {
-        Fetched { shared: self.clone(), key: key.to_owned(), first, confirmed: confirmed.into() }
+        Fetched { session: self.clone(), key: key.to_owned(), first, confirmed: confirmed.into() }
     }
 }
 
@@ -171,7 +144,7 @@ pub(super) fn is_same_version(a: &ObjectMeta, b: &ObjectMeta) -> bool {
 
 impl Fetched {
     fn replaced(&self) -> Error {
-        lock(&self.shared.cache).forget(&self.key);
+        self.session.forget(&self.key);
         error!(Conflict, "was replaced while it was being read")
     }
 }
@@ -204,7 +177,7 @@ impl Object for Fetched {
             if_match: strong_tag(meta),
             ..Default::default()
         };
-        match self.shared.get(&self.key, options, length) {
+        match self.session.get(&self.key, options, length) {
             // The version is compared here too, for servers that pass over the condition.
             Ok(Some(reply))
                 if is_same_version(meta, &reply.meta) && reply.bytes.len() as u64 == length =>
@@ -212,7 +185,7 @@ impl Object for Fetched {
                 self.confirmed.store(true, Relaxed);
                 Ok(Blob::Shared(reply.bytes))
             }
-            Err(error)
+            Err(Failure { error, .. })
                 if error.kind() != ErrorKind::Conflict && self.is_current().unwrap_or(true) =>
             {
                 Err(error)
@@ -231,7 +204,7 @@ impl Object for Fetched {
 
     fn is_current(&self) -> Result<bool> {
         let is_current = self
-            .shared
+            .session
             .head(&self.key)?
             .is_some_and(|now| is_same_version(&self.first.meta, &now.meta));
         if !is_current {

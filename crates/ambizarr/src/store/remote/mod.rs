@@ -1,84 +1,43 @@
 //! Objects in S3, Google Cloud Storage or Azure, or behind a web server.
 
+mod bulk;
 mod client;
+mod failure;
 mod fetch;
 mod parts;
 mod profile;
+mod session;
 mod swap;
 mod transport;
 mod upload;
 
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use client::{Bucket, Service};
 use futures::TryStreamExt;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt};
+use session::Session;
 
 use super::backend::{Backend, Decide, Entry, First, Object, Piece, Source, join};
-use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
-use crate::{ErrorKind, Result, ensure, error};
+use crate::{Result, ensure};
 
 pub(super) struct Remote {
     bucket: Bucket,
     /// Connections and locks must not cross a `fork`.
-    shared: PerProcess<Arc<Shared>>,
-}
-
-/// What the open objects of one store share.
-struct Shared {
-    bucket: Bucket,
-
-    server: String,
-    /// Whether the server is known to honour conditions.
-    trusted: AtomicBool,
-    trial: Mutex<()>,
-    cache: Mutex<fetch::Cache>,
+    session: PerProcess<Arc<Session>>,
 }
 
 impl Remote {
     /// Also gives the prefix within the bucket.
     pub fn new(scheme: &str, rest: &str, settings: &[(String, String)]) -> Result<(Self, String)> {
         let (bucket, prefix) = Bucket::parse(scheme, rest, settings)?;
-        Ok((Self { bucket, shared: PerProcess::new() }, prefix))
+        Ok((Self { bucket, session: PerProcess::new() }, prefix))
     }
 
-    fn shared(&self) -> Result<&Arc<Shared>> {
-        self.shared.try_get(|| {
-            let (bucket, server) = (self.bucket.clone(), self.bucket.server());
-            Ok(Arc::new(Shared {
-                bucket,
-                server,
-                trusted: false.into(),
-                trial: Mutex::default(),
-                cache: Mutex::default(),
-            }))
-        })
+    fn session(&self) -> &Arc<Session> {
+        self.session.get(|| Arc::new(Session::new(self.bucket.clone())))
     }
-}
-
-impl Shared {
-    fn request<T: Send + 'static, F: Future<Output = object_store::Result<T>> + Send + 'static>(
-        &self,
-        key: &str,
-        may_repeat: bool,
-        start: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F + Clone,
-    ) -> Result<T> {
-        let (path, region) = (parse_key(key)?, self.bucket.found_region());
-        let attempt = || client::wait(start.clone()(self.bucket.client(may_repeat)?, path.clone()));
-        match attempt()? {
-            // It went to the wrong region, and so had no effect.
-            Err(_) if self.bucket.found_region() != region => attempt()?,
-            outcome => outcome,
-        }
-        .map_err(|cause| self.bucket.explain(&cause))
-    }
-}
-
-fn parse_key(key: &str) -> Result<Path> {
-    Path::parse(key).map_err(|cause| error!(InvalidInput, "is not a valid key: {cause}"))
 }
 
 impl Backend for Remote {
@@ -95,36 +54,34 @@ impl Backend for Remote {
     }
 
     fn open(&self, key: &str, first: First) -> Result<Option<Box<dyn Object>>> {
-        Ok(self.shared()?.open(key, first)?.map(|fetched| Box::new(fetched) as _))
+        Ok(self.session().open(key, first)?.map(|fetched| Box::new(fetched) as _))
     }
 
     fn update(&self, key: &str, decide: &mut Decide) -> Result<()> {
-        self.shared()?.update(key, decide)
+        self.session().update(key, decide)
     }
 
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
-        self.shared()?.put(key, pieces)
+        self.session().put(key, pieces)
     }
 
     fn upload(&self, key: &str, file: std::fs::File) -> Result<()> {
         let (size, file) = (file.metadata()?.len(), Arc::new(file));
-        self.shared()?
-            .request(key, true, move |client, path| parts::upload(client, path, file, size))
+        Ok(self
+            .session()
+            .request(key, true, move |client, path| parts::upload(client, path, file, size))?)
     }
 
     fn delete(&self, key: &str) -> Result<()> {
-        let shared = self.shared()?;
-        lock(&shared.cache).forget(key);
-        match shared.request(key, true, |client, path| async move { client.delete(&path).await }) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            outcome => outcome,
-        }
+        self.session().delete(&[key.to_owned()])
+    }
+
+    fn delete_many(&self, keys: &[String]) -> Result<()> {
+        self.session().delete(keys)
     }
 
     fn copy(&self, from: &str, to: &str) -> Result<()> {
-        let (shared, from) = (self.shared()?, parse_key(from)?);
-        lock(&shared.cache).forget(to);
-        shared.request(to, true, |client, to| async move { client.copy(&from, &to).await })
+        Ok(self.session().copy(from, to)?)
     }
 
     fn source(&self, key: &str) -> Option<Source> {
@@ -136,7 +93,7 @@ impl Backend for Remote {
         Ok(match (source, self.source(key)) {
             // A server may refuse, as S3 does above 5 GB. The bytes are then carried instead.
             (Source::Object { bucket, key: from }, Some(Source::Object { bucket: ours, .. })) => {
-                *bucket == ours && self.copy(from, key).is_ok()
+                *bucket == ours && self.session().copy(from, key).is_ok()
             }
             _ => false,
         })
@@ -148,7 +105,7 @@ impl Backend for Remote {
             Unsupported,
             "cannot be listed over HTTP; name an array, or use the store's own URL"
         );
-        self.shared()?.request(directory, true, move |client, prefix| async move {
+        let listed = self.session().request(directory, true, move |client, prefix| async move {
             let (objects, directories) = match deep {
                 true => (client.list(Some(&prefix)).try_collect().await?, Vec::new()),
                 false => client
@@ -167,6 +124,7 @@ impl Backend for Remote {
                 .chain(directories.into_iter().map(|path| (0, path, None)))
                 .filter_map(entry)
                 .collect())
-        })
+        });
+        Ok(listed?)
     }
 }

@@ -20,6 +20,9 @@ pub(super) fn settings(given: &[&(String, String)]) -> Result<Vec<(String, Strin
     let named = value("profile").or(value("default_profile"));
     let name = named.unwrap_or("default");
     let heading = if name == "default" { name.to_owned() } else { format!("profile {name}") };
+    let signs =
+        ["access_key_id", "web_identity_token_file"].into_iter().all(|name| value(name).is_none())
+            && value("skip_signature").is_none_or(|own| own.eq_ignore_ascii_case("false"));
     let (mut found, mut exists) = (Vec::new(), false);
     for (variable, file, heading) in
         [("config_file", "config", &*heading), ("shared_credentials_file", "credentials", name)]
@@ -33,7 +36,7 @@ pub(super) fn settings(given: &[&(String, String)]) -> Result<Vec<(String, Strin
         let unreadable =
             || error!(InvalidInput, "{}: cannot be read as a profile file", path.display());
         let file = match Ini::load_from_file_opt(&path, plain) {
-            Err(_) if named.is_none() => continue,
+            Err(_) if named.is_none() && !signs => continue,
             file => file.map_err(|_| unreadable())?,
         };
         let section = file.section(Some(heading));
@@ -42,20 +45,26 @@ pub(super) fn settings(given: &[&(String, String)]) -> Result<Vec<(String, Strin
             section.into_iter().flatten().map(|(key, own)| (key.to_lowercase(), own.to_owned())),
         );
     }
-    let signs =
-        ["access_key_id", "web_identity_token_file"].into_iter().all(|name| value(name).is_none())
-            && value("skip_signature").is_none_or(|own| own.eq_ignore_ascii_case("false"));
-    if named.is_some() && signs {
-        ensure!(exists, InvalidInput, "there is no AWS profile `{name}`");
-        let is_indirect = |key: &str| {
-            key.starts_with("sso_") || ["role_arn", "credential_process"].contains(&key)
-        };
-        ensure!(
-            !found.iter().any(|own| is_indirect(&own.0)),
-            Unsupported,
-            "the AWS profile `{name}` has no keys of its own; `aws configure export-credentials \
-             --format env` gives them"
-        );
+    if signs {
+        ensure!(exists || named.is_none(), InvalidInput, "there is no AWS profile `{name}`");
+        // Passing over such a profile would sign as this machine's own role, if it has one. As in
+        // AWS's tools, a role or SSO overrules a profile's keys, and its keys overrule a program.
+        let has_keys = found.iter().any(|(key, _)| key == CREDENTIALS[0]);
+        let indirect = found.iter().map(|(key, _)| key.as_str()).find(|&key| {
+            key.starts_with("sso_")
+                || key == "role_arn"
+                || (key == "credential_process" && !has_keys)
+        });
+        if let Some(key) = indirect {
+            return Err(error!(
+                Unsupported,
+                "the AWS profile `{name}` gets its keys through `{key}`, which is not supported"
+            )
+            .advise(format_args!(
+                "set the variables that `aws configure export-credentials --profile {name} --format \
+                 env` prints, or for public data set skip_signature=true"
+            )));
+        }
     }
     let has = |part: &str| given.iter().any(|own| own.0.contains(part));
     found.retain(|(key, _)| match key.as_str() {

@@ -5,40 +5,27 @@
 //! writes that led to it. A writer in doubt looks for its id there.
 //!
 //! Some servers accept conditions and ignore them. Before trusting one, we try two PUTs that must
-//! fail. Objects then carry a mark of the server that passed, which spares later writers the trial.
+//! fail. Every object that we then write names that server in its metadata, so a later writer who
+//! reads such an object skips the probe.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use std::time::Duration;
+use object_store::{Attributes, ObjectStoreExt, PutMode, PutOptions, PutPayload, UpdateVersion};
 
-use object_store::{
-    Attribute, Attributes, ObjectStoreExt, PutMode, PutOptions, PutPayload, UpdateVersion,
-};
-
-use super::Shared;
-use super::client::is_busy;
-use super::fetch::{Reply, is_same_version};
-use super::transport::Waiting;
+use super::failure::{Cause, Failure};
+use super::fetch::is_same_version;
+use super::session::{REMEMBERED_WRITES, Reply, Session, TRUSTED, WRITES, writes};
+use super::transport;
 use crate::buffer::Blob;
-use crate::store::TEMPORARY_SUFFIX;
 use crate::store::backend::{Decide, Object, Piece, WriteAction};
-use crate::store::backoff::{Backoff, random};
-use crate::support::parallel::{checkpoint, lock};
+use crate::store::backoff::{self, Backoff, Setback, random};
+use crate::store::staging::TEMPORARY_SUFFIX;
+use crate::support::parallel::lock;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
-/// Azure takes only identifiers as names. The digit is the version of what they hold.
-const WRITES: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("ambizarr1writes"));
-const TRUSTED: Attribute = Attribute::Metadata(std::borrow::Cow::Borrowed("ambizarr1server"));
-pub(super) const REMEMBERED_WRITES: usize = 32;
-const ATTEMPTS: u32 = 7;
 /// No multipart upload can be conditional, so an object must fit in one PUT.
 const MAX_BYTES: u64 = 5000 << 20;
-
-/// The ids of the writes that led to a version, newest first.
-pub(super) fn writes(reply: &Reply) -> Vec<&str> {
-    reply.attributes.get(&WRITES).map(|ids| ids.split(',').collect()).unwrap_or_default()
-}
 
 fn payload(pieces: Vec<Piece>, old: Option<&dyn Object>) -> Result<PutPayload> {
     let size: u64 = pieces.iter().map(Piece::size).sum();
@@ -50,10 +37,11 @@ fn payload(pieces: Vec<Piece>, old: Option<&dyn Object>) -> Result<PutPayload> {
     pieces.into_iter().map(|piece| piece.load(old).map(Blob::into_shared)).collect()
 }
 
-impl Shared {
+impl Session {
     pub fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
         self.check_conditions(key)?;
-        self.send(key, payload(pieces, None)?, PutMode::Overwrite, format!("{:016x}", random()))
+        let id = format!("{:016x}", random());
+        Ok(self.send(key, payload(pieces, None)?, PutMode::Overwrite, id)?)
     }
 
     pub fn update(self: &Arc<Self>, key: &str, decide: &mut Decide) -> Result<()> {
@@ -90,16 +78,15 @@ impl Shared {
         let mode = base.map_or(PutMode::Create, |base| PutMode::Update(version(base)));
         let unknown =
             |cause: Error| error!(Io, "it is unknown whether the write took effect ({cause})");
-        let mut waiting = Waiting::new(&self.bucket.shown);
+        let mut backoff = Backoff::default();
         for attempt in 0.. {
-            let failure = match self.send(key, payload.clone(), mode.clone(), history.clone()) {
-                Ok(()) => break,
-                Err(error) if error.kind() == ErrorKind::Conflict && attempt == 0 => {
-                    return Ok(false);
-                }
-                Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Conflict) => error,
-                Err(error) => return Err(error),
-            };
+            let sent = self.send(key, payload.clone(), mode.clone(), history.clone());
+            let Err(Failure { cause, error: failure }) = sent else { break };
+            match failure.kind() {
+                ErrorKind::Conflict if attempt == 0 => return Ok(false),
+                ErrorKind::Io | ErrorKind::Conflict => {}
+                _ => return Err(failure),
+            }
             let now = self.head(key).map_err(unknown)?;
             let later = now.as_ref().map(writes).unwrap_or_default();
             let is_untouched = match (base, &now) {
@@ -121,57 +108,44 @@ impl Shared {
             } else if failure.kind() == ErrorKind::Conflict {
                 return Ok(false);
             }
-            let pause = match is_busy(&failure.to_string()) {
-                true => waiting.next(None),
-                false => (attempt + 1 < ATTEMPTS)
-                    .then(|| Duration::from_millis(random() % (100 << attempt))),
-            };
-            std::thread::sleep(pause.ok_or(failure)?);
-            checkpoint()?;
+            let setback =
+                if let Cause::Transient(setback) = cause { setback } else { Setback::Fault };
+            let pause = transport::pause(&mut backoff, setback, &self.bucket.shown);
+            backoff::sleep(pause.ok_or(failure)?)?;
         }
         Ok(true)
     }
 
-    fn send(&self, key: &str, payload: PutPayload, mode: PutMode, history: String) -> Result<()> {
+    fn send(
+        &self,
+        key: &str,
+        payload: PutPayload,
+        mode: PutMode,
+        history: String,
+    ) -> Result<(), Failure> {
         let attributes = Attributes::from_iter([(WRITES, history), (TRUSTED, self.server.clone())]);
         let may_repeat = mode == PutMode::Overwrite;
         let options = PutOptions { mode, attributes, ..Default::default() };
-        lock(&self.cache).forget(key);
+        self.forget(key);
         self.request(key, may_repeat, move |client, path| async move {
             client.put_opts(&path, payload, options).await.map(drop)
         })
     }
 
-    pub fn note_trust(&self, attributes: &Attributes) {
-        if attributes.get(&TRUSTED).is_some_and(|server| server.as_ref() == self.server) {
-            self.trusted.store(true, Relaxed);
-        }
-    }
-
     fn check_conditions(&self, beside: &str) -> Result<()> {
-        let _one_at_a_time = lock(&self.trial);
+        let _one_at_a_time = lock(&self.probing);
         if self.trusted.load(Relaxed) {
             return Ok(());
         }
         let key = format!("{beside}.{:016x}{TEMPORARY_SUFFIX}", random());
         let put = |mode: PutMode| {
             self.request(&key, true, move |client, path| async move {
-                client.put_opts(&path, "trial".into(), mode.into()).await
+                client.put_opts(&path, "probe".into(), mode.into()).await
             })
         };
-        // Some servers hang up after refusing a PUT, which fails the next on that connection.
-        let put = |mode: PutMode| {
-            let is_dropped = |outcome: &Result<_>| {
-                outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::Io)
-            };
-            (0..3)
-                .map(|_| put(mode.clone()))
-                .find(|outcome| !is_dropped(outcome))
-                .unwrap_or_else(|| put(mode))
-        };
         let is_refused = |mode| match put(mode) {
-            Err(error) if error.kind() == ErrorKind::Conflict => Ok(true),
-            outcome => outcome.map(|_| false),
+            Err(failure) if failure.error.kind() == ErrorKind::Conflict => Ok(true),
+            outcome => outcome.map(|_| false).map_err(Error::from),
         };
         let stored = put(PutMode::Overwrite)?;
         let other = UpdateVersion {

@@ -1,27 +1,33 @@
-//! What real networks need of each request, beyond what `object_store` does: patience with a busy
-//! server, replies of unstated length, and the region that a bucket says it is in.
+//! What real networks need of each request, beyond what `object_store` does: our retry scheme,
+//! replies of unstated length, and the region that a bucket says it is in.
 
 use std::collections::HashMap;
-use std::io::Write;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
-use http::header::{CONTENT_LENGTH, RETRY_AFTER};
-use http::{Method, StatusCode};
+use http::Method;
+use http::header::CONTENT_LENGTH;
 use object_store::ClientOptions;
 use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService,
     ReqwestConnector,
 };
 
+use super::failure::{self, Cause, Failure};
 use super::upload::Uploader;
-use crate::store::backoff::{TIMEOUT, random};
+use crate::store::backoff::{Backoff, Setback};
+use crate::support::notify::{self, Listener};
 use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
 
 /// The longest reply that is taken without a stated length.
 const MAX_UNSTATED: usize = 2 << 30;
+
+tokio::task_local! {
+    /// Those who listen to the thread that is waiting for this request.
+    pub(super) static LISTENER: Listener;
+}
 
 #[derive(Debug)]
 pub(super) struct Connector {
@@ -53,27 +59,34 @@ impl HttpConnector for Connector {
 #[async_trait::async_trait]
 impl HttpService for Transport {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let mut waiting = Waiting::new(&self.shown);
+        let mut backoff = Backoff::default();
         loop {
-            let reply = self.send(request.clone()).await?;
-            let header = |name: &str| reply.headers().get(name)?.to_str().ok();
-            if let Some(region) =
-                header("x-amz-bucket-region").filter(|_| !reply.status().is_success())
-            {
-                lock(regions()).insert(self.shown.clone(), region.to_owned());
-            }
-            let is_busy = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE]
-                .contains(&reply.status());
-            let asked = header(RETRY_AFTER.as_str()).and_then(|text| text.parse().ok());
-            match (is_busy && self.retrying).then(|| waiting.next(asked)).flatten() {
-                Some(pause) => tokio::time::sleep(pause).await,
-                None => return Ok(reply),
-            }
+            let failure = match self.attempt(&request).await {
+                Ok(reply) => return Ok(reply),
+                Err(failure) => failure,
+            };
+            let pause = match failure.cause {
+                Cause::Transient(setback) if self.retrying => {
+                    pause(&mut backoff, setback, &self.shown)
+                }
+                _ => None,
+            };
+            let Some(pause) = pause else { return Err(failure.into_http()) };
+            tokio::time::sleep(pause).await;
         }
     }
 }
 
 impl Transport {
+    async fn attempt(&self, request: &HttpRequest) -> Result<HttpResponse, Failure> {
+        let reply = self.send(request.clone()).await?;
+        let region = failure::header(reply.headers(), "x-amz-bucket-region");
+        if let Some(region) = region.filter(|_| !reply.status().is_success()) {
+            lock(regions()).insert(self.shown.clone(), region.to_owned());
+        }
+        failure::check(request, reply).await
+    }
+
     async fn send(&self, mut request: HttpRequest) -> Result<HttpResponse, HttpError> {
         if Uploader::suits(&request) {
             return self.uploader.send(request).await;
@@ -104,36 +117,22 @@ impl Transport {
     }
 }
 
-/// The pauses between attempts on a busy server.
-pub(super) struct Waiting<'a> {
-    shown: &'a str,
-    since: Instant,
-    ceiling: Duration,
-}
-
-impl<'a> Waiting<'a> {
-    pub fn new(shown: &'a str) -> Self {
-        Self { shown, since: Instant::now(), ceiling: Duration::from_millis(200) }
+/// As [`Backoff::pause`], with a notice if a busy server keeps the user waiting.
+pub(super) fn pause(backoff: &mut Backoff, setback: Setback, shown: &str) -> Option<Duration> {
+    let pause = backoff.pause(setback)?;
+    // Many requests wait at once, and one line says it for all.
+    static TOLD: PerProcess<Mutex<Option<Instant>>> = PerProcess::new();
+    let mut told = lock(TOLD.get(Mutex::default));
+    if matches!(setback, Setback::Busy(_))
+        && backoff.elapsed() + pause > Duration::from_secs(1)
+        && told.is_none_or(|told| told.elapsed() > Duration::from_secs(30))
+    {
+        *told = Some(Instant::now());
+        drop(told);
+        let tell = || notify::notice(format!("{shown} is busy; waiting for up to two minutes"));
+        LISTENER.try_with(|listener| listener.during(tell)).unwrap_or_else(|_| tell());
     }
-
-    /// `None` once it is time to give up. The server may have `asked` for some seconds.
-    pub fn next(&mut self, asked: Option<u64>) -> Option<Duration> {
-        let left = TIMEOUT.checked_sub(self.since.elapsed())?;
-        let own = self.ceiling.mul_f64(0.5 + random() as f64 / u64::MAX as f64 / 2.0);
-        let pause = own.max(Duration::from_secs(asked.unwrap_or(0))).min(left);
-        self.ceiling = (self.ceiling * 2).min(Duration::from_secs(8));
-        // Many requests wait at once, and one line says it for all.
-        static TOLD: PerProcess<Mutex<Option<Instant>>> = PerProcess::new();
-        let mut told = lock(TOLD.get(Mutex::default));
-        if self.since.elapsed() + pause > Duration::from_secs(1)
-            && told.is_none_or(|told| told.elapsed() > Duration::from_secs(30))
-        {
-            *told = Some(Instant::now());
-            let shown = self.shown;
-            _ = writeln!(std::io::stderr(), "note: {shown} is busy; waiting for up to two minutes");
-        }
-        Some(pause)
-    }
+    Some(pause)
 }
 
 /// The region that a bucket has named while refusing a request.
