@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use ambizarr::ErrorKind;
 use ambizarr::internal::Optional;
 use ambizarr::internal::json;
-use ambizarr_mdio::segy::{Export, Import};
+use ambizarr_mdio::segy::{self, Export, Import, Source};
 use ambizarr_mdio::{Selector, Spec};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
@@ -12,7 +12,6 @@ use pyo3::prelude::*;
 use crate::array::Array;
 use crate::bridge::{self, parsed, raise, released};
 use crate::store::Store;
-use crate::wording::word;
 
 #[pyclass(frozen)]
 pub struct Dataset(ambizarr_mdio::Dataset);
@@ -76,14 +75,13 @@ impl Dataset {
         released(py, || ambizarr_mdio::Dataset::open(&store.0)).map(Self)
     }
 
-    /// Also gives the notices.
     #[staticmethod]
     fn import_segy(
         py: Python,
         store: &Store,
         files: Vec<PathBuf>,
         given: ImportOptions,
-    ) -> PyResult<(Self, Vec<String>)> {
+    ) -> PyResult<Self> {
         let import = Import::new(files)
             .header(given.header.parse().map_err(raise)?)
             .maybe(given.template.as_deref(), Import::template)
@@ -96,21 +94,19 @@ impl Dataset {
             .wrap_channels(given.wrap_channels)
             .fast(&given.fast)
             .replace(given.replace)
-            .wording(word)
             .add(given.add)
             .fill_gaps(given.fill_gaps)
             .overwrite(given.overwrite);
-        released(py, || import.run(&store.0)).map(|report| (Self(report.dataset), report.notices))
+        released(py, || import.run(&store.0)).map(|report| Self(report.dataset))
     }
 
     #[staticmethod]
     fn scan_segy(py: Python, file: PathBuf, settings: Vec<(String, String)>) -> PyResult<String> {
-        let options = crate::store::with_settings(settings);
-        released(py, || ambizarr_mdio::segy::scan_with(&file, options))
-            .map(|scan| scan.to_json().to_string())
+        let file = Source::from(file).storage_options(crate::store::with_settings(settings));
+        released(py, || segy::scan(file)).map(|scan| scan.to_json().to_string())
     }
 
-    /// Writes what is selected, and calls `listener` with each notice.
+    /// Writes what is selected.
     fn export_segy(
         &self,
         py: Python,
@@ -118,11 +114,8 @@ impl Dataset {
         header: &str,
         overwrite: bool,
         sync: bool,
-        listener: Py<PyAny>,
     ) -> PyResult<u64> {
-        let export =
-            Export::default().select(true).header(header.parse().map_err(raise)?).wording(word);
-        let export = export.on_notice(move |notice| bridge::call(&listener, (notice,)));
+        let export = Export::default().header(header.parse().map_err(raise)?);
         released(py, || export.overwrite(overwrite).sync(sync).run(&self.0, &file))
     }
 

@@ -24,7 +24,7 @@ impl Dataset {
                 && (array.dimension_names(), array.dtype())
                     == (amplitude.dimension_names(), amplitude.dtype())
         };
-        self.variables.iter().filter(is_a_copy).map(|own| own.1).collect()
+        self.variables.iter().filter(is_a_copy).map(|(_, array)| array).collect()
     }
 
     pub(crate) fn has_copy(&self, dimension: &str) -> bool {
@@ -38,7 +38,7 @@ impl Dataset {
         let mut chunks: Vec<_> =
             bounds.shape().iter().map(|length| length.next_power_of_two().clamp(16, 512)).collect();
         chunks[axis] = THICKNESS;
-        let chunks = crate::segy::halved_to_fit(chunks, CHUNK_SAMPLES);
+        let chunks = crate::spec::variable::halved_to_fit(chunks, CHUNK_SAMPLES);
         let mut shards = chunks.clone();
         shards[axis] *= CHUNKS_PER_SHARD;
         let mut attributes = amplitude.attributes();
@@ -141,9 +141,9 @@ fn blocks(
 }
 
 fn differs(copy: &Array, amplitude: &Array, mask: &Array, block: &Region) -> Result<bool> {
-    let cells = crate::segy::Cells(Region::new(block.ranges().take(mask.bounds().rank()))?);
+    let cells = crate::cells::Cells::new(Region::new(block.ranges().take(mask.bounds().rank()))?);
     let (is_live, ours, theirs) =
-        (mask.read_bytes(&cells.0)?, amplitude.read_bytes(block)?, copy.read_bytes(block)?);
+        (mask.read_bytes(&cells.bounds)?, amplitude.read_bytes(block)?, copy.read_bytes(block)?);
     let (length, tolerance) =
         (ours.len() / is_live.len(), copy.tolerance() + amplitude.tolerance());
     let (origin, vertical) = (copy.origin(), block.rank() - 1);
@@ -156,7 +156,7 @@ fn differs(copy: &Array, amplitude: &Array, mask: &Array, block: &Region) -> Res
             .map(|(at, origin)| at - (at - origin).rem_euclid(4));
         let own = Region::at(&Vec::from_iter(corner), &vec![4; vertical]);
         own.is_ok_and(|own| {
-            cells.0.contains(&own)
+            cells.bounds.contains(&own)
                 && cells.rows(&own).into_iter().all(|row| !is_live[row].contains(&0))
         })
     };

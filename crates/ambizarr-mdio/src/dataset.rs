@@ -40,14 +40,12 @@ impl Dataset {
     }
 
     /// Whether a group says that it is an MDIO v1 dataset.
-    #[doc(hidden)]
     pub fn describes(group: &Group) -> bool {
         let attributes = group.attributes();
         attributes.contains_key("apiVersion") && attributes.contains_key("name")
     }
 
     /// Opens the variables of a group that is a dataset.
-    #[doc(hidden)]
     pub fn from_group(group: Group) -> Result<Self> {
         if !Self::describes(&group) {
             let is_v0 = group.attributes().contains_key("api_version");
@@ -134,8 +132,7 @@ impl Dataset {
             })
     }
 
-    /// For each dimension, its `size`, and the `first` and `last` value of its variable.
-    #[doc(hidden)]
+    /// As JSON for each dimension, its `size`, and the `first` and `last` value of its variable.
     pub fn summary(&self) -> Result<Value> {
         let describe = |name: String| {
             let range = self.range(&name)?;

@@ -26,6 +26,7 @@
 //! # Ok::<(), ambizarr::Error>(())
 //! ```
 
+mod cells;
 mod change;
 mod copies;
 mod dataset;

@@ -5,7 +5,7 @@ use ambizarr::{Region, Result, ensure, error};
 use crate::Dataset;
 use crate::select::as_stored;
 
-const MOST_CELLS: usize = 1 << 32;
+const MAX_CELLS: usize = 1 << 32;
 
 /// The cells at which some variables hold given values. They need not form a box.
 #[derive(Clone, Debug)]
@@ -20,7 +20,7 @@ impl Dataset {
     /// The selected cells, over the dimensions of these variables, at which each holds its value.
     pub fn matching(&self, conditions: &[(&str, f64)]) -> Result<Matches> {
         let arrays: Vec<_> =
-            conditions.iter().map(|condition| self.variable(condition.0)).collect::<Result<_>>()?;
+            conditions.iter().map(|(name, _)| self.variable(name)).collect::<Result<_>>()?;
         let mut dimensions = self.dimensions();
         dimensions.retain(|name| arrays.iter().any(|array| array.axis(name.as_str()).is_ok()));
         ensure!(
@@ -33,7 +33,7 @@ impl Dataset {
         let cells = axes
             .iter()
             .try_fold(1usize, |cells, axis| cells.checked_mul(axis.len()))
-            .filter(|cells| *cells <= MOST_CELLS);
+            .filter(|cells| *cells <= MAX_CELLS);
         let cells = cells.ok_or_else(|| {
             error!(InvalidInput, "{dimensions:?} span over 2^32 cells; select a part first")
         })?;

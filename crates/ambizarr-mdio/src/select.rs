@@ -70,7 +70,6 @@ impl Dataset {
 
     /// The dimension of a one-dimensional variable, and the selected coordinates at which it holds
     /// the values, in the order that they were asked for.
-    #[doc(hidden)]
     pub fn locate(&self, variable: &str, selector: &Selector) -> Result<(String, Vec<i64>)> {
         let array = self.variable(variable)?;
         let [Some(dimension)] = array.dimension_names() else {
@@ -133,11 +132,11 @@ impl Dataset {
         let DataType::Struct(fields) = array.dtype() else {
             return Err(error!(InvalidInput, "{store}: holds {}, not records", array.dtype()));
         };
-        let at = fields.iter().position(|own| own.0 == field);
+        let at = fields.iter().position(|(name, _)| name == field);
         let at = at.ok_or_else(|| error!(NotFound, "{store}: has no field `{field}`"))?;
         let (stored, wanted) = (&fields[at].1, T::DATA_TYPE);
         ensure!(*stored == wanted, InvalidInput, "{store}: `{field}` holds {stored}, not {wanted}");
-        let offset: usize = fields[..at].iter().filter_map(|own| own.1.size()).sum();
+        let offset: usize = fields[..at].iter().filter_map(|(_, data_type)| data_type.size()).sum();
         let records = array.read_bytes(self.selection(variable)?)?;
         let value =
             |record: &[u8]| bytemuck::pod_read_unaligned(&record[offset..][..size_of::<T>()]);

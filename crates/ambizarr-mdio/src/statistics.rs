@@ -87,8 +87,7 @@ impl Dataset {
         self.variable(FILE_HEADER).is_ok_and(|array| array.attributes().contains_key(FILE_RECORD))
     }
 
-    /// Counts the statistics again, after a part was cut out.
-    #[doc(hidden)]
+    /// Counts the amplitude's `statsV1` afresh from its samples, if it has any.
     pub fn recount(&self) -> Result<()> {
         let stated = |array: &&Array| array.attributes().contains_key("statsV1");
         self.variable(AMPLITUDE)
@@ -218,12 +217,13 @@ pub(crate) fn recount(array: &mut Array) -> Result<()> {
         let live = bytes
             .chunks((bytes.len() / is_live.len()).max(1))
             .zip(is_live)
-            .filter(|own| own.1 != 0);
-        for piece in live.flat_map(|own| own.0.chunks(1 << 16)) {
+            .filter(|&(_, is_live)| is_live != 0);
+        for piece in live.flat_map(|(trace, _)| trace.chunks(1 << 16)) {
             let samples = array.dtype().to_f64(piece).unwrap_or_default().into_iter();
-            let data =
-                samples.zip(piece.chunks_exact(item)).filter(|own| own.1 != array.fill_value());
-            total.add(&Vec::from_iter(data.map(|own| own.0)));
+            let data = samples
+                .zip(piece.chunks_exact(item))
+                .filter(|&(_, stored)| stored != array.fill_value());
+            total.add(&Vec::from_iter(data.map(|(sample, _)| sample)));
         }
     }
     token.store(array, total).map(drop)

@@ -45,7 +45,6 @@ impl Dataset {
     }
 
     /// Refuses a dataset that lacks traces because an import has not finished.
-    #[doc(hidden)]
     pub fn check_finished(&self) -> Result<()> {
         self.group.check_finished()?;
         match self.counted_variable().map(statistics::counting).transpose()? {

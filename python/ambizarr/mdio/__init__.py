@@ -5,11 +5,10 @@ from __future__ import annotations
 import dataclasses
 import json
 import os
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypeAlias
 
-from .. import _native, _values
+from .. import _listening, _native, _values
 from .._location import Location, Mode, PathLike, StorageOptions
 from ._dataset import Dataset, Matches, Variable
 
@@ -101,9 +100,7 @@ def import_segy(
         "overwrite": overwrite,
     }
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
-    handle, notices = _native.Dataset.import_segy(location.store, paths, options)
-    for notice in notices:
-        warnings.warn(notice, stacklevel=2)
+    handle = _listening.warning(lambda: _native.Dataset.import_segy(location.store, paths, options))
     return Dataset(location, handle)
 
 
@@ -125,11 +122,8 @@ def export_segy(
     if isinstance(path, Dataset) and storage_options:
         settings = Location.of(file, "r", sync, storage_options).settings
         dataset = Dataset(dataclasses.replace(path._location, settings=settings), None, path._picks)
-    notices: list[str] = []
-    count = dataset._narrowed().export_segy(file, _fields(header), overwrite, sync, notices.append)
-    for notice in notices:
-        warnings.warn(notice, stacklevel=2)
-    return count
+    selected, fields = dataset._narrowed(), _fields(header)
+    return _listening.warning(lambda: selected.export_segy(file, fields, overwrite, sync))
 
 
 def scan_segy(file: PathLike, *, storage_options: StorageOptions = None) -> dict[str, Any]:

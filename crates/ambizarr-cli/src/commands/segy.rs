@@ -3,7 +3,7 @@ use std::time::Instant;
 
 use ambizarr::internal::Optional;
 use ambizarr::{Array, Result};
-use ambizarr_mdio::segy::{self, HeaderFields, Import};
+use ambizarr_mdio::segy::{self, HeaderFields, Import, Source};
 use ambizarr_mdio::{Dataset, Selector};
 
 use crate::args::{self, Compression, List, Reading, Writing};
@@ -137,7 +137,7 @@ impl Segy {
 
 impl Scan {
     fn run(self) -> Result<()> {
-        let report = segy::scan_with(&self.file, self.reading.options())?;
+        let report = segy::scan(Source::from(&self.file).storage_options(self.reading.options()))?;
         if self.json {
             output::say_json(&report.to_json())
         } else {
@@ -160,12 +160,10 @@ impl ImportFiles {
             .wrap_channels(self.wrap_channels)
             .fast(&self.fast)
             .replace(self.replace)
-            .wording(crate::wording::word)
             .memory(self.memory)
             .add(self.add)
             .fill_gaps(self.fill_gaps)
-            .overwrite(self.overwrite)
-            .on_progress(|done, total| output::progress("traces", done, total));
+            .overwrite(self.overwrite);
         let (store, started) = (self.writing.open(&self.dest)?, Instant::now());
         let report = crate::signals::interruptible(|| import.run(&store))?;
         let known = output::also(report.replaced, "of them in place of others")
@@ -180,7 +178,6 @@ impl ImportFiles {
             vec![format!("  {name}"), output::dimension(facts)]
         };
         output::table(&summary.as_object().into_iter().flatten().map(row).collect::<Vec<_>>());
-        report.notices.iter().for_each(|notice| output::warn("note", notice));
         let form = report.dataset.default_variable().map(Array::form);
         if let (Some(before), Some(form)) = (report.form_before, form)
             && before != form
@@ -197,13 +194,9 @@ impl Export {
         let dataset =
             self.select.iter().try_fold(dataset, |own, (name, lines)| own.sel(name, lines))?;
         let export = segy::Export::default()
-            .select(true)
             .header(self.header.unwrap_or_default())
-            .wording(crate::wording::word)
-            .on_notice(|notice| output::warn("note", notice))
             .overwrite(self.overwrite)
             .sync(!self.no_sync);
-        let export = export.on_progress(|done, total| output::progress("cells", done, total));
         let traces = crate::signals::interruptible(|| export.run(&dataset, &self.file))?;
         say(format_args!("{}: {}", self.file.display(), count(traces, "trace")));
         Ok(())

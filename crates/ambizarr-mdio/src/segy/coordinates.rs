@@ -1,8 +1,8 @@
 //! Map coordinates in a trace header: their scalar, their unit, and how they may be misread.
 
-use super::HeaderFields;
 use super::field::{Coding, Field, TRACE_HEADER_BYTES, default_field};
 use super::file::{Segy, scaled};
+use super::header_fields::HeaderFields;
 use super::text;
 
 /// The fields that the coordinate scalar applies to, in pairs, and where revision 2's first further
@@ -17,11 +17,16 @@ pub(super) const COORDINATES: [(&str, usize); 6] = [
 ];
 pub(super) const UNIT: Field = Field::new(89, 2);
 /// No map reaches this far, in metres or in feet.
-const FARTHEST: f64 = 5e7;
+const MAX_COORDINATE: f64 = 5e7;
+
+/// Whether a field is one of the [`COORDINATES`].
+pub(super) fn is_map_coordinate(name: &str) -> bool {
+    COORDINATES.iter().any(|(known, _)| *known == name)
+}
 
 /// Reads one coordinate of a file.
 #[derive(Clone, Copy)]
-pub(super) struct Coordinate {
+pub(crate) struct Coordinate {
     pub field: Field,
     scalar: Field,
     /// Its float64, which overrules the field unless it is zero.
@@ -33,13 +38,14 @@ pub(super) struct Coordinate {
 impl Coordinate {
     /// `None` if no scalar applies to a field of that name.
     pub fn of(name: &str, file: &Segy, headers: &HeaderFields) -> Option<Self> {
-        let (_, byte) = COORDINATES.iter().find(|own| own.0 == name)?;
+        let (_, byte) = COORDINATES.iter().find(|(known, _)| *known == name)?;
         let field = headers.field(name).ok().filter(|own| *own != Field::ORDER)?;
-        let label = file.first_header.get(2 * TRACE_HEADER_BYTES - 8..2 * TRACE_HEADER_BYTES);
-        let is_standard =
-            |label: &[u8]| label == b"SEG00001" || label == &text::encode("SEG00001")[..8];
+        let header_name = file.first_header.get(2 * TRACE_HEADER_BYTES - 8..2 * TRACE_HEADER_BYTES);
+        let is_standard = |header_name: &[u8]| {
+            header_name == b"SEG00001" || header_name == &text::encode("SEG00001")[..8]
+        };
         let precise = Field { byte: TRACE_HEADER_BYTES + byte, width: 8, coding: Coding::Ieee };
-        let applies = label.is_some_and(is_standard)
+        let applies = header_name.is_some_and(is_standard)
             && default_field(name).map(|own| own.byte) == Some(field.byte);
         Some(Self {
             field,
@@ -95,7 +101,7 @@ fn in_degrees(value: f64, code: i64) -> f64 {
 
 /// What a file's first trace says that its coordinates are.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Measure {
+pub(crate) enum Measure {
     Lengths,
     Angles,
     /// Angles by its code, but too large for that.
@@ -105,10 +111,13 @@ pub(super) enum Measure {
 impl Measure {
     pub fn of(file: &Segy, headers: &HeaderFields, names: impl Fn(&str) -> bool) -> Self {
         let header = &file.first_header;
-        let is_moved =
-            headers.0.iter().any(|(name, own)| own.overlaps(UNIT) && name != "coordinate_unit");
-        let coordinates = COORDINATES.iter().filter(|own| names(own.0));
-        let mut coordinates = coordinates.filter_map(|own| Coordinate::of(own.0, file, headers));
+        let is_moved = headers
+            .by_name
+            .iter()
+            .any(|(name, own)| own.overlaps(UNIT) && name != "coordinate_unit");
+        let coordinates = COORDINATES.iter().filter(|(name, _)| names(name));
+        let mut coordinates =
+            coordinates.filter_map(|(name, _)| Coordinate::of(name, file, headers));
         match unit_code(header, file.format.little_endian) {
             2..=4 if is_moved => Self::Lengths,
             2..=4 if coordinates.all(|own| own.angular(true).read(header).abs() <= 360.0) => {
@@ -129,13 +138,13 @@ pub(super) fn likely_floats<'h>(
     let mut found = HeaderFields::default();
     for pair in COORDINATES.chunks(2) {
         let is_an_integer = |own: &Coordinate| own.field == Field::new(own.field.byte, 4);
-        let pair = pair.iter().filter_map(|own| {
-            Some((own.0, Coordinate::of(own.0, file, fields).filter(is_an_integer)?))
+        let pair = pair.iter().filter_map(|&(name, _)| {
+            Some((name, Coordinate::of(name, file, fields).filter(is_an_integer)?))
         });
         let pair: Vec<_> = pair.collect();
         let sizes = |coding: Coding| {
             let values = headers.clone().flat_map(|header| {
-                pair.iter().map(move |own| own.1.coded(coding).read(header).abs())
+                pair.iter().map(move |(_, coordinate)| coordinate.coded(coding).read(header).abs())
             });
             let sizes = values
                 .filter(|&size| size != 0.0)
@@ -143,15 +152,16 @@ pub(super) fn likely_floats<'h>(
             sizes
                 .fold([f64::INFINITY, 0.0], |[least, most], size| [least.min(size), most.max(size)])
         };
-        let is_on_a_map = |[least, most]: [f64; 2]| least >= 1e-6 && most > 0.0 && most <= FARTHEST;
+        let is_on_a_map =
+            |[least, most]: [f64; 2]| least >= 1e-6 && most > 0.0 && most <= MAX_COORDINATE;
         let ([least, most], ibm, ieee) =
             (sizes(Coding::Signed), sizes(Coding::Ibm), sizes(Coding::Ieee));
         // An IBM float of a usual map's size also reads as an IEEE one of some thousands.
         let is_ibm = is_on_a_map(ibm)
             && (!is_on_a_map(ieee) || ibm[1] >= 1e5 && ieee[1] < 1e5 || file.format.code == 1);
         let coding = if is_ibm { Coding::Ibm } else { Coding::Ieee };
-        if least > FARTHEST && most > 0.0 && (is_ibm || is_on_a_map(ieee)) {
-            found.0.extend(
+        if least > MAX_COORDINATE && most > 0.0 && (is_ibm || is_on_a_map(ieee)) {
+            found.by_name.extend(
                 pair.iter().map(|(name, own)| ((*name).to_owned(), own.coded(coding).field)),
             );
         }

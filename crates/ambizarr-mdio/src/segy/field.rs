@@ -4,7 +4,7 @@ use std::fmt;
 
 use ambizarr::DataType;
 
-use super::samples;
+use super::samples::{self, word};
 
 pub(super) const TRACE_HEADER_BYTES: usize = 240;
 
@@ -89,7 +89,7 @@ const BINARY: &Runs = &[
 
 /// How a number is spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Coding {
+pub(crate) enum Coding {
     Signed,
     Unsigned,
     Ibm,
@@ -113,7 +113,7 @@ pub(super) const TYPES: [(&str, Coding, usize); 11] = [
 
 /// A number in a header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Field {
+pub(crate) struct Field {
     /// Counted from 1, as the standard does. [`Field::ORDER`] has 0.
     pub byte: usize,
     pub width: usize,
@@ -131,7 +131,7 @@ impl Field {
     /// The field at `byte` that holds elements of this type as they are.
     pub fn of_type(byte: usize, data_type: &DataType) -> Option<Self> {
         let name = data_type.to_string();
-        TYPES.iter().find(|own| own.0 == name).map(|&(_, coding, width)| Self {
+        TYPES.iter().find(|(known, ..)| *known == name).map(|&(_, coding, width)| Self {
             byte,
             width,
             coding,
@@ -141,8 +141,8 @@ impl Field {
     pub fn type_name(self) -> &'static str {
         TYPES
             .iter()
-            .find(|own| (own.1, own.2) == (self.coding, self.width))
-            .map_or("int32", |own| own.0)
+            .find(|&&(_, coding, width)| (coding, width) == (self.coding, self.width))
+            .map_or("int32", |(name, ..)| name)
     }
 
     /// The type that a record holds it in.
@@ -207,13 +207,6 @@ impl Field {
     }
 }
 
-/// An unsigned integer of up to eight bytes.
-#[inline]
-pub(super) fn word(bytes: &[u8], little_endian: bool) -> u64 {
-    let push = |value, &byte| value << 8 | u64::from(byte);
-    if little_endian { bytes.iter().rev().fold(0, push) } else { bytes.iter().fold(0, push) }
-}
-
 fn expand(runs: &'static Runs, mut byte: usize) -> impl Iterator<Item = (&'static str, Field)> {
     let fields = runs.iter().flat_map(|(width, names)| names.split(' ').map(|name| (name, *width)));
     fields.map(move |(name, width)| {
@@ -224,6 +217,12 @@ fn expand(runs: &'static Runs, mut byte: usize) -> impl Iterator<Item = (&'stati
 
 pub(super) fn trace_fields() -> impl Iterator<Item = (&'static str, Field)> {
     expand(TRACE, 1)
+}
+
+/// The standard's field that starts at `byte`, or else an `int32` there.
+pub(super) fn standard_field(byte: usize) -> Field {
+    let mut fields = trace_fields().map(|(_, field)| field);
+    fields.find(|field| field.byte == byte).unwrap_or(Field::new(byte, 4))
 }
 
 pub(super) const EXTENDED_TEXTS: Field = Field::new(3505, 2);
@@ -245,7 +244,7 @@ pub(super) fn default_field(name: &str) -> Option<Field> {
         "channel" => Some(Field::new(13, 4)),
         "cable" => Some(Field::new(137, 2)),
         "gun" => Some(Field::new(171, 2)),
-        _ => trace_fields().find(|field| field.0 == name).map(|field| field.1),
+        _ => trace_fields().find(|&(known, _)| known == name).map(|(_, field)| field),
     }
 }
 
@@ -253,10 +252,51 @@ impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::ORDER => f.write_str("order"),
-            Self { byte, .. } if trace_fields().any(|field| field.1 == *self) => {
+            Self { byte, .. } if trace_fields().any(|(_, field)| field == *self) => {
                 write!(f, "{byte}")
             }
             Self { byte, .. } => write!(f, "{byte}:{}", self.type_name()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn values_are_read_as_the_standard_spells_them() {
+        let field = |coding, width| Field { byte: 2, width, coding };
+        let header = [0, 0xc2, 0x76, 0xa0, 0];
+        assert_eq!(field(Coding::Signed, 2).number(&header, false), -15754.0);
+        assert_eq!(field(Coding::Unsigned, 2).number(&header, true), 30402.0);
+        assert_eq!(field(Coding::Ibm, 4).number(&header, false), -118.625);
+        assert_eq!(field(Coding::Ieee, 4).number(&header, false), -61.65625);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_field_holds_a_value_exactly_or_says_so(
+            (_, coding, width) in prop::sample::select(&TYPES[..]),
+            (byte, little_endian) in (1..=8usize, any::<bool>()),
+            quarters in prop_oneof![-1100..1100i32, -300_000..300_000i32],
+        ) {
+            let (field, value) = (Field { byte, width, coding }, f64::from(quarters) / 4.0);
+            let span = 2f64.powi(8 * width as i32);
+            let fits = match coding {
+                Coding::Signed => value.fract() == 0.0 && (-span / 2.0..span / 2.0).contains(&value),
+                Coding::Unsigned => value.fract() == 0.0 && (0.0..span).contains(&value),
+                Coding::Ibm | Coding::Ieee => true,
+            };
+            let mut header = [0xa5; 16];
+            prop_assert_eq!(field.set_number(&mut header, value, little_endian), fits);
+            prop_assert!(!fits || field.number(&header, little_endian) == value);
+            prop_assert!((0..16).all(|at| field.bytes().contains(&at) || header[at] == 0xa5));
         }
     }
 }

@@ -18,7 +18,7 @@ pub(super) const TRACE_SAMPLES: Field = Field::new(115, 2);
 pub(super) const TRACE_TIME_SCALAR: Field = Field::new(215, 2);
 
 #[derive(Debug)]
-pub(super) struct Segy {
+pub(crate) struct Segy {
     pub path: Input,
     pub size: u64,
     /// All that precedes the first trace.

@@ -8,14 +8,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::HeaderFields;
 use super::field::binary_fields;
 use super::file::{FORMAT, HEADER_BYTES, Segy, TEXT_BYTES};
+use super::header_fields::HeaderFields;
 use super::samples::Format;
 use super::text;
 use crate::Dataset;
 use crate::names::{FILE_HEADER, FILE_RECORD};
 
+/// Version 1 has the same members, and never `isLossy`.
 const LATEST: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +36,7 @@ struct OriginalBytes {
 }
 
 /// What an export writes around the traces.
-pub(super) struct FileHeader {
+pub(crate) struct FileHeader {
     pub prologue: Vec<u8>,
     pub epilogue: Vec<u8>,
     pub format: Format,
@@ -53,14 +54,8 @@ fn text_header(prologue: &[u8]) -> String {
     (0..40).map(|line| &text[line * 80..][..80]).collect::<Vec<_>>().join("\n")
 }
 
-/// The record has version 2 only if release 0.1.0 would misuse the dataset, as it would one that `is_special`.
-pub(super) fn attributes(
-    segy: &Segy,
-    headers: &HeaderFields,
-    is_lossy: bool,
-    is_special: bool,
-) -> JsonObject {
-    let version = if is_lossy || is_special || !headers.are_basic() { LATEST } else { 1 };
+/// The variable's attributes, for a dataset whose first file is `segy`.
+pub(super) fn attributes(segy: &Segy, headers: &HeaderFields, is_lossy: bool) -> JsonObject {
     let little_endian = segy.format.little_endian;
     let mut binary: Value = binary_fields()
         .map(|(name, field)| (name, field.get(&segy.prologue, little_endian)))
@@ -82,7 +77,7 @@ pub(super) fn attributes(
     let members = [
         ("textHeader", text_header(&segy.prologue).into()),
         ("binaryHeader", binary),
-        (FILE_RECORD, record::print_as(version, record)),
+        (FILE_RECORD, record::print_as(LATEST, record)),
     ];
     members.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
@@ -127,7 +122,7 @@ impl FileHeader {
         }
         let is_structural =
             |name| matches!(name, "num_extended_text_headers" | "samples_per_trace");
-        for (name, field) in binary_fields().filter(|field| !is_structural(field.0)) {
+        for (name, field) in binary_fields().filter(|&(name, _)| !is_structural(name)) {
             binary[name].as_i64().inspect(|&value| field.set(&mut prologue, value, little_endian));
         }
         if record.is_none() {

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
 
-use super::field::{Field, TRACE_HEADER_BYTES, TYPES, default_field, trace_fields};
+use super::field::{Field, TRACE_HEADER_BYTES, TYPES, default_field, standard_field, trace_fields};
 
 /// Where fields lie in the trace header, as in `inline=9,cable=137:int16,cdp_x=181:ibm32`.
 ///
@@ -15,25 +15,18 @@ use super::field::{Field, TRACE_HEADER_BYTES, TYPES, default_field, trace_fields
 /// Without one, a field is as wide as the standard's at that byte, or else an `int32`.
 /// `cdp=order` numbers the traces as they come.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct HeaderFields(pub(super) BTreeMap<String, Field>);
+pub struct HeaderFields {
+    pub(super) by_name: BTreeMap<String, Field>,
+}
 
 impl HeaderFields {
     /// These, and in place of any of the same name, the `later` ones.
     pub(super) fn with(&self, later: &Self) -> Self {
-        Self(self.0.clone().into_iter().chain(later.0.clone()).collect())
+        Self { by_name: self.by_name.clone().into_iter().chain(later.by_name.clone()).collect() }
     }
 
-    /// Whether release 0.1.0 would understand them.
-    pub(super) fn are_basic(&self) -> bool {
-        self.0.iter().all(|(name, field)| {
-            default_field(name).is_some()
-                && *field == Field::new(field.byte, field.width)
-                && [2, 4].contains(&field.width)
-                && field.byte <= TRACE_HEADER_BYTES
-        })
-    }
     pub(super) fn field(&self, name: &str) -> Result<Field> {
-        let field = self.0.get(name).copied().or_else(|| default_field(name));
+        let field = self.by_name.get(name).copied().or_else(|| default_field(name));
         field.ok_or_else(|| {
             error!(InvalidInput, "`{name}` has no standard place")
                 .suggest("give {}", [Remedy::value("header", format_args!("{name}=BYTE"))])
@@ -43,21 +36,21 @@ impl HeaderFields {
     /// A record of all 240 bytes, in order: the standard's fields, except where ours lie.
     pub(super) fn record(&self) -> DataType {
         let mut fields: Vec<_> = self
-            .0
+            .by_name
             .iter()
             .filter(|(_, field)| **field != Field::ORDER)
             .map(|(name, field)| (name.clone(), *field))
             .collect();
         let is_free = |fields: &[(String, Field)], field: Field| {
             field.bytes().end <= TRACE_HEADER_BYTES
-                && fields.iter().all(|other| !other.1.overlaps(field))
+                && fields.iter().all(|(_, other)| !other.overlaps(field))
         };
         for (name, field) in std::mem::take(&mut fields)
             .into_iter()
             .chain(trace_fields().map(|(name, field)| (name.to_owned(), field)))
         {
             if is_free(&fields, field) {
-                let is_taken = fields.iter().any(|other| other.0 == name);
+                let is_taken = fields.iter().any(|(other, _)| *other == name);
                 fields.push((
                     if is_taken { format!("unassigned_{}", field.byte) } else { name },
                     field,
@@ -94,7 +87,7 @@ impl FromStr for HeaderFields {
                 "`{name}` is given two places"
             );
         }
-        Ok(Self(fields))
+        Ok(Self { by_name: fields })
     }
 }
 
@@ -110,17 +103,14 @@ fn parse_one(item: &str) -> Result<(String, Field)> {
     }
     let (byte, kind) = place.split_once(':').unwrap_or((place, ""));
     let byte: usize = byte.trim().parse().map_err(|_| wrong())?;
-    let field = match (kind.trim(), TYPES.iter().find(|own| own.0 == kind.trim())) {
-        ("", _) => trace_fields()
-            .map(|own| own.1)
-            .find(|own| own.byte == byte)
-            .unwrap_or(Field::new(byte, 4)),
+    let field = match (kind.trim(), TYPES.iter().find(|(known, ..)| *known == kind.trim())) {
+        ("", _) => standard_field(byte),
         (_, Some(&(_, coding, width))) => Field { byte, width, coding },
         (kind, None) => {
             return Err(error!(
                 InvalidInput,
                 "`{kind}` is no type of a header field; use one of {}",
-                TYPES.map(|own| own.0).join(", ")
+                TYPES.map(|(name, ..)| name).join(", ")
             ));
         }
     };
@@ -137,7 +127,7 @@ impl fmt::Display for HeaderFields {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(
             &self
-                .0
+                .by_name
                 .iter()
                 .map(|(name, field)| format!("{name}={field}"))
                 .collect::<Vec<_>>()
@@ -146,24 +136,42 @@ impl fmt::Display for HeaderFields {
     }
 }
 
-#[test]
-fn a_record_always_holds_all_240_bytes() {
-    for text in [
-        "",
-        "inline=9,crossline=21",
-        "inline=11,crossline=13:int16,cdp=order,cdp_x=236",
-        "inline=9,cdp=9",
-        "a=7:uint8,cdp_x=181:float64,b=233:ibm32,c=401:float64",
-    ] {
-        assert_eq!(
-            text.parse::<HeaderFields>().unwrap().record().size(),
-            Some(TRACE_HEADER_BYTES),
-            "{text}"
-        );
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    #[test]
+    fn fields_lie_where_the_standard_or_the_user_says() {
+        let fields: HeaderFields = "Inline = 9, cdp=order,gun=71,cdp_x=181:ibm32".parse().unwrap();
+        assert_eq!(fields.to_string(), "cdp=order,cdp_x=181:ibm32,gun=71,inline=9");
+        assert_eq!(fields.field("gun").unwrap(), Field::new(71, 2));
+        let standard = ["crossline", "delay_recording_time", "times_scalar"];
+        assert_eq!(standard.map(|name| fields.field(name).unwrap().byte), [193, 109, 215]);
+        for wrong in ["inline", "inline=0", "inline=239", "inline=9:int3", "a b=9", "a=1,a=5"] {
+            assert!(wrong.parse::<HeaderFields>().is_err(), "{wrong}");
+        }
     }
-    assert_eq!(
-        ["inline", "delay_recording_time", "times_scalar"]
-            .map(|name| default_field(name).unwrap().byte),
-        [189, 109, 215]
-    );
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_fields_are_printed_truly_and_leave_a_record_of_240_bytes(
+            places in prop::collection::btree_map(
+                "inline|crossline|cdp_x|cdp|[a-c]",
+                (0..2usize, 1..=233usize, prop::sample::select(&TYPES[..])),
+                0..6,
+            ),
+        ) {
+            let field = |(name, (header, byte, (_, coding, width))): (String, (usize, usize, _))| {
+                (name, Field { byte: header * TRACE_HEADER_BYTES + byte, width, coding })
+            };
+            let fields = HeaderFields { by_name: places.into_iter().map(field).collect() };
+            prop_assert_eq!(&fields.to_string().parse::<HeaderFields>().unwrap(), &fields);
+            prop_assert_eq!(fields.record().size(), Some(TRACE_HEADER_BYTES));
+        }
+    }
 }

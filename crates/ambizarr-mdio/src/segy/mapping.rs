@@ -3,11 +3,11 @@
 use ambizarr::internal::Advice;
 use ambizarr::{DataType, Remedy, Result, ensure, error};
 
-use super::HeaderFields;
 use super::field::{Coding, Field, TRACE_HEADER_BYTES, trace_fields};
+use super::header_fields::HeaderFields;
 
 /// Where each field of a dataset's header records lies in a trace header.
-pub(super) struct Mapping {
+pub(crate) struct Mapping {
     /// Later ones are written over earlier ones.
     members: Vec<Member>,
     pub record_bytes: usize,
@@ -38,7 +38,9 @@ impl Mapping {
         for (name, data_type) in listed {
             let width = data_type.size().unwrap_or(0);
             let in_record = Field::of_type(byte, data_type).unwrap_or(Field::new(byte, width));
-            let usual = match recorded.map(|own| own.0.get(name).filter(|own| own.byte == byte)) {
+            let usual = match recorded
+                .map(|fields| fields.by_name.get(name).filter(|own| own.byte == byte))
+            {
                 Some(known) => Some(known.copied().unwrap_or(in_record)),
                 None if in_record.is_float() && width == 4 => None,
                 None if record_bytes == TRACE_HEADER_BYTES => Some(in_record),
@@ -50,7 +52,7 @@ impl Mapping {
             };
 
             let own = given
-                .0
+                .by_name
                 .get(name)
                 .copied()
                 .filter(|own| *own != Field::ORDER && own.byte <= TRACE_HEADER_BYTES);
@@ -66,7 +68,7 @@ impl Mapping {
             byte += width;
         }
         ensure!(unknown.is_empty(), refusal(&unknown, given));
-        members.sort_by_key(|member| given.0.contains_key(&member.name));
+        members.sort_by_key(|member| given.by_name.contains_key(&member.name));
         let notices = if recorded.is_some() { Vec::new() } else { vec![assumed(&members, given)] };
         Ok(Self { members, record_bytes, notices })
     }
@@ -125,12 +127,14 @@ impl Mapping {
         let check = |text: String| {
             Err(error!(InvalidInput, "{text}").suggest("check {}", [Remedy::option("header")]))
         };
-        for (name, &field) in &given.0 {
+        for (name, &field) in &given.by_name {
             if field == Field::ORDER || field.byte > TRACE_HEADER_BYTES {
                 return check(format!("`{name}` can be written only within bytes 1 to 240"));
             }
-            if let Some(other) = given.0.iter().find(|own| own.0 != name && own.1.overlaps(field)) {
-                return check(format!("`{name}` and `{}` would share bytes", other.0));
+            if let Some((other, _)) =
+                given.by_name.iter().find(|&(other, place)| other != name && place.overlaps(field))
+            {
+                return check(format!("`{name}` and `{other}` would share bytes"));
             }
             // A dimension such as `offset` goes by the standard's name in the records.
             if mapping.members.iter().all(|own| own.name != *name) {
@@ -190,7 +194,7 @@ fn refusal(unknown: &[(&String, Field)], given: &HeaderFields) -> ambizarr::Erro
             if own.data_type() == DataType::Float32 { "ibm32" } else { own.type_name() }
         )
     };
-    let names: Vec<_> = unknown.iter().map(|own| format!("`{}`", own.0)).collect();
+    let names: Vec<_> = unknown.iter().map(|(name, _)| format!("`{name}`")).collect();
     let examples: Vec<_> = unknown.iter().map(example).collect();
     error!(
         InvalidInput,
@@ -207,10 +211,11 @@ fn refusal(unknown: &[(&String, Field)], given: &HeaderFields) -> ambizarr::Erro
 fn assumed(members: &[Member], given: &HeaderFields) -> Advice {
     let is_dropped = |field: &Field| members.iter().all(|own| !own.in_header.overlaps(*field));
     let last = members.iter().map(|own| own.in_header.byte).max().unwrap_or(0);
-    let holes = trace_fields().map(|own| own.1).filter(|own| own.byte < last && is_dropped(own));
+    let holes =
+        trace_fields().map(|(_, field)| field).filter(|own| own.byte < last && is_dropped(own));
     let holes: Vec<_> =
-        holes.filter(|_| given.0.is_empty()).map(|own| own.byte.to_string()).collect();
-    let which = if given.0.is_empty() { "" } else { " for the fields that were not given" };
+        holes.filter(|_| given.by_name.is_empty()).map(|own| own.byte.to_string()).collect();
+    let which = if given.by_name.is_empty() { "" } else { " for the fields that were not given" };
     let mut text = format!(
         "the dataset does not record where its header fields lie, so the standard bytes are assumed{which}"
     );

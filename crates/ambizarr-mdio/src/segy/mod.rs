@@ -9,29 +9,24 @@
 //! # Ok::<(), ambizarr::Error>(())
 //! ```
 
-mod cells;
 mod coordinates;
 mod export;
 mod field;
 mod file;
 mod file_header;
-mod guess;
+mod geometry;
 mod header_fields;
 mod import;
-mod lines;
 mod mapping;
-mod overrides;
 mod parse;
 mod reader;
 mod samples;
 mod scan;
+mod survey;
 mod templates;
 mod text;
 
-pub(crate) use cells::Cells;
 pub use export::Export;
 pub use header_fields::HeaderFields;
-pub(crate) use import::Recorded;
-pub(crate) use import::halved_to_fit;
 pub use import::{Import, Report};
-pub use scan::{Scan, scan, scan_with};
+pub use scan::{Dimension, Scan, Source, VaryingField, scan};

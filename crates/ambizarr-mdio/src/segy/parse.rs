@@ -15,9 +15,9 @@ use super::samples::Format;
 use super::text;
 
 /// Extended text, and again the trailer, are kept in the dataset's metadata.
-const MOST_TEXT_BYTES: u64 = 16 << 20;
-const MOST_SAMPLES: u64 = 1 << 24;
-const MOST_EXTENSIONS: u64 = 255;
+const MAX_TEXT_BYTES: u64 = 16 << 20;
+const MAX_SAMPLES: u64 = 1 << 24;
+const MAX_EXTENSIONS: u64 = 255;
 
 const TRACE_INTERVAL: Field = Field::new(117, 2);
 // These came with revision 2.
@@ -33,9 +33,9 @@ struct Parser {
     revision: (u8, u8),
 }
 
-/// One way to read the file.
+/// One way to cut the file into traces.
 #[derive(Clone, Copy)]
-struct Reading {
+struct Framing {
     /// Where the first trace starts.
     start: u64,
     samples: u64,
@@ -112,7 +112,7 @@ impl Parser {
         match (self.newer(FIRST_TRACE), EXTENDED_TEXTS.get(&self.header, self.format.little_endian))
         {
             (0, -1) => {
-                let text = self.read(after_texts(0)..after_texts(0) + MOST_TEXT_BYTES)?;
+                let text = self.read(after_texts(0)..after_texts(0) + MAX_TEXT_BYTES)?;
                 let ends = |page: &[u8]| {
                     text::decode(page).to_lowercase().replace(' ', "").contains("endtext))")
                 };
@@ -138,26 +138,26 @@ impl Parser {
     }
 
     /// The likeliest first.
-    fn readings(&self) -> Result<Vec<Reading>> {
+    fn framings(&self) -> Result<Vec<Framing>> {
         let stated = Some(self.newer(LONG_SAMPLES)).filter(|count| *count > 0);
-        let (stated, mut readings) = (stated.unwrap_or(self.number(SAMPLES)), Vec::new());
+        let (stated, mut framings) = (stated.unwrap_or(self.number(SAMPLES)), Vec::new());
         let starts = [Some(self.stated_start()?), (self.revision.0 == 0).then_some(after_texts(0))];
         for start in starts.into_iter().flatten() {
-            readings.push(Reading { start, samples: stated });
+            framings.push(Framing { start, samples: stated });
             // A file that is merely cut short must not be taken for one of shorter traces.
             if let Some(samples) = self.samples_at(start)?
                 && (stated == 0
                     || self.samples_at(start + self.trace_bytes(samples))? == Some(samples))
             {
-                readings.push(Reading { start, samples });
+                framings.push(Framing { start, samples });
             }
         }
-        readings.retain(|reading| reading.samples > 0);
-        Ok(readings)
+        framings.retain(|framing| framing.samples > 0);
+        Ok(framings)
     }
 
     /// The bytes of all the traces.
-    fn body(&self, Reading { start, samples }: Reading) -> u64 {
+    fn body(&self, Framing { start, samples }: Framing) -> u64 {
         let rest = self.size.saturating_sub(start);
         match (self.newer(TRAILERS) as i32, self.newer(TRACE_COUNT)) {
             (-1, traces @ 1..) => traces.saturating_mul(self.trace_bytes(samples)).min(rest),
@@ -176,27 +176,27 @@ impl Parser {
         intervals.into_iter().find(|interval| interval.is_normal() && *interval > 0.0)
     }
 
-    /// Takes the first reading under which whole traces fill the file.
+    /// Takes the first framing under which whole traces fill the file.
     fn finish(self, path: &Input) -> Result<Segy> {
         let extensions = self.extensions();
         ensure!(
-            extensions <= MOST_EXTENSIONS,
+            extensions <= MAX_EXTENSIONS,
             InvalidInput,
-            "has {extensions} further headers for each trace; the limit is {MOST_EXTENSIONS}"
+            "has {extensions} further headers for each trace; the limit is {MAX_EXTENSIONS}"
         );
-        let readings = self.readings()?;
-        let fits = |reading: &&Reading| {
-            let body = self.body(**reading);
-            body > 0 && body.is_multiple_of(self.trace_bytes(reading.samples))
+        let framings = self.framings()?;
+        let fits = |framing: &&Framing| {
+            let body = self.body(**framing);
+            body > 0 && body.is_multiple_of(self.trace_bytes(framing.samples))
         };
-        let Some(&reading) = readings.iter().find(fits).or(readings.first()) else {
+        let Some(&framing) = framings.iter().find(fits).or(framings.first()) else {
             return Err(error!(
                 InvalidInput,
                 "gives no number of samples, at byte 3221 or in its first trace"
             ));
         };
-        let Reading { start, samples } = reading;
-        let (body, trace_bytes) = (self.body(reading), self.trace_bytes(samples));
+        let Framing { start, samples } = framing;
+        let (body, trace_bytes) = (self.body(framing), self.trace_bytes(samples));
         let (traces, rest) = (body / trace_bytes, body % trace_bytes);
         ensure!(body > 0, InvalidInput, "holds no trace");
         ensure!(
@@ -207,12 +207,12 @@ impl Parser {
             traces + 1
         );
         ensure!(
-            samples <= MOST_SAMPLES,
+            samples <= MAX_SAMPLES,
             InvalidInput,
-            "has {samples} samples a trace; the limit is {MOST_SAMPLES}"
+            "has {samples} samples a trace; the limit is {MAX_SAMPLES}"
         );
         ensure!(
-            start.max(self.size - start - body) <= MOST_TEXT_BYTES,
+            start.max(self.size - start - body) <= MAX_TEXT_BYTES,
             InvalidInput,
             "has over the limit of 16 MiB of text before or after its traces"
         );

@@ -9,7 +9,7 @@ use ambizarr::{Error, Result};
 use super::file::Segy;
 
 /// One thread's way into the traces.
-pub(super) struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     pub segy: &'a Segy,
     file: InputFile,
     bytes: Vec<u8>,

@@ -4,12 +4,12 @@ use ambizarr::{DataType, Result, ensure, error};
 
 /// A sample format's code, in one byte order.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Format {
+pub(crate) struct Format {
     pub code: u16,
     pub little_endian: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 enum Kind {
     Ibm,
     Ieee,
@@ -38,7 +38,7 @@ const FORMATS: [(u16, Kind, usize, &str); 14] = [
 
 /// What decoding noticed.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Decoded {
+pub(crate) enum Decoded {
     Exactly,
     /// Encoding the values again would give other bytes.
     OddlySpelled,
@@ -48,11 +48,11 @@ pub(super) enum Decoded {
 
 impl Format {
     pub fn new(code: u16, little_endian: bool) -> Option<Self> {
-        FORMATS.iter().any(|entry| entry.0 == code).then_some(Self { code, little_endian })
+        FORMATS.iter().any(|&(known, ..)| known == code).then_some(Self { code, little_endian })
     }
 
     fn entry(self) -> (u16, Kind, usize, &'static str) {
-        FORMATS.into_iter().find(|entry| entry.0 == self.code).unwrap_or(FORMATS[0])
+        FORMATS.into_iter().find(|&(code, ..)| code == self.code).unwrap_or(FORMATS[0])
     }
 
     pub fn width(self) -> usize {
@@ -90,7 +90,7 @@ impl Format {
         for (stored, into) in
             stored.chunks_exact(width).zip(into.chunks_exact_mut(data_type.size().unwrap_or(4)))
         {
-            let word = super::field::word(stored, self.little_endian);
+            let word = word(stored, self.little_endian);
             ensure!(
                 kind != Kind::FixedPoint || word >> 24 == 0,
                 InvalidInput,
@@ -174,6 +174,13 @@ impl Format {
     }
 }
 
+/// An unsigned integer of up to eight bytes.
+#[inline]
+pub(super) fn word(bytes: &[u8], little_endian: bool) -> u64 {
+    let push = |value, &byte| value << 8 | u64::from(byte);
+    if little_endian { bytes.iter().rev().fold(0, push) } else { bytes.iter().fold(0, push) }
+}
+
 pub(super) fn from_ibm(word: u64) -> f64 {
     value(Kind::Ibm, 4, word)
 }
@@ -234,32 +241,70 @@ fn spell(kind: Kind, width: usize, sample: f64) -> Option<u64> {
     }
 }
 
-#[test]
-fn every_word_comes_back() {
-    let known = [
-        (1, 0xc276_a000, -118.625),
-        (1, 0x4110_0000, 1.0),
-        (1, 0x4201_0000, 1.0),
-        (4, 0x0002_8005, -1.25),
-        (2, 0xffff_fffe, -2.0),
-    ];
-    let random = (1..20_000u32).map(|n| (1, n.wrapping_mul(0x9e37_79b9), f64::NAN));
-    for (code, word, expected) in known.into_iter().chain(random) {
-        let (format, stored) = (Format { code, little_endian: false }, u32::to_be_bytes(word));
-        let (mut wide, mut narrow, mut again) = ([0; 8], [0; 4], [0; 4]);
-        let decoded = format.decode(&stored, &DataType::Float64, &mut wide).unwrap();
-        assert!(expected.is_nan() || f64::from_le_bytes(wide) == expected);
-        let is_exact =
-            format.decode(&stored, &DataType::Float32, &mut narrow).unwrap() != Decoded::Inexactly;
-        assert_eq!(
-            is_exact,
-            f64::from(f32::from_le_bytes(narrow)) == f64::from_le_bytes(wide),
-            "{word:x}"
-        );
-        let spelling = (decoded == Decoded::OddlySpelled).then_some(word.to_le_bytes());
-        format
-            .encode(&wide, &DataType::Float64, spelling.as_ref().map(|word| &word[..]), &mut again)
-            .unwrap();
-        assert_eq!(again, stored, "{word:x}");
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn decoded(format: Format, stored: &[u8], data_type: &DataType) -> (Vec<u8>, Decoded) {
+        let mut elements = vec![0; data_type.size().unwrap()];
+        let outcome = format.decode(stored, data_type, &mut elements).unwrap();
+        (elements, outcome)
+    }
+
+    #[test]
+    fn known_words_have_their_values() {
+        let known: [(u16, &[u8], f64); 9] = [
+            (1, &[0xc2, 0x76, 0xa0, 0], -118.625),
+            (1, &[0x41, 0x10, 0, 0], 1.0),
+            (1, &[0x42, 0x01, 0, 0], 1.0),
+            (2, &[0xff, 0xff, 0xff, 0xfe], -2.0),
+            (3, &[0x80, 0], -32768.0),
+            (4, &[0, 0x02, 0x80, 0x05], -1.25),
+            (7, &[0xff, 0xff, 0xfd], -3.0),
+            (15, &[0xff, 0xff, 0xfd], 16_777_213.0),
+            (16, &[0xff], 255.0),
+        ];
+        for (code, stored, expected) in known {
+            let format = Format { code, little_endian: false };
+            assert_eq!(
+                decoded(format, stored, &DataType::Float64).0,
+                expected.to_le_bytes(),
+                "{code}"
+            );
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 20_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn every_word_of_every_format_comes_back(
+            (code, kind, width, _) in prop::sample::select(&FORMATS[..]),
+            (mut bytes, little_endian) in any::<([u8; 8], bool)>(),
+        ) {
+            if kind == Kind::FixedPoint {
+                bytes[if little_endian { 3 } else { 0 }] = 0;
+            }
+            let (format, stored) = (Format { code, little_endian }, &bytes[..width]);
+            let is_beyond = decoded(format, stored, &format.dtype()).1 == Decoded::Inexactly;
+            let data_type = if is_beyond { DataType::Float64 } else { format.dtype() };
+            let (elements, outcome) = decoded(format, stored, &data_type);
+            let spelling = (word(stored, little_endian) as u32).to_le_bytes();
+            let spelling = (outcome == Decoded::OddlySpelled).then_some(&spelling[..]);
+            let mut again = vec![0; width];
+            format.encode(&elements, &data_type, spelling, &mut again).unwrap();
+            prop_assert_eq!(again, stored);
+        }
+
+        #[test]
+        fn an_ibm_float_is_taken_as_float32_only_if_that_is_exact(stored: [u8; 4]) {
+            let format = Format { code: 1, little_endian: false };
+            let (narrow, outcome) = decoded(format, &stored, &DataType::Float32);
+            let is_exact = DataType::Float32.to_f64(&narrow).unwrap() == [from_ibm(word(&stored, false))];
+            prop_assert_eq!(outcome != Decoded::Inexactly, is_exact);
+        }
     }
 }

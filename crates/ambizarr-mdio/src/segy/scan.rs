@@ -1,146 +1,226 @@
 //! Looking at a file before importing it.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ambizarr::internal::input::Inputs;
 use ambizarr::{Result, StoreOptions};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::field::{Field, trace_fields};
 use super::file::{HEADER_BYTES, TEXT_BYTES};
-use super::guess::{self, SAMPLE, Sample};
-use super::import::Survey;
+use super::header_fields::HeaderFields;
+use super::survey::files::Survey;
+use super::survey::guess::{self, FIRST_TRACES, FirstHeaders};
 use super::text;
 
-/// A file's format and geometry.
-#[derive(Clone, Debug)]
-pub struct Scan(Value);
-
-/// Reads a file's headers, and writes nothing.
-pub fn scan(path: impl AsRef<Path>) -> Result<Scan> {
-    scan_with(path, StoreOptions::default())
+/// A file to [`scan`]. Any path or URL converts to one.
+#[derive(Clone)]
+#[must_use]
+pub struct Source {
+    path: PathBuf,
+    options: StoreOptions,
 }
 
-/// Like [`scan`], where `options` say how to reach a URL.
-#[doc(hidden)]
-pub fn scan_with(path: impl AsRef<Path>, options: StoreOptions) -> Result<Scan> {
-    let path = path.as_ref();
-    let survey = Survey::open(&[path.to_owned()], &Inputs::new(options))?;
-    let (segy, mut sample) = (&survey.files[0], Sample::read(&survey.files[0])?);
-    let mut geometry = guess::find(&survey, &mut sample, None)?;
-    let mut floats = sample.floats(&geometry.headers);
-    floats.0.retain(|_, field| {
-        geometry.headers.0.values().all(|own| *own == Field::ORDER || !own.overlaps(*field))
+impl<P: AsRef<Path>> From<P> for Source {
+    fn from(path: P) -> Self {
+        Self { path: path.as_ref().to_owned(), options: StoreOptions::default() }
+    }
+}
+
+impl Source {
+    /// How to reach a URL.
+    pub fn storage_options(self, options: StoreOptions) -> Self {
+        Self { options, ..self }
+    }
+}
+
+/// A file's format and geometry, and the options of an [`Import`](super::Import) that takes it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Scan {
+    /// The file's path.
+    pub file: String,
+    /// The revision of the standard, such as `2.0`.
+    pub revision: String,
+    /// `big` or `little`.
+    pub byte_order: &'static str,
+    /// `EBCDIC` or `ASCII`.
+    pub text_encoding: &'static str,
+    /// The number of text headers after the first.
+    pub extended_text_headers: usize,
+    /// The number of headers that each trace has after its first.
+    pub extended_trace_headers: usize,
+    /// The standard's code for the sample format.
+    pub format: u16,
+    /// The sample format in words.
+    pub format_name: &'static str,
+    /// The number of traces.
+    pub traces: u64,
+    /// The number of samples in each trace.
+    pub samples: usize,
+    /// The microseconds between samples, if the file says.
+    pub interval_us: Option<f64>,
+    /// The time of the first trace's first sample, in milliseconds.
+    pub delay_ms: f64,
+    /// For [`Import::template`](super::Import::template).
+    pub template: String,
+    /// For [`Import::header`](super::Import::header).
+    #[serde(serialize_with = "as_text")]
+    pub header: HeaderFields,
+    /// For [`Import::duplicates`](super::Import::duplicates).
+    pub duplicates: bool,
+    /// For [`Import::unbinned`](super::Import::unbinned).
+    pub unbinned: Vec<String>,
+    /// For [`Import::wrap_channels`](super::Import::wrap_channels).
+    pub wrap_channels: bool,
+    /// What to check before trusting those options.
+    pub notices: Vec<String>,
+    /// The number of cells in the grid that those options give.
+    pub cells: u64,
+    /// The grid's dimensions, slowest first.
+    #[serde(serialize_with = "by_name")]
+    pub dimensions: Vec<Dimension>,
+    /// The standard's fields that differ between the first traces.
+    pub varying_fields: Vec<VaryingField>,
+}
+
+/// The line numbers along one dimension of a [`Scan`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Dimension {
+    /// Such as `inline`.
+    #[serde(skip)]
+    pub name: &'static str,
+    /// Where the numbers start in the trace header, unless traces are counted instead.
+    pub byte: Option<usize>,
+    /// The least number.
+    pub first: i64,
+    /// The greatest number.
+    pub last: i64,
+    /// The largest step that all numbers lie on, if there are several.
+    pub step: Option<i64>,
+    /// How many numbers occur.
+    pub count: usize,
+}
+
+/// A field of the trace header that differs between the traces of a [`Scan`].
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct VaryingField {
+    /// Where the field starts, counted from 1.
+    pub byte: usize,
+    /// The field's name in mdio-python.
+    pub name: &'static str,
+    /// The least value.
+    pub min: i64,
+    /// The greatest value.
+    pub max: i64,
+    /// How many values occur.
+    pub distinct: usize,
+}
+
+fn as_text<S: Serializer>(fields: &HeaderFields, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(fields)
+}
+
+fn by_name<S: Serializer>(dimensions: &[Dimension], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_map(dimensions.iter().map(|dimension| (dimension.name, dimension)))
+}
+
+/// Reads a file's headers, and writes nothing.
+pub fn scan(file: impl Into<Source>) -> Result<Scan> {
+    let Source { path, options } = file.into();
+    let survey = Survey::open(&[path], &Inputs::new(options))?;
+    let (segy, mut headers) = (&survey.files[0], FirstHeaders::read(&survey.files[0])?);
+    let mut geometry = guess::find(&survey, &mut headers, None)?;
+    let mut floats = headers.floats(&geometry.headers);
+    floats.by_name.retain(|_, field| {
+        geometry.headers.by_name.values().all(|own| *own == Field::ORDER || !own.overlaps(*field))
     });
     geometry.headers = geometry.headers.with(&floats);
     let notice = format!("the coordinates look like floats: {floats}; check them against a map");
-    let (keys, _, grid) = survey.lay_out(&geometry, false, |error| error)?;
-    let (mut dimensions, cells) = (json!({}), grid.cells.0.size());
-    for (own, column) in geometry.template.spatial.iter().zip(&keys.columns) {
-        let (field, lines) =
-            (geometry.source(own.name)?.filter(|own| *own != Field::ORDER), &column.lines);
-        dimensions[own.name] = json!({
-            "byte": field.map(|field| field.byte), "first": lines.0.first(), "last": lines.0.last(),
-            "step": lines.step(), "count": lines.0.len(),
+    let (keys, _, grid) = survey.new_grid(&geometry, false, |error| error)?;
+    let mut dimensions = Vec::new();
+    for (variable, column) in geometry.template.spatial.iter().zip(&keys.columns) {
+        let field = geometry.source(variable.name)?.filter(|field| *field != Field::ORDER);
+        let numbers = &column.lines.numbers;
+        dimensions.push(Dimension {
+            name: variable.name,
+            byte: field.map(|field| field.byte),
+            first: numbers[0],
+            last: numbers[numbers.len() - 1],
+            step: column.lines.step(),
+            count: numbers.len(),
         });
     }
     let varying = trace_fields().filter_map(|(name, field)| {
-        let column = Some(sample.column(field)).filter(|column| column.distinct > 1)?;
-        Some(json!({
-            "byte": field.byte, "name": name, "min": column.values.iter().min(),
-            "max": column.values.iter().max(), "distinct": column.distinct,
-        }))
+        let column = Some(headers.column(field)).filter(|column| column.distinct > 1)?;
+        let (&min, &max) = column.values.iter().min().zip(column.values.iter().max())?;
+        Some(VaryingField { byte: field.byte, name, min, max, distinct: column.distinct })
     });
-    let encoding = if text::is_ebcdic(&segy.prologue[..TEXT_BYTES]) { "EBCDIC" } else { "ASCII" };
-    Ok(Scan(json!({
-        "file": path.display().to_string(),
-        "revision": format!("{}.{}", segy.revision.0, segy.revision.1),
-        "byte_order": if segy.format.little_endian { "little" } else { "big" },
-        "text_encoding": encoding,
-        "extended_text_headers": (segy.prologue.len() - HEADER_BYTES) / TEXT_BYTES,
-        "extended_trace_headers": segy.extensions,
-        "format": segy.format.code,
-        "format_name": segy.format.name(),
-        "traces": segy.traces,
-        "samples": segy.samples,
-        "interval_us": segy.interval,
-        "delay_ms": segy.delay(&segy.first_header),
-        "template": geometry.template.name,
-        "header": geometry.headers.to_string(),
-        "duplicates": geometry.overrides.duplicates,
-        "unbinned": geometry.overrides.unbinned,
-        "wrap_channels": geometry.overrides.wrap_channels,
-        "notices": Vec::from_iter((!floats.0.is_empty()).then_some(notice)),
-        "cells": cells,
-        "dimensions": dimensions,
-        "varying_fields": varying.collect::<Value>(),
-    })))
+    let (major, minor) = segy.revision;
+    Ok(Scan {
+        file: segy.path.display().to_string(),
+        revision: format!("{major}.{minor}"),
+        byte_order: if segy.format.little_endian { "little" } else { "big" },
+        text_encoding: if text::is_ebcdic(&segy.prologue[..TEXT_BYTES]) {
+            "EBCDIC"
+        } else {
+            "ASCII"
+        },
+        extended_text_headers: (segy.prologue.len() - HEADER_BYTES) / TEXT_BYTES,
+        extended_trace_headers: segy.extensions,
+        format: segy.format.code,
+        format_name: segy.format.name(),
+        traces: segy.traces,
+        samples: segy.samples,
+        interval_us: segy.interval,
+        delay_ms: segy.delay(&segy.first_header),
+        template: geometry.template.name,
+        header: geometry.headers,
+        duplicates: geometry.overrides.duplicates,
+        unbinned: geometry.overrides.unbinned,
+        wrap_channels: geometry.overrides.wrap_channels,
+        notices: Vec::from_iter((!floats.by_name.is_empty()).then_some(notice)),
+        cells: grid.cells.bounds.size(),
+        dimensions,
+        varying_fields: varying.collect(),
+    })
 }
 
 impl Scan {
-    /// The same facts, by name.
+    /// The same as JSON, with `dimensions` keyed by name.
     pub fn to_json(&self) -> Value {
-        self.0.clone()
+        json!(self)
     }
 }
 
 impl fmt::Display for Scan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = |value: &Value| {
-            value.as_str().map_or_else(
-                || value.as_f64().map_or("?".to_owned(), |n| n.to_string()),
-                str::to_owned,
-            )
-        };
-        let fact = |name: &str| text(&self.0[name]);
+        let Self { file, revision, byte_order, text_encoding, extended_text_headers, .. } = self;
+        let Self { samples, format_name, format, delay_ms, traces, cells, .. } = self;
+        let interval = self.interval_us.map_or("?".to_owned(), |interval| interval.to_string());
+        writeln!(f, "{file}: SEG-Y revision {revision}, {byte_order}-endian")?;
         writeln!(
             f,
-            "{}: SEG-Y revision {}, {}-endian",
-            fact("file"),
-            fact("revision"),
-            fact("byte_order")
+            "  text        {text_encoding}, with {extended_text_headers} extended headers"
         )?;
-        writeln!(
-            f,
-            "  text        {}, with {} extended headers",
-            fact("text_encoding"),
-            fact("extended_text_headers")
-        )?;
-        writeln!(
-            f,
-            "  samples     {} a trace, {} (format {}), every {} us from {} ms",
-            fact("samples"),
-            fact("format_name"),
-            fact("format"),
-            fact("interval_us"),
-            fact("delay_ms")
-        )?;
-        writeln!(f, "  traces      {}, in {} cells", fact("traces"), fact("cells"))?;
-        for (name, lines) in self.0["dimensions"].as_object().into_iter().flatten() {
-            let [first, last, count] = ["first", "last", "count"].map(|fact| text(&lines[fact]));
-            let step = lines["step"].as_i64().map(|step| format!(" by {step}")).unwrap_or_default();
+        write!(f, "  samples     {samples} a trace, {format_name} (format {format}), ")?;
+        writeln!(f, "every {interval} us from {delay_ms} ms")?;
+        writeln!(f, "  traces      {traces}, in {cells} cells")?;
+        for Dimension { name, first, last, step, count, .. } in &self.dimensions {
+            let step = step.map(|step| format!(" by {step}")).unwrap_or_default();
             writeln!(f, "  {name:<10}  {first} to {last}{step} ({count} values)")?;
         }
-        write!(f, "  likely      --template {} --header {}", fact("template"), fact("header"))?;
-        self.0["unbinned"][0]
-            .as_str()
-            .iter()
-            .try_for_each(|name| write!(f, " --unbinned {name}"))?;
-        for name in ["duplicates", "wrap_channels"].into_iter().filter(|name| self.0[name] == true)
-        {
-            write!(f, " --{}", name.replace('_', "-"))?;
-        }
-        writeln!(f)?;
-        self.0["notices"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .try_for_each(|own| writeln!(f, "  note        {}", text(own)))?;
-        write!(f, "\n  Fields that vary in the first {SAMPLE} traces:")?;
-        for field in self.0["varying_fields"].as_array().into_iter().flatten() {
-            let [byte, name, min, max, distinct] =
-                ["byte", "name", "min", "max", "distinct"].map(|fact| text(&field[fact]));
+        write!(f, "  likely      --template {} --header {}", self.template, self.header)?;
+        self.unbinned.iter().try_for_each(|name| write!(f, " --unbinned {name}"))?;
+        f.write_str(if self.duplicates { " --duplicates" } else { "" })?;
+        f.write_str(if self.wrap_channels { " --wrap-channels\n" } else { "\n" })?;
+        self.notices.iter().try_for_each(|notice| writeln!(f, "  note        {notice}"))?;
+        write!(f, "\n  Fields that vary in the first {FIRST_TRACES} traces:")?;
+        for VaryingField { byte, name, min, max, distinct } in &self.varying_fields {
             write!(f, "\n  {byte:>5}  {name:<28} {min} to {max} ({distinct} values)")?;
         }
         Ok(())

@@ -9,7 +9,7 @@ pub(super) const TRACE: &str = "trace";
 pub(super) const SHOT_INDEX: &str = "shot_index";
 
 #[derive(Clone)]
-pub(super) struct Template {
+pub(crate) struct Template {
     pub name: String,
     pub spatial: Vec<Variable>,
     pub vertical: &'static str,
@@ -20,7 +20,7 @@ pub(super) struct Template {
 
 /// A dimension, or a coordinate along some `dimensions`.
 #[derive(Clone)]
-pub(super) struct Variable {
+pub(crate) struct Variable {
     pub name: &'static str,
     pub data_type: DataType,
     pub dimensions: Vec<&'static str>,

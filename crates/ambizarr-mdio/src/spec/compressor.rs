@@ -84,7 +84,7 @@ fn zfp(given: schema::Zfp, data_type: &DataType, path: &str) -> Result<Value> {
         }
         Some((name, value)) => configuration[name] = value.clone(),
         None => ensure!(
-            settings.iter().all(|setting| setting.1.is_null()),
+            settings.iter().all(|(_, value)| value.is_null()),
             InvalidInput,
             "`{path}`: reversible takes no rate, precision or tolerance"
         ),

@@ -13,7 +13,7 @@ use ambizarr::{ArrayBuilder, DataType, Error, ErrorKind, JsonObject, Result, ens
 use schema::typed;
 use serde_json::Value;
 
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// A valid description of a dataset.
 #[derive(Clone, Debug)]
@@ -36,7 +36,7 @@ impl Spec {
     /// Reads and validates a file. An error gives the JSON path.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let spec = files::read_text(&Inputs::default().at(path), MOST_BYTES)
+        let spec = files::read_text(&Inputs::default().at(path), MAX_BYTES)
             .and_then(|text| Self::parse(&text));
         spec.map_err(|error| error.at(path.display()))
     }

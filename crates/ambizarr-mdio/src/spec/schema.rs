@@ -40,7 +40,7 @@ pub(super) fn respell_counts(value: &mut Value, is_a_count: bool) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| respell_counts(item, is_a_count)),
         Value::Object(members) => {
-            for (name, member) in members.iter_mut().filter(|own| own.0 != "attributes") {
+            for (name, member) in members.iter_mut().filter(|(name, _)| *name != "attributes") {
                 respell_counts(member, COUNTS.contains(&name.as_str()));
             }
         }

@@ -188,3 +188,13 @@ pub(crate) fn attributes(metadata: &Value, path: &str) -> Result<JsonObject> {
     ];
     Ok(members.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect())
 }
+
+/// Halves the longest axis until a chunk has at most so many elements.
+pub(crate) fn halved_to_fit(mut chunks: Vec<u64>, most: u64) -> Vec<u64> {
+    while chunks.iter().product::<u64>() > most
+        && let Some(longest) = chunks.iter_mut().max()
+    {
+        *longest = longest.div_ceil(2);
+    }
+    chunks
+}

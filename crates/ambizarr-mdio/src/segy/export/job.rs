@@ -5,17 +5,17 @@
 
 use std::ops::Range;
 
-use ambizarr::internal::{Advice, Progress, parallel};
+use ambizarr::internal::{notify, parallel};
 use ambizarr::{Array, DataType, Region, Result, Selection, ensure, error};
 
 use super::corrections::Corrections;
 use crate::Dataset;
+use crate::cells::{Cells, with_all_samples};
 use crate::names::{EXTENSIONS, HEADERS, MASK, SPELLINGS};
-use crate::segy::HeaderFields;
-use crate::segy::cells::{Cells, with_all_samples};
 use crate::segy::field::TRACE_HEADER_BYTES;
 use crate::segy::file::FORMAT;
 use crate::segy::file_header::FileHeader;
+use crate::segy::header_fields::HeaderFields;
 use crate::segy::mapping::Mapping;
 
 const BLOCK_BYTES: u64 = 96 << 20;
@@ -39,7 +39,6 @@ pub(super) struct Job<'a> {
     /// The number of live traces before each row of cells.
     before_row: Vec<u64>,
     vertical: Range<i64>,
-    pub notices: Vec<Advice>,
 }
 
 impl<'a> Job<'a> {
@@ -67,7 +66,7 @@ impl<'a> Job<'a> {
         );
         let mut header = FileHeader::of(dataset)?;
         let (picks, vertical) = picks(dataset, amplitude)?;
-        let cells = Cells(Region::new(picks.iter().map(|own| 0..own.len() as i64))?);
+        let cells = Cells::new(Region::new(picks.iter().map(|own| 0..own.len() as i64))?);
         let mask = mask.read_bytes(dataset.selection(MASK)?)?;
         ensure!(
             dataset.picks.is_empty() || mask.contains(&1),
@@ -88,8 +87,8 @@ impl<'a> Job<'a> {
         let corrections = header.correct(dataset, amplitude, vertical.clone(), traces)?;
         let mut mapping = Mapping::for_export(headers.dtype(), header.headers.as_ref(), given)
             .map_err(|error| error.at(dataset.store()))?;
-        let mut notices = std::mem::take(&mut mapping.notices);
-        notices.extend(allow_for_loss(&mut header, amplitude));
+        mapping.notices.drain(..).for_each(notify::notice);
+        allow_for_loss(&mut header, amplitude);
         Ok(Self {
             amplitude,
             headers,
@@ -103,7 +102,6 @@ impl<'a> Job<'a> {
             before_row,
             picks,
             vertical,
-            notices,
         })
     }
 
@@ -124,7 +122,7 @@ impl<'a> Job<'a> {
     }
 
     /// Gives the number of traces.
-    pub fn write(&self, progress: &Progress, write_at: &WriteAt) -> Result<u64> {
+    pub fn write(&self, write_at: &WriteAt) -> Result<u64> {
         let (traces, mut done) = (self.before_row.last().copied().unwrap_or(0), 0);
         write_at(0, &self.header.prologue)?;
         let cell_bytes = self.samples() * self.amplitude.fill_value().len() + TRACE_HEADER_BYTES;
@@ -132,7 +130,8 @@ impl<'a> Job<'a> {
             .picks
             .iter()
             .map(|own| own.first().map_or(0..0, |&first| first..own[own.len() - 1] + 1));
-        for part in Cells(Region::new(hull)?).blocks(self.amplitude, cell_bytes, BLOCK_BYTES, false)
+        for part in
+            Cells::new(Region::new(hull)?).blocks(self.amplitude, cell_bytes, BLOCK_BYTES, false)
         {
             let position = |own: &[i64], at| own.partition_point(|&other| other < at) as i64;
             let block = Region::new(
@@ -142,7 +141,7 @@ impl<'a> Job<'a> {
             )?;
             self.write_block(&block, write_at)?;
             done += block.size();
-            progress.report(done, self.mask.len() as u64);
+            notify::progress("cells", done, self.mask.len() as u64);
         }
         write_at(self.offset(traces), &self.header.epilogue).map(|()| traces)
     }
@@ -248,9 +247,9 @@ fn picks(dataset: &Dataset, amplitude: &Array) -> Result<(Vec<Vec<i64>>, Range<i
 }
 
 /// Lossy samples are no longer whole, so they need a format that has fractions.
-fn allow_for_loss(header: &mut FileHeader, amplitude: &Array) -> Option<Advice> {
+fn allow_for_loss(header: &mut FileHeader, amplitude: &Array) {
     let bound = match amplitude.tolerance() {
-        0.0 if !header.is_lossy => return None,
+        0.0 if !header.is_lossy => return,
         0.0 | f64::INFINITY => String::new(),
         tolerance => format!(", by up to {tolerance}"),
     };
@@ -263,5 +262,5 @@ fn allow_for_loss(header: &mut FileHeader, amplitude: &Array) -> Option<Advice> 
         FORMAT.set(&mut header.prologue, header.format.code.into(), header.format.little_endian);
         text += ". They are written as IEEE floats";
     }
-    Some(Advice::new(text))
+    notify::notice(text);
 }

@@ -3,31 +3,28 @@
 mod corrections;
 mod job;
 
-use std::fmt;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use ambizarr::internal::{Progress, Wording, files, parallel};
-use ambizarr::{Error, Remedy, Result};
+use ambizarr::internal::{files, parallel};
+use ambizarr::{Error, Listener, Result};
 use job::Job;
 
-use super::HeaderFields;
+use super::header_fields::HeaderFields;
 use crate::Dataset;
 
-/// Writes a dataset's file headers, and every live trace in grid order.
+/// Writes a dataset's file headers, and its live traces in grid order. Of a selection, only the
+/// selected traces and samples are written.
 ///
 /// A sorted file that was imported comes back byte for byte.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Export {
     headers: HeaderFields,
-    select: bool,
     overwrite: bool,
     no_sync: bool,
-    progress: Progress,
-    wording: Option<Wording>,
-    listener: Option<Arc<dyn Fn(String) + Send + Sync>>,
+    listener: Listener,
 }
 
 impl Export {
@@ -37,20 +34,12 @@ impl Export {
         Self { headers: fields, ..self }
     }
 
-    /// Writes only what is selected of the dataset, rather than all of it.
-    pub fn select(self, select: bool) -> Self {
-        Self { select, ..self }
-    }
-
     /// Calls `listener` with what the user should know, such as that the samples are lossy.
     pub fn on_notice(self, listener: impl Fn(String) + Send + Sync + 'static) -> Self {
-        Self { listener: Some(Arc::new(listener)), ..self }
-    }
-
-    /// How notices spell the options that they name.
-    #[doc(hidden)]
-    pub fn wording(self, wording: Wording) -> Self {
-        Self { wording: Some(wording), ..self }
+        Self {
+            listener: self.listener.on_notice(move |notice| listener(notice.to_string())),
+            ..self
+        }
     }
 
     /// Replaces a file that is there.
@@ -65,38 +54,30 @@ impl Export {
 
     /// Reports the cells done, and their total.
     pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
-        Self { progress: Progress::new(report), ..self }
+        Self { listener: self.listener.on_progress(move |at| report(at.done, at.total)), ..self }
     }
 
     /// Gives the number of traces. The file appears whole or not at all. A URL is reached with the
     /// settings of the dataset's store.
     pub fn run(&self, dataset: &Dataset, path: impl AsRef<Path>) -> Result<u64> {
-        let path = dataset.store().inputs().at(path.as_ref());
+        self.listener.during(|| self.write(dataset, path.as_ref()))
+    }
+
+    fn write(&self, dataset: &Dataset, path: &Path) -> Result<u64> {
+        let path = dataset.store().inputs().at(path);
         let saving = files::Saving { overwrite: self.overwrite, sync: !self.no_sync };
         saving.check(&path)?;
-        let picks = if self.select { dataset.picks.clone() } else { Default::default() };
-        let dataset = Dataset { picks, ..Dataset::open(dataset.store())? };
+        let dataset = Dataset { picks: dataset.picks.clone(), ..Dataset::open(dataset.store())? };
         dataset.check_finished()?;
         let job = Job::new(&dataset, &self.headers)?;
-        for (listener, notice) in
-            self.listener.iter().flat_map(|own| job.notices.iter().map(move |notice| (own, notice)))
-        {
-            listener(notice.worded(self.wording.unwrap_or(Remedy::to_string)));
-        }
         files::save(&path, saving, |file| {
             let file = Mutex::new(file);
-            job.write(&self.progress, &|offset, bytes| {
+            job.write(&|offset, bytes| {
                 let mut file = parallel::lock(&file);
                 let written =
                     file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(bytes));
                 written.map_err(|error| Error::from(error).at(path.display()))
             })
         })
-    }
-}
-
-impl fmt::Debug for Export {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Export").field("header", &self.headers).finish_non_exhaustive()
     }
 }

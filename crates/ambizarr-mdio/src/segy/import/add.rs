@@ -4,38 +4,41 @@
 //! the line numbers, the traces, the mask, and last the copies and the statistics. Each step can be
 //! repeated, so running an interrupted import again finishes it.
 
-use ambizarr::internal::Advice;
+use ambizarr::internal::{Advice, Intent, notify};
 use ambizarr::{Change, Region, Result};
 
-use super::axis::Axis;
-use super::keys::Precedents;
-use super::precedents::{self, agree_on_step};
-use super::survey::{EMPTY, Grid, Survey};
+use super::notices;
+use super::numbering::{self, agree_on_step};
+use super::options::{Import, Report};
 use super::traces::Traces;
-use super::turn::{Recorded, earlier_attempts, end_turn};
-use super::{Import, Report, notices};
+use super::turn::{earlier_attempts, end_turn};
+use crate::cells::with_all_samples;
 use crate::names::AMPLITUDE;
-use crate::segy::cells::with_all_samples;
-use crate::segy::guess;
-use crate::segy::overrides::Geometry;
+use crate::segy::geometry::Geometry;
+use crate::segy::survey::axis::Axis;
+use crate::segy::survey::files::Survey;
+use crate::segy::survey::grid::{EMPTY, Grid};
+use crate::segy::survey::guess;
+use crate::segy::survey::keys::Numbering;
 use crate::segy::templates::{SHOT_INDEX, TRACE};
 use crate::{Dataset, statistics};
 
 /// What adding a swath comes to.
-struct Plan {
+struct Addition {
     geometry: Geometry,
     axes: Vec<Axis>,
     /// Without the traces that are stored already.
     grid: Grid,
     skipped: u64,
     replaced: u64,
+    /// Held back, since an import may be planned more than once.
     notices: Vec<Advice>,
 }
 
 impl Import {
     pub(super) fn add_to(&self, mut dataset: Dataset, survey: &Survey) -> Result<Report> {
         let files = survey.on_record();
-        let (mut plan, copies, running) = loop {
+        let (plan, copies) = loop {
             let (plan, attempts) =
                 (self.plan(&dataset, survey)?, earlier_attempts(&dataset, &files)?);
             // An earlier attempt may have left a copy half made.
@@ -64,13 +67,15 @@ impl Import {
             dataset = Dataset::open(dataset.store())?;
         };
         let mut counted = dataset.variable(AMPLITUDE)?.clone();
-        let (region, token) =
-            (with_all_samples(&plan.grid.cells.0, &counted)?, statistics::begin(&mut counted)?);
+        let (region, token) = (
+            with_all_samples(&plan.grid.cells.bounds, &counted)?,
+            statistics::begin(&mut counted)?,
+        );
         dataset.group().apply(&Change::cover(&region))?;
         let mut grown = Dataset::open(dataset.store())?;
         let traces = Traces::new(survey, &grown, &plan.geometry, self.data_memory(&plan.grid))?;
-        let added = self.store(&traces, &plan.axes, &plan.grid)?;
-        plan.notices.extend(notices::of_traces(&traces));
+        let added = traces.store(&plan.axes, &plan.grid)?;
+        notices::of_traces(&traces);
         grown.update_copies(&region, self.memory)?;
         copies.iter().try_for_each(|dimension| grown.make_copy(dimension, self.memory))?;
         match plan.replaced {
@@ -83,16 +88,16 @@ impl Import {
     }
 
     /// Makes every check. It writes nothing but the step of an axis that has a single line.
-    fn plan(&self, dataset: &Dataset, survey: &Survey) -> Result<Plan> {
+    fn plan(&self, dataset: &Dataset, survey: &Survey) -> Result<Addition> {
         let geometry = self.agreed_geometry(dataset)?;
         survey.check_fields(&geometry)?;
         self.check_fit(dataset, survey, &geometry)?;
         let mut traces = Traces::new(survey, dataset, &geometry, self.memory / 2)?;
         traces.check_codings()?;
         let advise = |error| guess::advise(error, survey, &geometry);
-        let mut keys = survey.keys(&geometry, &Precedents::of(&traces, &geometry)?, advise)?;
+        let mut keys = survey.keys(&geometry, &Numbering::of(&traces, &geometry)?, advise)?;
         let mut notices = notices::of_headers(survey, &geometry, &keys);
-        let axes = precedents::axes(dataset, &geometry, &mut keys)?;
+        let axes = numbering::axes(dataset, &geometry, &mut keys)?;
         let mut grid = survey.grid(&keys, &axes, advise)?;
         if let Some(axis) = geometry.template.axis(TRACE) {
             let places = traces.place_in_gathers(&grid, self.replace)?;
@@ -102,7 +107,7 @@ impl Import {
             grid = survey.grid(&keys, &axes, advise)?;
         }
         drop(keys);
-        notices.extend(far_lines(&axes, &grid.cells.0, traces.amplitude.bounds()));
+        notices.extend(far_lines(&axes, &grid.cells.bounds, traces.amplitude.bounds()));
         notices.append(&mut traces.mapping.notices);
         let name_cell = |cell: &[i64]| {
             let name = |(axis, &at): (&Axis, &i64)| {
@@ -111,12 +116,13 @@ impl Import {
             axes.iter().zip(cell).map(name).collect::<Vec<_>>().join(", ")
         };
         let [skipped, replaced] = traces.drop_known(&mut grid, self.replace, name_cell)?;
-        traces.rehearse(&grid)?;
+        traces.check_samples(&grid)?;
         dataset
             .group()
-            .preview(&Change::cover(&with_all_samples(&grid.cells.0, traces.amplitude)?))?;
-        let numbered =
-            || axes.iter().zip(grid.cells.0.ranges()).filter(|own| own.0.name != SHOT_INDEX);
+            .preview(&Change::cover(&with_all_samples(&grid.cells.bounds, traces.amplitude)?))?;
+        let numbered = || {
+            axes.iter().zip(grid.cells.bounds.ranges()).filter(|(axis, _)| axis.name != SHOT_INDEX)
+        };
         numbered().try_for_each(|(axis, range)| {
             axis.elements(dataset.variable(axis.name)?, range).map(drop)
         })?;
@@ -125,17 +131,18 @@ impl Import {
                 agree_on_step(dataset.variable(axis.name)?, axis, range)
             })?;
         }
-        Ok(Plan { geometry, axes, grid, skipped, replaced, notices })
+        Ok(Addition { geometry, axes, grid, skipped, replaced, notices })
     }
 
-    fn report(&self, before: &Dataset, survey: &Survey, plan: Plan) -> Result<Report> {
+    fn report(&self, before: &Dataset, survey: &Survey, plan: Addition) -> Result<Report> {
+        plan.notices.into_iter().for_each(notify::notice);
         Ok(Report {
             dataset: Dataset::open(before.store())?,
             written: u64::from(survey.traces) - plan.skipped,
             replaced: plan.replaced,
             skipped: plan.skipped,
             form_before: Some(before.variable(AMPLITUDE)?.form()),
-            notices: self.worded(plan.notices),
+            notices: Vec::new(),
         })
     }
 }

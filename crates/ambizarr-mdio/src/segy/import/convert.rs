@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
 
-use super::traces::{Located, Traces};
+use super::traces::{CoordinateVariable, Traces};
 use crate::segy::field::{Field, TRACE_HEADER_BYTES};
 
 use crate::segy::reader::Reader;
@@ -86,7 +86,7 @@ impl<'a> Traces<'a> {
     }
 }
 
-impl Located<'_> {
+impl CoordinateVariable<'_> {
     /// Adds its value in one trace of a file, as an element.
     fn push(
         &self,

@@ -2,18 +2,21 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use ambizarr::internal::{Advice, Draft, files};
+use ambizarr::internal::{Advice, Draft, files, notify};
 use ambizarr::{DataType, Result, Store};
 
-use super::axis::Axis;
-use super::survey::{Grid, SPARSEST, Survey};
-use super::traces::Traces;
-use super::{Import, Report, notices, sample_type};
+use super::notices;
+use super::options::{Import, Report};
+use super::traces::{Traces, sample_type};
 use crate::names::AMPLITUDE;
 use crate::segy::field::Field;
 use crate::segy::file::Segy;
-use crate::segy::guess;
-use crate::segy::overrides::Geometry;
+use crate::segy::geometry::Geometry;
+use crate::segy::survey::axis::Axis;
+use crate::segy::survey::files::Survey;
+use crate::segy::survey::grid::Grid;
+use crate::segy::survey::guess;
+use crate::segy::survey::keys::MAX_CELLS_PER_TRACE;
 use crate::segy::templates::Template;
 use crate::{Dataset, statistics};
 
@@ -23,44 +26,46 @@ impl Import {
         let geometry = self.geometry(&survey.files[0])?;
         self.check_fast(&geometry.template.dimensions())?;
         let (keys, axes, grid) = survey
-            .lay_out(&geometry, self.fill_gaps, |error| guess::advise(error, survey, &geometry))?;
-        let mut notices = notices::of_headers(survey, &geometry, &keys);
+            .new_grid(&geometry, self.fill_gaps, |error| guess::advise(error, survey, &geometry))?;
+        notices::of_headers(survey, &geometry, &keys).into_iter().for_each(notify::notice);
         drop(keys);
-        if self.add {
-            notices.push(Advice::new(format!(
-                "there was no dataset to add to, so {store} has been created"
-            )));
-        }
-        if self.fill_gaps && grid.cells.0.size() > SPARSEST * u64::from(survey.traces) {
-            notices.push(Advice::new(format!(
+        if self.fill_gaps
+            && grid.cells.bounds.size() > MAX_CELLS_PER_TRACE * u64::from(survey.traces)
+        {
+            notify::notice(format!(
                 "with its gaps, the grid has {} cells",
-                grid.cells.0.size()
-            )));
+                grid.cells.bounds.size()
+            ));
         }
         let mut data_type = sample_type(survey, None)?;
         let what = format!("an import of {}", survey.files[0].path.display());
         check_first_trace(&survey.files[0], &data_type)?;
         loop {
-            let spec = self.spec(&geometry, survey, &axes, &grid.cells.0, &data_type)?;
+            let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, &data_type)?;
             let draft = Draft::begin(store, self.overwrite, &what)?;
             let mut dataset = Dataset::create_in(&spec, draft.store())?;
             let traces = Traces::new(survey, &dataset, &geometry, self.data_memory(&grid))?;
-            let filled = self.fill(&traces, &geometry.template, &axes, &grid);
+            let filled = fill(&traces, &geometry.template, &axes, &grid);
             if filled.is_err() && traces.is_inexact.load(Relaxed) && data_type == DataType::Float32
             {
-                notices.push(Advice::new(
+                notify::notice(Advice::new(
                     "some samples are beyond float32, so the amplitude is float64",
                 ));
                 data_type = DataType::Float64;
                 continue;
             }
             filled?;
-            notices.extend(notices::of_traces(&traces));
+            notices::of_traces(&traces);
             if !self.fast.is_empty() {
                 dataset = Dataset::open(draft.store())?;
             }
             self.fast.iter().try_for_each(|dimension| dataset.make_copy(dimension, self.memory))?;
             draft.publish()?;
+            if self.add {
+                notify::notice(format!(
+                    "there was no dataset to add to, so {store} has been created"
+                ));
+            }
             let (dataset, written) = (Dataset::open(store)?, survey.traces.into());
             return Ok(Report {
                 dataset,
@@ -68,7 +73,7 @@ impl Import {
                 replaced: 0,
                 skipped: 0,
                 form_before: None,
-                notices: self.worded(notices),
+                notices: Vec::new(),
             });
         }
     }
@@ -80,24 +85,24 @@ impl Import {
         if geometry.template.uses("shot_point")
             && Field::new(197, 4).get(&first.first_header, false) == 0
         {
-            geometry.headers.0.entry("shot_point".to_owned()).or_insert(Field::new(9, 4));
+            geometry.headers.by_name.entry("shot_point".to_owned()).or_insert(Field::new(9, 4));
         }
         Ok(geometry)
     }
+}
 
-    fn fill(&self, traces: &Traces, template: &Template, axes: &[Axis], grid: &Grid) -> Result<()> {
-        let mut amplitude = traces.dataset.variable(AMPLITUDE)?.clone();
-        let token = statistics::begin(&mut amplitude)?.for_empty();
-        let (vertical, values) =
-            (traces.dataset.variable(template.vertical)?, traces.survey.vertical());
-        if *vertical.dtype() == DataType::Int32 {
-            let whole: Vec<_> = values.iter().map(|&at| at as i32).collect();
-            vertical.write(vertical.bounds(), &whole)?;
-        } else {
-            vertical.write(vertical.bounds(), &values)?;
-        }
-        token.finish(&mut amplitude, &self.store(traces, axes, grid)?)
+fn fill(traces: &Traces, template: &Template, axes: &[Axis], grid: &Grid) -> Result<()> {
+    let mut amplitude = traces.dataset.variable(AMPLITUDE)?.clone();
+    let token = statistics::begin(&mut amplitude)?.for_empty();
+    let (vertical, values) =
+        (traces.dataset.variable(template.vertical)?, traces.survey.vertical());
+    if *vertical.dtype() == DataType::Int32 {
+        let whole: Vec<_> = values.iter().map(|&at| at as i32).collect();
+        vertical.write(vertical.bounds(), &whole)?;
+    } else {
+        vertical.write(vertical.bounds(), &values)?;
     }
+    token.finish(&mut amplitude, &traces.store(axes, grid)?)
 }
 
 /// A wrong sample format shows at once, before anything is replaced.

@@ -4,17 +4,17 @@ use ambizarr::internal::little_endian;
 use ambizarr::{Array, Region, Remedy, Result, ensure, error};
 use serde_json::Value;
 
-use super::survey::Survey;
-use super::traces::Traces;
-use super::{Import, sample_type};
+use super::options::Import;
+use super::traces::{Traces, sample_type};
 use crate::Dataset;
+use crate::cells::Cells;
 use crate::names::{AMPLITUDE, EXTENSIONS, HEADERS, MASK};
-use crate::segy::HeaderFields;
-use crate::segy::cells::Cells;
-use crate::segy::coordinates::{COORDINATES, Measure};
+use crate::segy::coordinates::{Measure, is_map_coordinate};
 use crate::segy::field::{Coding, Field};
 use crate::segy::file_header::FileHeader;
-use crate::segy::overrides::{Geometry, Overrides};
+use crate::segy::geometry::{Geometry, Overrides};
+use crate::segy::header_fields::HeaderFields;
+use crate::segy::survey::files::Survey;
 use crate::segy::templates::Variable;
 
 impl Import {
@@ -72,7 +72,7 @@ impl Import {
         let Some(fields) = FileHeader::of(dataset)?.headers else {
             return Ok(self.headers.clone());
         };
-        for (name, &given) in &self.headers.0 {
+        for (name, &given) in &self.headers.by_name {
             let stored = fields.field(name).ok();
             ensure!(
                 stored == Some(given),
@@ -124,7 +124,7 @@ impl Import {
             span(&own),
             span(&stored)
         );
-        let is_on_the_map = |own: &&Variable| COORDINATES.iter().any(|known| known.0 == own.name);
+        let is_on_the_map = |variable: &&Variable| is_map_coordinate(variable.name);
         let located = dataset
             .variable(template.coordinates.iter().find(is_on_the_map).map_or("", |own| own.name))
             .map(Array::attributes)
@@ -161,7 +161,7 @@ impl Traces<'_> {
         else {
             return Ok(());
         };
-        let cell = Cells(stored.bounds().clone()).coordinates(live);
+        let cell = Cells::new(stored.bounds().clone()).coordinates(live);
         for own in self.coordinates.iter().filter(|own| own.field.width == 4) {
             let place = Region::at(
                 &Vec::from_iter(own.axes.iter().map(|&axis| cell[axis])),

@@ -6,10 +6,10 @@
 use ambizarr::{Remedy, Result, ensure, error};
 
 use super::known::identity;
-use super::survey::{EMPTY, Grid};
 use super::traces::{BLOCK_BYTES, Traces};
+use crate::cells::with_all_samples;
 use crate::names::{HEADERS, MASK};
-use crate::segy::cells::with_all_samples;
+use crate::segy::survey::grid::{EMPTY, Grid};
 
 /// One stored gather. Each list has an entry for each place.
 struct Gather<'a> {
@@ -23,17 +23,17 @@ impl Traces<'_> {
     /// matches none by its header goes by its unbinned fields, and then by its order.
     pub fn place_in_gathers(&self, grid: &Grid, replace: bool) -> Result<Vec<i64>> {
         let (mask, headers) = (self.dataset.variable(MASK)?, self.dataset.variable(HEADERS)?);
-        let (axis, fold) = (grid.cells.0.rank() - 1, grid.cells.row_length());
+        let (axis, fold) = (grid.cells.bounds.rank() - 1, grid.cells.row_length());
         let (first, mut places) =
             (mask.bounds().lower()[axis], vec![0; self.survey.traces as usize]);
         for row in grid.traces.chunks(fold) {
             row.iter()
                 .zip(first..)
-                .filter(|own| *own.0 != EMPTY)
+                .filter(|&(&trace, _)| trace != EMPTY)
                 .for_each(|(&trace, at)| places[trace as usize] = at);
         }
         let Some(shared) =
-            self.stored_part(grid.cells.0.with_range(axis, mask.bounds().range(axis))?)?
+            self.stored_part(grid.cells.bounds.with_range(axis, mask.bounds().range(axis))?)?
         else {
             return Ok(places);
         };
@@ -53,7 +53,7 @@ impl Traces<'_> {
             );
             let (mut records, mut samples) =
                 (records.chunks(self.mapping.record_bytes), samples.chunks(self.sample_bytes()));
-            let rows = grid.cells.rows(&block.with_range(axis, grid.cells.0.range(axis))?);
+            let rows = grid.cells.rows(&block.with_range(axis, grid.cells.bounds.range(axis))?);
             for (row, is_live) in rows.into_iter().zip(is_live.chunks(depth as usize)) {
                 let stored = Gather {
                     is_live,
@@ -122,7 +122,7 @@ fn pair(
     left: &mut Vec<usize>,
     matches: impl Fn(usize, usize) -> bool,
 ) {
-    for (new, place) in places.iter_mut().enumerate().filter(|own| own.1.is_none()) {
+    for (new, place) in places.iter_mut().enumerate().filter(|(_, place)| place.is_none()) {
         *place = left.iter().position(|&old| matches(new, old)).map(|at| left.remove(at));
     }
 }

@@ -3,10 +3,10 @@
 use ambizarr::internal::parallel;
 use ambizarr::{Region, Remedy, Result, error};
 
-use super::survey::{EMPTY, Grid};
 use super::traces::{BLOCK_BYTES, Traces};
+use crate::cells::with_all_samples;
 use crate::names::{HEADERS, MASK};
-use crate::segy::cells::with_all_samples;
+use crate::segy::survey::grid::{EMPTY, Grid};
 
 /// The two sequence numbers, which differ between files that hold the same trace.
 const SEQUENCE_BYTES: usize = 8;
@@ -59,8 +59,10 @@ impl Traces<'_> {
                             identity(&new.records) != identity(&records[at * record..][..record]),
                         ),
                     ];
-                    same.extend(differs.iter().all(|part| !part.1).then_some(at));
-                    if let Some((part, _)) = differs.iter().find(|part| part.1 && !replace) {
+                    same.extend(differs.iter().all(|&(_, differs)| !differs).then_some(at));
+                    if let Some((part, _)) =
+                        differs.iter().find(|&&(_, differs)| differs && !replace)
+                    {
                         let (cell, trace) = (
                             name_cell(&grid.cells.coordinates(cells[at])),
                             self.survey.describe(trace),

@@ -3,19 +3,19 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use ambizarr::Remedy;
-use ambizarr::internal::Advice;
+use ambizarr::internal::{Advice, notify};
 
-use super::keys::Keys;
-use super::survey::Survey;
 use super::traces::Traces;
 use crate::segy::coordinates::{Measure, likely_floats};
 use crate::segy::field::default_field;
-use crate::segy::overrides::Geometry;
+use crate::segy::geometry::Geometry;
+use crate::segy::survey::files::Survey;
+use crate::segy::survey::keys::Keys;
 
 /// What the headers show.
 pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> Vec<Advice> {
     let (first, template) = (&survey.files[0], &geometry.template);
-    let cells: u64 = keys.columns.iter().map(|own| own.lines.0.len() as u64).product();
+    let cells: u64 = keys.columns.iter().map(|own| own.lines.numbers.len() as u64).product();
     let mut notices = Vec::new();
     let mut say = |applies: bool, text: &dyn std::fmt::Display| {
         notices.extend(applies.then(|| Advice::new(text)))
@@ -41,7 +41,7 @@ pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> V
     // A name that is one slip from that of a dimension leaves the dimension at its standard byte.
     for name in geometry
         .headers
-        .0
+        .by_name
         .keys()
         .filter(|name| !template.uses(name) && default_field(name).is_none())
     {
@@ -54,8 +54,8 @@ pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> V
         );
     }
     let mut floats = likely_floats(first, &geometry.headers, [&first.first_header[..]].into_iter());
-    floats.0.retain(|name, _| template.uses(name));
-    if !floats.0.is_empty() {
+    floats.by_name.retain(|name, _| template.uses(name));
+    if !floats.by_name.is_empty() {
         let text = Advice::new("the coordinates are read as integers, but look like floats");
         notices.push(
             text.then("; if they are, import again with {}", [Remedy::value("header", floats)]),
@@ -64,11 +64,12 @@ pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> V
     notices
 }
 
-/// What storing the traces has shown.
-pub(super) fn of_traces(traces: &Traces) -> Vec<Advice> {
-    let mut notices = Vec::new();
+/// Tells what storing the traces has shown.
+pub(super) fn of_traces(traces: &Traces) {
     if traces.has_odd_words.load(Relaxed) {
-        notices.push(Advice::new("some ibm32 header fields are not normalized; an export gives their values in the usual spelling"));
+        notify::notice(Advice::new(
+            "some ibm32 header fields are not normalized; an export gives their values in the usual spelling",
+        ));
     }
     for own in traces.coordinates.iter() {
         let field = traces.mapping.name_at(own.field.byte).unwrap_or(own.name);
@@ -77,10 +78,9 @@ pub(super) fn of_traces(traces: &Traces) -> Vec<Advice> {
             (_, true) => "is missing where its type cannot hold the header's value",
             _ => continue,
         };
-        notices.push(Advice::new(format_args!(
+        notify::notice(Advice::new(format_args!(
             "the variable `{}` {text}; each trace's own is the field `{field}` of `headers`",
             own.name
         )));
     }
-    notices
 }

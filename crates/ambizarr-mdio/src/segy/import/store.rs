@@ -3,15 +3,20 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
-use ambizarr::internal::Optional;
 use ambizarr::internal::parallel::{self, lock};
+use ambizarr::internal::{Optional, notify};
 use ambizarr::{Array, ArrayBuilder, Batch, DataType, Region, Result, ensure};
 
 use super::convert::Run;
-use super::survey::{EMPTY, Grid};
-use super::traces::{BLOCK_BYTES, Located, RUN_BYTES, Traces};
-use crate::names::{EXTENSIONS, HEADERS, MASK, SPELLINGS};
-use crate::segy::cells::{Cells, with_all_samples};
+use super::traces::{BLOCK_BYTES, CoordinateVariable, RUN_BYTES, Traces};
+use crate::Dataset;
+use crate::cells::{Cells, with_all_samples};
+use crate::names::{AMPLITUDE, EXTENSIONS, FILE_HEADER, HEADERS, MASK, SPELLINGS};
+use crate::segy::file_header::FileHeader;
+use crate::segy::survey::axis::Axis;
+use crate::segy::survey::files::Survey;
+use crate::segy::survey::grid::{EMPTY, Grid};
+use crate::segy::templates::SHOT_INDEX;
 use crate::spec::variable::builder;
 use crate::statistics::Statistics;
 
@@ -19,24 +24,24 @@ use crate::statistics::Statistics;
 const RUN_OVERHEAD: usize = 1000;
 
 /// The coordinates and the mask, which are stored after the samples.
-struct Small {
+struct SmallVariables {
     batches: Vec<Batch>,
     /// For each coordinate that traces share: its box, and the trace that gives each of its values.
     sources: Vec<Option<(Cells, Vec<u32>)>>,
 }
 
-fn sources(own: &Located, grid: &Grid) -> Result<Option<(Cells, Vec<u32>)>> {
-    let whole = &grid.cells.0;
+fn sources(own: &CoordinateVariable, grid: &Grid) -> Result<Option<(Cells, Vec<u32>)>> {
+    let whole = &grid.cells.bounds;
     if own.axes.iter().copied().eq(0..whole.rank()) {
         return Ok(None);
     }
-    let span = Cells(Region::new(own.axes.iter().map(|&axis| whole.range(axis)))?);
-    let mut sources = vec![EMPTY; span.0.size() as usize];
+    let span = Cells::new(Region::new(own.axes.iter().map(|&axis| whole.range(axis)))?);
+    let mut sources = vec![EMPTY; span.bounds.size() as usize];
     let live = grid
         .traces
         .chunks(grid.cells.row_length())
         .enumerate()
-        .filter(|row| row.1.iter().any(|&trace| trace != EMPTY));
+        .filter(|(_, row)| row.iter().any(|&trace| trace != EMPTY));
     for (number, row) in live.take(if own.is_unbinned { 1 } else { usize::MAX }) {
         let mut cell = grid.cells.coordinates(number * row.len());
         for &trace in row {
@@ -59,14 +64,21 @@ fn sources(own: &Located, grid: &Grid) -> Result<Option<(Cells, Vec<u32>)>> {
 }
 
 impl Traces<'_> {
-    /// Stores the grid's traces. The mask goes last, so a trace is live only once it is whole.
-    pub fn store(&self, grid: &Grid, progress: impl Fn(u64)) -> Result<Statistics> {
+    /// Stores the line numbers, and then the grid's traces. The mask goes last, so a trace is live
+    /// only once it is whole.
+    pub fn store(&self, axes: &[Axis], grid: &Grid) -> Result<Statistics> {
+        for axis in axes.iter().filter(|axis| axis.name != SHOT_INDEX) {
+            let array = self.dataset.variable(axis.name)?;
+            array.write_bytes(array.bounds(), &axis.elements(array, array.bounds().range(0))?)?;
+        }
+        widen_export_format(self.dataset, self.survey)?;
+        let count = grid.traces.iter().filter(|&&trace| trace != EMPTY).count() as u64;
         let coordinates = self.coordinates.iter().map(|own| own.array);
         let arrays: Vec<_> = coordinates.chain([self.dataset.variable(MASK)?]).collect();
         let batches = || arrays.iter().map(|array| array.batch(self.memory / 32)).collect();
         let sources =
             self.coordinates.iter().map(|own| sources(own, grid)).collect::<Result<_>>()?;
-        let mut small = Small { batches: batches(), sources };
+        let mut small = SmallVariables { batches: batches(), sources };
         let (mut total, mut done, mut held) = (Statistics::default(), 0, 0);
         let commit_small = |batches: Vec<Batch>| {
             let mut rest: Vec<_> = arrays.iter().copied().cloned().zip(batches).collect();
@@ -84,7 +96,7 @@ impl Traces<'_> {
             let runs: Vec<_> = rows.flat_map(|row| self.runs(grid, row)).collect();
             self.store_block(grid, &runs, &small)?.iter().for_each(|part| total.merge(part));
             done += runs.iter().map(|cells| cells.len() as u64).sum::<u64>();
-            progress(done);
+            notify::progress("traces", done, count);
             held += (runs.len() * RUN_OVERHEAD) as u64;
             if held > self.memory / 8 {
                 commit_small(std::mem::replace(&mut small.batches, batches()))?;
@@ -99,13 +111,13 @@ impl Traces<'_> {
         &self,
         grid: &Grid,
         runs: &[Range<usize>],
-        small: &Small,
+        small: &SmallVariables,
     ) -> Result<Vec<Statistics>> {
         let mut large = vec![self.amplitude, self.dataset.variable(HEADERS)?];
         large.extend(self.dataset.variable(EXTENSIONS).ok());
         let cells_in_memory = self.memory / 4 * 3 / self.cell_bytes() as u64;
         let batch = |array: &&Array| {
-            let has_samples = array.bounds().rank() > grid.cells.0.rank();
+            let has_samples = array.bounds().rank() > grid.cells.bounds.rank();
             let bytes = if has_samples { self.sample_bytes() } else { array.fill_value().len() };
             array.batch(cells_in_memory * bytes as u64)
         };
@@ -160,7 +172,7 @@ impl Traces<'_> {
         grid: &Grid,
         cells: &Range<usize>,
         run: &Run,
-        small: &Small,
+        small: &SmallVariables,
     ) -> Result<()> {
         let region = grid.cells.region(cells)?;
         for (at, (own, values)) in self.coordinates.iter().zip(&run.coordinates).enumerate() {
@@ -223,4 +235,24 @@ impl Traces<'_> {
 /// Side by side, so that the small variables fill the cores while the last large chunk is coded.
 fn commit(batches: impl Iterator<Item = (Array, Batch)> + Send) -> Result<()> {
     parallel::for_each(4, batches, |(mut array, batch)| array.commit(batch).map(drop))
+}
+
+/// Traces of several formats are exported as IEEE floats, which hold them all.
+fn widen_export_format(dataset: &Dataset, survey: &Survey) -> Result<()> {
+    let (Ok(array), format) = (dataset.variable(FILE_HEADER), FileHeader::of(dataset)?.format)
+    else {
+        return Ok(());
+    };
+    if survey.files.iter().all(|file| file.format.code == format.code) {
+        return Ok(());
+    }
+    let code = if *dataset.variable(AMPLITUDE)?.dtype() == DataType::Float32 { 5 } else { 6 };
+    array.clone().update_attributes(|attributes| {
+        if let Some(binary) =
+            attributes.get_mut("binaryHeader").and_then(|binary| binary.as_object_mut())
+        {
+            binary.insert("data_sample_format".to_owned(), code.into());
+        }
+        Ok(())
+    })
 }

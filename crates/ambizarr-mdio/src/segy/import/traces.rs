@@ -3,17 +3,18 @@
 use std::sync::atomic::AtomicBool;
 
 use ambizarr::internal::parallel;
-use ambizarr::{Array, Result};
+use ambizarr::{Array, DataType, Result, error};
 
-use super::axis::element;
-use super::survey::{EMPTY, Grid, Survey};
 use crate::Dataset;
 use crate::names::{AMPLITUDE, HEADERS};
 use crate::segy::coordinates::{Coordinate, Measure};
 use crate::segy::field::Field;
 use crate::segy::file_header::FileHeader;
+use crate::segy::geometry::Geometry;
 use crate::segy::mapping::Mapping;
-use crate::segy::overrides::Geometry;
+use crate::segy::survey::axis::element;
+use crate::segy::survey::files::Survey;
+use crate::segy::survey::grid::{EMPTY, Grid};
 
 pub(super) const BLOCK_BYTES: u64 = 128 << 20;
 /// The most to read and convert in one go.
@@ -24,7 +25,7 @@ pub(super) struct Traces<'a> {
     pub dataset: &'a Dataset,
     pub amplitude: &'a Array,
     pub mapping: Mapping,
-    pub coordinates: Vec<Located<'a>>,
+    pub coordinates: Vec<CoordinateVariable<'a>>,
     pub memory: u64,
     /// Set when a sample is beyond the amplitude's type.
     pub is_inexact: AtomicBool,
@@ -33,7 +34,7 @@ pub(super) struct Traces<'a> {
 }
 
 /// A coordinate variable, and where its values come from.
-pub(super) struct Located<'a> {
+pub(super) struct CoordinateVariable<'a> {
     pub name: &'static str,
     pub array: &'a Array,
     /// The spatial dimensions that it has.
@@ -62,7 +63,7 @@ impl<'a> Traces<'a> {
             let axes: Option<Vec<_>> =
                 array.dimension_names().iter().map(|own| template.axis(own.as_ref()?)).collect();
             let Some(axes) = axes else { continue };
-            coordinates.push(Located {
+            coordinates.push(CoordinateVariable {
                 name,
                 array,
                 axes,
@@ -103,7 +104,7 @@ impl<'a> Traces<'a> {
     }
 
     /// Converts every trace and stores none, to find a sample that the amplitude cannot hold.
-    pub fn rehearse(&self, grid: &Grid) -> Result<()> {
+    pub fn check_samples(&self, grid: &Grid) -> Result<()> {
         parallel::for_each(
             parallel::threads(),
             grid.traces.chunks(RUN_BYTES.div_ceil(self.cell_bytes())),
@@ -116,4 +117,23 @@ impl<'a> Traces<'a> {
             },
         )
     }
+}
+
+/// The type that holds the samples of all the files, and is the dataset's if there is one.
+pub(super) fn sample_type(survey: &Survey, stored: Option<&DataType>) -> Result<DataType> {
+    let own = || survey.files.iter().map(|file| file.format.dtype());
+    let chosen = stored.cloned().or(own().max_by_key(DataType::size)).unwrap_or(DataType::Float32);
+    let is_float =
+        |data_type: &DataType| matches!(data_type, DataType::Float32 | DataType::Float64);
+    let misfit = own()
+        .zip(&survey.files)
+        .find(|(own, _)| *own != chosen && !(is_float(own) && is_float(&chosen)));
+    misfit.map_or(Ok(chosen.clone()), |(_, file)| {
+        Err(error!(
+            InvalidInput,
+            "{}: its {} samples do not go with {chosen}",
+            file.path.display(),
+            file.format.name()
+        ))
+    })
 }

@@ -11,7 +11,7 @@ use ambizarr::internal::{Pending, Running, Work, parallel};
 use ambizarr::{Array, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Import;
+use super::options::Import;
 use crate::Dataset;
 use crate::names::AMPLITUDE;
 

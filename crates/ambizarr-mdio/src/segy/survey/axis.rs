@@ -7,19 +7,19 @@ use ambizarr::{Array, DataType, Error, Remedy, Result, ensure, error};
 use num_integer::gcd;
 
 use super::keys::Column;
+use super::lines::{pack, real_of_key};
 use crate::segy::field::Field;
-use crate::segy::lines::{pack, real_of_key};
 
-const LONGEST_AXIS: i64 = 1 << 24;
+const MAX_AXIS_LENGTH: i64 = 1 << 24;
 
 /// Axes whose numbers need follow no step. A line that is further than so many steps from the others,
 /// or off their step, is put next to them.
 const IRREGULAR: [&str; 7] =
     ["azimuth", "sail_line", "component", "epoch", "receiver", "receiver_line", "shot_line"];
-const MOST_STEPS: i64 = 1000;
+const MAX_STEPS: i64 = 1000;
 
 /// Line numbers along coordinates, at a step wherever they are not known.
-pub(in crate::segy) struct Axis {
+pub(crate) struct Axis {
     pub name: &'static str,
     /// From line to coordinate. Both increase, and there is at least one.
     known: BTreeMap<i64, i64>,
@@ -33,7 +33,7 @@ impl Axis {
     /// For a first import. Unless gaps are filled, only the lines that occur get a coordinate.
     pub fn new(name: &'static str, column: &Column, fill_gaps: bool) -> Self {
         let (lines, is_real) = (&column.lines, column.is_real);
-        let kept = if fill_gaps && !is_real { &lines.0[..1] } else { &lines.0 };
+        let kept = if fill_gaps && !is_real { &lines.numbers[..1] } else { &lines.numbers };
         let step = if is_real { 0 } else { lines.step().unwrap_or(1) };
         Self { name, known: kept.iter().copied().zip(0..).collect(), step, is_real }
     }
@@ -43,7 +43,7 @@ impl Axis {
         Self { name, known: [(0, 0)].into(), step: 1, is_real: false }
     }
 
-    /// Whether it places lines by those that are stored, and not by a rule that rivals share.
+    /// Whether it places lines by those that are stored, and not by a rule that concurrent imports share.
     pub fn is_packed(&self) -> bool {
         self.step == 0
     }
@@ -73,7 +73,7 @@ impl Axis {
         let steps = pairs
             .windows(2)
             .map(|pair| pair[1].0.saturating_sub(pair[0].0) / (pair[1].1 - pair[0].1));
-        let first = swath.0[0];
+        let first = swath.numbers[0];
         // A dataset of a single line takes the step of the swath.
         let of_swath = || {
             Some(gcd(
@@ -86,13 +86,13 @@ impl Axis {
             if pairs.is_empty() { [(first, lower)].into() } else { pairs.into_iter().collect() };
         let mut axis = Self { name, known, step, is_real };
         let span = axis.known.values().next_back().map_or(lower, |last| *last) - lower
-            + swath.0.len() as i64;
+            + swath.numbers.len() as i64;
         let is_near = |&line: &i64| {
-            axis.coordinate(line).is_ok_and(|at| (at - lower).abs() <= span + MOST_STEPS)
+            axis.coordinate(line).is_ok_and(|at| (at - lower).abs() <= span + MAX_STEPS)
         };
-        if is_real || IRREGULAR.contains(&name) && !swath.0.iter().all(is_near) {
+        if is_real || IRREGULAR.contains(&name) && !swath.numbers.iter().all(is_near) {
             axis.step = 0;
-            pack(&mut axis.known, &swath.0, lower).map_err(|lines| axis.no_slot(lines))?;
+            pack(&mut axis.known, &swath.numbers, lower).map_err(|lines| axis.no_slot(lines))?;
         }
         Ok(axis)
     }
@@ -139,10 +139,10 @@ impl Axis {
         }
         let offset = line.saturating_sub(near) / step;
         ensure!(
-            offset.abs() < LONGEST_AXIS,
+            offset.abs() < MAX_AXIS_LENGTH,
             error!(
                 InvalidInput,
-                "{name} {line} lies {} lines from {near}, and the limit is {LONGEST_AXIS}",
+                "{name} {line} lies {} lines from {near}, and the limit is {MAX_AXIS_LENGTH}",
                 offset.abs()
             )
             .suggest("check {}", [Remedy::option("header")])
@@ -204,7 +204,7 @@ impl Axis {
 }
 
 /// How a variable's elements are spelled.
-pub(super) fn element(array: &Array) -> Result<Field> {
+pub(crate) fn element(array: &Array) -> Result<Field> {
     Field::of_type(1, array.dtype()).ok_or_else(|| {
         error!(
             InvalidInput,
@@ -223,4 +223,72 @@ fn spell(field: Field, line: i64, is_real: bool, bytes: &mut [u8]) -> bool {
     }
     field.set(bytes, line, true);
     field.get(bytes, true) == line
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::segy::survey::lines::{Lines, key_of_real};
+
+    fn column(lines: impl IntoIterator<Item = i64>, is_real: bool) -> Column {
+        Column { lines: Lines::distinct(lines.into_iter()), is_real }
+    }
+
+    #[test]
+    fn a_line_off_the_step_or_without_a_slot_is_refused() {
+        let lines = column([100, 102, 106], false);
+        let (tight, filled) =
+            (Axis::new("inline", &lines, false), Axis::new("inline", &lines, true));
+        assert_eq!([96, 100, 106, 110].map(|line| tight.coordinate(line).unwrap()), [-2, 0, 2, 4]);
+        assert!(tight.coordinate(104).is_err());
+        assert_eq!([104, 106].map(|line| filled.coordinate(line).unwrap()), [2, 3]);
+        assert!(filled.coordinate(103).is_err());
+    }
+
+    #[test]
+    fn an_axis_takes_a_type_that_holds_its_lines() {
+        let data_type = |last| {
+            Axis::new("cdp", &column([1, last], false), false).data_type(&DataType::Int32, 0..2)
+        };
+        assert_eq!(data_type(2), DataType::Int32);
+        // The greatest int32 is the fill value.
+        assert_eq!(data_type(i32::MAX.into()), DataType::Int64);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_swath_lands_where_its_line_numbers_say(
+            (first, step, lower, count) in (-5000..5000i64, 1..20i64, -50..50i64, 2..30i64),
+            places in prop::collection::btree_set(-200..200i64, 1..20),
+        ) {
+            let stored: Vec<_> = (0..count).map(|at| Some(first + at * step)).collect();
+            let swath = column(places.iter().map(|at| first + at * step), false);
+            let axis = Axis::stored("inline", lower, &stored, &swath, None).unwrap();
+            prop_assert_eq!(axis.lines(lower..lower + count), stored);
+            for at in places {
+                prop_assert_eq!(axis.coordinate(first + at * step).unwrap(), lower + at);
+                prop_assert_eq!(axis.lines(lower + at..lower + at + 1), [Some(first + at * step)]);
+            }
+        }
+
+        #[test]
+        fn lines_with_fractions_keep_their_order_and_the_stored_ones_stay(
+            quarters in prop::collection::btree_set(-400..400i32, 3..20),
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let keys: Vec<_> = quarters.iter().map(|&count| key_of_real(f64::from(count) / 4.0)).collect();
+            let start = cut.index(keys.len() - 1);
+            let stored = [Some(keys[start]), Some(keys[start + 1])];
+            let axis = Axis::stored("azimuth", 0, &stored, &column(keys.clone(), true), None).unwrap();
+            for ((key, count), at) in keys.into_iter().zip(quarters).zip(-(start as i64)..) {
+                prop_assert_eq!(axis.coordinate(key).unwrap(), at);
+                prop_assert_eq!(real_of_key(key), f64::from(count) / 4.0);
+            }
+        }
+    }
 }

@@ -1,35 +1,23 @@
-//! From the trace headers of some files to a grid with one trace in each live cell.
+//! The files of one import, and what they must have in common.
 
 use std::fmt::Display;
 
 use ambizarr::internal::input::{Inputs, absolute};
-use ambizarr::{Error, Region, Remedy, Result, ensure, error};
+use ambizarr::{Remedy, Result, ensure, error};
 
-use super::axis::Axis;
-use super::keys::{Column, Keys, Precedents};
-use crate::segy::cells::Cells;
 use crate::segy::coordinates::{Measure, UNIT};
 use crate::segy::file::Segy;
-use crate::segy::overrides::Geometry;
+use crate::segy::geometry::Geometry;
 
-pub(super) const EMPTY: u32 = u32::MAX;
-/// As in mdio-python: more cells for each trace than this is a sign of the wrong header bytes.
-pub(super) const SPARSEST: u64 = 10;
 /// For a file that gives no interval, as segyio assumes.
 const USUAL_INTERVAL: f64 = 4000.0;
 
 /// The files of one import. Their traces are numbered through.
-pub(in crate::segy) struct Survey {
+pub(crate) struct Survey {
     pub files: Vec<Segy>,
     /// The number of each file's first trace.
     starts: Vec<u32>,
     pub traces: u32,
-}
-
-pub(in crate::segy) struct Grid {
-    pub cells: Cells,
-    /// The trace in each cell, or [`EMPTY`].
-    pub traces: Vec<u32>,
 }
 
 impl Survey {
@@ -131,7 +119,7 @@ impl Survey {
     pub fn check_one_measure(&self, geometry: &Geometry, is_mixed: bool) -> Result<()> {
         let own = |file| Measure::of(file, &geometry.headers, |name| geometry.template.uses(name));
         let other = self.files.iter().find(|file| own(file) != self.measure(geometry));
-        let is_moved = geometry.headers.0.values().any(|field| field.overlaps(UNIT));
+        let is_moved = geometry.headers.by_name.values().any(|field| field.overlaps(UNIT));
         ensure!(
             other.is_none() && (is_moved || !is_mixed),
             error!(
@@ -168,7 +156,8 @@ impl Survey {
             )
             .suggest("give {}", [Remedy::value("header", missing.join("=BYTE,") + "=BYTE")])
         );
-        match geometry.headers.0.iter().find(|own| own.1.byte > first.headers_bytes()) {
+        match geometry.headers.by_name.iter().find(|(_, field)| field.byte > first.headers_bytes())
+        {
             Some((name, field)) => Err(error!(
                 InvalidInput,
                 "{}: has {} bytes of headers a trace, so `{name}` cannot be at {}",
@@ -178,93 +167,5 @@ impl Survey {
             )),
             None => Ok(()),
         }
-    }
-
-    /// Each trace's lines. A failure that other options might mend comes `with_advice`.
-    pub fn keys(
-        &self,
-        geometry: &Geometry,
-        precedents: &Precedents,
-        with_advice: impl Fn(Error) -> Error,
-    ) -> Result<Keys> {
-        let mut keys = Keys::read(self, geometry, precedents)?;
-        keys.check_dense(self, geometry).map_err(with_advice)?;
-        keys.count_traces(geometry);
-        Ok(keys)
-    }
-
-    /// The lines, axes and grid of a new dataset.
-    pub fn lay_out(
-        &self,
-        geometry: &Geometry,
-        fill_gaps: bool,
-        with_advice: impl Fn(Error) -> Error,
-    ) -> Result<(Keys, Vec<Axis>, Grid)> {
-        let keys = self.keys(geometry, &Precedents::default(), &with_advice)?;
-        let axes = geometry.template.spatial.iter().zip(&keys.columns);
-        let axes: Vec<_> =
-            axes.map(|(own, column)| Axis::new(own.name, column, fill_gaps)).collect();
-        let grid = self.grid(&keys, &axes, with_advice)?;
-        Ok((keys, axes, grid))
-    }
-
-    pub fn grid(
-        &self,
-        keys: &Keys,
-        axes: &[Axis],
-        with_advice: impl Fn(Error) -> Error,
-    ) -> Result<Grid> {
-        let place = |(axis, column): (&Axis, &Column)| {
-            column.lines.0.iter().map(|&line| axis.coordinate(line)).collect()
-        };
-        let in_file = |error: Error| error.at(self.files[0].path.display());
-        let coordinates: Vec<Vec<i64>> =
-            axes.iter().zip(&keys.columns).map(place).collect::<Result<_>>().map_err(in_file)?;
-        let cells =
-            Cells(Region::new(coordinates.iter().map(|axis| axis[0]..axis[axis.len() - 1] + 1))?);
-        let count = cells.0.size();
-        if count > (100 * u64::from(self.traces)).max(1 << 24) {
-            return Err(in_file(
-                error!(
-                    InvalidInput,
-                    "with its gaps filled, the grid is too sparse: {count} cells for {} traces",
-                    self.traces
-                )
-                .suggest("check {}", [Remedy::option("header")]),
-            ));
-        }
-        let mut traces = vec![EMPTY; count as usize];
-        for (trace, own) in keys.rows().enumerate() {
-            let at = |axis: usize| {
-                coordinates[axis]
-                    [keys.columns[axis].lines.0.partition_point(|&line| line < own[axis])]
-            };
-            let other =
-                std::mem::replace(&mut traces[cells.number((0..axes.len()).map(at))], trace as u32);
-            if other != EMPTY {
-                let cell: Vec<_> = axes
-                    .iter()
-                    .zip(own)
-                    .map(|(axis, line)| format!("{} {}", axis.name, axis.describe(*line)))
-                    .collect();
-                let error = error!(
-                    InvalidInput,
-                    "duplicate traces at {}: {} and {}",
-                    cell.join(", "),
-                    self.describe(other),
-                    self.describe(trace as u32)
-                );
-                let is_one_file = self.find(other).0 == self.find(trace as u32).0;
-                return Err(if is_one_file {
-                    with_advice(error)
-                } else {
-                    error.suggest(
-                        "import files that overlap in turn, with {}",
-                        [Remedy::switch("add")],
-                    )
-                });
-            }
-        }
-        Ok(Grid { cells, traces })
     }
 }

@@ -8,18 +8,18 @@ use std::collections::{HashMap, HashSet};
 use ambizarr::internal::Advice;
 use ambizarr::{Error, Remedy, Result};
 
-use super::HeaderFields;
-use super::coordinates::likely_floats;
-use super::field::{Field, default_field, trace_fields};
-use super::file::Segy;
-use super::import::Survey;
-use super::overrides::{Geometry, Overrides};
-use super::templates::Template;
+use super::files::Survey;
+use crate::segy::coordinates::likely_floats;
+use crate::segy::field::{Field, default_field, standard_field, trace_fields};
+use crate::segy::file::Segy;
+use crate::segy::geometry::{Geometry, Overrides};
+use crate::segy::header_fields::HeaderFields;
+use crate::segy::templates::Template;
 
 /// The header bytes are guessed from this many traces at the start.
-pub(super) const SAMPLE: u64 = 20_000;
+pub(crate) const FIRST_TRACES: u64 = 20_000;
 /// Each trial reads every header.
-const MOST_TRIALS: usize = 8;
+const MAX_TRIALS: usize = 8;
 
 const STACK: &str = "PostStack3DTime";
 const GATHERS: &str = "CdpOffsetGathers3DTime";
@@ -28,12 +28,13 @@ const LINE_GATHERS: &str = "CdpOffsetGathers2DTime";
 const SHOTS: &str = "StreamerShotGathers2D";
 const CABLES: &str = "StreamerShotGathers3D";
 
+/// The grid override to try, if any.
 #[derive(Clone, Copy, PartialEq)]
 enum Way {
     Plain,
     Wrapped,
     Duplicates,
-    /// Its last dimension.
+    /// The template's last dimension is unbinned.
     Unbinned,
 }
 
@@ -68,21 +69,21 @@ const USUAL: [Usual; 20] = [
 ];
 
 /// The headers of a file's first traces.
-pub(super) struct Sample<'a> {
+pub(crate) struct FirstHeaders<'a> {
     file: &'a Segy,
     headers: Vec<u8>,
     columns: HashMap<Field, Column>,
 }
 
 /// One field of those traces.
-pub(super) struct Column {
+pub(crate) struct Column {
     pub values: Vec<i64>,
     pub distinct: usize,
 }
 
-impl<'a> Sample<'a> {
+impl<'a> FirstHeaders<'a> {
     pub fn read(file: &'a Segy) -> Result<Self> {
-        let mut headers = vec![0; file.traces.min(SAMPLE) as usize * file.headers_bytes()];
+        let mut headers = vec![0; file.traces.min(FIRST_TRACES) as usize * file.headers_bytes()];
         file.scan_headers(&mut headers, file.headers_bytes(), |_, header, into| {
             into.copy_from_slice(header)
         })?;
@@ -155,38 +156,37 @@ impl<'a> Sample<'a> {
     /// Any two fields that might be an inline and a crossline.
     fn pairs(&mut self) -> Vec<Vec<Field>> {
         let traces = self.rows().len();
-        let facts = trace_fields().map(|(_, field)| {
+        let counts = trace_fields().map(|(_, field)| {
             let column = self.column(field);
             (field, column.distinct, column.values.chunk_by(i64::eq).count())
         });
-        let varying: Vec<_> = facts.filter(|own| (2..traces).contains(&own.1)).collect();
-        let pairs = varying.iter().flat_map(|a| varying.iter().map(move |b| (a.1 * b.1, a, b)));
-        let mut pairs: Vec<_> =
-            pairs.filter(|(cells, a, b)| *cells >= traces && a.2 < b.2).collect();
-        pairs.sort_by_key(|pair| pair.0);
-        pairs.into_iter().take(200).map(|(_, a, b)| vec![a.0, b.0]).collect()
+        let varying: Vec<_> =
+            counts.filter(|(_, distinct, _)| (2..traces).contains(distinct)).collect();
+        let mut pairs = Vec::new();
+        for &(slow, rows, slow_runs) in &varying {
+            let faster = varying
+                .iter()
+                .filter(|&&(_, columns, runs)| rows * columns >= traces && slow_runs < runs);
+            pairs.extend(faster.map(|&(fast, columns, _)| (rows * columns, vec![slow, fast])));
+        }
+        pairs.sort_by_key(|&(cells, _)| cells);
+        pairs.into_iter().take(200).map(|(_, fields)| fields).collect()
     }
 }
 
 /// A template, the fields of its dimensions, a way to take them, and whether to be strict.
 type Candidate = (String, Vec<Field>, Way, bool);
 
-fn candidates(sample: &mut Sample, tried: Option<&Geometry>) -> Result<Vec<Candidate>> {
-    let standard = |byte: &usize| {
-        trace_fields()
-            .map(|own| own.1)
-            .find(|own| own.byte == *byte)
-            .unwrap_or(Field::new(*byte, 4))
-    };
+fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<Candidate>> {
     let usual = |is_strict, given: Option<&HeaderFields>| {
         let mut found = Vec::new();
         for (name, bytes, ways) in USUAL {
             let template = Template::named(name)?;
-            let moved = template.spatial.iter().map(|own| given?.0.get(own.name).copied());
+            let moved = template.spatial.iter().map(|own| given?.by_name.get(own.name).copied());
             let fields: Vec<_> = moved
                 .clone()
                 .zip(bytes)
-                .map(|(moved, byte)| moved.unwrap_or(standard(byte)))
+                .map(|(moved, byte)| moved.unwrap_or(standard_field(*byte)))
                 .collect();
             if given.is_none() || moved.flatten().next().is_some() {
                 found.extend(
@@ -220,15 +220,15 @@ fn candidates(sample: &mut Sample, tried: Option<&Geometry>) -> Result<Vec<Candi
         found.extend(usual(true, Some(&tried.headers))?);
     }
     found.extend(usual(true, None)?);
-    found.extend(sample.pairs().into_iter().map(|pair| (STACK.to_owned(), pair, Way::Plain, true)));
+    found.extend(first.pairs().into_iter().map(|pair| (STACK.to_owned(), pair, Way::Plain, true)));
     found.extend(usual(false, None)?);
     Ok(found)
 }
 
 /// A geometry that imports the files, as near as may be to one that was `tried`.
-pub(super) fn find(
+pub(crate) fn find(
     survey: &Survey,
-    sample: &mut Sample,
+    first: &mut FirstHeaders,
     tried: Option<&Geometry>,
 ) -> Result<Geometry> {
     let given = tried.map(|own| own.headers.clone()).unwrap_or_default();
@@ -252,18 +252,22 @@ pub(super) fn find(
         };
         let placed =
             names.filter(|_| fields.len() == template.spatial.len()).zip(fields.iter().copied());
-        Geometry::new(&template.name, overrides, given.with(&HeaderFields(placed.collect())))
+        Geometry::new(
+            &template.name,
+            overrides,
+            given.with(&HeaderFields { by_name: placed.collect() }),
+        )
     };
     let (mut seen, mut trials) = (Vec::new(), 0);
-    for (name, fields, way, is_strict) in candidates(sample, tried)? {
-        let is_readable = fields.iter().all(|own| own.byte <= sample.file.headers_bytes());
-        if trials < MOST_TRIALS
+    for (name, fields, way, is_strict) in candidates(first, tried)? {
+        let is_readable = fields.iter().all(|own| own.byte <= first.file.headers_bytes());
+        if trials < MAX_TRIALS
             && is_readable
             && !seen.contains(&(fields.clone(), way))
-            && sample.suits(&fields, way, is_strict)
+            && first.suits(&fields, way, is_strict)
         {
             let geometry = geometry(&name, &fields, way)?;
-            if survey.lay_out(&geometry, false, |error| error).is_ok() {
+            if survey.new_grid(&geometry, false, |error| error).is_ok() {
                 return Ok(geometry);
             }
             seen.push((fields, way));
@@ -274,11 +278,11 @@ pub(super) fn find(
 }
 
 /// Adds to an import's failure the options that would import the files.
-pub(super) fn advise(error: Error, survey: &Survey, tried: &Geometry) -> Error {
+pub(crate) fn advise(error: Error, survey: &Survey, tried: &Geometry) -> Error {
     let mut advice =
         Advice::new("").then("check {} and {}", ["template", "header"].map(Remedy::option));
-    if let Ok(found) =
-        Sample::read(&survey.files[0]).and_then(|mut sample| find(survey, &mut sample, Some(tried)))
+    if let Ok(found) = FirstHeaders::read(&survey.files[0])
+        .and_then(|mut first| find(survey, &mut first, Some(tried)))
     {
         advice = advice.and(" (a scan suggests");
         advice = found
@@ -294,8 +298,10 @@ impl Geometry {
     /// The options that ask for it.
     fn remedies(&self) -> Vec<Remedy> {
         let mut unusual = self.headers.clone();
-        unusual.0.retain(|name, field| name == "shot_point" || default_field(name) != Some(*field));
-        let header = (!unusual.0.is_empty()).then(|| Remedy::value("header", unusual));
+        unusual
+            .by_name
+            .retain(|name, field| name == "shot_point" || default_field(name) != Some(*field));
+        let header = (!unusual.by_name.is_empty()).then(|| Remedy::value("header", unusual));
         [Remedy::value("template", &self.template.name)]
             .into_iter()
             .chain(header)

@@ -1,19 +1,22 @@
-//! mdio-python's grid overrides, for traces that a template's dimensions do not tell apart.
+//! What decides a trace's cell: a template, header fields, and mdio-python's grid overrides for traces
+//! that the template's dimensions do not tell apart.
 
 use ambizarr::{DataType, Remedy, Result, ensure, error};
 use serde_json::{Value, json};
 
+use super::field::Field;
+use super::header_fields::HeaderFields;
 use super::templates::{SHOT_INDEX, TRACE, Template, Variable};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Overrides {
+pub(crate) struct Overrides {
     pub duplicates: bool,
     pub unbinned: Vec<String>,
     pub wrap_channels: bool,
 }
 
 impl Overrides {
-    /// Those in a dataset's `gridOverrides`.
+    /// The overrides in a dataset's `gridOverrides`.
     pub fn of(stored: &Value) -> Self {
         let names = stored["non_binned_dims"].as_array().filter(|_| stored["NonBinned"] == true);
         let unbinned: Vec<_> = names
@@ -35,7 +38,7 @@ impl Overrides {
             ("NonBinned", !self.unbinned.is_empty()),
             ("HasDuplicates", self.duplicates && self.unbinned.is_empty()),
         ];
-        let mut stored: Value = switches.into_iter().filter(|own| own.1).collect();
+        let mut stored: Value = switches.into_iter().filter(|&(_, is_on)| is_on).collect();
         if let Some(axis) = template.axis(TRACE).filter(|_| !self.unbinned.is_empty()) {
             (stored["chunksize"], stored["non_binned_dims"]) =
                 (json!(chunks[axis]), json!(self.unbinned));
@@ -50,7 +53,12 @@ impl Overrides {
         let switches = [("duplicates", self.duplicates), ("wrap_channels", self.wrap_channels)];
         unbinned
             .into_iter()
-            .chain(switches.into_iter().filter(|own| own.1).map(|own| Remedy::switch(own.0)))
+            .chain(
+                switches
+                    .into_iter()
+                    .filter(|&(_, is_on)| is_on)
+                    .map(|(name, _)| Remedy::switch(name)),
+            )
             .collect()
     }
 
@@ -62,8 +70,8 @@ impl Overrides {
                 axis > 0 && template.axis(SHOT_INDEX).is_none_or(|shots| axis > shots)
             };
             let Some(axis) = template.axis(name).filter(can_go) else {
-                let names = template.spatial.iter().enumerate().filter(|own| can_go(&own.0));
-                let names = Vec::from_iter(names.map(|own| own.1.name)).join(", ");
+                let names = template.spatial.iter().enumerate().filter(|(axis, _)| can_go(axis));
+                let names = Vec::from_iter(names.map(|(_, dimension)| dimension.name)).join(", ");
                 let error = error!(
                     InvalidInput,
                     "`{name}` cannot be unbinned; in {}, these can: [{names}]", template.name
@@ -99,15 +107,25 @@ impl Overrides {
 
 /// All that decides which cell a trace goes to.
 #[derive(Clone)]
-pub(super) struct Geometry {
+pub(crate) struct Geometry {
     /// With the overrides applied.
     pub template: Template,
     pub overrides: Overrides,
-    pub headers: super::HeaderFields,
+    pub headers: HeaderFields,
 }
 
 impl Geometry {
-    pub fn new(template: &str, overrides: Overrides, headers: super::HeaderFields) -> Result<Self> {
+    pub fn new(template: &str, overrides: Overrides, headers: HeaderFields) -> Result<Self> {
         Ok(Self { template: overrides.apply(Template::named(template)?)?, overrides, headers })
+    }
+
+    /// The header field that a dimension's lines come from, unless they are all 1 at first.
+    pub fn source(&self, dimension: &str) -> Result<Option<Field>> {
+        match dimension {
+            TRACE => Ok(None),
+            "component" => Ok(self.headers.field(dimension).ok()),
+            SHOT_INDEX => self.headers.field("shot_point").map(Some),
+            _ => self.headers.field(dimension).map(Some),
+        }
     }
 }

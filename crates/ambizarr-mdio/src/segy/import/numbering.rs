@@ -6,14 +6,14 @@ use ambizarr::internal::record;
 use ambizarr::{Array, JsonObject, Region, Result, ensure, error};
 use serde::{Deserialize, Serialize};
 
-use super::axis::{Axis, element};
-use super::keys::{Keys, Precedents};
 use super::traces::Traces;
 use crate::Dataset;
+use crate::cells::Cells;
 use crate::names::{HEADERS, MASK};
-use crate::segy::cells::Cells;
-use crate::segy::lines::key_of_real;
-use crate::segy::overrides::Geometry;
+use crate::segy::geometry::Geometry;
+use crate::segy::survey::axis::{Axis, element};
+use crate::segy::survey::keys::{Keys, Numbering};
+use crate::segy::survey::lines::key_of_real;
 use crate::segy::templates::SHOT_INDEX;
 
 const STEP: &str = "ambizarr:step";
@@ -48,7 +48,7 @@ fn lines(dataset: &Dataset, name: &str) -> Result<BTreeMap<i64, i64>> {
         .collect())
 }
 
-impl Precedents {
+impl Numbering {
     pub(super) fn of(traces: &Traces, geometry: &Geometry) -> Result<Self> {
         let (dataset, template, mut found) = (traces.dataset, &geometry.template, Self::default());
         if let Some(axis) = template.axis(SHOT_INDEX) {
@@ -56,7 +56,7 @@ impl Precedents {
             let (names, guns) =
                 (lines(dataset, template.spatial[axis - 2].name)?, lines(dataset, "gun")?);
             let (cells, listed) =
-                (Cells(shots.bounds().clone()), integers(shots)?.into_iter().enumerate());
+                (Cells::new(shots.bounds().clone()), integers(shots)?.into_iter().enumerate());
             let shot = |(cell, shot): (usize, Option<i64>)| match cells.coordinates(cell)[..] {
                 [line, gun, at] => Some([*names.get(&line)?, *guns.get(&gun)?, shot?, at]),
                 _ => None,
@@ -84,7 +84,7 @@ impl Precedents {
                 let Some(live) = mask.read_bytes(&cells)?.iter().position(|&own| own != 0) else {
                     continue;
                 };
-                let cell = Cells(cells).coordinates(live);
+                let cell = Cells::new(cells).coordinates(live);
                 let record = dataset
                     .variable(HEADERS)?
                     .read_bytes(Region::at(&cell, &vec![1; cell.len()])?)?;
@@ -123,7 +123,7 @@ fn agreed_step(attributes: &JsonObject) -> Result<Option<i64>> {
     Ok(agreed.transpose()?.map(|agreed| agreed.step))
 }
 
-/// A single line gives no step, and rivals could infer different ones. So the first records its
+/// A single line gives no step, and concurrent imports could infer different ones. So the first records its
 /// own.
 pub(super) fn agree_on_step(
     array: &Array,

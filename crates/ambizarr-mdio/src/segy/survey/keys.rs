@@ -5,14 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ambizarr::{Remedy, Result, ensure, error};
 
-use super::survey::Survey;
+use super::files::Survey;
+use super::lines::{Lines, key_of_real, pack, real_of_key};
 use crate::segy::coordinates::unit_code;
 use crate::segy::field::Field;
-use crate::segy::lines::{Lines, key_of_real, pack, real_of_key};
-use crate::segy::overrides::Geometry;
+use crate::segy::geometry::Geometry;
 use crate::segy::templates::{SHOT_INDEX, TRACE};
 
-pub(in crate::segy) struct Keys {
+/// As in mdio-python: more cells for each trace than this is a sign of the wrong header bytes.
+pub(crate) const MAX_CELLS_PER_TRACE: u64 = 10;
+
+pub(crate) struct Keys {
     /// For each trace, a line on each spatial dimension.
     values: Vec<i64>,
     pub columns: Vec<Column>,
@@ -20,35 +23,23 @@ pub(in crate::segy) struct Keys {
 }
 
 /// The lines of one dimension.
-pub(in crate::segy) struct Column {
+pub(crate) struct Column {
     pub lines: Lines,
     /// Whether they are the keys of numbers with fractions.
     pub is_real: bool,
 }
 
-/// What a dataset's traces have settled, which later ones must follow.
+/// How a dataset numbers its channels and shots, which added traces must follow.
 #[derive(Default)]
-pub(in crate::segy) struct Precedents {
+pub(crate) struct Numbering {
     /// By cable, what wrapping took off its channel numbers.
     pub channel_shifts: BTreeMap<i64, i64>,
     /// Each shot's line, gun, shot point and index.
     pub shots: Vec<[i64; 4]>,
 }
 
-impl Geometry {
-    /// The header field that a dimension's lines come from, unless they are all 1 at first.
-    pub(in crate::segy) fn source(&self, dimension: &str) -> Result<Option<Field>> {
-        match dimension {
-            TRACE => Ok(None),
-            "component" => Ok(self.headers.field(dimension).ok()),
-            SHOT_INDEX => self.headers.field("shot_point").map(Some),
-            _ => self.headers.field(dimension).map(Some),
-        }
-    }
-}
-
 impl Keys {
-    pub fn read(survey: &Survey, geometry: &Geometry, precedents: &Precedents) -> Result<Self> {
+    pub fn read(survey: &Survey, geometry: &Geometry, numbering: &Numbering) -> Result<Self> {
         let template = &geometry.template;
         survey.check_fields(geometry)?;
         let fields: Vec<_> =
@@ -81,7 +72,7 @@ impl Keys {
         }
         survey.check_one_measure(geometry, units_vary.into_inner())?;
         let column = |field: &Option<Field>| Column {
-            lines: Lines(Vec::new()),
+            lines: Lines::default(),
             is_real: field.is_some_and(Field::is_float),
         };
         let mut keys = Self {
@@ -98,13 +89,13 @@ impl Keys {
             .zip(template.axis("channel"))
             .filter(|_| geometry.overrides.wrap_channels)
         {
-            keys.wrap_channels(cable, channel, &precedents.channel_shifts);
+            keys.wrap_channels(cable, channel, &numbering.channel_shifts);
         }
         // The line and the gun come just before it.
         template
             .axis(SHOT_INDEX)
             .iter()
-            .try_for_each(|&axis| keys.count_shots(axis - 2, &precedents.shots))
+            .try_for_each(|&axis| keys.count_shots(axis - 2, &numbering.shots))
             .map_err(in_file)?;
         (0..rank).for_each(|axis| keys.list(axis));
         Ok(keys)
@@ -201,7 +192,7 @@ impl Keys {
         for shots in new.chunk_by(|a, b| a[0] == b[0]) {
             let (line, keys) = (
                 shots[0][0],
-                Lines::distinct(shots.iter().map(|own| own[2].div_euclid(divisor))).0,
+                Lines::distinct(shots.iter().map(|own| own[2].div_euclid(divisor))).numbers,
             );
             let known = known.entry(line).or_default();
             if known.is_empty() && take_turns {
@@ -224,11 +215,11 @@ impl Keys {
             .spatial
             .iter()
             .zip(&self.columns)
-            .map(|(own, column)| (own.name, column.lines.0.len() as u64));
-        let cells = counts.clone().fold(1u64, |cells, own| cells.saturating_mul(own.1));
+            .map(|(own, column)| (own.name, column.lines.numbers.len() as u64));
+        let cells = counts.clone().fold(1u64, |cells, (_, count)| cells.saturating_mul(count));
         let counts: Vec<_> = counts.map(|(name, count)| format!("{count} {name}")).collect();
         ensure!(
-            cells <= super::survey::SPARSEST * u64::from(survey.traces),
+            cells <= MAX_CELLS_PER_TRACE * u64::from(survey.traces),
             InvalidInput,
             "{}: the grid is too sparse: {} values make {cells} cells for {} traces",
             survey.files[0].path.display(),
@@ -242,10 +233,11 @@ impl Keys {
     pub fn count_traces(&mut self, geometry: &Geometry) {
         let Some(axis) = geometry.template.axis(TRACE) else { return };
         let columns = &self.columns[..axis];
-        let mut counts = vec![0u32; columns.iter().map(|own| own.lines.0.len()).product()];
+        let mut counts = vec![0u32; columns.iter().map(|own| own.lines.numbers.len()).product()];
         for row in self.values.chunks_exact_mut(axis + 1) {
             let nest = |cell, (own, line): (&Column, &i64)| {
-                cell * own.lines.0.len() + own.lines.0.partition_point(|other| other < line)
+                cell * own.lines.numbers.len()
+                    + own.lines.numbers.partition_point(|other| other < line)
             };
             let count = &mut counts[columns.iter().zip(&*row).fold(0, nest)];
             *count += 1;

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use num_integer::gcd;
 
 /// The line numbers that occur, in increasing order.
-pub(crate) struct Lines(pub Vec<i64>);
+#[derive(Default)]
+pub(crate) struct Lines {
+    pub numbers: Vec<i64>,
+}
 
 impl Lines {
     pub fn distinct(values: impl Iterator<Item = i64>) -> Self {
@@ -22,12 +25,12 @@ impl Lines {
             }
         }
         tidy_up(&mut lines);
-        Self(lines)
+        Self { numbers: lines }
     }
 
     /// The largest step that all lie on. A single line gives none.
     pub fn step(&self) -> Option<i64> {
-        self.0.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).reduce(gcd)
+        self.numbers.windows(2).map(|pair| pair[1].saturating_sub(pair[0])).reduce(gcd)
     }
 }
 

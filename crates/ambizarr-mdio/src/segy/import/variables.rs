@@ -6,19 +6,19 @@ use ambizarr::{
 };
 use serde_json::{Value, json};
 
-use super::Import;
-use super::axis::Axis;
-use super::survey::Survey;
+use super::options::Import;
 use crate::Spec;
 use crate::names::{AMPLITUDE, EXTENSIONS, FILE_HEADER, HEADERS, MASK};
-use crate::segy::coordinates::{COORDINATES, Measure};
+use crate::segy::coordinates::{Measure, is_map_coordinate};
 use crate::segy::field::TRACE_HEADER_BYTES;
 use crate::segy::file_header;
-use crate::segy::overrides::Geometry;
+use crate::segy::geometry::Geometry;
+use crate::segy::survey::axis::Axis;
+use crate::segy::survey::files::Survey;
 use crate::segy::templates::{SHOT_INDEX, Template};
-use crate::spec::variable::{builder, check_shards};
+use crate::spec::variable::{builder, check_shards, halved_to_fit};
 
-/// Small variables are one chunk, up to these sizes.
+/// SmallVariables variables are one chunk, up to these sizes.
 const MASK_BYTES: u64 = 256 << 20;
 const COORDINATE_BYTES: u64 = 32 << 20;
 /// Along an axis that is meant to grow, they are at least this long.
@@ -95,7 +95,7 @@ impl Import {
         let attributes = |name| {
             units(name, first.unit(), measure).map_or(json!({}), |units| json!({"unitsV1": units}))
         };
-        for (axis, name) in names.iter().enumerate().filter(|own| own.1 != SHOT_INDEX) {
+        for (axis, name) in names.iter().enumerate().filter(|&(_, name)| name != SHOT_INDEX) {
             let data_type = match template.spatial.get(axis) {
                 Some(own) => axes[axis].data_type(&own.data_type, cells.range(axis)),
                 None if has_whole_numbers(&survey.vertical()) => DataType::Int32,
@@ -119,10 +119,8 @@ impl Import {
                 array(&axes, &own.data_type, blosc, attributes(own.name)).chunks(&chunks),
             )?;
         }
-        let is_special =
-            overrides.wrap_channels || measure == Measure::Angles || !self.fast.is_empty();
         let is_lossy = self.compressor.is_some_and(|own| own.is_lossy());
-        let attributes = file_header::attributes(first, headers, is_lossy, is_special).into();
+        let attributes = file_header::attributes(first, headers, is_lossy).into();
         add(FILE_HEADER, array(&[], &DataType::FixedText(1), zstd, attributes))?;
         Ok(Spec { metadata: metadata(template, overrides.to_json(template, &chunks)), variables })
     }
@@ -143,16 +141,6 @@ fn variable(
     builder(shape, data_type, names, codecs).attributes(object(attributes))
 }
 
-/// Halves the longest axis until a chunk has at most so many elements.
-pub(crate) fn halved_to_fit(mut chunks: Vec<u64>, most: u64) -> Vec<u64> {
-    while chunks.iter().product::<u64>() > most
-        && let Some(longest) = chunks.iter_mut().max()
-    {
-        *longest = longest.div_ceil(2);
-    }
-    chunks
-}
-
 /// Further trace headers, as words that are named by their header and byte.
 fn extension_record(headers: usize) -> DataType {
     let word = |at: usize| {
@@ -164,7 +152,7 @@ fn extension_record(headers: usize) -> DataType {
 
 /// The `unitsV1` of a dimension or coordinate, given the file's unit of `length`.
 pub(super) fn units(name: &str, length: Option<&str>, measure: Measure) -> Option<Value> {
-    let is_on_the_map = COORDINATES.iter().any(|own| own.0 == name);
+    let is_on_the_map = is_map_coordinate(name);
     match (name, measure) {
         ("angle" | "azimuth", _) => Some(json!({"angle": "deg"})),
         // mdio-python spells micro with the Greek letter.
