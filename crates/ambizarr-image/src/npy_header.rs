@@ -1,4 +1,7 @@
 //! The header of NumPy's `.npy` format.
+//!
+//! The `npyz` crate is not used, because it refuses Python 2's files, Latin-1 field names and types
+//! such as `datetime64[10s]`, and its parser does not limit nesting.
 
 use std::io::{Read, Seek, SeekFrom};
 
@@ -120,4 +123,39 @@ pub(crate) fn print_header(data_type: &DataType, shape: &[u64]) -> Result<Vec<u8
     let length = (text.len() as u32).to_le_bytes();
     let (version, length) = if is_simple { (1, &length[..2]) } else { (3, &length[..]) };
     Ok([MAGIC, &[version, 0], length, text.as_bytes()].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use super::*;
+
+    fn read(text: &[u8]) -> Result<Header> {
+        let length = (text.len() as u16).to_le_bytes();
+        Header::read(&mut Cursor::new([MAGIC, &[1, 0], &length, text, &[0; 96]].concat()))
+    }
+
+    #[test]
+    fn headers_of_every_age_are_read_and_printed_back() {
+        let types: [(&[u8], Value); 3] = [
+            (b"'<u2'", "<u2".into()),
+            (b"'<M8[10s]'", "<M8[10s]".into()),
+            (b"[('\xb5m', '<f4')]", serde_json::json!([["\u{b5}m", "<f4"]])),
+        ];
+        for (descr, expected) in types {
+            let text =
+                [b"{'descr': ", descr, b", 'fortran_order': False, 'shape': (3L, 4L), }"].concat();
+            let Header { data_type, shape, .. } = read(&text).unwrap();
+            assert_eq!((data_type.to_numpy(), &shape[..]), (Some(expected), &[3, 4][..]));
+            let file = [print_header(&data_type, &shape).unwrap(), vec![0; 96]].concat();
+            let again = Header::read(&mut Cursor::new(file)).unwrap();
+            assert_eq!((again.data_type, again.shape, again.offset % 64), (data_type, shape, 0));
+        }
+    }
+
+    #[test]
+    fn a_deeply_nested_header_is_refused() {
+        assert!(read(&[[b'['; 20_000], [b']'; 20_000]].concat()).is_err());
+    }
 }
