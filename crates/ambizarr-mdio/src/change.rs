@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use ambizarr::{Change, Outcome, Result, error};
 
 use crate::Dataset;
+use crate::marks::unrecorded_work;
 use crate::statistics::{self, Counting};
 
 impl Dataset {
@@ -15,9 +16,10 @@ impl Dataset {
         let misses = |Outcome { before, after, .. }: &Outcome| {
             !before.is_empty() && !after.is_empty() && before.intersection(after).is_none()
         };
-        let never_done = |array| Ok(statistics::counting(array)? == Counting::NeverDone);
-        if self.counted_variable().map_or(Ok::<_, ambizarr::Error>(false), never_done)? {
-            self.check_finished()?;
+        if self.counted_variable().map(statistics::counting).transpose()?
+            == Some(Counting::NeverDone)
+        {
+            return Err(unrecorded_work(self.store()));
         }
         let planned = self.group.preview(change)?;
         if let Some(Outcome { before, after, .. }) =

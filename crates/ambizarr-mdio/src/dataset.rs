@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ambizarr::internal::create_whole;
-use ambizarr::{Array, Group, Node, Region, Result, Store, ensure, error};
+use ambizarr::{Array, Group, JsonObject, Node, Region, Result, Store, ensure, error};
 use serde_json::{Value, json};
 
 use crate::Spec;
@@ -41,8 +41,7 @@ impl Dataset {
 
     /// Whether a group says that it is an MDIO v1 dataset.
     pub fn describes(group: &Group) -> bool {
-        let attributes = group.attributes();
-        attributes.contains_key("apiVersion") && attributes.contains_key("name")
+        describe_a_dataset(&group.attributes())
     }
 
     /// Opens the variables of a group that is a dataset.
@@ -168,4 +167,8 @@ impl Dataset {
     pub fn delete(self) -> Result<()> {
         Node::Group(self.group).delete()
     }
+}
+
+pub(crate) fn describe_a_dataset(attributes: &JsonObject) -> bool {
+    attributes.contains_key("apiVersion") && attributes.contains_key("name")
 }

@@ -30,6 +30,7 @@ mod cells;
 mod change;
 mod copies;
 mod dataset;
+mod marks;
 mod matches;
 mod metadata;
 mod names;

@@ -1,19 +1,32 @@
 //! Verifying that no import or trim of a dataset is unfinished.
 
 use ambizarr::internal::Pending;
-use ambizarr::{Error, Finding, Problem, Remedy, Result, error};
+use ambizarr::{Finding, Problem, Remedy, Result, error};
 
 use crate::Dataset;
-use crate::segy::{Import, Recorded};
+use crate::marks::unrecorded_work;
+use crate::segy::ImportRecord;
 use crate::statistics::{self, Counting};
 
 impl Dataset {
     /// Verifies the group, and that no import was interrupted. With `repair`, mends what needs no
-    /// guess, which includes repeating an import whose files are still there.
+    /// guess, which includes repeating an import whose files are still there. While an import is
+    /// running, that is all that is reported, and nothing is mended.
     pub fn verify(&self, repair: bool) -> Result<Vec<Finding>> {
-        let mut findings = Vec::new();
+        let (store, mut dead, mut findings) = (self.store(), Vec::new(), Vec::new());
         for pending in self.group.pending()? {
-            findings.extend(self.verify_import(&pending, repair)?);
+            let Some(record) = ImportRecord::of(&pending)? else { continue };
+            if pending.is_alive(store)? {
+                let cause = pending.mark(store).error_while_alive();
+                return Ok(vec![Finding::new(Problem::UnderWay, cause, false)]);
+            }
+            dead.push((pending, record));
+        }
+        for (pending, record) in dead {
+            // An import may have ended meanwhile, or been finished along with an earlier one.
+            if self.group.pending()?.contains(&pending) {
+                findings.push(self.verify_import(&pending, &record, repair)?);
+            }
         }
         let of_the_group = self.group.verify(repair)?;
         let has_trimmed =
@@ -31,7 +44,7 @@ impl Dataset {
             return Ok(findings);
         }
         if counting == Counting::Unexplained && !has_trimmed || counting == Counting::NeverDone {
-            findings.push(Finding::new(Problem::Incomplete, self.interrupted_earlier(), false));
+            findings.push(Finding::new(Problem::Incomplete, unrecorded_work(store), false));
             return Ok(findings);
         }
         if repair {
@@ -44,37 +57,23 @@ impl Dataset {
         Ok(findings)
     }
 
-    /// Refuses a dataset that lacks traces because an import has not finished.
-    pub fn check_finished(&self) -> Result<()> {
-        self.group.check_finished()?;
-        match self.counted_variable().map(statistics::counting).transpose()? {
-            Some(Counting::NeverDone) => Err(self.interrupted_earlier()),
-            _ => Ok(()),
+    fn verify_import(
+        &self,
+        pending: &Pending,
+        record: &ImportRecord,
+        repair: bool,
+    ) -> Result<Finding> {
+        let (store, cause) = (self.store(), pending.mark(self.store()).error());
+        if !record.finds_its_files(store) {
+            let cause = cause.suggest(
+                "a file of it is missing or has changed, so bring that back, or give its new place, and run {}",
+                [record.remedy(store)],
+            );
+            return Ok(Finding::new(Problem::Incomplete, cause, false));
         }
-    }
-
-    /// Release 0.1.0 did not record which files it was importing.
-    fn interrupted_earlier(&self) -> Error {
-        error!(
-            Conflict,
-            "{}: an import or a trim was interrupted, and no record says which",
-            self.store()
-        )
-        .suggest("repeat that: an import with {}, and a trim as a resize", [Remedy::switch("add")])
-    }
-
-    fn verify_import(&self, pending: &Pending, repair: bool) -> Result<Option<Finding>> {
-        let Some(Recorded { files, options }) = &Recorded::of(pending) else { return Ok(None) };
-        if pending.is_alive(self.store())? || !self.group.pending()?.contains(pending) {
-            return Ok(None);
-        }
-        let is_there = |(path, size): &(String, u64)| matches!(self.store().inputs().at(path).stat(), Ok(Some(file)) if file.size == *size);
-        let problem =
-            if files.iter().all(is_there) { Problem::Unfinished } else { Problem::Incomplete };
-        let repair = repair && problem == Problem::Unfinished;
         if repair {
-            Import::recorded(files, options)?.run(self.store())?;
+            record.import()?.run(store)?;
         }
-        Ok(Some(Finding::new(problem, pending.mark(self.store()).error(), repair)))
+        Ok(Finding::new(Problem::Unfinished, cause, repair))
     }
 }

@@ -2,6 +2,7 @@
 
 use ambizarr::internal::{Liveness, Mark, marks_above, unfinished_upgrade};
 use ambizarr::{Finding, JsonObject, Problem, Result, Store};
+use ambizarr_mdio::Dataset;
 use ambizarr_ome::Volume;
 
 /// Every kind's marks on a group.
@@ -13,7 +14,7 @@ pub fn marks(store: &Store, attributes: &JsonObject) -> Result<Vec<Mark>> {
 
 /// The marks that concern a reader of level 0 alone.
 pub(crate) fn marks_but_pyramids(store: &Store, attributes: &JsonObject) -> Result<Vec<Mark>> {
-    let mut marks = Vec::new();
+    let mut marks = Dataset::marks(store, attributes)?;
     marks.extend(Volume::sections_mark(store, attributes)?);
     Ok(marks)
 }

@@ -14,6 +14,7 @@ mod export;
 mod field;
 mod file;
 mod file_header;
+mod fingerprint;
 mod geometry;
 mod header_fields;
 mod import;
@@ -28,5 +29,6 @@ mod text;
 
 pub use export::Export;
 pub use header_fields::HeaderFields;
+pub(crate) use import::ImportRecord;
 pub use import::{Import, Report};
 pub use scan::{Dimension, Scan, Source, VaryingField, scan};

@@ -13,18 +13,22 @@ pub(crate) struct Reader<'a> {
     pub segy: &'a Segy,
     file: InputFile,
     bytes: Vec<u8>,
+    /// The trace and the length that `bytes` starts with.
+    held: Option<(u64, usize)>,
 }
 
 impl Reader<'_> {
     /// `length` bytes from the start of a trace.
     pub fn bytes(&mut self, trace: u64, length: usize) -> Result<&[u8]> {
-        self.bytes.resize(self.bytes.len().max(length), 0);
-        let offset = self.segy.prologue.len() as u64 + trace * self.segy.trace_bytes() as u64;
-        let read = self
-            .file
-            .seek(SeekFrom::Start(offset))
-            .and_then(|_| self.file.read_exact(&mut self.bytes[..length]));
-        read.map(|()| &self.bytes[..length]).map_err(|error| self.segy.failed(error))
+        if self.held.take() != Some((trace, length)) {
+            self.bytes.resize(self.bytes.len().max(length), 0);
+            let offset = self.segy.prologue.len() as u64 + trace * self.segy.trace_bytes() as u64;
+            let found = self.file.seek(SeekFrom::Start(offset));
+            let read = found.and_then(|_| self.file.read_exact(&mut self.bytes[..length]));
+            read.map_err(|error| self.segy.failed(error))?;
+        }
+        self.held = Some((trace, length));
+        Ok(&self.bytes[..length])
     }
 }
 
@@ -34,6 +38,7 @@ impl Segy {
             segy: self,
             file: self.path.open().map_err(|error| error.at(self.path.display()))?,
             bytes: Vec::new(),
+            held: None,
         })
     }
 

@@ -52,12 +52,6 @@ impl Group {
         Pending::listed_in(&Document::load(&self.store)?).map_err(|error| error.at(&self.store))
     }
 
-    /// Refuses a group that had work on record when this handle was opened.
-    pub fn check_finished(&self) -> Result<()> {
-        let pending = Pending::listed_in(&self.document).map_err(|error| error.at(&self.store))?;
-        pending.first().map_or(Ok(()), |pending| Err(self.unfinished(pending)))
-    }
-
     /// Says what is unfinished, and how to finish it.
     fn unfinished(&self, pending: &Pending) -> Error {
         pending.mark(&self.store).error()

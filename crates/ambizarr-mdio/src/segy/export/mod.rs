@@ -7,7 +7,7 @@ use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Mutex;
 
-use ambizarr::internal::{files, parallel};
+use ambizarr::internal::{Gate, Purpose, files, parallel};
 use ambizarr::{Error, Listener, Result};
 use job::Job;
 
@@ -67,17 +67,26 @@ impl Export {
         let path = dataset.store().inputs().at(path);
         let saving = files::Saving { overwrite: self.overwrite, sync: !self.no_sync };
         saving.check(&path)?;
-        let dataset = Dataset { picks: dataset.picks.clone(), ..Dataset::open(dataset.store())? };
-        dataset.check_finished()?;
-        let job = Job::new(&dataset, &self.headers)?;
+        let (store, picks) = (dataset.store(), dataset.picks.clone());
+        let (gate, fresh) =
+            Gate::open(store, Purpose::Export, Dataset::marks, |_| Dataset::open(store))?;
+        let dataset = Dataset { picks, ..fresh };
+        let job = Job::new(&dataset, &self.headers).map_err(|error| gate.explain(error))?;
         files::save(&path, saving, |file| {
             let file = Mutex::new(file);
-            job.write(&|offset, bytes| {
+            let traces = job.write(&|offset, bytes| {
                 let mut file = parallel::lock(&file);
                 let written =
                     file.seek(SeekFrom::Start(offset)).and_then(|_| file.write_all(bytes));
                 written.map_err(|error| Error::from(error).at(path.display()))
-            })
+            });
+            let traces = traces.map_err(|error| gate.explain(error))?;
+            ambizarr::ensure!(
+                !gate.confirm()?,
+                Conflict,
+                "{store}: changed while it was being exported; try again"
+            );
+            Ok(traces)
         })
     }
 }

@@ -4,16 +4,18 @@
 //! the line numbers, the traces, the mask, and last the copies and the statistics. Each step can be
 //! repeated, so running an interrupted import again finishes it.
 
-use ambizarr::internal::{Advice, Intent, notify};
+use ambizarr::internal::{Advice, notify};
 use ambizarr::{Change, Region, Result};
 
 use super::notices;
 use super::numbering::{self, agree_on_step};
 use super::options::{Import, Report};
+use super::record::ImportRecord;
 use super::traces::Traces;
-use super::turn::{earlier_attempts, end_turn};
+use super::turn::{earlier_attempts, take_turn};
 use crate::cells::with_all_samples;
 use crate::names::AMPLITUDE;
+use crate::segy::fingerprint::Fingerprint;
 use crate::segy::geometry::Geometry;
 use crate::segy::survey::axis::Axis;
 use crate::segy::survey::files::Survey;
@@ -31,22 +33,22 @@ struct Addition {
     grid: Grid,
     skipped: u64,
     replaced: u64,
+    fingerprints: Vec<Fingerprint>,
     /// Held back, since an import may be planned more than once.
     notices: Vec<Advice>,
 }
 
 impl Import {
     pub(super) fn add_to(&self, mut dataset: Dataset, survey: &Survey) -> Result<Report> {
-        let files = survey.on_record();
-        let (plan, copies) = loop {
-            let (plan, attempts) =
-                (self.plan(&dataset, survey)?, earlier_attempts(&dataset, &files)?);
+        let (plan, copies, attempts, running) = loop {
+            let plan = self.plan(&dataset, survey)?;
+            let template = &plan.geometry.template.name;
+            let mut record = ImportRecord::new(self, template, &survey.files, &plan.fingerprints);
+            let (attempts, begun): (Vec<_>, Vec<_>) =
+                earlier_attempts(&dataset, &record)?.into_iter().unzip();
             // An earlier attempt may have left a copy half made.
-            let begun = Vec::from_iter(
-                attempts.iter().filter_map(|own| Recorded::of(own)?.options.remove("fast")),
-            );
             let mut copies: Vec<_> =
-                begun.iter().flat_map(|names| names.split(',')).map(str::to_owned).collect();
+                begun.iter().flat_map(ImportRecord::fast).map(str::to_owned).collect();
             copies.extend(self.fast.iter().filter(|name| !dataset.has_copy(name)).cloned());
             if plan.skipped == u64::from(survey.traces) && attempts.is_empty() && copies.is_empty()
             {
@@ -59,10 +61,11 @@ impl Import {
                     .axes
                     .iter()
                     .any(|axis| axis.is_packed() || [TRACE, SHOT_INDEX].contains(&axis.name));
-            if let Some(running) =
-                self.take_turn(&dataset, &files, &plan.geometry.template.name, is_alone)?
-            {
-                break (plan, copies, running);
+            if is_alone {
+                record.run_alone();
+            }
+            if let Some(running) = take_turn(&dataset, &record, &attempts)? {
+                break (plan, copies, attempts, running);
             }
             dataset = Dataset::open(dataset.store())?;
         };
@@ -83,7 +86,8 @@ impl Import {
             _ => statistics::recount(&mut counted)?,
         }
         grown.share_statistics()?;
-        end_turn(&dataset, &files, running)?;
+        attempts.iter().try_for_each(|attempt| attempt.remove(dataset.store()))?;
+        running.finish()?;
         self.report(&dataset, survey, plan)
     }
 
@@ -116,7 +120,7 @@ impl Import {
             axes.iter().zip(cell).map(name).collect::<Vec<_>>().join(", ")
         };
         let [skipped, replaced] = traces.drop_known(&mut grid, self.replace, name_cell)?;
-        traces.check_samples(&grid)?;
+        let fingerprints = traces.check_samples()?;
         dataset
             .group()
             .preview(&Change::cover(&with_all_samples(&grid.cells.bounds, traces.amplitude)?))?;
@@ -131,7 +135,7 @@ impl Import {
                 agree_on_step(dataset.variable(axis.name)?, axis, range)
             })?;
         }
-        Ok(Addition { geometry, axes, grid, skipped, replaced, notices })
+        Ok(Addition { geometry, axes, grid, skipped, replaced, fingerprints, notices })
     }
 
     fn report(&self, before: &Dataset, survey: &Survey, plan: Addition) -> Result<Report> {

@@ -6,7 +6,8 @@ use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
 
 use super::traces::{CoordinateVariable, Traces};
 use crate::segy::field::{Field, TRACE_HEADER_BYTES};
-
+use crate::segy::file::Segy;
+use crate::segy::fingerprint::Fingerprint;
 use crate::segy::reader::Reader;
 use crate::segy::samples::Decoded;
 
@@ -22,6 +23,18 @@ pub(super) struct Run {
 }
 
 impl<'a> Traces<'a> {
+    /// Converts every trace and stores none, to find a sample that the amplitude cannot hold. The same
+    /// pass gives each file's fingerprint.
+    pub fn check_samples(&self) -> Result<Vec<Fingerprint>> {
+        let check = |(file, start): (&'a Segy, u32)| {
+            Fingerprint::of(file, |run, reader| {
+                let traces = Vec::from_iter(run.map(|trace| start + trace as u32));
+                self.convert(&traces, &mut Some(reader)).map(drop)
+            })
+        };
+        self.survey.numbered().map(check).collect()
+    }
+
     /// Traces that follow one another in a file are read together. `reader` keeps a file open.
     pub(super) fn convert(&self, traces: &[u32], reader: &mut Option<Reader<'a>>) -> Result<Run> {
         let (sample_bytes, record_bytes) = (self.sample_bytes(), self.mapping.record_bytes);

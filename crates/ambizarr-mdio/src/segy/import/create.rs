@@ -21,7 +21,14 @@ use crate::segy::templates::Template;
 use crate::{Dataset, statistics};
 
 impl Import {
-    pub(super) fn create(&self, store: &Store, survey: &Survey) -> Result<Report> {
+    /// `what` describes the import in the record of its draft.
+    pub(super) fn create(
+        &self,
+        store: &Store,
+        survey: &Survey,
+        what: &str,
+        overwrite: bool,
+    ) -> Result<Report> {
         self.files.iter().try_for_each(|file| files::check_outside(file, store))?;
         let geometry = self.geometry(&survey.files[0])?;
         self.check_fast(&geometry.template.dimensions())?;
@@ -38,11 +45,10 @@ impl Import {
             ));
         }
         let mut data_type = sample_type(survey, None)?;
-        let what = format!("an import of {}", survey.files[0].path.display());
         check_first_trace(&survey.files[0], &data_type)?;
         loop {
             let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, &data_type)?;
-            let draft = Draft::begin(store, self.overwrite, &what)?;
+            let draft = Draft::begin(store, overwrite, what)?;
             let mut dataset = Dataset::create_in(&spec, draft.store())?;
             let traces = Traces::new(survey, &dataset, &geometry, self.data_memory(&grid))?;
             let filled = fill(&traces, &geometry.template, &axes, &grid);

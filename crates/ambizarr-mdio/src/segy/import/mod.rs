@@ -9,14 +9,16 @@ mod known;
 mod notices;
 mod numbering;
 mod options;
+mod record;
 mod store;
 mod traces;
 mod turn;
 mod variables;
 
-use ambizarr::internal::notify;
+use ambizarr::internal::{Draft, notify};
 use ambizarr::{ErrorKind, Remedy, Result, Store, error};
 pub use options::{Import, Report};
+pub(crate) use record::ImportRecord;
 
 use super::survey::files::Survey;
 use crate::Dataset;
@@ -36,15 +38,17 @@ impl Import {
                 .suggest("pass {} too", [Remedy::switch("add")])
         );
         let survey = Survey::open(&self.files, &store.inputs())?;
+        let what = format!("an import of {}", survey.files[0].path.display());
+        // A first import that was killed at its very end never reported success, so a repeat replaces it.
+        let overwrite = Draft::clear_dead(store, &what)? || self.overwrite;
         match Dataset::open(store) {
             Ok(dataset) if self.add => self.add_to(dataset, &survey),
-            Ok(_) if !self.overwrite => Err(error!(AlreadyExists, "{store}: exists already")
-                .suggest(
-                    "pass {} to join the traces to it, or {}",
-                    [Remedy::switch("add"), Remedy::switch("overwrite")],
-                )),
+            Ok(_) if !overwrite => Err(error!(AlreadyExists, "{store}: exists already").suggest(
+                "pass {} to join the traces to it, or {}",
+                [Remedy::switch("add"), Remedy::switch("overwrite")],
+            )),
             Err(error) if self.add && error.kind() != ErrorKind::NotFound => Err(error),
-            _ => self.create(store, &survey),
+            _ => self.create(store, &survey, &what, overwrite),
         }
     }
 }

@@ -2,7 +2,6 @@
 
 use std::sync::atomic::AtomicBool;
 
-use ambizarr::internal::parallel;
 use ambizarr::{Array, DataType, Result, error};
 
 use crate::Dataset;
@@ -14,7 +13,6 @@ use crate::segy::geometry::Geometry;
 use crate::segy::mapping::Mapping;
 use crate::segy::survey::axis::element;
 use crate::segy::survey::files::Survey;
-use crate::segy::survey::grid::{EMPTY, Grid};
 
 pub(super) const BLOCK_BYTES: u64 = 128 << 20;
 /// The most to read and convert in one go.
@@ -101,21 +99,6 @@ impl<'a> Traces<'a> {
 
     pub fn cell_bytes(&self) -> usize {
         self.sample_bytes() + self.survey.files[0].headers_bytes()
-    }
-
-    /// Converts every trace and stores none, to find a sample that the amplitude cannot hold.
-    pub fn check_samples(&self, grid: &Grid) -> Result<()> {
-        parallel::for_each(
-            parallel::threads(),
-            grid.traces.chunks(RUN_BYTES.div_ceil(self.cell_bytes())),
-            |cells| {
-                self.convert(
-                    &cells.iter().copied().filter(|&trace| trace != EMPTY).collect::<Vec<_>>(),
-                    &mut None,
-                )
-                .map(drop)
-            },
-        )
     }
 }
 

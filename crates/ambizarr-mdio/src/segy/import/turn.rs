@@ -1,117 +1,69 @@
-//! An import's record of intent, and waiting for one's turn.
+//! An import's turn at a dataset.
 //!
 //! Most imports may run side by side, since each trace's cell follows from its header alone. One that
-//! places traces by those already stored, or computes a copy from them, must run alone.
+//! places traces by those already stored, or computes a copy from them, must run alone. An import
+//! removes its own record, and those of dead imports whose work it has done, but never a running one's.
 
-use std::collections::{BTreeMap, HashSet};
-use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use ambizarr::internal::{Pending, Running, Work, parallel};
+use ambizarr::internal::{Pending, Running, notify, parallel};
 use ambizarr::{Array, Result};
-use serde::{Deserialize, Serialize};
 
-use super::options::Import;
+use super::record::ImportRecord;
 use crate::Dataset;
 use crate::names::AMPLITUDE;
 
-/// A record may be that of a dead process, so no import waits for longer than this.
-const PATIENCE: Duration = Duration::from_secs(20);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Each file's path and size.
-type Files = [(String, u64)];
-
-/// What an import's record holds.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Recorded {
-    pub files: Vec<(String, u64)>,
-    pub options: BTreeMap<String, String>,
+/// The dead imports that `ours` finishes.
+pub(super) fn earlier_attempts(
+    dataset: &Dataset,
+    ours: &ImportRecord,
+) -> Result<Vec<(Pending, ImportRecord)>> {
+    let (store, mut attempts) = (dataset.store(), Vec::new());
+    for pending in dataset.group().pending()? {
+        if let Some(record) = ImportRecord::of(&pending)?
+            && ours.finishes(&record, store)
+            && !pending.is_alive(store)?
+        {
+            attempts.push((pending, record));
+        }
+    }
+    Ok(attempts)
 }
 
-impl Recorded {
-    pub fn of(pending: &Pending) -> Option<Self> {
-        pending.work("import")?.details().ok()
-    }
-}
-
-impl Import {
-    /// The import that a record of intent describes.
-    pub(crate) fn recorded(files: &Files, options: &BTreeMap<String, String>) -> Result<Self> {
-        let headers = options.get("header").map(|fields| fields.parse()).transpose()?;
-        let import = Self::new(files.iter().map(|file| &file.0))
-            .add(true)
-            .header(headers.unwrap_or_default());
-        let import = import
-            .replace(options.contains_key("replace"))
-            .fast(&Vec::from_iter(options.get("fast")));
-        Ok(Self { template: options.get("template").cloned(), ..import })
-    }
-
-    /// Puts the import on record. `None` if it must first be planned again, because the dataset has
-    /// changed since it was opened.
-    pub(super) fn take_turn(
-        &self,
-        dataset: &Dataset,
-        files: &Files,
-        template: &str,
-        is_alone: bool,
-    ) -> Result<Option<Running>> {
-        let options = [
-            ("template", Some(template.to_owned())),
-            ("header", Some(self.headers.to_string())),
-            ("fast", (!self.fast.is_empty()).then(|| self.fast.join(","))),
-            ("replace", self.replace.then(String::new)),
-            ("alone", is_alone.then(String::new)),
-        ];
-        let options =
-            options.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-        let recorded = Recorded { files: files.to_vec(), options: options.collect() };
-        let sources = files.iter().map(|file| file.0.clone()).collect();
-        let work = Work::new("import", "an import", &recorded).repeated_by(
-            "segy import",
-            sources,
-            &["add"],
-        );
-        let is_in_the_way = |other: &Pending| {
-            Recorded::of(other).is_some_and(|own| is_alone || own.options.contains_key("alone"))
-                && !is_covered(other, files)
+/// Puts an import on record, once no running one is in its way. `None` if the import must be planned
+/// again, because the dataset has changed since it was opened.
+pub(super) fn take_turn(
+    dataset: &Dataset,
+    ours: &ImportRecord,
+    attempts: &[Pending],
+) -> Result<Option<Running>> {
+    let (store, work, mut has_told) = (dataset.store(), ours.work(), false);
+    let record = |other: &Pending| ImportRecord::of(other).ok().flatten();
+    let is_in_the_way = |other: &Pending| {
+        !attempts.contains(other)
+            && record(other).is_some_and(|other| ours.is_alone() || other.is_alone())
+    };
+    let running = loop {
+        let other = match work.begin_unless(store, is_in_the_way)? {
+            Ok(running) => break running,
+            Err(other) => other,
         };
-        let started = Instant::now();
-        let running = loop {
-            match work.begin_unless(dataset.store(), is_in_the_way)? {
-                Ok(running) => break running,
-                Err(other) if started.elapsed() > PATIENCE => {
-                    return Err(other.mark(dataset.store()).error());
-                }
-                Err(_) => {}
+        if other.is_alive(store)? {
+            if !std::mem::replace(&mut has_told, true) {
+                notify::notice(format!("waiting for another import into {store} to end"));
             }
-            std::thread::sleep(Duration::from_millis(100));
+            std::thread::sleep(POLL_INTERVAL);
             parallel::checkpoint()?;
-        };
-        let (now, state) = (Dataset::open(dataset.store())?, |own: &Dataset| {
-            own.variable(AMPLITUDE).map(Array::metadata).cloned()
-        });
-        let is_current = now.copies().len() == dataset.copies().len()
-            && (!is_alone || state(&now)? == state(dataset)?);
-        if is_current { Ok(Some(running)) } else { running.finish().map(|()| None) }
-    }
-}
-
-/// The imports on record that are done once these files are.
-pub(super) fn earlier_attempts(dataset: &Dataset, files: &Files) -> Result<Vec<Pending>> {
-    Ok(dataset.group().pending()?.into_iter().filter(|own| is_covered(own, files)).collect())
-}
-
-pub(super) fn end_turn(dataset: &Dataset, files: &Files, running: Running) -> Result<()> {
-    running.finish()?;
-    earlier_attempts(dataset, files)?.iter().try_for_each(|other| other.remove(dataset.store()))
-}
-
-/// The same files may have been moved since an earlier attempt.
-fn is_covered(pending: &Pending, ours: &Files) -> bool {
-    let identity =
-        |(path, size): &(String, u64)| (Path::new(path).file_name().map(ToOwned::to_owned), *size);
-    let ours: HashSet<_> = ours.iter().map(identity).collect();
-    Recorded::of(pending)
-        .is_some_and(|own| own.files.iter().all(|file| ours.contains(&identity(file))))
+        } else if dataset.group().pending()?.contains(&other) {
+            let is_an_attempt = record(&other).is_some_and(|other| ours.finishes(&other, store));
+            return if is_an_attempt { Ok(None) } else { Err(other.mark(store).error()) };
+        }
+    };
+    let now = Dataset::open(store)?;
+    let state = |dataset: &Dataset| dataset.variable(AMPLITUDE).map(Array::metadata).cloned();
+    let is_current = now.copies().len() == dataset.copies().len()
+        && (!ours.is_alone() || state(&now)? == state(dataset)?);
+    if is_current { Ok(Some(running)) } else { running.finish().map(|()| None) }
 }

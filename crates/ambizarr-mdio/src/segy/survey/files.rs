@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use ambizarr::internal::input::{Inputs, absolute};
+use ambizarr::internal::input::Inputs;
 use ambizarr::{Remedy, Result, ensure, error};
 
 use crate::segy::coordinates::{Measure, UNIT};
@@ -59,14 +59,6 @@ impl Survey {
             survey.check_unit(unit, file.path.display())?;
         }
         Ok(survey)
-    }
-
-    /// The path and size of each file.
-    pub fn on_record(&self) -> Vec<(String, u64)> {
-        self.files
-            .iter()
-            .map(|file| (absolute(&file.path).display().to_string(), file.size))
-            .collect()
     }
 
     /// Refuses a file whose coordinates are in another unit than those of `other`.
