@@ -5,13 +5,15 @@ mod picture;
 mod png;
 mod tiff;
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
 
 use ambizarr::internal::files;
-use ambizarr::{Array, Error, Region, Result, error};
+use ambizarr::{Array, Region, Result, error};
 pub use descriptions::Calibration;
+use picture::ReadBlock;
 
 use crate::npy_header;
 use crate::order::{BLOCK_BYTES, Order};
@@ -31,32 +33,34 @@ pub fn export(
 ) -> Result<Option<String>> {
     array.check_can_read(region)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
-    let in_file = |error: Error| {
-        if error.to_string().starts_with(&array.store().to_string()) {
-            error
-        } else {
-            error.at(path.display())
-        }
-    };
+    // An error in reading names the array already. Any other concerns the file.
+    let read_failed = Cell::new(false);
+    let read = |block: &Region| array.read_bytes(block).inspect_err(|_| read_failed.set(true));
     files::check_local(path).map_err(|error| error.at("the output"))?;
     let saving = files::Saving { overwrite, sync: true };
     files::save(&array.store().inputs().at(path), saving, |file| {
         let notice = match extension.as_str() {
-            "npy" => export_npy(array, region, dropped, file).map(|()| None),
+            "npy" => export_npy(array, &read, region, dropped, file).map(|()| None),
             "tif" | "tiff" => {
                 let is_ome = path
                     .file_stem()
                     .is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with(".ome"));
-                tiff::export(array, region, &calibration.within(array, region), is_ome, file)
+                tiff::export(array, &read, region, &calibration.within(array, region), is_ome, file)
             }
-            "png" => png::export_png(array, region, file),
+            "png" => png::export_png(array, &read, region, file),
             _ => Err(error!(InvalidInput, "must end in .npy, .tif, .ome.tif or .png")),
         };
-        notice.map_err(in_file)
+        notice.map_err(|error| if read_failed.get() { error } else { error.at(path.display()) })
     })
 }
 
-fn export_npy(array: &Array, region: &Region, dropped: &[usize], file: &mut File) -> Result<()> {
+fn export_npy(
+    array: &Array,
+    read: &ReadBlock,
+    region: &Region,
+    dropped: &[usize],
+    file: &mut File,
+) -> Result<()> {
     let kept = region.shape().into_iter().enumerate().filter(|(axis, _)| !dropped.contains(axis));
     let header = npy_header::print_header(
         array.dtype(),
@@ -65,7 +69,7 @@ fn export_npy(array: &Array, region: &Region, dropped: &[usize], file: &mut File
     file.write_all(&header)?;
     let order = Order::new(region.rank(), false);
     for block in array.blocks(region, BLOCK_BYTES, false) {
-        let bytes = array.read_bytes(&block)?;
+        let bytes = read(&block)?;
         for (offset, range) in order.runs(region, &block, array.fill_value().len()) {
             file.seek(SeekFrom::Start(header.len() as u64 + offset))?;
             file.write_all(&bytes[range])?;

@@ -1,6 +1,9 @@
-//! Which axes of a region make a picture.
+//! What the writers share: how they get elements, and which axes make a picture.
 
 use ambizarr::{Region, Result, ensure};
+
+/// Reads a block of the array that is being saved.
+pub(super) type ReadBlock<'a> = dyn Fn(&Region) -> Result<Vec<u8>> + 'a;
 
 /// The axes that make the picture, outermost first: at least two, and otherwise the longer ones.
 pub(super) fn picture_axes(region: &Region) -> Result<Vec<usize>> {

@@ -5,10 +5,11 @@ use std::io::{BufWriter, Write};
 
 use ambizarr::{Array, DataType, Region, Result, error};
 
-use super::picture::picture_axes;
+use super::picture::{ReadBlock, picture_axes};
 
 pub(super) fn export_png(
     array: &Array,
+    read: &ReadBlock,
     region: &Region,
     file: &mut File,
 ) -> Result<Option<String>> {
@@ -26,7 +27,7 @@ pub(super) fn export_png(
             ));
         }
     };
-    let mut bytes = array.read_bytes(region)?;
+    let mut bytes = read(region)?;
     let (mut depth, mut notice) = (png::BitDepth::Eight, None);
     match array.dtype() {
         DataType::UInt8 => {}

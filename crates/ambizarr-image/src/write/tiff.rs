@@ -9,7 +9,7 @@ use std::io::{BufWriter, Seek, SeekFrom, Write};
 use ambizarr::{Array, Region, Result, ensure, error};
 
 use super::descriptions::{Calibration, Pages};
-use super::picture::picture_axes;
+use super::picture::{ReadBlock, picture_axes};
 use crate::order::{BLOCK_BYTES, Order};
 
 /// A tag, its type, its count, and its bytes.
@@ -17,6 +17,7 @@ type Field = (u16, u16, u64, Vec<u8>);
 
 pub(super) fn export(
     array: &Array,
+    read: &ReadBlock,
     region: &Region,
     calibration: &Calibration,
     is_ome: bool,
@@ -94,7 +95,7 @@ pub(super) fn export(
         &fields(start, &extra),
         if others > 0 { end } else { 0 },
     ))?;
-    write_pixels(array, region, pages.as_ref(), start, file)?;
+    write_pixels(array, read, region, pages.as_ref(), start, file)?;
     file.seek(SeekFrom::Start(end))?;
     let (mut writer, size) =
         (BufWriter::new(file), encoding.directory(0, &fields(0, &[]), 0).len() as u64);
@@ -170,6 +171,7 @@ fn first_fields(
 
 fn write_pixels(
     array: &Array,
+    read: &ReadBlock,
     region: &Region,
     pages: Option<&Pages>,
     start: u64,
@@ -183,7 +185,7 @@ fn write_pixels(
     let strides = wanted.strides(region, item);
     let leading: Vec<_> = pages.iter().flat_map(|pages| pages.leading).flatten().collect();
     for block in array.blocks(region, BLOCK_BYTES, false) {
-        let (bytes, mut used) = (array.read_bytes(&block)?, 0);
+        let (bytes, mut used) = (read(&block)?, 0);
         // Only leading axes change places, so each plane of the block keeps its rows in order.
         let units: Vec<_> =
             (0..rank).map(|axis| if leading.contains(&axis) { 1 } else { u64::MAX >> 2 }).collect();
