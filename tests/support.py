@@ -2,6 +2,7 @@ import contextlib
 import http.client
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -54,6 +55,21 @@ def running(*words):
             yield process
         finally:
             process.kill()
+
+
+KILL = """
+import os, signal, ambizarr as az
+def kill(done, total):
+    if done >= {after}:
+        os.kill(os.getpid(), signal.SIGKILL)
+az.ingest({source!r}, "v", progress=kill, **{options!r})
+"""
+
+
+def kill_ingest(source, after, **options):
+    """Runs an ingest into `v` that dies once it has decoded so many images."""
+    code = KILL.format(source=source, after=after, options=options)
+    assert subprocess.run([sys.executable, "-c", code]).returncode == -signal.SIGKILL
 
 
 def eventually(condition, seconds=60):

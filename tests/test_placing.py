@@ -3,7 +3,6 @@
 import json
 import shutil
 import subprocess
-import time
 from pathlib import Path
 
 import ambizarr as az
@@ -18,6 +17,7 @@ from support import (
     equal,
     eventually,
     files,
+    kill_ingest,
     levels,
     noise,
     refused,
@@ -246,12 +246,12 @@ def test_any_history_equals_a_fresh_render_of_its_last_table(seed):
         chosen = [int(z) for z in random.choice(range(-4, 5), 3, replace=False)]
         if action == "kill":
             table(*(row for z in chosen for row in section(z)))
-            with running("ingest", "v", "--positions", "at.csv", "--replace", "--blend", blend):
-                time.sleep(random.uniform(0.03, 0.25))
+            after = int(random.integers(1, 4))
+            kill_ingest(None, after, positions="at.csv", replace=True, **options)
         model |= {z: section(z) for z in chosen}
         place(*(row for z in chosen for row in model[z]), replace=True, **options)
     shutil.rmtree("fresh", ignore_errors=True)
     fresh = place(*(row for own in model.values() for row in own), dest="fresh", **options).volume
     fresh.resize(base().lower, base().upper)
     np.testing.assert_equal(levels(), levels("fresh"))
-    assert az.verify("v", repair=True)
+    assert az.verify("v")

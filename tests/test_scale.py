@@ -2,7 +2,6 @@
 
 import os
 import signal
-import time
 from pathlib import Path
 
 import ambizarr as az
@@ -131,12 +130,11 @@ def test_an_interrupted_driver_is_finished_by_the_next(client):
 
     with pytest.raises(KeyboardInterrupt):
         az.ingest("in", "v", client=client, progress=interrupt, **SMALL)
-    time.sleep(0.5)
     client.restart()
     assert not az.verify("v")
     az.ingest("in", "v", client=client, **SMALL)
     equal(base()[...], [noise((40, 40), seed=z + 99) for z in range(-12, 12)])
-    assert az.verify("v", repair=True)
+    assert az.verify("v")
     az.ingest("in", "alone", **SMALL)
     np.testing.assert_equal(levels(), levels("alone"))
 
@@ -200,4 +198,5 @@ def test_a_lost_worker_costs_only_its_tasks(client):
     assert az.ingest("in", "v", client=client, progress=kill, **SMALL).written == 40
     az.ingest("in", "alone", **SMALL)
     np.testing.assert_equal(levels(), levels("alone"))
-    assert az.verify("v", repair=True) and not victims
+    # The killed worker may have left a temporary file, and nothing else.
+    assert {found.problem for found in az.verify("v").findings} <= {"leftover"} and not victims

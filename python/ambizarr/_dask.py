@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ._array import Array, _ranges
-from ._cluster import pyramid
+from ._cluster import in_rounds
 from ._volume import Volume
 
 if TYPE_CHECKING:
@@ -62,7 +62,8 @@ def store(
     if volume is None:
         array._make_room(corner, shape, grow, form)
     else:
-        volume._take(volume._handle.begin_parts((corner, shape), form))
+        handle, rounds = volume._handle.begin_shared_write((corner, shape), form)
+        volume._take(handle)
         array = volume.levels[0]
     aligned = source.rechunk(array._cuts(_ranges(corner, shape)))
     target: Any = _Target(copy.copy(array), corner)
@@ -73,5 +74,5 @@ def store(
     stored = [
         delayed(target.__setitem__)(key, block) for key, block in zip(slices, blocks, strict=True)
     ]
-    rest = pyramid(volume._location, volume._handle, (corner, shape), stored)
+    rest = in_rounds(rounds, volume._location, stored)
     return rest.compute() if compute else rest

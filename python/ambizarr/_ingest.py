@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import _cluster, _native, _values
+from ._listening import Progress, printing
 from ._location import Location, PathLike, StorageOptions
-from ._progress import Progress, reporting
 from ._volume import Volume, describe
 
 
@@ -89,12 +89,10 @@ def ingest(
         raise ValueError("gather needs watch=True")
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources or []
     place = Location.of(dest, "r" if dry_run else "r+", sync, storage_options)
-    stream, notices, failures = sys.stderr, [], []
+    stream, failures = sys.stderr, []
 
     def tell(kind: str, text: str) -> None:
         print(f"{kind}: {text}", file=stream)
-        if kind != "stored":
-            notices.append(text)
         if kind == "skipped":
             failures.append(text)
 
@@ -113,36 +111,37 @@ def ingest(
         downsample=downsample,
         overwrite=overwrite,
     )
-    with reporting(progress, "images") as report:
-        options = {
-            "positions": None if positions is None else os.path.expanduser(positions),
-            "pattern": pattern,
-            "step": _steps(step),
-            "order": order,
-            "axes": axes,
-            "series": None if series is None else _values.integer(series, "series", 0),
-            "blend": blend,
-            "label": label,
-            "gather": gather if gather is None or isinstance(gather, str) else f"{gather}s",
-            "memory": memory,
-            "replace": replace,
-            "progress": report,
-            "listener": tell,
-        }
-        job = _native.Ingest([*map(os.path.expanduser, paths)], options, volume)
-        if dry_run:
-            plan = json.loads(job.dry_run(place.store))
-            return IngestReport(notices=tuple(notices), plan=plan)
-        if watch:
-            done = job.watch(place.store, stop or (lambda: False))
-        else:
-            done = job.run(_cluster.store_with(client, place))
+    options = {
+        "positions": None if positions is None else os.path.expanduser(positions),
+        "pattern": pattern,
+        "step": _steps(step),
+        "order": order,
+        "axes": axes,
+        "series": None if series is None else _values.integer(series, "series", 0),
+        "blend": blend,
+        "label": label,
+        "gather": gather if gather is None or isinstance(gather, str) else f"{gather}s",
+        "memory": memory,
+        "replace": replace,
+        "executor": _cluster.executor(client, place),
+        "listener": tell,
+    }
+    job = _native.Ingest([*map(os.path.expanduser, paths)], options, volume)
+    if dry_run:
+        plan, notices = printing(lambda: job.dry_run(place.store))
+        return IngestReport(notices=(*notices, *failures), plan=json.loads(plan))
+    if watch:
+        done, notices = printing(lambda: job.watch(place.store, stop or (lambda: False)), progress)
+    else:
+        done, notices = printing(lambda: job.run(place.store), progress)
     if done["unstored"]:
         reasons = "\n".join(failures[-10:])
         raise ValueError(f"{done['unstored']} of the files could not be stored:\n{reasons}")
     target = place.of_label(label)
     made = done["volume"] and Volume(target, _native.Volume.open(target.store))
-    return IngestReport(made, done["written"], done["skipped"], done["failed"], tuple(notices))
+    return IngestReport(
+        made, done["written"], done["skipped"], done["failed"], (*notices, *failures)
+    )
 
 
 def _steps(step: Mapping[str, float] | str | None) -> dict[str, float]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from . import _native, _values
-from ._cluster import store_with
+from ._cluster import executor
 from ._listening import Progress, printing
 from ._location import Location, PathLike, StorageOptions
 
@@ -105,8 +105,9 @@ def copy(
         "zarr_format": zarr_format,
         "rebuild_levels": rebuild_levels,
         "overwrite": overwrite,
+        "executor": executor(client, place),
     }
-    stores = Location.of(source, "r", sync, storage_options).store, store_with(client, place)
+    stores = Location.of(source, "r", sync, storage_options).store, place.store
     kind, notices = printing(lambda: _native.copy(*stores, options), progress)
     return CopyReport(str(place.store), kind, notices)
 
@@ -146,5 +147,6 @@ def verify(
 
     With a Dask `client`, its workers do the decoding.
     """
-    store = store_with(client, Location.of(path, "r+" if repair else "r", sync, storage_options))
-    return VerifyReport(tuple(Finding(*found) for found in _native.verify(store, repair)))
+    place = Location.of(path, "r+" if repair else "r", sync, storage_options)
+    findings = _native.verify(place.store, repair, executor(client, place))
+    return VerifyReport(tuple(Finding(*found) for found in findings))

@@ -87,11 +87,6 @@ pub fn listen<'py>(
     listener.during(|| work.call0())
 }
 
-/// Calls a Python function with the steps done and their total, from any thread.
-pub fn reporter(report: Py<PyAny>) -> impl Fn(u64, u64) + Send + Sync + 'static {
-    move |done, total| call(&report, (done, total))
-}
-
 /// Calls a listener. What it raises on the calling thread, as Ctrl-C does, ends the work.
 pub fn call(listener: &Py<PyAny>, arguments: impl for<'py> pyo3::call::PyCallArgs<'py>) {
     if let Some(Err(raised)) = Python::try_attach(|py| listener.call1(py, arguments)) {
@@ -171,7 +166,3 @@ pub fn region(at: &[i64], shape: &[u64]) -> PyResult<Region> {
 
 /// A region's first coordinate and its shape.
 pub type Corners = (Vec<i64>, Vec<u64>);
-
-pub fn corners(region: &Region) -> Corners {
-    (region.lower().to_vec(), region.shape())
-}

@@ -6,7 +6,8 @@ use ambizarr::internal::{Optional, json};
 use ambizarr_ome::{Event, Report};
 use pyo3::prelude::*;
 
-use crate::bridge::{self, byte_count, parsed, raise, released, reporter};
+use crate::bridge::{self, byte_count, parsed, raise, released};
+use crate::cluster::executor;
 use crate::store::Store;
 use crate::volume::{Description, Volume};
 use crate::wording::word;
@@ -28,8 +29,8 @@ struct Given<'py> {
     gather: Option<String>,
     memory: Bound<'py, PyAny>,
     replace: bool,
-    progress: Option<Py<PyAny>>,
-    /// Is called with "note", "skipped" or "stored", and a text.
+    executor: Option<Py<PyAny>>,
+    /// Is called with "skipped" or "stored", and a text.
     listener: Py<PyAny>,
 }
 
@@ -56,7 +57,6 @@ impl Ingest {
         use ambizarr_ome::Ingest;
         let tell = move |event| {
             let told = match event {
-                Event::Notice(notice) => ("note", notice),
                 Event::Failed(error) => ("skipped", error.worded(word)),
                 Event::Stored { images, bounds, .. } => {
                     ("stored", format!("{images} more; the bounds are {bounds}"))
@@ -80,12 +80,12 @@ impl Ingest {
             .maybe(given.series, Ingest::series)
             .maybe(parsed(given.blend.as_deref())?, Ingest::blend)
             .maybe(given.label.as_deref(), Ingest::label)
-            .maybe(given.progress.map(reporter), Ingest::on_progress)
+            .executor(executor(given.executor))
             .maybe(gather.map(Duration::from_secs_f64), Ingest::gather)
             .options(volume.options()?)
             .memory(byte_count(&given.memory)?)
             .replace(given.replace);
-        Ok(Self(ingest.wording(word).on_event(tell)))
+        Ok(Self(ingest.on_event(tell)))
     }
 
     fn run(&self, py: Python, store: &Store) -> PyResult<Outcome> {

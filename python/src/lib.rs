@@ -5,6 +5,7 @@
 mod array;
 mod bridge;
 mod change;
+mod cluster;
 mod gate;
 mod group;
 mod ingest;
@@ -25,12 +26,13 @@ mod _native {
         array::{Array, Batch},
         bridge::{CorruptDataError, listen},
         change::Change,
+        cluster::run_task,
         gate::Gate,
         group::Group,
         ingest::Ingest,
         mdio::{Dataset, Matches},
         store::Store,
-        tree::{copy, run_job, upgrade, verify},
+        tree::{copy, upgrade, verify},
         view::View,
         volume::Volume,
     };

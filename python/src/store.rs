@@ -1,6 +1,3 @@
-use std::sync::Arc;
-
-use ambizarr::internal::json;
 use std::path::PathBuf;
 
 use ambizarr::Node;
@@ -8,7 +5,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 
 use crate::array::Array;
-use crate::bridge::{self, raise, released};
+use crate::bridge::{raise, released};
 use crate::group::Group;
 
 #[pyclass(frozen)]
@@ -26,22 +23,6 @@ impl Store {
     ) -> PyResult<Self> {
         let options = with_settings(settings).read_only(read_only).sync(sync);
         released(py, || options.open(path)).map(Self)
-    }
-
-    /// `run` takes jobs as JSON texts, and yields the number and the result of each as it ends.
-    fn with_workers(&self, run: Py<PyAny>) -> Self {
-        Self(self.0.with_workers(Arc::new(move |jobs| {
-            let jobs: Vec<_> = jobs.into_iter().map(|job| job.to_string()).collect();
-            let results = bridge::ask(|py| Ok(run.bind(py).call1((jobs,))?.try_iter()?.unbind()))?;
-            let next = move || {
-                let next = |py: Python| {
-                    results.bind(py).clone().next().map(|own| own?.extract()).transpose()
-                };
-                let parse = |(at, text): (usize, String)| Ok((at, json::parse(text.as_bytes())?));
-                bridge::ask(next).transpose().map(|result| result.and_then(parse))
-            };
-            Ok(Box::new(std::iter::from_fn(next)))
-        })))
     }
 
     fn child(&self, name: &str) -> PyResult<Self> {

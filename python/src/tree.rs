@@ -3,7 +3,8 @@ use ambizarr::{CopyOptions, Problem};
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
-use crate::bridge::{byte_count, parsed, raise, released, value};
+use crate::bridge::{byte_count, parsed, raise, released};
+use crate::cluster::executor;
 use crate::store::Store;
 
 #[derive(FromPyObject)]
@@ -22,6 +23,7 @@ pub struct Copying<'py> {
     zarr_format: u8,
     rebuild_levels: bool,
     overwrite: bool,
+    executor: Option<Py<PyAny>>,
 }
 
 /// Gives the kind of the copy.
@@ -42,15 +44,10 @@ pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResul
         .link(given.link)
         .pad(given.pad)
         .maybe(given.region, CopyOptions::region)
-        .overwrite(given.overwrite);
+        .overwrite(given.overwrite)
+        .executor(executor(given.executor));
     let copy = if given.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
     released(py, || Ok(copy(&tree, &dest.0, &options)?.kind().to_owned()))
-}
-
-#[pyfunction]
-pub fn run_job(py: Python, stores: Vec<PyRef<Store>>, job: &str) -> PyResult<String> {
-    let (stores, job) = (Vec::from_iter(stores.iter().map(|own| own.0.clone())), value(job)?);
-    released(py, || ambizarr_tree::run_job(&stores, &job)).map(|result| result.to_string())
 }
 
 #[pyfunction]
@@ -64,6 +61,7 @@ pub fn verify(
     py: Python,
     store: &Store,
     repair: bool,
+    submit: Option<Py<PyAny>>,
 ) -> PyResult<Vec<(&'static str, String, bool)>> {
     let name = |problem| match problem {
         Problem::Damaged => "damaged",
@@ -75,7 +73,9 @@ pub fn verify(
         Problem::UnderWay => "under-way",
         _ => "unfinished",
     };
-    let findings = released(py, || ambizarr_tree::verify(&store.0, repair))?.into_iter();
+    let executor = executor(submit);
+    let findings =
+        released(py, || ambizarr_tree::verify_on(&store.0, repair, &executor))?.into_iter();
     Ok(findings
         .map(|found| {
             (name(found.problem), found.cause().worded(crate::wording::word), found.repaired)

@@ -6,7 +6,8 @@ use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
 use crate::array::{Array, Batch, data_type};
-use crate::bridge::{self, Corners, corners, parsed, raise, region, released};
+use crate::bridge::{self, Corners, parsed, raise, region, released};
+use crate::cluster::{Message, messages};
 use crate::store::Store;
 
 #[pyclass(frozen)]
@@ -132,23 +133,16 @@ impl Volume {
         released(py, || self.0.create_label(name, data_type, overwrite)).map(Self)
     }
 
-    fn begin_parts(&self, py: Python, all: Corners, form: Option<&str>) -> PyResult<Self> {
+    /// Gives the grown volume, and the rounds of tasks that build its pyramid.
+    fn begin_shared_write(
+        &self,
+        py: Python,
+        all: Corners,
+        form: Option<&str>,
+    ) -> PyResult<(Self, Vec<Vec<Message>>)> {
         let (mut volume, all, form) = (self.0.clone(), region(&all.0, &all.1)?, parsed(form)?);
-        released(py, || volume.begin_parts(&all, form)).map(|()| Self(volume))
-    }
-
-    fn parts(&self, level: usize, all: Corners) -> PyResult<Vec<Corners>> {
-        Ok(self.0.parts(level, &region(&all.0, &all.1)?).iter().map(corners).collect())
-    }
-
-    fn compute_part(&self, py: Python, level: usize, part: Corners) -> PyResult<u64> {
-        let part = region(&part.0, &part.1)?;
-        released(py, || self.0.compute_part(level, part))
-    }
-
-    fn end_parts(&self, py: Python, all: Corners, levels: usize) -> PyResult<Self> {
-        let (mut volume, all) = (self.0.clone(), region(&all.0, &all.1)?);
-        released(py, || volume.end_parts(&all, levels)).map(|()| Self(volume))
+        let rounds = released(py, || volume.begin_shared_write(&all, form))?;
+        Ok((Self(volume), rounds.into_iter().map(messages).collect()))
     }
 
     fn commit(&self, py: Python, batch: &Batch) -> PyResult<Self> {

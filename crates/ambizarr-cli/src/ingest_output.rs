@@ -3,14 +3,13 @@
 use std::time::Instant;
 
 use ambizarr::Store;
-use ambizarr_ome::{Event, Report};
-use serde_json::Value;
+use ambizarr_ome::{DryRun, Event, PlannedImage, Report};
+use serde_json::json;
 
 use crate::output::{self, count, say};
 
 pub fn tell(store: &Store, event: Event) {
     match event {
-        Event::Notice(notice) => output::warn("note", notice),
         Event::Failed(error) => output::warn("skipped", error.worded(crate::wording::word)),
         Event::Stored { images, bounds, new_form, .. } => {
             say(format_args!("stored {}; the bounds are {bounds}", count(images, "image")));
@@ -42,29 +41,22 @@ pub fn summarize(store: &Store, report: &Report, started: Instant) {
     output::table(&rows.map(|(name, value)| vec![format!("  {name}"), value]));
 }
 
-pub fn print_plan(store: &Store, plan: &Value) {
-    let (volume, images) =
-        (&plan["volume"], plan["images"].as_array().map_or(&[][..], Vec::as_slice));
-    let axes = output::text(&volume["axes"]);
-    let columns: Vec<_> = ["t", "c", "z", "y", "x"]
-        .into_iter()
-        .filter(|name| axes.split(',').any(|own| own == *name))
-        .collect();
-    let row = |image: &Value| {
-        let place = columns.iter().map(|name| image[name].as_f64().unwrap_or(0.0).to_string());
-        let remarks = [
-            (!image["matrix"].is_null())
-                .then(|| format!("matrix {}", output::text(&image["matrix"]))),
-            (image["done"] == true).then(|| "done before".to_owned()),
-        ];
+pub fn print_plan(store: &Store, DryRun { images, volume, .. }: &DryRun) {
+    let has = |name: &&str| volume.axes.iter().any(|axis| axis == name);
+    let names = ["t", "c", "z", "y", "x"];
+    let columns: Vec<_> = names.into_iter().filter(has).collect();
+    let row = |image: &PlannedImage| {
+        let place = [image.t as f64, image.c as f64, image.z as f64, image.y, image.x];
+        let place = names.iter().zip(place).filter(|own| has(own.0)).map(|own| own.1.to_string());
+        let matrix = image.matrix.map(|own| format!("matrix {}", output::text(&json!(own))));
+        let done = image.done.then(|| "done before".to_owned());
         place
-            .chain([
-                output::text(&image["shape"]),
-                image["file"].as_str().unwrap_or_default().to_owned(),
-            ])
-            .chain(remarks.into_iter().flatten())
+            .chain([output::list(image.shape), image.file.clone()])
+            .chain(matrix)
+            .chain(done)
             .collect()
     };
+    let volume = &json!(volume);
     let header = columns.iter().chain(&["shape", "file"]).map(ToString::to_string).collect();
     output::table(&[header].into_iter().chain(images.iter().map(row)).collect::<Vec<_>>());
     say(format_args!("\n{store}: would be {}", output::bounds(volume)));

@@ -19,7 +19,7 @@ pub mod units;
 mod write;
 
 pub use image::{Band, Image, Section};
-pub use limits::MOST_CHANNELS;
+pub use limits::MAX_CHANNELS;
 pub use metadata::{Channel, ImageMetadata};
 pub use npy_file::NpyFile;
 pub use reading::{Axes, Reading};

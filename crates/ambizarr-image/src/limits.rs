@@ -3,7 +3,7 @@
 /// The most pixels along one side of a plane.
 pub(crate) const MAX_SIDE: u64 = 1 << 20;
 /// The most channels that an image may have.
-pub const MOST_CHANNELS: u64 = 1 << 10;
+pub const MAX_CHANNELS: u64 = 1 << 10;
 pub(crate) const MAX_PLANES: u64 = 1 << 22;
 /// A plane that is stored in tiles is read in steps of about this size.
 pub(crate) const STEP_BYTES: u64 = 32 << 20;

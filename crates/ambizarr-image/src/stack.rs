@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ambizarr::{DataType, Remedy, Result, ensure, error};
 
 use crate::image::{Image, Section};
-use crate::limits::{MAX_PLANES, MAX_SIDE, MOST_CHANNELS};
+use crate::limits::{MAX_PLANES, MAX_SIDE, MAX_CHANNELS};
 use crate::metadata::{Channel, ImageMetadata};
 use crate::plane::Plane;
 use crate::reading::{Axes, Reading};
@@ -86,9 +86,9 @@ impl Stack {
         };
         let (times, channels, depth) = (length(0), length(1).saturating_mul(samples), length(2));
         ensure!(
-            (1..=MOST_CHANNELS).contains(&channels),
+            (1..=MAX_CHANNELS).contains(&channels),
             InvalidInput,
-            "has {channels} channels; the limit is {MOST_CHANNELS}"
+            "has {channels} channels; the limit is {MAX_CHANNELS}"
         );
         let mut sections = BTreeMap::new();
         for ([t, c, z], plane) in placed {

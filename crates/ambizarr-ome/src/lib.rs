@@ -20,10 +20,13 @@ mod images;
 mod ingest;
 mod placement;
 mod provenance;
-mod render;
+mod resample;
 mod roles;
+mod verify;
 mod volume;
+mod worker;
 
-pub use ingest::{Event, Ingest, Order, Report};
+pub use ingest::{DryRun, Event, Ingest, Order, PlannedImage, PlannedVolume, Report};
 pub use placement::Blend;
 pub use volume::{Downsample, Layout, Volume, VolumeOptions, hierarchy};
+pub use worker::run_task;

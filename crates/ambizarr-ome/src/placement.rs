@@ -11,7 +11,7 @@ pub(crate) type Matrix = [[f64; 2]; 2];
 
 pub(crate) const IDENTITY: Matrix = [[1.0, 0.0], [0.0, 1.0]];
 /// A tile that is stretched further than this is a mistake of units or columns.
-const MOST_STRETCH: f64 = 64.0;
+const MAX_STRETCH: f64 = 64.0;
 /// Differences below this are the noise of printing and parsing.
 const NOISE: f64 = 1e-9;
 
@@ -29,7 +29,6 @@ pub enum Blend {
 
 impl Blend {
     /// The name of every way to blend.
-    #[doc(hidden)]
     pub fn names() -> Vec<&'static str> {
         vec!["last", "feather"]
     }
@@ -102,9 +101,9 @@ impl Placement {
             + (squares - 2.0 * determinant).max(0.0).sqrt())
             / 2.0;
         ensure!(
-            most <= MOST_STRETCH,
+            most <= MAX_STRETCH,
             InvalidInput,
-            "the matrix {matrix:?} stretches its image {most:.0} times, and the limit is {MOST_STRETCH}; it takes pixels to pixels"
+            "the matrix {matrix:?} stretches its image {most:.0} times, and the limit is {MAX_STRETCH}; it takes pixels to pixels"
         );
         ensure!(
             determinant / most > 1e-4,

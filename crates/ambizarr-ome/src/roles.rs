@@ -64,3 +64,13 @@ impl Roles {
 pub(crate) fn one(at: i64) -> Range<i64> {
     at..at.saturating_add(1)
 }
+
+/// Whether a box in c, y and x holds an element.
+pub(crate) fn holds(part: &Region, at: &[i64; 3]) -> bool {
+    (0..3).all(|axis| part.range(axis).contains(&at[axis]))
+}
+
+/// A section, as messages name it.
+pub(crate) fn describe([t, z]: SectionAt) -> String {
+    if t == 0 { format!("section {z}") } else { format!("section {z} of time {t}") }
+}

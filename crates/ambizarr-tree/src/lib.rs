@@ -24,7 +24,6 @@ mod elements;
 mod facts;
 mod forms;
 mod gate;
-mod jobs;
 mod nodes;
 mod presence;
 mod scenes;
@@ -34,10 +33,8 @@ mod verify;
 mod view;
 
 pub use gate::marks;
-#[doc(hidden)]
-pub use jobs::run_job;
 pub use scenes::Scene;
 pub use tree::Tree;
 pub use upgrade::upgrade;
-pub use verify::verify;
+pub use verify::{verify, verify_on};
 pub use view::view_as_v2;

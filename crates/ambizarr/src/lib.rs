@@ -48,6 +48,7 @@ pub use geometry::{Region, Selection};
 pub use group::{Group, Node, Series, Stage};
 pub use hierarchy::{Finding, Problem};
 pub use metadata::Form;
+pub use store::tasks::{Executor, Message};
 pub use store::{Store, StoreOptions};
 pub use support::error::{Error, ErrorKind, Result};
 pub use support::json::JsonObject;
@@ -62,12 +63,12 @@ pub use view::PlainView;
 /// | To | Use |
 /// |---|---|
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
-/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
+/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists`, `leftovers` |
 /// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
 /// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `no_marks`, `marks_above` |
-/// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel` |
-/// | reuse the memory of batches | `Spares` |
-/// | leave copies and checks to other processes | `workers`, `run_copy_job` |
+/// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel`, `commit_reducing` |
+/// | reuse the memory of batches | `Spares`, `reuse_memory` |
+/// | leave copies and checks to other processes | `tasks`, `CopyTask`, `CheckTask` |
 /// | give notices, which may name options, and report progress | `notify`, `Advice` |
 /// | read and write JSON, our records and the user's own files | `json`, `record`, `files`, `input` |
 /// | use the engine's threads | `parallel` |
@@ -76,19 +77,19 @@ pub use view::PlainView;
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod internal {
-    pub use crate::array::Derivation;
+    pub use crate::array::{CheckTask, Derivation, commit_reducing, reuse_memory};
     pub use crate::buffer::Spares;
     pub use crate::codec::little_endian;
-    pub use crate::copy::{Window, Windows, copy_nodes, nodes_in_folders, run_copy_job};
+    pub use crate::copy::{CopyTask, Window, Windows, copy_nodes, nodes_in_folders};
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
-    pub use crate::hierarchy::{Draft, create_whole, persists};
+    pub use crate::hierarchy::{Draft, create_whole, leftovers, persists};
     pub use crate::objects::{Kernel, Reduction};
     pub use crate::recovery::{
         Gate, Inspector, Liveness, Mark, Pending, Purpose, Running, Work, marks_above, no_marks,
     };
     #[cfg(feature = "probe")]
     pub use crate::store::probe;
-    pub use crate::store::{files, input, random, workers};
+    pub use crate::store::{files, input, random, tasks};
     pub use crate::support::optional::Optional;
     pub use crate::support::progress::Progress;
     pub use crate::support::remedy::{Advice, Wording};

@@ -138,11 +138,9 @@ impl Ingest {
             .maybe(self.blend, ambizarr_ome::Ingest::blend)
             .maybe(self.label.as_deref(), ambizarr_ome::Ingest::label)
             .maybe(self.gather.map(Duration::from_secs_f64), ambizarr_ome::Ingest::gather)
-            .wording(crate::wording::word)
             .options(self.options())
             .memory(self.memory)
             .replace(self.replace)
-            .on_progress(|done, total| output::progress("images", done, total))
             .on_event({
                 let store = store.clone();
                 move |event| tell(&store, event)
@@ -150,7 +148,7 @@ impl Ingest {
         if self.dry_run {
             let plan = ingest.dry_run(&store)?;
             if self.json {
-                output::say_json(&plan)
+                output::say_json(&serde_json::json!(plan))
             } else {
                 print_plan(&store, &plan)
             }

@@ -1,107 +1,158 @@
-//! Saying what an ingest would do.
+//! Saying what an ingest would do: discover and plan, and no more.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
-use ambizarr::{Change, Result, Store};
-use serde_json::{Value, json};
+use ambizarr::internal::mask_urls;
+use ambizarr::{Form, Result, Store, ensure};
+use serde::Serialize;
 
-use super::Ingest;
-use super::create::hull;
-use super::run::Run;
-use super::tasks::windows;
+use super::context::Context;
+use super::discover::{self, Scheme};
+use super::log::Log;
+use super::options::Ingest;
+use super::target::Target;
 use super::tile::Tile;
+use super::{commit, plan};
+use crate::Volume;
 use crate::placement::IDENTITY;
 
-impl Ingest {
-    /// Checks all that [`run`](Self::run) checks first, and writes nothing. Gives what
-    /// `--dry-run --json` prints: the `images` with their places, the `volume` as it would be,
-    /// and how many `tasks` a cluster would draw it in.
-    pub fn dry_run(&self, store: &Store) -> Result<Value> {
-        let mut run = Run::start(self, store, true)?;
-        let sources = run.all_sources()?;
-        let files = run.open(sources)?;
-        let placed = run.place(&files)?;
-        let plan = run.plan(placed)?;
-        let first = plan
-            .placed
-            .tiles
-            .first()
-            .ok_or_else(|| ambizarr::error!(InvalidInput, "none of the files could be read"))?;
-        run.check_channels(&plan)?;
-        let exists = run.volume.is_some();
-        let volume = match run.volume.clone() {
-            Some(volume) => volume,
-            None => {
-                run.check_new_form(&plan)
-                    .and_then(|()| run.create(&Store::memory(), &plan, first, true))?
-                    .0
-            }
-        };
-        let base = &volume.levels()[0];
-        let (mut bounds, mut form) = (base.bounds().clone(), base.form());
-        if let Some(hull) = hull(&volume, &plan)? {
-            let outcome = volume.check(&Change::cover(&hull).form(self.options.form))?;
-            // An empty volume that need not start at 0 moves to its first data.
-            let fits = bounds.is_empty()
-                && !matches!(form, ambizarr::Form::Plain | ambizarr::Form::OffsetKeys);
-            (bounds, form) = (if fits { hull } else { outcome.after }, outcome.form_after);
-        }
-        let mut layers = BTreeMap::<_, Vec<_>>::new();
-        for drawing in &plan.drawings {
-            layers.entry(volume.layer_of(drawing.at)?).or_default().push(drawing);
-        }
-        let tasks = layers.values().map(|layer| Ok(windows(&volume, layer, layers.len())?.len()));
-        let tasks = tasks.sum::<Result<usize>>()?;
-        let mut names = volume.channel_names();
-        for (c, sighting) in
-            run.sightings(&volume, plan.drawings.iter())?.into_iter().filter(|own| own.0 >= 0)
-        {
-            names.resize(names.len().max(c as usize + 1), None);
-            names[c as usize] =
-                sighting.given.name.or(names[c as usize].take()).or(sighting.found.name);
-        }
-        let fresh = plan.drawings.iter().flat_map(|own| {
-            own.list
-                .slots
-                .iter()
-                .filter(|slot| slot.placed.is_fresh)
-                .filter_map(move |slot| Some(&own.request.tiles[slot.brought?]))
-        });
-        let key = |tile: &Tile| (tile.at, tile.row, tile.path.clone());
-        let fresh: HashSet<_> = fresh.map(key).collect();
-        let image = |tile: &Tile| {
-            let ([y, x], matrix) =
-                (tile.placed.placement.position(), tile.placed.placement.matrix());
-            json!({
-                "file": tile.path.to_string_lossy(),
-                "t": tile.at[0],
-                "c": tile.placed.channels.map(|own| own.0),
-                "z": tile.at[1],
-                "y": y,
-                "x": x,
-                "matrix": (matrix != IDENTITY).then_some(matrix),
-                "channels": tile.placed.channels.map(|own| own.1),
-                "shape": tile.placed.shape,
-                "done": !fresh.contains(&key(tile)),
-            })
-        };
-        Ok(json!({
-            "images": plan.placed.tiles.iter().map(image).collect::<Value>(),
-            "tasks": tasks,
-        "volume": {
-                "exists": exists,
-                "axes": volume.axis_names(),
-                "dtype": base.dtype().to_string(),
-                "lower": bounds.lower(),
-                "upper": bounds.upper(),
-                "shape": bounds.shape(),
-                "form": form.to_string(),
-                "chunks": base.chunks(),
-                "shards": base.shards(),
-                "voxel_size": volume.voxel_size(),
-                "unit": volume.unit(),
-                "channel_names": names,
-            },
-        }))
+/// What an ingest would do. It serializes as `--dry-run --json` prints it.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct DryRun {
+    /// Every image, with its place. A page of a stack counts as an image.
+    pub images: Vec<PlannedImage>,
+    /// How many tasks a cluster would draw level 0 in.
+    pub tasks: usize,
+    /// The volume as it would be.
+    pub volume: PlannedVolume,
+}
+
+/// Where an image would go.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PlannedImage {
+    /// The path of its file.
+    pub file: String,
+    /// Its time.
+    pub t: i64,
+    /// Its first channel.
+    pub c: i64,
+    /// Its section.
+    pub z: i64,
+    /// Where its first row lands.
+    pub y: f64,
+    /// Where its first column lands.
+    pub x: f64,
+    /// How it is turned or stretched, unless it is only shifted.
+    pub matrix: Option<[[f64; 2]; 2]>,
+    /// How many channels it has.
+    pub channels: u64,
+    /// Its height and width.
+    pub shape: [u64; 2],
+    /// Whether an earlier run has stored it.
+    pub done: bool,
+}
+
+/// A volume's level 0 as an ingest would leave it. Lists have an entry for each axis.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct PlannedVolume {
+    /// Whether the volume is there already.
+    pub exists: bool,
+    /// The names of the axes.
+    pub axes: Vec<String>,
+    /// The name of the elements' type.
+    pub dtype: String,
+    /// The first coordinate.
+    pub lower: Vec<i64>,
+    /// The coordinate after the last.
+    pub upper: Vec<i64>,
+    /// The number of elements.
+    pub shape: Vec<u64>,
+    /// The name of the form.
+    pub form: String,
+    /// The shape of a chunk.
+    pub chunks: Vec<u64>,
+    /// The shape of a shard, if there are shards.
+    pub shards: Option<Vec<u64>>,
+    /// The size of an element.
+    pub voxel_size: Vec<f64>,
+    /// The unit of that size in space.
+    pub unit: Option<String>,
+    /// The name of each channel that has one.
+    pub channel_names: Vec<Option<String>>,
+}
+
+pub(super) fn dry_run(ingest: &Ingest, store: &Store) -> Result<DryRun> {
+    let (target, log) = (Target::open(ingest, store)?, Log::new(ingest));
+    let (cx, mut scheme) =
+        (Context { ingest, target: &target, log: &log }, Scheme::new(ingest, &target)?);
+    let sources = discover::sources(cx, &mut scheme)?;
+    let files = discover::open(cx, &scheme, sources)?;
+    let found = discover::place(cx, &mut scheme, &files)?;
+    ensure!(!found.tiles.is_empty(), InvalidInput, "none of the files could be read");
+    let plans = plan::plan(cx, &scheme, &found.tiles, ingest.replace)?;
+    plan::check_axes(cx, &found)?;
+    let volume = match &target.volume {
+        Some(volume) => volume.clone(),
+        None => commit::create_apart(cx, &Store::memory(), &found, &plans)?,
+    };
+    let base = &volume.levels()[0];
+    // An empty volume that need not start at 0 moves to its first data.
+    let moves = base.bounds().is_empty() && !matches!(base.form(), Form::Plain | Form::OffsetKeys);
+    let (bounds, form) = match plan::check_growth(cx, &volume, &found, &plans)? {
+        Some((hull, outcome)) => (if moves { hull } else { outcome.after }, outcome.form_after),
+        None => (base.bounds().clone(), base.form()),
+    };
+    let key = |tile: &Tile| (tile.at, tile.row, tile.path.clone());
+    let fresh = plans.iter().flat_map(|plan| {
+        let slots = plan.list.slots.iter().filter(|slot| slot.placed.is_fresh);
+        slots.filter_map(|slot| Some(key(&plan.request.tiles[slot.brought?])))
+    });
+    let fresh: HashSet<_> = fresh.collect();
+    let images = found.tiles.iter().map(|tile| PlannedImage::of(tile, !fresh.contains(&key(tile))));
+    Ok(DryRun {
+        images: images.collect(),
+        volume: PlannedVolume {
+            exists: target.volume.is_some(),
+            axes: volume.axis_names().into_iter().map(str::to_owned).collect(),
+            dtype: base.dtype().to_string(),
+            lower: bounds.lower().to_vec(),
+            upper: bounds.upper().to_vec(),
+            shape: bounds.shape(),
+            form: form.to_string(),
+            chunks: base.chunks(),
+            shards: base.shards(),
+            voxel_size: volume.voxel_size().to_vec(),
+            unit: volume.unit().map(str::to_owned),
+            channel_names: channel_names(cx, &scheme, &volume, &plans)?,
+        },
+        tasks: commit::for_cluster(&volume, plans)?.iter().map(|batch| batch.windows.len()).sum(),
+    })
+}
+
+impl PlannedImage {
+    fn of(Tile { at: [t, z], placed, path, .. }: &Tile, done: bool) -> Self {
+        let ([y, x], matrix) = (placed.placement.position(), placed.placement.matrix());
+        let ((c, channels), file) =
+            (placed.channels.unwrap_or((0, 1)), mask_urls(path.display().to_string()));
+        let matrix = (matrix != IDENTITY).then_some(matrix);
+        Self { file, t: *t, c, z: *z, y, x, matrix, channels, shape: placed.shape, done }
     }
+}
+
+fn channel_names(
+    cx: Context,
+    scheme: &Scheme,
+    volume: &Volume,
+    plans: &[plan::SectionPlan],
+) -> Result<Vec<Option<String>>> {
+    let mut names = volume.channel_names();
+    for (c, sighting) in plan::sightings(cx, scheme, volume, plans)? {
+        let Ok(c) = usize::try_from(c) else { continue };
+        names.resize(names.len().max(c + 1), None);
+        names[c] = sighting.given.name.or(names[c].take()).or(sighting.found.name);
+    }
+    Ok(names)
 }

@@ -1,42 +1,34 @@
-//! One image on its way into the volume.
+//! The tile: one image on its way into the volume. Every stage takes or returns tiles.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use ambizarr::internal::input::{Input, absolute, is_url};
-use ambizarr::{Region, Result, ensure, error};
+use ambizarr::internal::input::{Input, is_url};
+use ambizarr::{Result, ensure, error};
 use ambizarr_image::{Image, Reading, Section};
 
-use super::sources::Source;
-use crate::placement::Placement;
 use crate::provenance::{Placed, Stamp, checksum};
 use crate::roles::SectionAt;
 
 /// An image whose header has been read.
 pub(super) struct Opened {
     pub image: Image,
-    reading: Reading,
+    pub reading: Reading,
     pub input: Input,
     /// Each file that holds its pixels, with its checksum once that is known.
     files: HashMap<PathBuf, (Stamp, OnceLock<Result<u32>>)>,
-}
-
-/// A source, and what it holds.
-#[derive(Clone)]
-pub(super) struct File {
-    pub source: Source,
-    pub opened: Arc<Opened>,
 }
 
 /// The pixels of one section of one file.
 #[derive(Clone)]
 pub(super) struct Pixels {
     pub opened: Arc<Opened>,
-    number: usize,
+    /// The section's number within the file.
+    pub number: usize,
 }
 
-/// Those pixels, and where they go.
+/// The pixels of one section of one file, and where they go.
 #[derive(Clone)]
 pub(super) struct Tile {
     pub at: SectionAt,
@@ -61,59 +53,10 @@ impl Opened {
         }
         Ok(Self { image, reading: reading.clone(), input: path.clone(), files })
     }
-
-    /// Its sections, with the first element at `at` and `channel`.
-    pub fn tiles(
-        self: &Arc<Self>,
-        source: &Source,
-        at: SectionAt,
-        channel: i64,
-        placement: Placement,
-        table: Option<u32>,
-    ) -> Result<Vec<Tile>> {
-        let (image, [t, z, y, x]) = (&self.image, self.image.about.corner);
-        let path = absolute(&image.path).to_str().map(str::to_owned);
-        let tile = |(number, section): (usize, &Section)| {
-            let pixels = Pixels { opened: self.clone(), number };
-            let placed = Placed {
-                file: source.name.clone(),
-                path: path.clone(),
-                page: Some([section.t, section.z]),
-                channels: Some((channel, image.channels)),
-                axes: self.reading.axes.as_ref().map(ToString::to_string),
-                series: self.reading.series,
-                alone: self.reading.alone,
-                table,
-                placement: if table.is_some() { placement } else { placement.shifted([y, x]) },
-                shape: [section.height, section.width],
-                stamp: pixels.stamp(),
-                crc32c: 0,
-                is_cut: false,
-                is_fresh: true,
-            };
-            let own = if table.is_some() { [0, 0] } else { [t, z] };
-            let at = [0, 1].map(|axis| {
-                at[axis]
-                    .saturating_add(own[axis])
-                    .saturating_add_unsigned([section.t, section.z][axis])
-            });
-            Region::at(&at, &[1, 1])
-                .and(placed.bounds())
-                .map_err(|error| error.at(source.path.display()))?;
-            Ok(Tile {
-                at,
-                placed,
-                pixels,
-                path: source.path.clone(),
-                row: source.row.as_ref().map(|row| row.0),
-            })
-        };
-        image.sections.iter().enumerate().map(tile).collect()
-    }
 }
 
 impl Pixels {
-    /// Those that a record speaks of, from the file at `path`, which must be as it was.
+    /// The pixels that a record speaks of, from the file at `path`, which must be as it was.
     pub fn of_record(
         record: &Placed,
         z: i64,
@@ -148,7 +91,7 @@ impl Pixels {
         &self.opened.image.sections[self.number]
     }
 
-    fn stamp(&self) -> Stamp {
+    pub fn stamp(&self) -> Stamp {
         self.section()
             .files()
             .into_iter()
@@ -174,14 +117,19 @@ impl Pixels {
         old.path.as_ref().is_some_and(|path| self.opened.input.at(path).exists())
     }
 
-    /// Whether they are the ones on record, wherever those lie.
+    /// Whether these are the pixels on record, wherever the record puts them.
     pub fn is_recorded_by(&self, record: &Placed) -> Result<bool> {
         let (stamp, section, reading) = (self.stamp(), self.section(), &self.opened.reading);
         let is_read_alike = record.page.is_none_or(|page| page == [section.t, section.z])
             && record.shape == [section.height, section.width]
             && record.series.unwrap_or(0) == reading.series.unwrap_or(0);
+        // A claimed tile has no checksum until it is drawn, so its file is summed instead.
+        let recorded_sum = || match &record.path {
+            Some(path) if record.lacks_checksum() => checksum(&self.opened.input.at(path)).ok(),
+            _ => Some(record.crc32c),
+        };
         Ok(is_read_alike
             && record.stamp.size == stamp.size
-            && (record.stamp == stamp || record.crc32c == self.sum()?))
+            && (record.stamp == stamp || recorded_sum() == Some(self.sum()?)))
     }
 }

@@ -3,7 +3,7 @@
 use ambizarr::{Region, Result};
 use serde::{Deserialize, Serialize};
 
-use super::Stamp;
+use super::stamp::Stamp;
 use crate::placement::{Blend, Placement};
 
 /// A section as it was read.
@@ -25,11 +25,22 @@ pub(crate) struct Contents {
     pub blend: Blend,
     /// In each object that the section has data in, one element that is not fill: c, y and x. They
     /// show later whether the section is still there.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub witnesses: Vec<[i64; 3]>,
+    #[serde(rename = "witnesses", skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<[i64; 3]>,
     /// Until the section is drawn: former tiles, whose pixels may still be there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub erased: Vec<Placed>,
+    /// Until the section is drawn: what the user calls the channels, for a repair to pass on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<ChannelLabel>,
+}
+
+/// The name and colour that the user gave a channel, which is counted from the origin.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ChannelLabel {
+    pub channel: i64,
+    pub name: Option<String>,
+    pub colour: Option<String>,
 }
 
 /// One section of one file, and where it lies.
@@ -60,6 +71,7 @@ pub(crate) struct Placed {
     /// In y and x.
     pub shape: [u64; 2],
     pub stamp: Stamp,
+    /// Of its file. It is 0 until the tile is drawn, and for a file in an object store.
     pub crc32c: u32,
     /// Whether a trim has cut into it.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -80,6 +92,11 @@ impl Placed {
             first..first.saturating_add_unsigned(count)
         });
         self.placement.bounds(channels, self.shape)
+    }
+
+    /// Whether it is claimed, and its file has not been summed yet.
+    pub fn lacks_checksum(&self) -> bool {
+        self.is_fresh && self.crc32c == 0
     }
 
     pub fn overlaps(&self, part: &Region) -> bool {
@@ -109,7 +126,7 @@ impl Contents {
             tile.placement = tile.placement.shifted([y, x]);
             tile.channels = tile.channels.map(|(first, count)| (first.saturating_add(c), count));
         }
-        self.witnesses
+        self.probes
             .iter_mut()
             .for_each(|at| *at = [0, 1, 2].map(|axis| at[axis].saturating_add([c, y, x][axis])));
         self
@@ -124,21 +141,23 @@ impl Contents {
             });
             tile.is_cut |= !own.is_ok_and(|own| kept.contains(&own));
         }
-        self.witnesses.retain(|at| (0..3).all(|axis| kept.range(axis).contains(&at[axis])));
+        self.probes.retain(|at| (0..3).all(|axis| kept.range(axis).contains(&at[axis])));
         self
     }
 
     /// Forgets what only matters until it is drawn.
     pub(super) fn settle(&mut self) {
         self.erased.clear();
+        self.labels.clear();
         self.tiles.iter_mut().for_each(|tile| tile.is_fresh = false);
     }
 
-    /// FNV-1a of all that decides its pixels.
+    /// FNV-1a of all that decides its pixels and is known before any file is read.
     pub(super) fn id(&self) -> u64 {
-        let facts = self.tiles.iter().map(|tile| {
-            (&tile.file, tile.page, tile.channels, tile.placement, tile.stamp.size, tile.crc32c)
-        });
+        let facts = self
+            .tiles
+            .iter()
+            .map(|tile| (&tile.file, tile.page, tile.channels, tile.placement, tile.stamp));
         let text = serde_json::to_vec(&(facts.collect::<Vec<_>>(), self.blend)).unwrap_or_default();
         let hash = text.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
             (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)

@@ -28,7 +28,6 @@ pub(crate) struct Settled {
 pub(crate) struct PublicNames(HashMap<String, String>);
 
 impl PublicNames {
-    #[expect(dead_code, reason = "the ingest is being rewritten")]
     pub fn add(&mut self, name: &str) {
         let public = public_name(name);
         if public != name {
@@ -48,7 +47,6 @@ impl PublicNames {
 
 impl<'a> Records<'a> {
     /// These records, read with the `names` that a copy has left out of them.
-    #[expect(dead_code, reason = "the ingest is being rewritten")]
     pub fn knowing(self, names: &'a PublicNames) -> Self {
         Self { names: Some(names), ..self }
     }
@@ -141,7 +139,7 @@ fn settle(before: Option<&Recorded>, now: Option<&Recorded>) -> Result<(Contents
     }
     let holds =
         |part: &Region, at: &[i64; 3]| (0..3).all(|axis| part.range(axis).contains(&at[axis]));
-    old.witnesses.retain(|at| !torn.iter().any(|part| holds(part, at)));
+    old.probes.retain(|at| !torn.iter().any(|part| holds(part, at)));
     Ok((old, torn))
 }
 

@@ -6,6 +6,7 @@
 
 mod contents;
 mod copy;
+mod mark;
 mod page;
 mod stamp;
 
@@ -13,8 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ambizarr::internal::parallel;
 use ambizarr::{Array, ErrorKind, Region, Result};
-pub(crate) use contents::{Contents, Placed, Recorded};
+pub(crate) use contents::{ChannelLabel, Contents, Placed, Recorded};
 pub(crate) use copy::{PublicNames, public_name};
+pub(crate) use mark::{Extent, Mark, dead_marks, live_marks};
 use page::{Entry, PageAt, Pages};
 pub(crate) use stamp::{Stamp, checksum};
 
@@ -99,15 +101,14 @@ impl<'a> Records<'a> {
             .try_for_each(|page| visit(self.read(page, |at, entry| wanted(at, entry.is_drawn))?))
     }
 
-    /// Records the new lists, as not yet drawn, and gives their ids. If another writer has changed
-    /// one of these sections meanwhile, records none.
-    pub fn claim(&self, claims: &[Claim]) -> Result<Option<Vec<u64>>> {
+    /// Records the new lists, as not yet drawn. If another writer has changed one of these sections
+    /// meanwhile, records none and gives false.
+    pub fn claim(&self, claims: &[Claim]) -> Result<bool> {
         let entries: Vec<_> =
             claims.iter().map(|claim| self.entry(&claim.contents, false)).collect();
-        let ids: Vec<_> = entries.iter().map(|entry| entry.id).collect();
         for (page, members) in &self.by_page(claims.iter().map(|claim| claim.at)) {
             let is_ours = self.pages.edit(*page, |stored| {
-                // A rival with the very same list draws the very same pixels.
+                // A concurrent writer with the very same list draws the very same pixels.
                 let is_free = members.iter().all(|&(z, at)| {
                     let id = stored.get(&z).map(|entry| entry.id);
                     id == claims[at].before.map(|before| before.id) || id == Some(entries[at].id)
@@ -118,27 +119,29 @@ impl<'a> Records<'a> {
                 Ok(is_free)
             })?;
             if !is_ours {
-                return self.withdraw_before(Some(*page), claims, &ids).map(|()| None);
+                return self.withdraw_before(Some(*page), claims).map(|()| false);
             }
         }
-        Ok(Some(ids))
+        Ok(true)
     }
 
     /// Puts back what was on record before these claims, where they still stand.
-    pub fn withdraw(&self, claims: &[Claim], ids: &[u64]) -> Result<()> {
-        self.withdraw_before(None, claims, ids)
+    pub fn withdraw(&self, claims: &[Claim]) -> Result<()> {
+        self.withdraw_before(None, claims)
     }
 
-    fn withdraw_before(&self, end: Option<PageAt>, claims: &[Claim], ids: &[u64]) -> Result<()> {
+    fn withdraw_before(&self, end: Option<PageAt>, claims: &[Claim]) -> Result<()> {
         let pages = self.by_page(claims.iter().map(|claim| claim.at)).into_iter();
         for (page, members) in pages.take_while(|own| Some(own.0) != end) {
             self.pages.edit(page, |stored| {
                 for &(z, at) in &members {
-                    if stored.get(&z).is_some_and(|entry| entry.id == ids[at] && !entry.is_drawn) {
+                    let id = self.entry(&claims[at].contents, false).id;
+                    if stored.get(&z).is_some_and(|entry| entry.id == id && !entry.is_drawn) {
                         stored.remove(&z);
                         let before = claims[at].before;
-                        stored
-                            .extend(before.map(|own| (z, self.entry(&own.contents, own.is_drawn))));
+                        stored.extend(before.map(|own| {
+                            (z, self.entry(&own.contents, own.is_drawn).with_id(own.id))
+                        }));
                     }
                 }
                 Ok(())
@@ -147,26 +150,42 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    /// Records that these lists are drawn. Gives the sections whose list is another by now.
-    pub fn confirm(&self, drawn: &[(SectionAt, u64)]) -> Result<Vec<SectionAt>> {
+    /// Records that these claims are drawn, with the checksums and probes that they now have. Gives
+    /// the sections whose list is another by now.
+    pub fn confirm(&self, claims: &[Claim]) -> Result<Vec<SectionAt>> {
         let confirm = |(page, members): (PageAt, Vec<(i64, usize)>)| {
             self.pages.edit(page, |stored| {
-                let is_another = |&&(z, at): &&(i64, usize)| {
-                    stored
-                        .get_mut(&z)
-                        .filter(|entry| entry.id == drawn[at].1)
-                        .map(Entry::finish)
-                        .is_none()
-                };
-                Ok(members
-                    .iter()
-                    .filter(is_another)
-                    .map(|member| drawn[member.1].0)
-                    .collect::<Vec<_>>())
+                let mut overtaken = Vec::new();
+                for (z, claim) in members.iter().map(|&(z, at)| (z, &claims[at])) {
+                    let mut contents = claim.contents.clone();
+                    contents.settle();
+                    let (entry, id) =
+                        (self.entry(&contents, true), stored.get(&z).map(|own| own.id));
+                    // A writer with the same list may have withdrawn the claim that we shared.
+                    if id == Some(entry.id) || id == claim.before.map(|before| before.id) {
+                        stored.insert(z, entry);
+                    } else {
+                        overtaken.push(claim.at);
+                    }
+                }
+                Ok(overtaken)
             })
         };
-        Ok(parallel::map(8, self.by_page(drawn.iter().map(|own| own.0)).into_iter(), confirm)?
-            .concat())
+        let pages = self.by_page(claims.iter().map(|claim| claim.at));
+        Ok(parallel::map(8, pages.into_iter(), confirm)?.concat())
+    }
+
+    /// The sections that are claimed and not drawn.
+    pub fn undrawn(&self) -> Result<Sections> {
+        let mut undrawn = Sections::new();
+        self.scan(
+            |_, is_drawn| !is_drawn,
+            |page| {
+                undrawn.extend(page);
+                Ok(())
+            },
+        )?;
+        Ok(undrawn)
     }
 
     /// For each page, the z that it knows each of these sections by, and that section's number.

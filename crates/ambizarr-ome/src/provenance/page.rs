@@ -7,7 +7,8 @@ use ambizarr::{Error, ErrorKind, Result, Store, error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Contents, Placed, Stamp};
+use super::contents::{Contents, Placed};
+use super::stamp::Stamp;
 use crate::placement::Placement;
 
 const DIRECTORY: &str = "ambizarr-ingest";
@@ -78,13 +79,13 @@ impl Entry {
         Self { id: contents.id(), is_drawn, contents: Some(contents), list: None }
     }
 
-    pub fn is_inline(&self) -> bool {
-        self.contents.is_some()
+    /// An entry that keeps an earlier `id`, since writers tell lists apart by that.
+    pub fn with_id(self, id: u64) -> Self {
+        Self { id, ..self }
     }
 
-    pub fn finish(&mut self) {
-        self.is_drawn = true;
-        self.contents.iter_mut().for_each(Contents::settle);
+    pub fn is_inline(&self) -> bool {
+        self.contents.is_some()
     }
 }
 
@@ -173,7 +174,7 @@ impl Pages<'_> {
     /// Gives long contents an object of their own.
     fn move_out(&self, entry: &mut Entry) -> Result<()> {
         let is_long =
-            |own: &mut Contents| own.tiles.len() + own.erased.len() + own.witnesses.len() / 16 > 8;
+            |own: &mut Contents| own.tiles.len() + own.erased.len() + own.probes.len() / 16 > 8;
         let Some(contents) = entry.contents.take_if(is_long) else { return Ok(()) };
         let name = entry.list.insert(format!("{:016x}", random()));
         self.0.update(&list_key(name), |_| Ok(Some(print(&contents))))

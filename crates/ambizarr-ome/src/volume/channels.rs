@@ -37,7 +37,6 @@ impl Volume {
 
     /// For a viewer: the axis of channels, and each one's name, colour, and any range that a file or a
     /// person has chosen.
-    #[doc(hidden)]
     pub fn display(&self) -> (Option<usize>, Vec<Value>) {
         let stored = entries(&mut self.group.attributes()).cloned().unwrap_or_default();
         let describe = |(own, entry): (Channel, Value)| {
@@ -77,13 +76,20 @@ impl Volume {
             ..base.bounds().upper()[axis] - base.origin()[axis]
     }
 
-    /// Describes these channels, counted from the origin. An image without a channel axis is
-    /// described only if there is a name or a colour to keep.
+    /// Whether its channels are described. An image without a channel axis is described only if
+    /// there is a name or a colour to keep, and a label never is.
+    pub(crate) fn describes_channels<'s>(
+        &self,
+        mut sightings: impl Iterator<Item = &'s Sighting>,
+    ) -> bool {
+        let has_an_axis = self.description.axes.iter().any(|axis| axis.is_channel());
+        !self.is_label()
+            && (has_an_axis || !self.channels().is_empty() || sightings.any(Sighting::is_told))
+    }
+
+    /// Describes these channels, counted from the origin.
     pub(crate) fn describe_channels(&mut self, sightings: &[(i64, Sighting)]) -> Result<()> {
-        let is_worth_it = self.description.axes.iter().any(|axis| axis.is_channel())
-            || !self.channels().is_empty()
-            || sightings.iter().any(|own| own.1.is_told());
-        if !is_worth_it || self.is_label() {
+        if !self.describes_channels(sightings.iter().map(|own| &own.1)) {
             return Ok(());
         }
         let range = self.channel_range();
@@ -102,7 +108,7 @@ impl Volume {
             }
             Ok(())
         };
-        // Most deliveries have nothing new to say.
+        // Most write batches have nothing new to say.
         let mut attributes = self.group.attributes();
         describe(&mut attributes)?;
         if attributes == self.group.attributes() {
@@ -118,7 +124,7 @@ fn entries(attributes: &mut JsonObject) -> Option<&mut Vec<Value>> {
 }
 
 /// Keeps one entry for each channel in `range`, and gives the first one's channel. Only a trim drops
-/// entries, since a rival may have added channels that we have not seen.
+/// entries, since a concurrent writer may have added channels that we have not seen.
 pub(super) fn align(
     attributes: &mut JsonObject,
     mut range: Range<i64>,

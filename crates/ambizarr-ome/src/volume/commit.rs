@@ -2,8 +2,9 @@
 
 use std::sync::Mutex;
 
+use ambizarr::internal::commit_reducing;
 use ambizarr::internal::parallel::wait_for;
-use ambizarr::{Batch, Region, Result};
+use ambizarr::{Batch, Executor, Region, Result};
 
 use super::Volume;
 
@@ -69,9 +70,12 @@ impl Volume {
 
         let room = IN_HAND_BYTES.min(batch.memory() / 3);
         let reduction = self.reduction(1, room)?;
-        let written = self.levels[0].commit_reducing(batch, reduction.as_ref());
+        let written = commit_reducing(&mut self.levels[0], batch, reduction.as_ref());
         let written = self.as_ours(written)?;
         let _held = wait_for(turn)?;
-        Ok((written, early + self.update_pyramid_from(regions, reduction, room / 4)?))
+        Ok((
+            written,
+            early + self.update_pyramid_from(&Executor::default(), regions, reduction, room / 4)?,
+        ))
     }
 }

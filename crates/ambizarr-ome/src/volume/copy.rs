@@ -135,7 +135,7 @@ impl VolumeCopy {
         torn.iter().try_for_each(|part| clear(&copy.levels[0], &part.shifted(&by)))?;
         let stale = [&torn[..], &self.grown_faces()?].concat();
         if self.rebuilds {
-            copy.update_pyramid(&[])?;
+            copy.update_pyramid_on(options.executed_by(), &[])?;
         } else if !stale.is_empty() && copy.settings().is_ok() {
             copy.update_pyramid(&Vec::from_iter(stale.iter().map(|part| part.shifted(&by))))?;
         } else {

@@ -1,4 +1,4 @@
-//! Creating a volume, or joining one that a rival has created.
+//! Creating a volume, or joining one that a concurrent writer has created.
 
 use ambizarr::internal::create_whole;
 use ambizarr::{DataType, Error, ErrorKind, Form, Group, Remedy, Result, Store, ensure, error};
@@ -10,14 +10,21 @@ impl Volume {
     pub fn create(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
         let described = options.channel_names.len().max(options.channel_colors.len()) as u64;
         let channels = options.channels.or((described > 0).then_some(described));
-        Self::create_exactly(store, data_type, &VolumeOptions { channels, ..options.clone() })
+        Self::create_exactly(
+            store,
+            data_type,
+            &VolumeOptions { channels, ..options.clone() },
+            &mut || Ok(()),
+        )
     }
 
     /// Here a name does not make a channel axis, since an image without one has a name too.
-    pub(crate) fn create_exactly(
+    /// `on_group` is called once the group is stored, and before the volume opens.
+    fn create_exactly(
         store: &Store,
         data_type: DataType,
         options: &VolumeOptions,
+        on_group: &mut dyn FnMut() -> Result<()>,
     ) -> Result<Self> {
         let describe = || {
             options.base_level(&data_type)?.check()?;
@@ -35,6 +42,7 @@ impl Volume {
         let attributes = describe().map_err(|error: Error| error.at(store))?;
         let create = |store: &Store| {
             Group::create(store, attributes, false)?;
+            on_group()?;
             Self::complete(store, &data_type, options)
         };
         match options.overwrite {
@@ -45,19 +53,25 @@ impl Volume {
         }
     }
 
-    /// Creates a volume, or else opens the one that a rival has created, which it says.
+    /// Creates a volume, or else opens one that a concurrent writer has created. Says whether the
+    /// volume is ours. `on_group` is called before it can open.
     pub(crate) fn create_or_join(
         store: &Store,
         data_type: &DataType,
         options: &VolumeOptions,
+        on_group: &mut dyn FnMut() -> Result<()>,
     ) -> Result<(Self, bool)> {
-        match Self::create_exactly(store, data_type.clone(), options) {
+        match Self::create_exactly(store, data_type.clone(), options, on_group) {
             Err(error)
                 if error.kind() == ErrorKind::AlreadyExists && Group::open(store).is_ok() =>
             {
-                Ok((Self::complete(store, data_type, options)?, true))
+                // A volume that does not open yet was left by a creator that may have been killed.
+                if Self::open(store).is_err() {
+                    on_group()?;
+                }
+                Ok((Self::complete(store, data_type, options)?, false))
             }
-            created => Ok((created?, false)),
+            created => Ok((created?, true)),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use ambizarr::internal::{Optional, create_whole};
 use ambizarr::{
     Array, ArrayBuilder, Change, DataType, ErrorKind, Form, Group, JsonObject, Node, Outcome,
-    Region, Result, Store, ensure,
+    Region, Result, Store, ensure, error,
 };
 use serde_json::{Value, json};
 
@@ -38,11 +38,7 @@ impl Volume {
     }
 
     pub(crate) fn label_store(&self, name: &str) -> Result<Store> {
-        ensure!(
-            !name.contains('/') && !name.starts_with('.'),
-            InvalidInput,
-            "`{name}` cannot name a label: it has a `/` or starts with a dot"
-        );
+        check_label_name(name)?;
         self.store().child(LABELS)?.child(name)
     }
 
@@ -277,6 +273,24 @@ impl Volume {
         };
         Ok(followers.into_iter().map(of_label).collect())
     }
+}
+
+/// Refuses a name that is no child of a Zarr group, or that some store would take for another.
+fn check_label_name(name: &str) -> Result<()> {
+    let cause = if name.trim().is_empty() {
+        "it is empty"
+    } else if name.contains(['/', '\\']) || name.contains(char::is_control) {
+        "it has a slash or a control character"
+    } else if name.starts_with('.') || name.starts_with("__") {
+        "names that start with a dot or two underscores are reserved"
+    } else if name.to_lowercase().starts_with("zarr.json") {
+        "that is the name of a group's metadata"
+    } else if name.len() > 255 {
+        "it is over 255 bytes long"
+    } else {
+        return Ok(());
+    };
+    Err(error!(InvalidInput, "{name:?} cannot name a label: {cause}; choose another name"))
 }
 
 /// The images in a volume's `labels`, listed there or not.

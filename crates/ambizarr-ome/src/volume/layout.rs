@@ -43,7 +43,6 @@ impl FromStr for Layout {
 
 impl Layout {
     /// The name of every layout.
-    #[doc(hidden)]
     pub fn names() -> Vec<&'static str> {
         vec!["blocks", "sections"]
     }
@@ -62,7 +61,6 @@ impl Volume {
     }
 
     /// Gives a copy of the volume the chunks and shards of a layout.
-    #[doc(hidden)]
     pub fn lay_out(&self, layout: Layout, options: CopyOptions) -> Result<CopyOptions> {
         let base = &self.levels[0];
         let shape = base.bounds().shape();

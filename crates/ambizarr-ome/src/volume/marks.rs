@@ -26,7 +26,8 @@ impl Volume {
         if !Settings::is_in(attributes) {
             return Ok(None);
         }
-        let count = match Self::open(store).and_then(|volume| volume.count_undrawn()) {
+        let undrawn = |volume: Self| volume.records().map_or(Ok(0), |own| Ok(own.undrawn()?.len()));
+        let count = match Self::open(store).and_then(undrawn) {
             // Damaged records are for `verify` to report, and must not lock away the pixels.
             Err(error) if !matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => 0,
             count => count?,
@@ -34,14 +35,5 @@ impl Volume {
         let cause = error!(Conflict, "{store}: an ingest has not finished {count} section(s)")
             .suggest("if it has stopped, repeat it, or run {}", [Remedy::repair(store)]);
         Ok((count > 0).then(|| Mark::new(store, cause)))
-    }
-
-    fn count_undrawn(&self) -> Result<usize> {
-        let (Some(records), mut count) = (self.records(), 0) else { return Ok(0) };
-        let add = |sections: crate::provenance::Sections| {
-            count += sections.len();
-            Ok(())
-        };
-        records.scan(|_, is_drawn| !is_drawn, add).map(|()| count)
     }
 }

@@ -16,10 +16,11 @@ mod labels;
 mod layout;
 mod marks;
 mod options;
-mod parts;
+mod pages;
 mod pyramid;
 mod resize;
 mod settings;
+mod tasks;
 mod verify;
 mod versions;
 
@@ -37,9 +38,10 @@ pub use layout::Layout;
 pub use options::VolumeOptions;
 use settings::Unbuilt;
 pub(crate) use settings::{Pattern, Settings};
+pub(crate) use tasks::{CompareTask, PyramidTask};
 
 use crate::provenance::Records;
-use crate::roles::Roles;
+use crate::roles::{Roles, SectionAt};
 
 /// A handle to an OME-Zarr 0.5 image. Any number of processes may write to one at once.
 ///
@@ -60,7 +62,6 @@ impl Volume {
     }
 
     /// Whether a group says that it is an OME-Zarr image.
-    #[doc(hidden)]
     pub fn describes(group: &Group) -> bool {
         match group.is_v2() {
             true => Description::parse(&versions::as_version_0_5(group).attributes()).is_ok(),
@@ -69,14 +70,12 @@ impl Volume {
     }
 
     /// Opens the levels of a group that is a volume.
-    #[doc(hidden)]
     pub fn from_group(group: Group) -> Result<Self> {
         Self::with_levels(group.clone(), |path| group.array(path))
     }
 
     /// The volume that a group within a tree is, if it is one that we understand. Other images
     /// are only groups to us, which is safe as long as their bounds stay.
-    #[doc(hidden)]
     pub fn within_a_tree(
         group: &Group,
         level: impl Fn(&str) -> Result<Array>,
@@ -117,7 +116,6 @@ impl Volume {
     }
 
     /// The place of the volume that an array is a level of, if it is one.
-    #[doc(hidden)]
     pub fn owning(array: &Array) -> Result<Option<Store>> {
         let mut above = array.store().parent();
         while let Some((store, path)) = above {
@@ -145,7 +143,6 @@ impl Volume {
     }
 
     /// Refuses an array that is a level of a volume, whose bounds only the volume may move.
-    #[doc(hidden)]
     pub fn check_not_a_level(array: &Array) -> Result<()> {
         Self::owning(array)?.map_or(Ok(()), |volume| {
             Err(error!(
@@ -157,7 +154,6 @@ impl Volume {
     }
 
     /// A level cannot be resized alone, so what would finish its trim is a repair of the `volume`.
-    #[doc(hidden)]
     pub fn redirect_remedy(volume: &Store, error: Error) -> Error {
         match error.remedies() {
             [Remedy::Resize { path, .. }] if *path != volume.to_string() => error
@@ -223,7 +219,6 @@ impl Volume {
     }
 
     /// The physical position of the first element of a level, on each axis.
-    #[doc(hidden)]
     pub fn position(&self, level: usize) -> Vec<f64> {
         self.description.physical(&self.translation(level))
     }
@@ -279,13 +274,20 @@ impl Volume {
         })
     }
 
+    /// The first time and section of the layer of objects that holds a section.
+    pub(crate) fn layer_of(&self, at: SectionAt) -> Result<SectionAt> {
+        let roles = self.roles()?;
+        let element = roles.region(at, &Region::at(&[0; 3], &[1; 3])?)?;
+        let [t, _, z, ..] = roles.five(self.levels[0].round_to_objects(&element).lower());
+        Ok([t, z])
+    }
+
     /// Its records of tiles, unless it is not made of sections.
     pub(crate) fn records(&self) -> Option<Records<'_>> {
         Some(Records::new(&self.levels[0], self.roles().ok()?))
     }
 
     /// The sections that an ingest has drawn at one time.
-    #[doc(hidden)]
     pub fn drawn_sections(&self, time: i64) -> Result<Vec<i64>> {
         let drawn = std::cell::RefCell::new(Vec::new());
         let note = |[t, z]: [i64; 2], is_drawn| {
@@ -297,7 +299,6 @@ impl Volume {
     }
 
     /// The unit of each axis.
-    #[doc(hidden)]
     pub fn units(&self) -> Vec<Option<&str>> {
         self.description.axes.iter().map(|axis| axis.unit.as_deref()).collect()
     }

@@ -8,7 +8,7 @@ use super::Downsample;
 use super::Layout;
 use super::description::Axis;
 
-pub(super) const MOST_LEVELS: usize = 32;
+pub(super) const MAX_LEVELS: usize = 32;
 
 /// How a volume is stored. Sizes are for z, y and x.
 #[derive(Clone, Debug, Default)]
@@ -122,8 +122,8 @@ impl VolumeOptions {
     }
 
     pub(super) fn level_count(&self, form: Option<Form>) -> Result<Option<usize>> {
-        let sound = self.levels.is_none_or(|levels| (1..=MOST_LEVELS).contains(&levels));
-        ensure!(sound, InvalidInput, "a volume has 1 to {MOST_LEVELS} levels");
+        let sound = self.levels.is_none_or(|levels| (1..=MAX_LEVELS).contains(&levels));
+        ensure!(sound, InvalidInput, "a volume has 1 to {MAX_LEVELS} levels");
         if form != Some(Form::OffsetKeys) {
             return Ok(self.levels);
         }

@@ -4,10 +4,10 @@
 //! So either the build sees the write, or the writer sees the level.
 
 use ambizarr::internal::{Derivation, Reduction};
-use ambizarr::{Array, Change, Form, Region, Result};
+use ambizarr::{Array, Change, Executor, Form, Region, Result};
 
 use super::description::{Dataset, push_dataset};
-use super::options::MOST_LEVELS;
+use super::options::MAX_LEVELS;
 use super::{Description, Unbuilt, Volume};
 
 /// Levels are added until the coarsest is no longer than this on any spatial axis.
@@ -16,14 +16,23 @@ const OVERVIEW: u64 = 256;
 impl Volume {
     /// Adds the levels that are due, and recomputes what lies under these regions of level 0. Gives
     /// the number of objects written.
-    #[doc(hidden)]
     pub fn update_pyramid(&mut self, written: &[Region]) -> Result<u64> {
-        self.update_pyramid_from(written, None, 0)
+        self.update_pyramid_on(&Executor::default(), written)
+    }
+
+    /// The same, with the computing left to an executor.
+    pub(crate) fn update_pyramid_on(
+        &mut self,
+        executor: &Executor,
+        written: &[Region],
+    ) -> Result<u64> {
+        self.update_pyramid_from(executor, written, None, 0)
     }
 
     /// The same, where level 1 may be `in_hand`, and each further one may be in so much `memory`.
     pub(super) fn update_pyramid_from(
         &mut self,
+        executor: &Executor,
         written: &[Region],
         mut in_hand: Option<Reduction>,
         memory: u64,
@@ -42,7 +51,7 @@ impl Volume {
                 self.follow(false)?;
             }
             let marks: Vec<_> = written.iter().map(|region| Unbuilt::new(first, region)).collect();
-            count += self.build_from(&marks, &[], in_hand.take(), memory)?;
+            count += self.build_from(executor, &marks, &[], in_hand.take(), memory)?;
             first = self.levels.len();
             self.refresh()?;
             if self.levels.len() == first {
@@ -53,11 +62,12 @@ impl Volume {
 
     /// Recomputes what is marked here or on record, and what lies under `cut`.
     pub(super) fn build(&mut self, marks: &[Unbuilt], cut: &[Region]) -> Result<u64> {
-        self.build_from(marks, cut, None, 0)
+        self.build_from(&Executor::default(), marks, cut, None, 0)
     }
 
     fn build_from(
         &mut self,
+        executor: &Executor,
         marks: &[Unbuilt],
         cut: &[Region],
         mut in_hand: Option<Reduction>,
@@ -81,7 +91,8 @@ impl Volume {
             regions.dedup();
             let next = self.reduction(level + 1, memory)?;
             if !regions.is_empty() {
-                count += self.compute(level, &regions, [in_hand.as_ref(), next.as_ref()])?;
+                count +=
+                    self.compute(executor, level, &regions, [in_hand.as_ref(), next.as_ref()])?;
             }
             in_hand = next;
         }
@@ -168,7 +179,7 @@ impl Volume {
         let coarsest = base.bounds().coarsened(&self.description.factors(count - 1)).shape();
         let outgrown = self.description.spatial().any(|axis| coarsest[axis] > OVERVIEW);
         base.form() != Form::OffsetKeys
-            && settings.levels.map_or(outgrown && count < MOST_LEVELS, |levels| count < levels)
+            && settings.levels.map_or(outgrown && count < MAX_LEVELS, |levels| count < levels)
     }
 
     pub(super) fn add_level(&mut self, scale: Vec<f64>) -> Result<()> {
@@ -206,7 +217,7 @@ impl Volume {
                     attributes,
                     &Dataset { path: path.clone(), scale: scale.clone(), translation },
                 );
-                // Everywhere, since a rival may be writing beyond the bounds that we know.
+                // Everywhere, since a concurrent writer may be writing beyond the bounds that we know.
                 let everywhere = Region::new(vec![-(1 << 62)..1 << 62; bounds.rank()])?;
                 settings.unbuilt.push(Unbuilt::new(level, &everywhere));
                 settings.store(attributes);

@@ -142,7 +142,7 @@ impl Volume {
     }
 
     /// Moves the other levels to where level 0 says, and then the translations. Only a caller that
-    /// may be finishing a trim lets levels shrink, since a rival may have grown them already.
+    /// may be finishing a trim lets levels shrink, since a concurrent writer may have grown them already.
     pub(super) fn follow(&mut self, may_trim: bool) -> Result<()> {
         let mut followed = 1;
         loop {
@@ -227,7 +227,7 @@ fn fit(array: &mut Array, region: &Region, form: Option<Form>) -> Result<()> {
             false => (None, None),
         });
         match array.apply(&Change::resize_all(sides.collect::<Vec<_>>())) {
-            // A rival has placed it meanwhile, and that would be a trim.
+            // A concurrent writer has placed it meanwhile, and that would be a trim.
             Err(error) if error.kind() == ErrorKind::InvalidInput => {}
             outcome => drop(outcome?),
         }

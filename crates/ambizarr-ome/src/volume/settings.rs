@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Downsample;
 
 const ATTRIBUTE: &str = "ambizarr";
+const VERSION: u64 = 2;
 
 /// What OME-Zarr has no place for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -81,7 +82,7 @@ impl Settings {
     /// The record of an image with so many axes, if it has one.
     pub fn find(attributes: &JsonObject, rank: usize) -> Result<Option<Self>> {
         let Some(stored) = attributes.get(ATTRIBUTE) else { return Ok(None) };
-        let found: Self = record::parse_up_to(2, ATTRIBUTE, stored)?;
+        let found: Self = record::parse_up_to(VERSION, ATTRIBUTE, stored)?;
         ensure!(
             found.offset.len() == rank,
             Corrupt,
@@ -95,17 +96,7 @@ impl Settings {
     }
 
     pub fn store(&self, attributes: &mut JsonObject) {
-        // Release 0.1.0 can go on with a volume unless it would misread its names or its place.
-        let is_beyond_z = |own: &Pattern| {
-            !own.steps.is_empty()
-                || own.text.matches(['{', '/']).count() > 1
-                || !own.text.contains("{z}")
-        };
-        let is_later = self.is_ordered
-            || self.is_cornered
-            || !self.channel_keys.is_empty()
-            || self.pattern.as_ref().is_some_and(is_beyond_z);
-        attributes.insert(ATTRIBUTE.to_owned(), record::print_as(1 + u64::from(is_later), self));
+        attributes.insert(ATTRIBUTE.to_owned(), record::print_as(VERSION, self));
     }
 
     pub fn remove(attributes: &mut JsonObject) {

@@ -1,25 +1,18 @@
 //! Verifying that a volume's levels follow from level 0.
 
-use std::collections::BTreeSet;
-
-use ambizarr::internal::workers::part;
 use ambizarr::internal::{Verifier, persists};
-use ambizarr::{Error, ErrorKind, Finding, Node, Problem, Region, Remedy, Result, Store, error};
-use serde_json::{Value, json};
+use ambizarr::{Error, ErrorKind, Executor, Finding, Problem, Region, Remedy, Result, error};
 
 use super::Volume;
-use crate::provenance::Sections;
 
 impl Volume {
-    /// Verifies its arrays, and that each level and translation is true to level 0. With `repair`,
-    /// mends what needs no guess, which includes computing a damaged coarse level again.
-    pub fn verify(&mut self, repair: bool) -> Result<Vec<Finding>> {
-        self.verify_with(repair, verify_member)
-    }
-
-    /// Like [`verify`](Self::verify), for a caller that knows more kinds of member.
-    #[doc(hidden)]
-    pub fn verify_with(&mut self, repair: bool, member: Verifier) -> Result<Vec<Finding>> {
+    /// Verifies its members and its pyramid. Also says whether the volume is sound enough to draw in.
+    pub(crate) fn verify_levels(
+        &mut self,
+        repair: bool,
+        executor: &Executor,
+        member: Verifier,
+    ) -> Result<(Vec<Finding>, bool)> {
         let mut findings = self.group.verify_members(repair, member)?;
         self.refresh()?;
         for level in 0..self.levels.len() {
@@ -36,14 +29,13 @@ impl Volume {
         if is_sound && is_settled && self.description.settings.is_some() {
             findings.extend(self.verify_places(repair)?);
             if !self.settings()?.is_foreign {
-                findings.extend(self.verify_pyramid(repair)?);
+                findings.extend(self.verify_pyramid(repair, executor)?);
             }
-            findings.extend(self.verify_sections()?);
         }
         let ours = |found: &Finding| {
             found.advised(|cause| Self::redirect_remedy(self.store(), cause), found.repaired)
         };
-        Ok(findings.iter().map(ours).collect())
+        Ok((findings.iter().map(ours).collect(), is_sound && is_settled))
     }
 
     /// Says what would mend each damaged object of a level, and does that if it can be computed.
@@ -101,31 +93,10 @@ impl Volume {
         Ok(Some(Finding::new(Problem::Unfinished, cause, repair)))
     }
 
-    /// What to compare of a level: all of it, or the parts that workers have found stale.
-    fn suspect_parts(&self, level: usize) -> Result<Vec<Region>> {
-        let (store, job) = (self.store(), || json!({"kind": "compare", "level": level}));
-        let parts = std::iter::once(()).flat_map(|()| self.parts(level, self.levels[0].bounds()));
-        let found = store.hand_out(job, &[store], parts.map(|part| json!(part)), u64::MAX)?;
-        Ok(found.unwrap_or_else(|| vec![self.levels[level].bounds().clone()]))
-    }
-
-    /// Runs a job of the kind `compare`. Gives the parts that are stale.
-    #[doc(hidden)]
-    pub fn run_compare_job(store: &Store, job: &Value) -> Result<Value> {
-        let (volume, mut stale) = (Self::open(store)?, Vec::new());
-        for region in part::<Vec<Region>>(&job["items"])? {
-            let region = [region];
-            let found = volume
-                .derive(part(&job["level"])?, [None; 2], |derivation| derivation.stale(&region))?;
-            stale.extend(region.into_iter().filter(|_| !found.is_empty()));
-        }
-        Ok(json!(stale))
-    }
-
-    fn verify_pyramid(&self, repair: bool) -> Result<Vec<Finding>> {
+    fn verify_pyramid(&self, repair: bool, executor: &Executor) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
         for level in 1..self.levels.len() {
-            let (mut regions, mut places) = (self.suspect_parts(level)?, Vec::new());
+            let (mut regions, mut places) = (self.suspect_parts(executor, level)?, Vec::new());
             self.derive(level, [None; 2], |derivation| {
                 // A live writer may be on its way from one level to the next.
                 let is_stale = persists(self.store(), || {
@@ -144,42 +115,6 @@ impl Volume {
         Ok(findings)
     }
 
-    /// Reports the sections that an ingest has claimed, and not drawn.
-    fn verify_sections(&self) -> Result<Option<Finding>> {
-        let Some(records) = self.records() else { return Ok(None) };
-        let mut undrawn: Option<Sections> = None;
-        // A live writer has moved on to other sections by the second look.
-        let is_stuck = persists(self.store(), || {
-            let mut found = Sections::new();
-            let is_it = |at, is_drawn: bool| {
-                !is_drawn && undrawn.as_ref().is_none_or(|earlier| earlier.contains_key(&at))
-            };
-            records.scan(is_it, |sections| {
-                found.extend(sections);
-                Ok(())
-            })?;
-            Ok(!undrawn.insert(found).is_empty())
-        })?;
-        let sections = undrawn.unwrap_or_default();
-        let fresh = sections
-            .values()
-            .flat_map(|section| &section.contents.tiles)
-            .filter(|tile| tile.is_fresh);
-        let files: BTreeSet<_> = fresh.map(|tile| tile.file.as_str()).collect();
-        let cause = error!(
-            Conflict,
-            "{}: an ingest has not finished {} section(s), from: {}",
-            self.store(),
-            sections.len(),
-            Vec::from_iter(files).join(", ")
-        )
-        .suggest(
-            "if it has stopped, repeat it, or run {} while those files are where they were",
-            [Remedy::repair(self.store())],
-        );
-        Ok(is_stuck.then(|| Finding::new(Problem::Incomplete, cause, false)))
-    }
-
     fn lags(&mut self) -> Result<bool> {
         self.refresh()?;
         let mut lags = self.has_lagging_labels()?
@@ -191,16 +126,6 @@ impl Volume {
                 || array.form() != self.levels[0].form();
         }
         Ok(lags)
-    }
-}
-
-fn verify_member(node: Node, repair: bool) -> Result<Vec<Finding>> {
-    match node {
-        Node::Array(array) => array.verify(repair),
-        Node::Group(group) => match Volume::within_a_tree(&group, |path| group.array(path))? {
-            Some(mut volume) => volume.verify(repair),
-            None => group.verify_members(repair, verify_member),
-        },
     }
 }
 

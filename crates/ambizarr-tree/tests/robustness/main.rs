@@ -5,4 +5,5 @@
 mod faults;
 mod fuzz;
 mod handing_on;
+mod killed_ingests;
 mod samples;

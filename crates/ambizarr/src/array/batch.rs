@@ -81,12 +81,20 @@ impl Array {
     pub fn commit(&mut self, batch: Batch) -> Result<u64> {
         batch.commit(self, None)
     }
+}
 
-    /// The same, and gives `reduction` the chunks that it writes.
-    #[doc(hidden)]
-    pub fn commit_reducing(&mut self, batch: Batch, reduction: Option<&Reduction>) -> Result<u64> {
-        batch.commit(self, reduction)
-    }
+/// Like [`Array::commit`], and gives `reduction` the chunks that it writes.
+pub fn commit_reducing(
+    array: &mut Array,
+    batch: Batch,
+    reduction: Option<&Reduction>,
+) -> Result<u64> {
+    batch.commit(array, reduction)
+}
+
+/// Has a batch give the vectors that are written back to `spares`, once it is done with them.
+pub fn reuse_memory(batch: &Batch, spares: &Spares) {
+    lock(&batch.gathered).spares = spares.clone();
 }
 
 impl Batch {
@@ -104,22 +112,12 @@ impl Batch {
         Self { form: form.into(), ..self }
     }
 
-    /// Gives the vectors that are written back to `spares`, once it is done with them.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn spares(self, spares: &Spares) -> Self {
-        lock(&self.gathered).spares = spares.clone();
-        self
-    }
-
-    /// Its cap.
-    #[doc(hidden)]
+    /// The most bytes of data that it keeps in memory.
     pub fn memory(&self) -> u64 {
         self.memory
     }
 
     /// Accepts writes in `region`, even if the batch does not otherwise grow.
-    #[doc(hidden)]
     pub fn cover(&self, region: &Region) -> Result<()> {
         self.array.check_rank(region)?;
         if !region.is_empty() {
@@ -167,7 +165,6 @@ impl Batch {
     }
 
     /// Sets a region to the fill value, which takes no memory.
-    #[doc(hidden)]
     pub fn clear(&self, region: &Region) -> Result<()> {
         self.check(region)?;
         lock(&self.gathered)
@@ -188,13 +185,11 @@ impl Batch {
     }
 
     /// What [`form`](Self::form) was given.
-    #[doc(hidden)]
     pub fn named_form(&self) -> Option<Form> {
         self.form
     }
 
     /// The region of each write so far.
-    #[doc(hidden)]
     pub fn regions(&self) -> Vec<Region> {
         lock(&self.gathered).writes.iter().map(|write| write.0.clone()).collect()
     }

@@ -17,11 +17,12 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-pub use batch::Batch;
+pub use batch::{Batch, commit_reducing, reuse_memory};
 pub use builder::ArrayBuilder;
 
 pub use derive::Derivation;
 pub(crate) use staged::Scratch;
+pub use verify::CheckTask;
 
 use crate::Result;
 use crate::bounds::Axis;

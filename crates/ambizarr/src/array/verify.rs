@@ -4,7 +4,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Array;
 use crate::bounds::Change;
@@ -13,7 +14,7 @@ use crate::geometry::Region;
 use crate::hierarchy::{Finding, Problem, leftovers};
 use crate::objects::{Cell, Chunks, Shard, retry_if_replaced};
 use crate::recovery::advise_finishing_trim;
-use crate::store::workers::part;
+use crate::store::tasks::{Executor, Task, shares};
 use crate::store::{First, Store, WriteAction};
 use crate::support::parallel;
 use crate::{ErrorKind, Result, error};
@@ -21,6 +22,11 @@ use crate::{ErrorKind, Result, error};
 impl Array {
     /// Decodes every object, and reports what is wrong. With `repair`, mends what needs no guess.
     pub fn verify(&self, repair: bool) -> Result<Vec<Finding>> {
+        self.verify_on(repair, &Executor::default())
+    }
+
+    /// Like [`verify`](Self::verify), with the decoding left to an executor.
+    pub fn verify_on(&self, repair: bool, executor: &Executor) -> Result<Vec<Finding>> {
         let mut array = Self::open(&self.store)?;
         let mut findings = array.verify_scratch(repair)?;
         findings.extend(leftovers(&self.store, true, repair)?);
@@ -42,45 +48,35 @@ impl Array {
             }
         };
         let objects = chunks.objects;
-        let found = parallel::map(objects.concurrency(), array.suspects()?.iter(), |index| {
-            let cell = objects.cell(index);
-            match array.verify_cell(&cell, repair) {
-                Err(error) if error.kind() == ErrorKind::Corrupt => {
-                    let span = cell.span.intersection(array.bounds()).unwrap_or(cell.span);
-                    let cause =
-                        error.advise(format_args!("restore it, or write all of {span} at once"));
-                    let mut finding = Finding::new(Problem::Damaged, cause, false);
-                    finding.object = Some((self.store.to_string(), span));
-                    Ok(Some(finding))
+        let found =
+            parallel::map(objects.concurrency(), array.suspects(executor)?.iter(), |index| {
+                let cell = objects.cell(index);
+                match array.verify_cell(&cell, repair) {
+                    Err(error) if error.kind() == ErrorKind::Corrupt => {
+                        let span = cell.span.intersection(array.bounds()).unwrap_or(cell.span);
+                        let cause = error
+                            .advise(format_args!("restore it, or write all of {span} at once"));
+                        let mut finding = Finding::new(Problem::Damaged, cause, false);
+                        finding.object = Some((self.store.to_string(), span));
+                        Ok(Some(finding))
+                    }
+                    outcome => outcome,
                 }
-                outcome => outcome,
-            }
-        })?;
+            })?;
         findings.extend(found.into_iter().flatten());
         Ok(findings)
     }
 
-    /// The cells to look at: all that are stored, or those in which workers have found a fault.
-    fn suspects(&self) -> Result<Vec<Vec<i64>>> {
+    /// The cells to look at: all that are stored, or those in which a cluster has found a fault.
+    fn suspects(&self, executor: &Executor) -> Result<Vec<Vec<i64>>> {
         let listed = self.objects().list()?;
+        let cells: Vec<_> = listed.iter().map(|own| own.0.to_vec()).collect();
+        if !executor.is_cluster() {
+            return Ok(cells);
+        }
         let bytes = listed.iter().map(|own| own.1).max().unwrap_or(0);
-        let cells = || listed.iter().map(|own| own.0.to_vec());
-        let job = || json!({"kind": "check", "state": self.state()});
-        let found = self.store.hand_out(job, &[&self.store], cells().map(Value::from), bytes)?;
-        Ok(found.unwrap_or_else(|| cells().collect()))
-    }
-
-    /// Runs a job of the kind `check`. Gives the cells that are not sound.
-    #[doc(hidden)]
-    pub fn run_check_job(store: &Store, job: &Value) -> Result<Value> {
-        let (array, cells) =
-            (Self::restore(store, &job["state"])?, part::<Vec<Vec<i64>>>(&job["items"])?);
-        let objects = array.objects();
-        let found = parallel::map(objects.concurrency(), cells.into_iter(), |index| {
-            Ok((!matches!(array.verify_cell(&objects.cell(&index), false), Ok(None)))
-                .then_some(index))
-        })?;
-        Ok(found.into_iter().flatten().collect())
+        let task = |cells: &[_]| CheckTask { state: self.state(), cells: cells.to_vec() };
+        Ok(executor.map(&[&self.store], shares(&cells, bytes).map(task).collect())?.concat())
     }
 
     /// The boxes of the objects that `region` reaches and that do not decode.
@@ -162,4 +158,27 @@ fn holds_data_outside(
         Ok(())
     })?;
     Ok(spills.into_inner())
+}
+
+/// Decodes some objects of an array, and finds the cells that are not sound.
+#[derive(Serialize, Deserialize)]
+pub struct CheckTask {
+    /// The array's metadata, as the driver sees it.
+    state: Value,
+    cells: Vec<Vec<i64>>,
+}
+
+impl Task for CheckTask {
+    const KIND: &str = "check";
+    type Output = Vec<Vec<i64>>;
+
+    fn run(self, stores: &[Store]) -> Result<Self::Output> {
+        let array = Array::restore(&stores[0], &self.state)?;
+        let objects = array.objects();
+        let found = parallel::map(objects.concurrency(), self.cells.into_iter(), |index| {
+            let is_sound = matches!(array.verify_cell(&objects.cell(&index), false), Ok(None));
+            Ok((!is_sound).then_some(index))
+        })?;
+        Ok(found.into_iter().flatten().collect())
+    }
 }

@@ -11,7 +11,7 @@ mod windows;
 pub(crate) use describe::has_big_endian_records;
 pub use files::nodes_in_folders;
 pub use options::CopyOptions;
-pub use transfer::run_copy_job;
+pub use transfer::CopyTask;
 use transfer::{Tally, Transfer};
 pub use windows::{Window, Windows};
 

@@ -3,6 +3,7 @@
 use crate::codec::Compressor;
 use crate::geometry::Region;
 use crate::metadata::Form;
+use crate::store::tasks::Executor;
 use crate::support::notify::Listener;
 use crate::{Remedy, Result, ensure, error};
 
@@ -33,6 +34,7 @@ pub struct CopyOptions {
     region: Option<Vec<(Option<i64>, Option<i64>)>>,
     zarr_format: Option<u8>,
     pub(super) listener: Listener,
+    executor: Executor,
 }
 
 impl CopyOptions {
@@ -91,6 +93,16 @@ impl CopyOptions {
     /// 3, or 2 for a copy that is plain and unsharded.
     pub fn zarr_format(self, version: u8) -> Self {
         Self { zarr_format: Some(version), ..self }
+    }
+
+    /// Leaves the copying of objects to this executor's workers.
+    pub fn executor(self, executor: Executor) -> Self {
+        Self { executor, ..self }
+    }
+
+    /// The [`executor`](Self::executor) that copies the objects.
+    pub fn executed_by(&self) -> &Executor {
+        &self.executor
     }
 
     /// Whether the copy is Zarr v2.

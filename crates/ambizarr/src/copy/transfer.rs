@@ -1,18 +1,18 @@
 //! Moving one array's elements into its copy, in bounded memory, by the cheapest way that is true.
 
 use std::collections::BTreeSet;
-use std::ops::{AddAssign, Range};
+use std::ops::AddAssign;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{CopyOptions, Window};
 use crate::array::Array;
 use crate::buffer::Blob;
 use crate::geometry::{Dims, Grid, Region};
 use crate::objects::{Edit, retry_if_replaced};
-use crate::store::workers::part;
+use crate::store::tasks::{Task, shares};
 use crate::store::{Sharing, Store};
 use crate::support::{notify, parallel};
 use crate::{ErrorKind, Result};
@@ -22,7 +22,7 @@ const BLOCK_BYTES: u64 = 64 << 20;
 
 /// The source's stored bytes, by what became of them.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Tally {
+pub struct Tally {
     pub linked: u64,
     pub on_the_server: u64,
     /// Copied as they are, since the stores can share nothing.
@@ -71,13 +71,13 @@ impl Transfer<'_> {
         let cells: BTreeSet<_> =
             stored.iter().flat_map(|(part, _)| blocks.cells(&self.forth(part))).collect();
         let cells = Vec::from_iter(cells);
-        let (stores, items) =
-            ([source.store(), copy.store()], cells.iter().map(|cell| json!(&cell[..])));
-        let tallies =
-            match copy.store().hand_out(|| self.job(), &stores, items, self.bytes(&blocks))? {
-                Some(tallies) => tallies,
-                None => self.fill(way, &blocks, &cells)?,
-            };
+        let executor = self.options.executed_by();
+        let tallies = if executor.is_cluster() {
+            let tasks = shares(&cells, self.bytes(&blocks)).map(|cells| self.task(cells)).collect();
+            executor.map(&[source.store(), copy.store()], tasks)?.concat()
+        } else {
+            self.fill(way, &blocks, &cells)?
+        };
         if way != Way::Recode {
             self.recode_grown_edges(&blocks, cells)?;
         }
@@ -150,14 +150,17 @@ impl Transfer<'_> {
         Ok(tallies)
     }
 
-    fn job(&self) -> Value {
-        let (Window { kept, span, .. }, options) = (self.window, self.options);
-        json!({
-            "kind": "copy",
-            "states": [self.from.state(), self.to.state()],
-            "window": [Vec::from_iter(kept.ranges()), Vec::from_iter(span.ranges())],
-            "options": [options.link, options.overwrite, options.memory],
-        })
+    fn task(&self, cells: &[Dims<i64>]) -> CopyTask {
+        let &CopyOptions { link, overwrite, memory, .. } = self.options;
+        CopyTask {
+            states: [self.from.state(), self.to.state()],
+            kept: self.window.kept.clone(),
+            span: self.window.span.clone(),
+            link,
+            overwrite,
+            memory,
+            cells: cells.iter().map(|cell| cell.to_vec()).collect(),
+        }
     }
 
     /// The place in the copy of what is at `region` in the source.
@@ -237,16 +240,30 @@ impl Transfer<'_> {
     }
 }
 
-/// Runs a job of the kind `copy`.
-pub fn run_copy_job([from, to]: [&Store; 2], job: &Value) -> Result<Value> {
-    let (from, to) =
-        (Array::restore(from, &job["states"][0])?, Array::restore(to, &job["states"][1])?);
-    let [kept, span] = part::<[Vec<Range<i64>>; 2]>(&job["window"])?.map(Region::new);
-    let window = Window { kept: kept?, span: span?, is_an_image: false };
-    let mut options = CopyOptions::default();
-    (options.link, options.overwrite, options.memory) = part(&job["options"])?;
-    let transfer = Transfer { from: &from, window: &window, to: &to, options: &options };
-    let cells = part::<Vec<Vec<i64>>>(&job["items"])?.into_iter().map(Dims::from_iter);
-    let (way, blocks) = transfer.way();
-    Ok(json!(transfer.fill(way, &blocks, &cells.collect::<Vec<_>>())?))
+/// Fills some blocks of a copy. Its stores are the source's and the copy's.
+#[derive(Serialize, Deserialize)]
+pub struct CopyTask {
+    /// The metadata of the source and of the copy, as the driver sees them.
+    states: [Value; 2],
+    kept: Region,
+    span: Region,
+    link: bool,
+    overwrite: bool,
+    memory: Option<u64>,
+    cells: Vec<Vec<i64>>,
+}
+
+impl Task for CopyTask {
+    const KIND: &str = "copy";
+    type Output = Vec<Tally>;
+
+    fn run(self, stores: &[Store]) -> Result<Vec<Tally>> {
+        let [from, to] = [0, 1].map(|at| Array::restore(&stores[at], &self.states[at]));
+        let window = Window { kept: self.kept, span: self.span, is_an_image: false };
+        let mut options = CopyOptions::default().link(self.link).overwrite(self.overwrite);
+        options.memory = self.memory;
+        let transfer = Transfer { from: &from?, window: &window, to: &to?, options: &options };
+        let (way, blocks) = transfer.way();
+        transfer.fill(way, &blocks, &Vec::from_iter(self.cells.into_iter().map(Dims::from_iter)))
+    }
 }

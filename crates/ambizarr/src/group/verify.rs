@@ -7,11 +7,12 @@ use crate::hierarchy::{self, Finding, Problem, leftovers, persists};
 use crate::metadata::document::NAME;
 use crate::metadata::{Document, Metadata};
 use crate::store::Store;
+use crate::store::tasks::Executor;
 use crate::support::json;
 use crate::{Remedy, Result, error};
 
 /// Verifies a node by the rules of its kind, and with `true` repairs it.
-pub type Verifier = fn(Node, bool) -> Result<Vec<Finding>>;
+pub type Verifier<'a> = &'a dyn Fn(Node, bool) -> Result<Vec<Finding>>;
 
 /// Verifies what is at `store`, which may be a node in the making. Also says whether a node is
 /// there afterwards.
@@ -28,10 +29,15 @@ impl Group {
     /// coordinate arrays, and that consolidated metadata is true. With `repair`, mends what needs no
     /// guess. `ambizarr-tree` also knows the rules of volumes and datasets.
     pub fn verify(&self, repair: bool) -> Result<Vec<Finding>> {
+        self.verify_on(repair, &Executor::default())
+    }
+
+    /// Like [`verify`](Self::verify), with the decoding left to an executor.
+    pub fn verify_on(&self, repair: bool, executor: &Executor) -> Result<Vec<Finding>> {
         let mut findings = self.verify_dimensions(repair, None)?;
-        findings.extend(self.verify_members(repair, |node, repair| match node {
-            Node::Array(array) => array.verify(repair),
-            Node::Group(group) => group.verify(repair),
+        findings.extend(self.verify_members(repair, &|node, repair| match node {
+            Node::Array(array) => array.verify_on(repair, executor),
+            Node::Group(group) => group.verify_on(repair, executor),
         })?);
         Ok(findings)
     }

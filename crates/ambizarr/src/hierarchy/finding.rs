@@ -91,7 +91,7 @@ impl Finding {
 }
 
 /// Temporary files whose writer is gone.
-pub(crate) fn leftovers(store: &Store, deep: bool, repair: bool) -> Result<Vec<Finding>> {
+pub fn leftovers(store: &Store, deep: bool, repair: bool) -> Result<Vec<Finding>> {
     let mut names: Vec<_> = store.list_all("", deep)?.into_iter().map(|entry| entry.name).collect();
     names.retain(|name| name.ends_with(TEMPORARY_SUFFIX) && !name.starts_with(WORK));
     // A live writer is unlocked for a moment, between making its lock file and locking it.

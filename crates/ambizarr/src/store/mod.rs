@@ -17,8 +17,8 @@ mod remote;
 mod revision;
 mod sharing;
 mod staging;
+pub mod tasks;
 mod withheld;
-pub mod workers;
 
 use std::fmt;
 use std::path::Path;
@@ -43,7 +43,6 @@ pub struct Store {
     backend: Arc<dyn Backend>,
     prefix: String,
     read_only: bool,
-    workers: Option<workers::Workers>,
     /// Those that it was opened with.
     settings: Arc<[(String, String)]>,
 }
@@ -112,7 +111,7 @@ impl StoreOptions {
             }
         };
         let settings = self.settings[..].into();
-        Ok(Store { backend, prefix, read_only: self.read_only, workers: None, settings })
+        Ok(Store { backend, prefix, read_only: self.read_only, settings })
     }
 
     fn single_machine(&self) -> Result<bool> {
@@ -140,7 +139,7 @@ impl Store {
             backend: Arc::new(memory::Memory::new()),
             prefix: String::new(),
             read_only: false,
-            workers: None,
+
             settings: Arc::default(),
         }
     }

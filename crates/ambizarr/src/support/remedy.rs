@@ -131,6 +131,13 @@ impl Advice {
         self
     }
 
+    /// Puts the file or key concerned in front.
+    #[must_use]
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.texts[0].insert_str(0, &format!("{place}: "));
+        self
+    }
+
     /// Goes on with text that is taken as it is.
     #[must_use]
     pub fn and(mut self, text: impl fmt::Display) -> Self {

@@ -22,7 +22,7 @@ fn chunks_in_hand_are_not_decoded_again_unless_a_rival_has_changed_them() {
     let reduction = Reduction::new(vec![2], sums, 100);
     let batch = fine.batch(100);
     batch.write(&region([0..8]), &[1u8, 2, 3, 4, 5, 6, 7, 8]).unwrap();
-    fine.commit_reducing(batch, Some(&reduction)).unwrap();
+    ambizarr::internal::commit_reducing(&mut fine, batch, Some(&reduction)).unwrap();
     assert_eq!(calls.swap(0, Relaxed), 4);
 
     // The chunk's coded size stays the same.

@@ -2,7 +2,7 @@
 
 const PALETTE = ["00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF", "FFFFFF"];
 const MOST_SHOWN_AT_FIRST = 6;
-const MOST_CHANNELS = 1024;
+const MAX_CHANNELS = 1024;
 
 export const view = {
   state: null, // What the server last said.
@@ -56,7 +56,7 @@ export function planes() {
 export function channels() {
   const { channel_axis: number, channels: described = [] } = view.state;
   const axis = view.axes[number];
-  const count = axis ? Math.min(axis.upper - axis.lower, MOST_CHANNELS) : 1;
+  const count = axis ? Math.min(axis.upper - axis.lower, MAX_CHANNELS) : 1;
   return Array.from({ length: count }, (_, index) => {
     const [at, about] = [(axis?.lower ?? 0) + index, described[index] ?? {}];
     if (!view.channels.has(at)) {

@@ -6,7 +6,7 @@ use ambizarr::{Result, ensure, error};
 
 use super::calibration::pixel_size;
 use super::file::Tiff;
-use crate::limits::MOST_CHANNELS;
+use crate::limits::MAX_CHANNELS;
 use crate::metadata::{Channel, ImageMetadata};
 use crate::reading::Reading;
 use crate::stack::{Stack, plane_count};
@@ -107,7 +107,7 @@ fn unescape(text: &str) -> String {
 }
 
 fn describe_channels(tiff: &Tiff, values: &Values, count: usize) -> Vec<Channel> {
-    let mut channels = vec![Channel::default(); count.min(MOST_CHANNELS as usize)];
+    let mut channels = vec![Channel::default(); count.min(MAX_CHANNELS as usize)];
     let number = |name| values.get(name).and_then(|value| value.parse::<f64>().ok());
     channels[0].window =
         number("min").zip(number("max")).map(<[f64; 2]>::from).filter(|_| count == 1);

@@ -14,7 +14,7 @@ use openreadout_tiff::{ByteOrder, ByteSource, PageLayout, SampleSelect, TiffFile
 use super::strips::{self, Rows};
 use crate::error::{changed, damaged};
 use crate::formats::{namespace, vendor};
-use crate::limits::{MAX_SIDE, MOST_CHANNELS, STEP_BYTES};
+use crate::limits::{MAX_SIDE, MAX_CHANNELS, STEP_BYTES};
 use crate::plane::{Decoder, Drain, Plane, Raw, in_steps};
 
 /// Deflate, LZW and PackBits stay below this, and a blank page under zstd or JPEG far above it is
@@ -59,9 +59,9 @@ impl Page {
             "is {width} x {height} pixels; a side, and a tile's, must be 1 to {MAX_SIDE}"
         );
         ensure!(
-            (1..=MOST_CHANNELS).contains(&samples),
+            (1..=MAX_CHANNELS).contains(&samples),
             InvalidInput,
-            "has {samples} channels; the limit is {MOST_CHANNELS}"
+            "has {samples} channels; the limit is {MAX_CHANNELS}"
         );
         ensure!(
             file.ifds[number].uint(32997).unwrap_or(1) == 1,

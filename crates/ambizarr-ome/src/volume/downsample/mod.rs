@@ -40,7 +40,6 @@ const NAMES: [(Downsample, &str); 3] = [
 
 impl Downsample {
     /// The name of every method.
-    #[doc(hidden)]
     pub fn names() -> Vec<&'static str> {
         NAMES.map(|entry| entry.1).into()
     }

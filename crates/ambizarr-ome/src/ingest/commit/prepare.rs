@@ -1,0 +1,149 @@
+//! Readying the volume for a plan: creating it, marking it, and agreeing on what its names mean.
+
+use ambizarr::internal::{Draft, leftovers};
+use ambizarr::{ErrorKind, Result, Store};
+
+use crate::Volume;
+use crate::ingest::context::Context;
+use crate::ingest::discover::{Scheme, Tiles};
+use crate::ingest::plan::{self, SectionPlan};
+use crate::ingest::target::Target;
+use crate::ingest::tile::Tile;
+use crate::provenance::{Extent, Mark, dead_marks};
+use crate::volume::Settings;
+
+/// Gives the volume, and the mark that stays on it until the plans are drawn. There is no mark if a
+/// concurrent writer has changed what the plans rest on. A run that overwrites begins its `draft`.
+pub(in crate::ingest) fn prepare(
+    cx: Context,
+    scheme: &Scheme,
+    found: &Tiles,
+    plans: &[SectionPlan],
+    draft: &mut Option<Draft>,
+) -> Result<(Volume, Option<Mark>)> {
+    plan::check_axes(cx, found)?;
+    let (Context { ingest, target, .. }, mut mark) = (cx, Mark::default());
+    if ingest.overwrite && target.volume.is_none() && draft.is_none() {
+        *draft = Some(Draft::begin(&target.destination, true, "an ingest")?);
+    }
+    // A draft needs no mark, since no reader can open it.
+    let is_marked = draft.is_none() && !plans.is_empty();
+    let extent = extent(target, plans.iter().flat_map(|plan| &plan.request.tiles));
+    let begin = |mark: &mut Mark| {
+        if is_marked { mark.begin(target.marked_store(), &extent) } else { Ok(()) }
+    };
+    let mut ready = || {
+        let (mut volume, is_ours) = match (&target.volume, &*draft) {
+            (Some(volume), _) => (volume.clone(), true),
+            (None, Some(draft)) => (create_apart(cx, draft.store(), found, plans)?, true),
+            (None, None) => create(cx, found, plans, &mut || begin(&mut mark))?,
+        };
+        if target.volume.is_none() {
+            volume.check_options(&ingest.options)?;
+            volume.take_options(&ingest.options)?;
+        }
+        if !is_ours {
+            return Ok((volume, false));
+        }
+        plan::check_growth(cx, &volume, found, plans)?;
+        begin(&mut mark)?;
+        let agrees = agree_on_names(scheme, &mut volume)?;
+        if plans.is_empty() && !ingest.options.described_channels()?.is_empty() {
+            let sightings = plan::sightings(cx, scheme, &volume, &[])?;
+            volume.describe_channels(&Vec::from_iter(sightings))?;
+        }
+        Ok((volume, agrees))
+    };
+    match ready() {
+        Ok((volume, true)) => Ok((volume, Some(mark))),
+        outcome => mark.end(outcome).map(|(volume, _)| (volume, None)),
+    }
+}
+
+/// Creates the volume or the label, or else opens a concurrent writer's and says that it is not ours.
+/// `mark` is called before any reader could find it empty.
+fn create(
+    cx: Context,
+    found: &Tiles,
+    plans: &[SectionPlan],
+    mark: &mut dyn FnMut() -> Result<()>,
+) -> Result<(Volume, bool)> {
+    let (store, data_type) =
+        (&cx.target.destination, &found.tiles[0].pixels.opened.image.data_type);
+    let Some((image, name)) = &cx.target.image else {
+        let options = plan::new_volume_options(cx, found, plans)?;
+        return Volume::create_or_join(store, data_type, &options, mark);
+    };
+    mark()?;
+    match image.create_label(name, data_type.clone(), false) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+            Ok((Volume::open(store).map_err(|_| error)?, false))
+        }
+        label => Ok((label?, true)),
+    }
+}
+
+/// Creates the volume or the label where nobody else can find it: in a draft, or in memory.
+pub(in crate::ingest) fn create_apart(
+    cx: Context,
+    store: &Store,
+    found: &Tiles,
+    plans: &[SectionPlan],
+) -> Result<Volume> {
+    let data_type = &found.tiles[0].pixels.opened.image.data_type;
+    match &cx.target.image {
+        Some((image, name)) => image.create_label_at(store, name, data_type),
+        None => {
+            let options = plan::new_volume_options(cx, found, plans)?;
+            Ok(Volume::create_or_join(store, data_type, &options, &mut || Ok(()))?.0)
+        }
+    }
+}
+
+/// Stores the pattern and the channels' keys. False if a concurrent writer has stored other keys.
+fn agree_on_names(scheme: &Scheme, volume: &mut Volume) -> Result<bool> {
+    let (keys, matcher) = (&scheme.channel_keys, scheme.matcher.as_ref());
+    let pattern = matcher.map(|own| own.pattern.clone()).filter(|_| scheme.table.is_none());
+    let (is_ordered, mut agrees) = (scheme.sequence.is_some(), true);
+    let mut agree = |settings: &mut Settings| {
+        let mut pairs = settings.channel_keys.iter().zip(keys);
+        agrees = pairs.all(|(stored, own)| stored == own || stored.is_empty());
+        if agrees && keys.len() >= settings.channel_keys.len() {
+            settings.channel_keys.clone_from(keys);
+        }
+        if pattern.is_some() || is_ordered {
+            (settings.pattern, settings.is_ordered) = (pattern.clone(), is_ordered);
+        }
+    };
+    let mut settings = volume.settings()?;
+    agree(&mut settings);
+    if volume.settings()? != settings {
+        volume.update_settings(&mut agree)?;
+    }
+    Ok(agrees)
+}
+
+/// Removes the marks of the killed runs whose work is done now that these `tiles` are stored.
+pub(in crate::ingest) fn take_over(target: &mut Target, tiles: &[Tile]) -> Result<()> {
+    let (ours, store) = (extent(target, tiles), target.marked_store().clone());
+    let Some(volume) = &mut target.volume else { return Ok(()) };
+    target.image.iter_mut().try_for_each(|(image, _)| image.refresh())?;
+    let group = target.image.as_ref().map_or(volume.group(), |(image, _)| image.group());
+    for (pending, theirs) in dead_marks(group)? {
+        let is_known = theirs.label == ours.label && (theirs.is_claimed || ours.covers(&theirs));
+        let Some(records) = volume.records().filter(|_| is_known) else { continue };
+        if !records.undrawn()?.keys().any(|&at| theirs.has(at)) {
+            // The run may have been killed between making its label and listing it.
+            target.image.iter_mut().try_for_each(|(image, name)| image.take_in_label(name))?;
+            pending.remove(&store)?;
+            leftovers(&store, true, true)?;
+        }
+    }
+    Ok(())
+}
+
+fn extent<'t>(target: &Target, tiles: impl IntoIterator<Item = &'t Tile>) -> Extent {
+    let places =
+        tiles.into_iter().map(|tile| (tile.at, tile.placed.channels.map_or(0, |own| own.0)));
+    Extent::new(target.image.as_ref().map(|own| own.1.clone()), places)
+}

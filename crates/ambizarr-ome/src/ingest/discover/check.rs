@@ -1,0 +1,118 @@
+//! Checking that images belong together in one volume.
+
+use std::collections::HashMap;
+
+use ambizarr::internal::Advice;
+use ambizarr::{Remedy, Result, ensure, error};
+
+use super::open::File;
+use super::scheme::Scheme;
+use super::tables::Channel;
+use crate::ingest::context::Context;
+use crate::ingest::tile::Tile;
+
+/// Every image must have the volume's type, channels and axes, or else those of the first.
+pub(super) fn check_kind(
+    cx: Context,
+    scheme: &mut Scheme,
+    file: &File,
+    t: Option<i64>,
+    c: Option<&Channel>,
+) -> Result<()> {
+    let image = &file.opened.image;
+    let (path, own) = (file.source.path.display(), (image.data_type.clone(), image.channels));
+    let of_volume = cx.target.volume.as_ref().map(|volume| {
+        let channels =
+            if c.is_some() { image.channels } else { volume.channel_range().count() as u64 };
+        ((volume.levels()[0].dtype().clone(), channels), volume.store().to_string())
+    });
+    let (kind, owner) = scheme
+        .kind
+        .get_or_insert_with(|| of_volume.unwrap_or_else(|| (own.clone(), path.to_string())));
+    ensure!(
+        *kind == own,
+        InvalidInput,
+        "{path}: is {} with {} channel(s), but {owner} is {} with {}; convert it, or ingest it elsewhere",
+        own.0,
+        own.1,
+        kind.0,
+        kind.1
+    );
+    let is_whole = own.0.to_string().contains("int") && own.1 == 1 && c.is_none();
+    ensure!(
+        cx.target.image.is_none() || is_whole,
+        InvalidInput,
+        "{path}: is {} with {} channel(s), and a label is one channel of integers",
+        own.0,
+        own.1
+    );
+    let Some(volume) = cx.target.volume.as_ref().or(cx.target.image.as_ref().map(|own| &own.0))
+    else {
+        return Ok(());
+    };
+    let (roles, store) = (volume.roles()?, volume.store());
+    let afresh = |axis| {
+        error!(InvalidInput, "{path}: has a {axis}, but {store} has no such axis")
+            .suggest("ingest all the files again with {}", [Remedy::switch("overwrite")])
+    };
+    ensure!(roles.time.is_some() || (image.times == 1 && t.unwrap_or(0) == 0), afresh("time"));
+    ensure!(
+        roles.channel.is_some() || matches!(c, None | Some(Channel::Number(0))),
+        afresh("channel")
+    );
+    let has_other_times = roles
+        .time
+        .is_some_and(|axis| ![0..0, 0..1].contains(&volume.levels()[0].bounds().range(axis)));
+    ensure!(
+        !has_other_times || t.is_some() || image.has_times,
+        error!(InvalidInput, "{path}: has no time, but {store} has several").suggest(
+            "say which it is, with `t` in {} or in {}",
+            ["pattern", "positions"].map(Remedy::option)
+        )
+    );
+    Ok(())
+}
+
+pub(super) fn note_bit_depths(cx: Context, files: &[File]) {
+    let bits = |file: &File| file.opened.image.about.bits;
+    let Some(short) = files.iter().find(|file| bits(file).is_some()) else { return };
+    let (count, is_mixed) =
+        (bits(short).unwrap_or(8), files.iter().any(|file| bits(file) != bits(short)));
+    if is_mixed || count < 8 {
+        let (path, most) = (short.source.path.display(), (1u64 << count.min(63)) - 1);
+        let beside = if is_mixed { ", unlike other files," } else { "" };
+        cx.log.note_once("bits", || Advice::new(format_args!("{path}: has {count}-bit samples{beside} and its values 0 to {most} are stored unscaled")));
+    }
+}
+
+/// A later image at the same place hides an earlier one, which is seldom meant.
+pub(super) fn note_hidden(cx: Context, scheme: &Scheme, tiles: &[Tile]) -> Result<()> {
+    let Some(table) = &scheme.table else { return Ok(()) };
+    let mut places = HashMap::new();
+    let is_hiding = |(under, over): &(&Tile, &Tile)| under.placed.lies_like(&over.placed);
+    let hidden = tiles.iter().find_map(|tile| {
+        Some((
+            places.insert((tile.at, tile.placed.channels, tile.placed.placement.corner), tile)?,
+            tile,
+        ))
+        .filter(is_hiding)
+    });
+    let Some((under, over)) = hidden else { return Ok(()) };
+    let ([y, x], z) = (over.placed.placement.position(), over.at[1]);
+    let text = format!(
+        "{}: `{}` covers `{}`, since both start at {z},{y},{x}",
+        table.path.display(),
+        over.placed.file,
+        under.placed.file
+    );
+    if let Some(column) = &table.ignored_column {
+        return Err(error!(
+            InvalidInput,
+            "{text}; if the column `{column}` tells them apart, name it `t` or `c`, or else remove it"
+        ));
+    }
+    cx.log.note_once("hidden", || {
+        Advice::new(format_args!("{text}; the columns `y` and `x` put tiles side by side"))
+    });
+    Ok(())
+}

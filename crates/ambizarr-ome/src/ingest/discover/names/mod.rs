@@ -1,0 +1,11 @@
+//! What a file's name says of its place.
+
+mod guess;
+mod natural;
+mod order;
+mod pattern;
+
+pub(in crate::ingest) use guess::{Guess, Named, commonest_kind, guess, is_plain_alone};
+pub(in crate::ingest) use natural::Natural;
+pub(in crate::ingest) use order::Sequence;
+pub(in crate::ingest) use pattern::{Fields, Matcher};

@@ -1,0 +1,186 @@
+//! Tables that say where each image goes. Their kind is told from their content.
+
+mod csv;
+mod fiji;
+mod numbers;
+mod render;
+mod row;
+mod sbem;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ambizarr::internal::input::{Input, absolute, is_url};
+use ambizarr::internal::{Advice, files};
+use ambizarr::{Error, Result, ensure};
+use row::Parsed;
+pub(in crate::ingest) use row::{Channel, Row};
+
+use crate::provenance::{Placed, PublicNames};
+use crate::roles::SectionAt;
+
+const MAX_BYTES: u64 = 256 << 20;
+
+/// The size of a pixel in y and x, in nanometres, for a table in those. It is given an image's path.
+pub(in crate::ingest) type PixelSize<'a> = dyn Fn(&Path) -> Result<[f64; 2]> + 'a;
+
+/// A positions file, as it was last read.
+pub(in crate::ingest) struct Table {
+    pub path: Input,
+    pub rows: Vec<Arc<Row>>,
+    pub ignored_column: Option<String>,
+    /// Tells this table from others in the records.
+    pub id: u32,
+    /// The names of its rows, by what a copy's records call them.
+    pub names: PublicNames,
+    /// What names are relative to.
+    base: PathBuf,
+    /// For SBEMimage, the folder that they are relative to instead.
+    acquisition: Option<PathBuf>,
+    text: String,
+    head: Option<usize>,
+    /// The rows that name a file for a z.
+    index: HashMap<(String, Option<i64>), Vec<usize>>,
+}
+
+impl Table {
+    pub fn new(path: Input) -> Self {
+        let whole = path.canonicalize().unwrap_or_else(|_| absolute(&path));
+        Self {
+            path: path.clone(),
+            rows: Vec::new(),
+            ignored_column: None,
+            id: crc_fast::crc32_iscsi(whole.as_os_str().as_encoded_bytes()),
+            base: path.parent().unwrap_or(Path::new("")).to_owned(),
+            names: PublicNames::default(),
+            acquisition: None,
+            text: String::new(),
+            head: None,
+            index: HashMap::new(),
+        }
+    }
+
+    /// Reads it again. Gives how many of the first rows are as they were, and any notices. Unless it
+    /// `is_complete`, a last line without its end may be half written, and is left out.
+    pub fn read(
+        &mut self,
+        is_complete: bool,
+        pixel_size: &PixelSize,
+    ) -> Result<(usize, Vec<Advice>)> {
+        self.try_read(is_complete, pixel_size).map_err(|error: Error| error.at(self.path.display()))
+    }
+
+    fn try_read(
+        &mut self,
+        is_complete: bool,
+        pixel_size: &PixelSize,
+    ) -> Result<(usize, Vec<Advice>)> {
+        let mut text = files::read_text(&self.path, MAX_BYTES)?;
+        ensure!(!text.starts_with("PK\x03\x04"), InvalidInput, "is a spreadsheet; save it as CSV");
+        if text.contains('\r') {
+            text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
+        if !is_complete && !render::recognizes(&text) {
+            text.truncate(text.rfind('\n').map_or(0, |at| at + 1));
+        }
+        self.acquisition = sbem::recognizes(&text).then(|| self.find_acquisition()).flatten();
+        let appended =
+            self.head.zip(text.strip_prefix(&self.text)).filter(|_| self.text.ends_with('\n'));
+        let appended = appended.and_then(|(head, tail)| {
+            let mut parsed = self.parse(&[&text[..head], tail].concat(), pixel_size).ok()?;
+            let skipped = self.text[head..].bytes().filter(|&byte| byte == b'\n').count() as u64;
+            parsed.rows.iter_mut().for_each(|row| row.line += skipped);
+            Some(parsed)
+        });
+        let (kept, mut parsed) = match appended {
+            Some(parsed) => (self.rows.len(), parsed),
+            None => {
+                let mut parsed = self.parse(&text, pixel_size)?;
+                let kept = self
+                    .rows
+                    .iter()
+                    .zip(&parsed.rows)
+                    .take_while(|(old, new)| ***old == **new)
+                    .count();
+                parsed.rows.drain(..kept);
+                (kept, parsed)
+            }
+        };
+        if kept < self.rows.len() {
+            self.rows.truncate(kept);
+            self.index.values_mut().for_each(|rows| rows.retain(|&row| row < kept));
+        }
+        for row in parsed.rows {
+            self.index.entry((row.name.clone(), row.z)).or_default().push(self.rows.len());
+            self.names.add(&row.name);
+            self.rows.push(Arc::new(row));
+        }
+        if text.contains('\\') && !cfg!(windows) && !render::recognizes(&text) {
+            parsed.notices.push(Advice::new("its backslashes are taken to separate folders"));
+        }
+        (self.text, self.head, self.ignored_column) = (text, parsed.head, parsed.ignored);
+        Ok((kept, parsed.notices))
+    }
+
+    fn parse(&self, text: &str, pixel_size: &PixelSize) -> Result<Parsed> {
+        if render::recognizes(text) {
+            render::parse(text)
+        } else if fiji::recognizes(text) {
+            fiji::parse(text)
+        } else if sbem::recognizes(text) {
+            sbem::parse(text, &|name| pixel_size(&self.locate(name).0))
+        } else {
+            csv::parse(text)
+        }
+    }
+
+    /// The row that lists a recorded tile, and whether it puts it where it is.
+    pub fn listing(&self, tile: &Placed, [t, z]: SectionAt) -> Option<(usize, bool)> {
+        let [page_t, page_z] = tile.page.unwrap_or_default().map(|at| at as i64);
+        let rows = [Some(z - page_z), None]
+            .into_iter()
+            .filter_map(|z| self.index.get(&(tile.file.clone(), z)))
+            .flatten()
+            .copied();
+        let is_there = |&row: &usize| {
+            let Row { t: own, c, .. } = &*self.rows[row];
+            let is_its_channel = !matches!((c, tile.channels), (Some(Channel::Number(own)), Some((first, _))) if *own != first);
+            own.is_none_or(|own| own == t - page_t) && is_its_channel
+        };
+        let rows: Vec<_> = rows.filter(is_there).collect();
+        let in_place = rows.iter().find(|&&row| self.rows[row].placement.is_like(&tile.placement));
+        in_place.map(|&row| (row, true)).or(rows.first().map(|&row| (row, false)))
+    }
+
+    /// The file that a name stands for, and whether it was found somewhere other than where it says.
+    /// If there is none, the place where it is expected.
+    pub fn locate(&self, name: &str) -> (PathBuf, bool) {
+        if is_url(Path::new(name)) {
+            return (self.path.at(name).to_path_buf(), false);
+        }
+        let (root, exists) = (&self.acquisition, |path: &PathBuf| self.path.at(path).exists());
+        let is_foreign = name.starts_with('/') || name.as_bytes().get(1..3) == Some(b":/");
+        let stated =
+            if is_foreign { name.into() } else { root.as_ref().unwrap_or(&self.base).join(name) };
+        if (!is_foreign && root.is_none()) || exists(&stated) {
+            return (stated, false);
+        }
+        // The longest end of the path first, since folders may hold files of the same names.
+        let tails = name
+            .match_indices('/')
+            .map(|(at, _)| &name[at + 1..])
+            .filter(|tail| is_foreign && !tail.starts_with('/'));
+        let tails = (!is_foreign).then_some(name).into_iter().chain(tails);
+        let mut beside =
+            tails.flat_map(|tail| root.iter().chain([&self.base]).map(move |base| base.join(tail)));
+        beside.find(exists).map_or((stated, false), |path| (path, true))
+    }
+
+    /// SBEMimage's names are relative to the folder above `meta/logs`.
+    fn find_acquisition(&self) -> Option<PathBuf> {
+        let on_disk = || self.base.canonicalize().or_else(|_| std::env::current_dir()).ok();
+        let logs = if is_url(&self.base) { self.base.clone() } else { on_disk()? };
+        Some(logs.parent()?.parent()?.to_owned()).filter(|_| logs.ends_with(Path::new("meta/logs")))
+    }
+}

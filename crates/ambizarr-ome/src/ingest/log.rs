@@ -1,0 +1,73 @@
+//! The notices that a run has given, and the files that it has left out.
+
+use std::collections::{BTreeMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use ambizarr::internal::parallel::lock;
+use ambizarr::internal::{Advice, notify};
+use ambizarr::{Error, ErrorKind, Remedy, Result};
+
+use super::options::{Event, Ingest};
+
+pub(super) struct Log<'a> {
+    ingest: &'a Ingest,
+    /// The topics of the notices that are given only once.
+    told: Mutex<HashSet<String>>,
+    /// The files that are left out so far, and whether each is an image.
+    failures: Mutex<BTreeMap<PathBuf, bool>>,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(ingest: &'a Ingest) -> Self {
+        Self { ingest, told: Mutex::default(), failures: Mutex::default() }
+    }
+
+    /// Gives a notice, unless one on this `topic` has been given.
+    pub fn note_once(&self, topic: &str, notice: impl FnOnce() -> Advice) {
+        if lock(&self.told).insert(topic.to_owned()) {
+            notify::notice(notice());
+        }
+    }
+
+    /// Gives a notice about a file, unless another file has had the same.
+    pub fn note_file(&self, path: &Path, notice: Advice) {
+        self.note_once(&notice.worded(Remedy::to_string), || notice.at(path.display()));
+    }
+
+    /// Leaves a file out, and goes on with the others.
+    pub fn fail(&self, path: &Path, error: Error) {
+        lock(&self.failures).insert(path.to_owned(), error.kind() != ErrorKind::Unsupported);
+        self.ingest.tell(Event::Failed(error));
+    }
+
+    /// Gives a file another chance.
+    pub fn forget_failure(&self, path: &Path) {
+        lock(&self.failures).remove(path);
+    }
+
+    pub fn has_failed(&self, path: &Path) -> bool {
+        lock(&self.failures).contains_key(path)
+    }
+
+    /// How many files are left out, and how many of those are images.
+    pub fn failed(&self) -> (u64, u64) {
+        let failures = lock(&self.failures);
+        (
+            failures.len() as u64,
+            failures.values().filter(|is_an_image| **is_an_image).count() as u64,
+        )
+    }
+
+    /// While watching, one file's fault is reported and the rest go on. Otherwise it ends the run,
+    /// before anything is written.
+    pub fn skip_if_watching<T>(&self, path: &Path, outcome: Result<T>) -> Result<Option<T>> {
+        match outcome {
+            Err(error) if self.ingest.watches && error.kind() != ErrorKind::Interrupted => {
+                self.fail(path, error);
+                Ok(None)
+            }
+            outcome => outcome.map(Some),
+        }
+    }
+}

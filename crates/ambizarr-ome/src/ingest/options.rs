@@ -1,0 +1,248 @@
+//! What the caller asks of an ingest, and what the caller is told.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use ambizarr::{Error, Executor, Form, Listener, Region, Result, ensure};
+use ambizarr_image::Reading;
+
+use crate::{Blend, Volume, VolumeOptions};
+
+/// Creates or extends a volume from image files.
+///
+/// An image's place comes from its file's name, from its row in a positions file, and from the file
+/// itself. What an earlier run stored is skipped, so a run that was killed is finished by running
+/// it again.
+///
+/// ```
+/// use ambizarr_ome::{Ingest, VolumeOptions};
+/// # let sections = concat!(env!("CARGO_MANIFEST_DIR"), "/../../examples/sections");
+/// let store = ambizarr::Store::memory();
+/// let options = VolumeOptions::default().voxel_size([80.0, 10.0, 10.0]);
+/// let ingest = Ingest::new([sections]).options(options);
+/// assert_eq!(ingest.run(&store)?.written, 24);
+/// assert_eq!(ingest.run(&store)?.skipped, 24);
+/// # Ok::<(), ambizarr::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Ingest {
+    pub(super) sources: Vec<PathBuf>,
+    pub(super) positions: Option<PathBuf>,
+    pub(super) pattern: Option<String>,
+    pub(super) steps: BTreeMap<char, f64>,
+    pub(super) order: Option<Order>,
+    pub(super) axes: Option<String>,
+    pub(super) series: Option<usize>,
+    pub(super) blend: Option<Blend>,
+    pub(super) label: Option<String>,
+    pub(super) options: VolumeOptions,
+    pub(super) memory: u64,
+    pub(super) replace: bool,
+    pub(super) overwrite: bool,
+    pub(super) watches: bool,
+    pub(super) gather: Duration,
+    pub(super) executor: Executor,
+    pub(super) listener: Listener,
+    pub(super) on_event: Option<Arc<dyn Fn(Event) + Send + Sync>>,
+}
+
+/// Something that happens during an ingest.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// Something for the user to know.
+    Notice(String),
+    /// A file was left out, and the others go on.
+    Failed(Error),
+    /// While watching: some arrivals have been stored.
+    #[non_exhaustive]
+    Stored {
+        /// How many images were stored.
+        images: u64,
+        /// The bounds of level 0.
+        bounds: Region,
+        /// The volume's form, if they changed it.
+        new_form: Option<Form>,
+    },
+}
+
+/// What an ingest did. A page of a stack counts as an image.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Report {
+    /// Level 0's bounds at the start, if the volume existed.
+    pub before: Option<Region>,
+    /// Level 0's form at the start.
+    pub form_before: Option<Form>,
+    /// The volume at the end, if it exists.
+    pub volume: Option<Volume>,
+    /// Images stored.
+    pub written: u64,
+    /// Images that an earlier run had stored.
+    pub skipped: u64,
+    /// Files left out, each with an [`Event::Failed`].
+    pub failed: u64,
+    /// The failed files that leave the volume short of a section. While watching, a file that is no
+    /// image does not count, nor does one that was stored later.
+    pub unstored: u64,
+    /// Objects written at level 0.
+    pub shards: u64,
+    /// Objects written at the other levels.
+    pub pyramid_shards: u64,
+    /// The notices that were given on the way.
+    pub notices: Vec<String>,
+}
+
+impl Ingest {
+    /// Takes these files, and the images directly in these folders. A URL is reached with the
+    /// settings of the volume's store.
+    pub fn new(sources: impl IntoIterator<Item = impl Into<PathBuf>>) -> Self {
+        Self {
+            sources: sources.into_iter().map(Into::into).collect(),
+            positions: None,
+            pattern: None,
+            steps: BTreeMap::new(),
+            order: None,
+            axes: None,
+            series: None,
+            blend: None,
+            label: None,
+            options: VolumeOptions::default(),
+            memory: 1 << 30,
+            replace: false,
+            overwrite: false,
+            watches: false,
+            gather: Duration::ZERO,
+            executor: Executor::default(),
+            listener: Listener::default(),
+            on_event: None,
+        }
+    }
+
+    /// Places images by a table: a CSV file, Fiji's tile configuration, SBEMimage's image list or
+    /// render's tile specs. Any sources then narrow it to their rows.
+    pub fn positions(self, table: impl Into<PathBuf>) -> Self {
+        Self { positions: Some(table.into()), ..self }
+    }
+
+    /// Says where `{t}`, `{c}`, `{z}`, `{y}` and `{x}` are in the path below a source folder, as in
+    /// `day{t}/**/*_z{z}.tif`. A `*` is any text within a name, and `**/` any folders.
+    pub fn pattern(self, pattern: &str) -> Self {
+        Self { pattern: Some(pattern.to_owned()), ..self }
+    }
+
+    /// Says that a field of the names is a position, whose coordinate is its value over `step`.
+    pub fn step(mut self, field: char, step: f64) -> Self {
+        self.steps.insert(field.to_ascii_lowercase(), step);
+        self
+    }
+
+    /// Numbers the files in this order, rather than by a number in their names.
+    pub fn order(self, order: Order) -> Self {
+        Self { order: Some(order), ..self }
+    }
+
+    /// Says what each file's dimensions are, slowest first, as in `czyx`.
+    pub fn axes(self, axes: &str) -> Self {
+        Self { axes: Some(axes.to_owned()), ..self }
+    }
+
+    /// Chooses among the images in a file, counted from 0.
+    pub fn series(self, series: usize) -> Self {
+        Self { series: Some(series), ..self }
+    }
+
+    /// What is stored where tiles overlap. By default a section keeps its way, and a new one takes
+    /// the later tile.
+    pub fn blend(self, blend: Blend) -> Self {
+        Self { blend: Some(blend), ..self }
+    }
+
+    /// Ingests into the volume's label image of this name.
+    pub fn label(self, name: &str) -> Self {
+        Self { label: Some(name.to_owned()), ..self }
+    }
+
+    /// How a new volume is stored. An existing one must agree with whatever is set here.
+    pub fn options(self, options: VolumeOptions) -> Self {
+        Self { overwrite: options.overwrite, options: options.overwrite(false), ..self }
+    }
+
+    /// The most pixel data to hold in memory. By default 1 GiB.
+    pub fn memory(self, bytes: u64) -> Self {
+        Self { memory: bytes, ..self }
+    }
+
+    /// Makes each section what this run says: its earlier tiles are cleared, and these are drawn.
+    pub fn replace(self, replace: bool) -> Self {
+        Self { replace, ..self }
+    }
+
+    /// While watching, holds arrivals for up to this long, or until they fill a layer of shards.
+    pub fn gather(self, longest: Duration) -> Self {
+        Self { gather: longest, ..self }
+    }
+
+    /// Reports, from any thread, the images decoded and their total.
+    pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
+        Self { listener: self.listener.on_progress(move |at| report(at.done, at.total)), ..self }
+    }
+
+    /// Calls `listener`, from any thread, with what happens.
+    pub fn on_event(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        let on_event = Arc::new(listener);
+        let hear = Arc::clone(&on_event);
+        let listener =
+            self.listener.on_notice(move |notice| hear(Event::Notice(notice.to_string())));
+        Self { listener, on_event: Some(on_event), ..self }
+    }
+
+    /// Leaves the drawing to this executor's workers, which must see the files under the same paths.
+    pub fn executor(self, executor: Executor) -> Self {
+        Self { executor, ..self }
+    }
+
+    /// How files are read. `alone` leaves the other files of one image to their own names.
+    pub(super) fn reading(&self, alone: bool) -> Result<Reading> {
+        let axes = self.axes.as_deref().map(str::parse).transpose()?;
+        Ok(Reading { axes, series: self.series, alone, may_be_partial: self.watches })
+    }
+
+    pub(super) fn tell(&self, event: Event) {
+        if let Some(on_event) = &self.on_event {
+            on_event(event);
+        }
+    }
+}
+
+impl fmt::Debug for Ingest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Ingest").field("sources", &self.sources).finish_non_exhaustive()
+    }
+}
+
+/// An order in which to number files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Order {
+    /// That of their paths, in which `a2` comes before `a10`.
+    Name,
+}
+
+impl FromStr for Order {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        ensure!(
+            text.eq_ignore_ascii_case("name"),
+            InvalidInput,
+            "`{text}` is not an order; use name"
+        );
+        Ok(Self::Name)
+    }
+}

@@ -1,0 +1,135 @@
+//! Stage 2: from tiles and the volume's records to what must be drawn, or a refusal. Nothing here
+//! writes.
+
+mod channels;
+mod merge;
+mod moves;
+mod presence;
+mod section;
+mod volume;
+
+use ambizarr::internal::parallel;
+use ambizarr::{Error, ErrorKind, Remedy, Result};
+pub(super) use channels::sightings;
+pub(super) use merge::Slot;
+use merge::{Rules, merge};
+use presence::{Presence, check_room, find_missing};
+pub(super) use section::{Request, Requests, SectionPlan, hull};
+pub(super) use volume::{check_axes, check_growth, new_volume_options, regions};
+
+use super::context::Context;
+use super::discover::Scheme;
+use super::tile::Tile;
+use crate::provenance::{Recorded, Sections};
+use crate::roles::SectionAt;
+
+/// Plans the sections of these tiles. Leaves out what is done, and refuses what would silently
+/// replace something else. With `moves`, a file leaves any other section that it is recorded in.
+pub(super) fn plan(
+    cx: Context,
+    scheme: &Scheme,
+    tiles: &[Tile],
+    moves: bool,
+) -> Result<Vec<SectionPlan>> {
+    let mut requests = Requests::new();
+    for tile in tiles {
+        requests.entry(tile.at).or_default().tiles.push(tile.clone());
+    }
+    let mut recorded = cx.target.recorded(scheme.names(), requests.keys().copied())?;
+    moves::note_shifted(cx, scheme, &recorded);
+    match moves {
+        true => moves::find_departures(cx, scheme, &mut requests, &mut recorded)?,
+        false => moves::note_copies(cx, scheme, tiles, &recorded),
+    }
+    plan_against(cx, scheme, requests, recorded)
+}
+
+/// Plans some sections afresh, by what is stored now.
+pub(super) fn replan(cx: Context, scheme: &Scheme, requests: Requests) -> Result<Vec<SectionPlan>> {
+    let target = cx.target.refreshed()?;
+    let recorded = target.recorded(scheme.names(), requests.keys().copied())?;
+    plan_against(Context { target: &target, ..cx }, scheme, requests, recorded)
+}
+
+fn plan_against(
+    cx: Context,
+    scheme: &Scheme,
+    requests: Requests,
+    recorded: Sections,
+) -> Result<Vec<SectionPlan>> {
+    let presence = match &cx.target.volume {
+        Some(volume) => Some(Presence::new(&volume.levels()[0], volume.roles()?)),
+        None => None,
+    };
+    let rules = Rules {
+        inputs: &cx.target.inputs,
+        table: scheme.table.as_ref(),
+        is_a_mosaic: scheme.matcher.as_ref().is_some_and(|own| own.has('y') || own.has('x')),
+        replaces: cx.ingest.replace,
+        watches: cx.ingest.watches,
+        blend: cx.ingest.blend,
+    };
+    let outcomes = parallel::map(parallel::threads() * 2, requests.iter(), |(&at, request)| {
+        Ok(plan_section(at, request, recorded.get(&at), rules, presence.as_ref()))
+    })?;
+    let (mut plans, mut again) = (Vec::new(), Requests::new());
+    for ((at, mut request), outcome) in requests.into_iter().zip(outcomes) {
+        let (number, refusal) = match outcome {
+            Ok(plan) => {
+                plans.extend(plan);
+                continue;
+            }
+            Err(refusal) => refusal,
+        };
+        // A concurrent writer may have claimed and drawn the section since its record was read.
+        let state = |sections: &Sections| sections.get(&at).map(|own| (own.id, own.is_drawn));
+        if state(&cx.target.recorded(scheme.names(), [at])?) == state(&recorded) {
+            let Some(tile) = request.tiles.get(number) else { return Err(refusal) };
+            cx.log.skip_if_watching::<()>(&tile.path, Err(refusal))?;
+            request.tiles.remove(number);
+        }
+        again.insert(at, request);
+    }
+    if !again.is_empty() {
+        plans.extend(replan(cx, scheme, again)?);
+        plans.sort_by_key(|plan| plan.at);
+    }
+    Ok(plans)
+}
+
+/// `None` if the section is as it should be. A refusal comes with the number of its tile.
+fn plan_section(
+    at: SectionAt,
+    request: &Request,
+    before: Option<&Recorded>,
+    rules: Rules,
+    presence: Option<&Presence>,
+) -> Result<Option<SectionPlan>, (usize, Error)> {
+    let mut list = merge(at, before, &request.tiles, rules)?;
+    list.remove(|old| {
+        request.departed.iter().any(|gone| gone.is_named_like(old) && gone.lies_like(old))
+    });
+    list.erased.extend(request.overdrawn.iter().cloned());
+    if let Some(presence) = presence.filter(|_| !rules.replaces) {
+        let damaged = |error: Error| match error.kind() {
+            ErrorKind::Corrupt => error.suggest(
+                "to draw that object again, give all its files with {}",
+                [Remedy::switch("replace")],
+            ),
+            _ => error,
+        };
+        before
+            .map(|before| find_missing(at, before, &mut list, presence))
+            .transpose()
+            .map_err(|error| (0, damaged(error)))?;
+        check_room(at, request, before, &list, presence)
+            .map_err(|(number, error)| (number, damaged(error)))?;
+    }
+    let is_done = before.is_none_or(|own| own.is_drawn)
+        && list.erased.is_empty()
+        && !list.slots.iter().any(|slot| slot.placed.is_fresh);
+    let bounds = presence.and_then(|presence| presence.bounds(at));
+    let plan = (!is_done)
+        .then(|| SectionPlan::new(at, request.clone(), before.cloned(), list, bounds, rules));
+    plan.transpose().map_err(|error| (0, error))
+}

@@ -1,0 +1,138 @@
+//! Files that now go to another section than the one on record.
+
+use std::collections::{HashMap, HashSet};
+
+use ambizarr::internal::Advice;
+use ambizarr::{Remedy, Result};
+
+use super::merge::is_another_file;
+use super::section::Requests;
+use crate::ingest::context::Context;
+use crate::ingest::discover::Scheme;
+use crate::ingest::tile::Tile;
+use crate::provenance::{Placed, Sections};
+use crate::roles::SectionAt;
+
+/// A file that is now placed in another section leaves the one that it was in.
+pub(super) fn find_departures(
+    cx: Context,
+    scheme: &Scheme,
+    requests: &mut Requests,
+    recorded: &mut Sections,
+) -> Result<()> {
+    let Some(records) = cx.target.records().map(|records| records.knowing(scheme.names())) else {
+        return Ok(());
+    };
+    let mut arrivals = HashMap::<_, Vec<Tile>>::new();
+    let mut wanted = HashSet::new();
+    for (at, request) in requests.iter() {
+        let names: HashSet<_> = recorded
+            .get(at)
+            .iter()
+            .flat_map(|own| &own.contents.tiles)
+            .map(|old| &old.file)
+            .collect();
+        for tile in &request.tiles {
+            wanted.insert((*at, tile.placed.file.clone()));
+            if !names.contains(&tile.placed.file) {
+                arrivals.entry(tile.placed.file.clone()).or_default().push(tile.clone());
+            }
+        }
+    }
+    if arrivals.is_empty() {
+        return Ok(());
+    }
+    records.scan(
+        |_, _| true,
+        |sections| {
+            for (at, section) in sections {
+                for old in &section.contents.tiles {
+                    let is_listed = || {
+                        wanted.contains(&(at, old.file.clone()))
+                            || scheme
+                                .table
+                                .as_ref()
+                                .is_some_and(|table| table.listing(old, at).is_some())
+                    };
+                    let is_from_afar = |new: &Tile| {
+                        old.table != new.placed.table
+                            && old.path != new.placed.path
+                            && new.pixels.still_finds(old)
+                    };
+                    let is_it = |tile: &&Tile| {
+                        old.is_named_like(&tile.placed)
+                            && !is_another_file(old, tile)
+                            && !is_from_afar(tile)
+                    };
+                    let Some(tile) = arrivals
+                        .get(&old.file)
+                        .and_then(|tiles| tiles.iter().find(is_it))
+                        .filter(|_| !is_listed())
+                    else {
+                        continue;
+                    };
+                    if tile.pixels.is_recorded_by(old)? {
+                        requests.entry(at).or_default().departed.push(old.clone());
+                    }
+                }
+                if requests.contains_key(&at) {
+                    recorded.insert(at, section);
+                }
+            }
+            Ok(())
+        },
+    )
+}
+
+/// Translating a volume, or copying it as plain, moves its sections away from their names.
+pub(super) fn note_shifted(cx: Context, scheme: &Scheme, recorded: &Sections) {
+    let Some(matcher) = scheme.matcher.as_ref().filter(|_| scheme.table.is_none()) else {
+        return;
+    };
+    let tiles = recorded.iter().flat_map(|(at, own)| {
+        own.contents
+            .tiles
+            .iter()
+            .map(|old| (at[1] - old.page.map_or(0, |page| page[1] as i64), old))
+    });
+    let mut named =
+        tiles.filter_map(|(z, old)| Some((z, matcher.read(&old.file).ok()?.z?, old))).peekable();
+    if let Some(&(z, number, old)) = named.peek()
+        && named.all(|(z, number, _)| z != number)
+    {
+        let text = format!(
+            "`{}` is stored at z = {z}, not {number}, but new files go where their names say",
+            old.file
+        );
+        cx.log.note_once("shifted", || {
+            Advice::new(text).then(
+                "; to keep them in step, translate the volume back or give {}",
+                [Remedy::option("positions")],
+            )
+        });
+    }
+}
+
+/// Unless it replaces, a file that now goes to another section leaves its old pixels behind.
+pub(super) fn note_copies(cx: Context, scheme: &Scheme, tiles: &[Tile], recorded: &Sections) {
+    let files: HashSet<_> =
+        tiles.iter().map(|tile| (&tile.placed.file, tile.placed.stamp)).collect();
+    let places: HashSet<_> = tiles.iter().map(|tile| (&tile.placed.file, tile.at)).collect();
+    let mut all =
+        recorded.iter().flat_map(|(at, own)| own.contents.tiles.iter().map(move |old| (*at, old)));
+    let is_left = |(at, old): &(SectionAt, &Placed)| {
+        files.contains(&(&old.file, old.stamp))
+            && !places.contains(&(&old.file, *at))
+            && scheme.table.as_ref().is_none_or(|table| table.listing(old, *at).is_none())
+    };
+    if let Some(([_, z], old)) = all.find(is_left).filter(|_| !cx.ingest.watches) {
+        let [y, x] = old.placement.position();
+        let text = format!(
+            "`{}` is also stored at {z},{y},{x} from an earlier run, and stays there",
+            old.file
+        );
+        cx.log.note_once("copies", || {
+            Advice::new(text).then("; {} would move it", [Remedy::switch("replace")])
+        });
+    }
+}

@@ -1,0 +1,145 @@
+//! The plan of one section: its new list of tiles, and where each must be painted.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use ambizarr::{Region, Result};
+
+use super::merge::{List, Rules, Slot};
+use crate::ingest::tile::{Pixels, Tile};
+use crate::placement::Blend;
+use crate::provenance::{Placed, Recorded};
+use crate::resample::{Footprint, parts_to_paint};
+use crate::roles::{SectionAt, describe};
+
+/// What a run asks of one section.
+#[derive(Clone, Default)]
+pub(in crate::ingest) struct Request {
+    pub tiles: Vec<Tile>,
+    /// Recorded tiles that have moved to other sections.
+    pub departed: Vec<Placed>,
+    /// Tiles that we have drawn, perhaps over what a concurrent writer has since put on record.
+    pub overdrawn: Vec<Placed>,
+}
+
+pub(in crate::ingest) type Requests = BTreeMap<SectionAt, Request>;
+
+/// All that drawing one section takes.
+pub(in crate::ingest) struct SectionPlan {
+    pub at: SectionAt,
+    pub request: Request,
+    /// What was on record when it was planned.
+    pub before: Option<Recorded>,
+    pub list: List,
+    /// For each slot, the boxes in which it is painted.
+    parts: Vec<Vec<Region>>,
+    /// Where former tiles are cleared.
+    pub erased: Vec<Footprint>,
+}
+
+impl SectionPlan {
+    /// Works out what must be painted, and opens the recorded files that this needs. `bounds` is the
+    /// part of the section that the volume has, which only fresh tiles reach beyond.
+    pub(super) fn new(
+        at: SectionAt,
+        request: Request,
+        before: Option<Recorded>,
+        mut list: List,
+        bounds: Option<Region>,
+        Rules { table, inputs, .. }: Rules,
+    ) -> Result<Self> {
+        let within = |part: &Region| part.intersection(bounds.as_ref()?);
+        let mut erased = Vec::new();
+        for placed in &list.erased {
+            erased.extend(within(&placed.bounds()?).map(|bounds| Footprint {
+                placement: placed.placement,
+                shape: placed.shape,
+                bounds,
+            }));
+        }
+        let boxes: Vec<_> = list
+            .slots
+            .iter()
+            .map(|slot| Ok((slot.placed.bounds()?, slot.placed.is_fresh)))
+            .collect::<Result<_>>()?;
+        let mut parts = parts_to_paint(
+            &boxes,
+            &erased.iter().map(|own| own.bounds.clone()).collect::<Vec<_>>(),
+            list.blend,
+        );
+        let mut opened = HashMap::new();
+        for (Slot { placed, pixels, .. }, parts) in list.slots.iter_mut().zip(&mut parts) {
+            // What a trim has cut off a tile stays off, until the tile is brought again.
+            if placed.is_cut && pixels.is_none() {
+                *parts = parts.iter().filter_map(within).collect();
+            }
+            if parts.is_empty() || pixels.is_some() {
+                continue;
+            }
+            let places = [
+                table.map(|table| table.locate(&placed.file).0),
+                placed.path.as_ref().map(PathBuf::from),
+                request.tiles.first().map(|tile| tile.path.with_file_name(&placed.file)),
+            ];
+            let mut attempts = places
+                .into_iter()
+                .flatten()
+                .map(|path| Pixels::of_record(placed, at[1], &inputs.at(path), &mut opened));
+            let first = attempts.next().unwrap_or_else(|| {
+                Err(ambizarr::error!(NotFound, "`{}` is not on record with its path", placed.file))
+            });
+            let found = first
+                .or_else(|error| attempts.find(Result::is_ok).unwrap_or(Err(error)))
+                .map_err(|error| {
+                error.advise(format_args!(
+                    "drawing {} needs its tile `{}` too, so put that back, or give it a row",
+                    describe(at),
+                    placed.file
+                ))
+            })?;
+            placed.channels.get_or_insert((
+                bounds.as_ref().map_or(0, |own| own.lower()[0]),
+                found.opened.image.channels,
+            ));
+            *parts =
+                parts.iter().filter_map(|part| part.intersection(&placed.bounds().ok()?)).collect();
+            *pixels = Some(found);
+        }
+        Ok(Self { at, request, before, list, parts, erased })
+    }
+
+    /// The slots that are painted, by their number, in the order that they are, and their boxes.
+    pub fn painted(&self) -> Vec<(usize, &[Region])> {
+        let parts = self.parts.iter().map(Vec::as_slice).enumerate();
+        let mut painted: Vec<_> = parts.filter(|(_, parts)| !parts.is_empty()).collect();
+        // A sum of floats depends on its order, and that must not be the order of arrival.
+        if self.list.blend == Blend::Feather {
+            painted.sort_by_key(|&(slot, _)| {
+                let placed = &self.list.slots[slot].placed;
+                (placed.placement.position().map(f64::to_bits), &placed.file, placed.page)
+            });
+        }
+        painted
+    }
+
+    /// The probes that were on record when the section was planned.
+    pub fn probes(&self) -> &[[i64; 3]] {
+        self.before.as_ref().map_or(&[], |before| &before.contents.probes)
+    }
+
+    /// Boxes that hold all that it changes.
+    pub fn changed(&self) -> impl Iterator<Item = &Region> {
+        self.erased.iter().map(|erased| &erased.bounds).chain(self.parts.iter().flatten())
+    }
+
+    /// How many of the run's tiles it stores.
+    pub fn stores(&self) -> u64 {
+        self.list.slots.iter().filter(|slot| slot.brought.is_some() && slot.placed.is_fresh).count()
+            as u64
+    }
+}
+
+/// The smallest box around some boxes.
+pub(in crate::ingest) fn hull<'r>(boxes: impl IntoIterator<Item = &'r Region>) -> Option<Region> {
+    boxes.into_iter().cloned().reduce(|hull, next| hull.hull(&next))
+}

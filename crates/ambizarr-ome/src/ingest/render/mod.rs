@@ -1,0 +1,134 @@
+//! Stage 3: from sections' plans to pixels, gathered in a batch that is not yet stored.
+//!
+//! This stage decodes the files and keeps track of what it paints. The interpolation and blending
+//! are in [`crate::resample`].
+
+mod job;
+mod probes;
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use ambizarr::internal::parallel::lock;
+use ambizarr::internal::{Spares, reuse_memory};
+use ambizarr::{Batch, Error, ErrorKind, Region, Result};
+use job::TileOp;
+pub(super) use job::{RenderJob, everywhere, open_files};
+use probes::Probes;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::Volume;
+use crate::resample::{Emit, Footprint, Layer, Renderer, Scene, extremes};
+
+/// The share of the memory that decoded tiles may take, as a divisor. The batch has the rest.
+const FOR_TILES: u64 = 4;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct RenderOptions {
+    pub memory: u64,
+    pub holds_labels: bool,
+    /// Whether to find the range of each channel's values.
+    pub measures: bool,
+}
+
+/// The least and the greatest value of each channel.
+pub(super) type Extremes = BTreeMap<i64, [f64; 2]>;
+
+/// What was learnt while rendering. Jobs are counted in the order that they were given.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Rendered {
+    /// If there are any, the pixels are incomplete and must not be stored.
+    pub failures: Vec<Failure>,
+    /// The probes of each job.
+    pub probes: Vec<Vec<[i64; 3]>>,
+    /// A job, a slot of its section, and the checksum of that tile's file.
+    pub checksums: Vec<(usize, usize, u32)>,
+    pub values: Extremes,
+}
+
+/// A tile that could not be decoded.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Failure {
+    pub job: usize,
+    pub slot: usize,
+    #[serde(serialize_with = "as_text", deserialize_with = "from_text")]
+    pub error: Error,
+}
+
+fn as_text<S: Serializer>(error: &Error, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_str(error)
+}
+
+fn from_text<'de, D: Deserializer<'de>>(from: D) -> Result<Error, D::Error> {
+    String::deserialize(from).map(|text| Error::new(ErrorKind::InvalidInput, text))
+}
+
+pub(super) fn widen(values: &mut Extremes, channel: i64, [low, high]: [f64; 2]) {
+    let known = values.entry(channel).or_insert([low, high]);
+    *known = [known[0].min(low), known[1].max(high)];
+}
+
+/// Paints the jobs into a batch for the volume's level 0. `progress` is called for each tile.
+pub(super) fn render(
+    volume: &Volume,
+    jobs: &[RenderJob],
+    RenderOptions { memory, holds_labels, measures }: RenderOptions,
+    spares: &Spares,
+    progress: &(dyn Fn() + Sync),
+) -> Result<(Batch, Rendered)> {
+    let (base, roles) = (&volume.levels()[0], volume.roles()?);
+    let (batch, fill) = (volume.batch(memory - memory / FOR_TILES), base.fill_value());
+    reuse_memory(&batch, spares);
+    let probes = jobs.iter().map(|job| Mutex::new(Probes::new(base, &roles, &job.probes)));
+    let (probes, values) = (Vec::from_iter(probes), Mutex::default());
+    let sink = |job: usize, part: &Region, bytes: Option<Vec<u8>>| {
+        lock(&probes[job]).note(part, bytes.as_deref(), fill);
+        let region = roles.region(jobs[job].at, part)?;
+        let Some(bytes) = bytes else { return batch.clear(&region) };
+        if let Some(range) = measures.then(|| extremes(base.dtype(), &bytes)).flatten() {
+            widen(&mut lock(&values), part.lower()[0], range);
+        }
+        batch.write_bytes(&region, bytes)
+    };
+    let mut scenes = Vec::new();
+    for job in jobs {
+        let layers = job.tiles.iter().map(|tile| layer(tile, spares)).collect::<Result<_>>()?;
+        scenes.push(Scene { erased: job.erased.clone(), layers, blend: job.blend });
+    }
+    let renderer = Renderer {
+        data_type: base.dtype(),
+        fill,
+        is_nearest: holds_labels,
+        memory: memory / FOR_TILES,
+    };
+    let failures = renderer.render(&scenes, &sink, &|_, _| progress())?.into_iter();
+    let failure = |(job, tile, error): (usize, usize, _)| Failure {
+        job,
+        slot: jobs[job].tiles[tile].slot,
+        error,
+    };
+    let failures: Vec<_> = failures.map(failure).collect();
+    let mut checksums = Vec::new();
+    for (number, job) in jobs.iter().enumerate().filter(|_| failures.is_empty()) {
+        for tile in job.tiles.iter().filter(|tile| tile.is_summed) {
+            checksums.push((number, tile.slot, tile.pixels().checksum()?));
+        }
+    }
+    let probes = probes.iter().map(|own| lock(own).list()).collect();
+    let values = lock(&values).clone();
+    Ok((batch, Rendered { failures, probes, checksums, values }))
+}
+
+fn layer<'a>(tile: &'a TileOp, spares: &'a Spares) -> Result<Layer<'a>> {
+    let (placed, pixels) = (&tile.placed, tile.pixels());
+    let decode = move |band_bytes, emit: &mut Emit| {
+        pixels.opened.image.decode(pixels.section(), band_bytes, spares, |band| {
+            emit(band.channel, band.rows, band.bytes)
+        })?;
+        // The opened file keeps its checksum, so asking for it again later reads nothing.
+        tile.is_summed.then(|| pixels.checksum()).transpose().map(drop)
+    };
+    let footprint =
+        Footprint { placement: placed.placement, shape: placed.shape, bounds: placed.bounds()? };
+    Ok(Layer { footprint, parts: tile.parts.clone(), pixels: Box::new(decode) })
+}
