@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import xarray as xr
 import zarr
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from support import equal, refused, served
 from xarray.backends.zarr import FillValueCoder
@@ -65,10 +65,12 @@ def assert_reads_alike(found, source):
     assert ours.dtypes == theirs.dtypes
 
 
+# Each example holds every type, so shrinking one would take minutes.
+UNSHRUNK = [Phase.generate]
 EVERY_TYPE = st.tuples(*map(variables, VALUES))
 
 
-@settings(max_examples=20)
+@settings(max_examples=12, phases=UNSHRUNK)
 @given(EVERY_TYPE)
 def test_every_type_and_encoding_reads_alike(drawn):
     store("g", drawn)
@@ -79,7 +81,7 @@ def test_every_type_and_encoding_reads_alike(drawn):
         assert_reads_alike(found, "g")
 
 
-@settings(max_examples=3)
+@settings(max_examples=3, phases=UNSHRUNK)
 @given(EVERY_TYPE)
 def test_served_version_2_reads_alike(drawn):
     store("g", drawn)

@@ -140,12 +140,7 @@ impl Metadata {
         let fill = &self.fill[..];
         let masks_no_more = match attributes.get("missing_value") {
             Some(_) => self.missing_value().as_deref() == Some(fill),
-            None => match self.data_type {
-                DataType::DateTime { .. } | DataType::TimeDelta { .. } => {
-                    fill == i64::MIN.to_le_bytes()
-                }
-                _ => self.data_type.to_f64(fill).is_some_and(|own| own[0].is_nan()),
-            },
+            None => self.data_type.to_f64(fill).is_some_and(|own| own[0].is_nan()),
         };
         masks_no_more.then(|| fill.to_vec())
     }
