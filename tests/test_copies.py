@@ -1,7 +1,9 @@
 """What a copy carries, cuts and keeps to itself."""
 
 import json
+import os
 import subprocess
+import sys
 from pathlib import Path
 
 import ambizarr as az
@@ -52,10 +54,23 @@ def test_files_that_are_not_zarr_are_copied(flags):
 def test_other_files_go_through_an_object_store(place):
     zarr.create_group("g")
     put("g/tables/cells.csv")
+    put("g/empty", b"")
     for _ in range(2):
         cli("copy", "g", place.path, "--overwrite", *place.flags)
     cli("copy", place.path, "back", *place.flags)
     assert Path("back/tables/cells.csv").read_bytes() == b"text"
+    assert Path("back/empty").read_bytes() == b""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems lack such files")
+def test_odd_files_neither_hang_a_copy_nor_vanish():
+    zarr.create_group("g")
+    os.mkfifo("g/pipe")
+    put("g/large", bytes(16 << 20))
+    cli("copy", "g", "twin", "--link")
+    assert Path("twin/large").samefile("g/large")
+    put(os.fsdecode(b"g/caf\xe9.csv"))
+    refused("copy", "g", "new", saying=["caf", "not UTF-8"])
 
 
 def ragged_group():

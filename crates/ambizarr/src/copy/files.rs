@@ -38,6 +38,12 @@ impl Extras {
         ensure!(is_shallow, Unsupported, "{store}: nests folders over {MAX_DEPTH} deep");
         for entry in entries.into_iter().filter(|entry| !is_reserved(&entry.name)) {
             let path = join(folder, &entry.name);
+            ensure!(
+                !path.contains(char::REPLACEMENT_CHARACTER),
+                InvalidInput,
+                "{}: its name is not UTF-8, so it cannot be copied; rename it",
+                store.locate(&path)
+            );
             if let Some(size) = entry.size {
                 self.files.push((path, size));
                 continue;
@@ -81,6 +87,10 @@ pub(super) fn copy_files(nodes: &Nodes, path: &str, copy: &Store, link: bool) ->
         if link && *size >= MIN_SHARED_BYTES {
             copy.share(source, name, name)?;
             return copy.flush_shared(std::iter::once(name.clone()));
+        }
+        // A pipe or a socket is listed as empty, and opening it could wait for ever.
+        if *size == 0 {
+            return copy.put(name, Vec::new());
         }
         let Some(file) = source.open_object(name, First::Whole)? else { return Ok(()) };
         let bytes = file.read(0..file.size()).map_err(|error| error.at(source.locate(name)))?;
