@@ -42,6 +42,8 @@ def variables(draw, name):
     mask = draw(st.none() | value) if dtype.kind not in "Mm" else None
     if mask is not None:
         is_text = name == "str"
+        # xarray rounds a real mask to the type as it reads, but a complex one only as it writes.
+        mask = dtype.type(mask) if dtype.kind == "c" else mask
         attributes["_FillValue"] = mask if is_text else FillValueCoder.encode(mask, dtype)
     if dtype.kind in "iuf":
         attributes |= draw(st.sampled_from([{}, {}, {"missing_value": 1}, {"missing_value": 0}]))
