@@ -130,7 +130,9 @@ def test_an_interrupted_driver_is_finished_by_the_next(client):
 
     with pytest.raises(KeyboardInterrupt):
         az.ingest("in", "v", client=client, progress=interrupt, **SMALL)
-    client.restart()
+    eventually(
+        lambda: not any(client.run(lambda dask_worker: len(dask_worker.state.tasks)).values())
+    )
     assert not az.verify("v")
     az.ingest("in", "v", client=client, **SMALL)
     equal(base()[...], [noise((40, 40), seed=z + 99) for z in range(-12, 12)])

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use ambizarr::{DataType, Remedy, Result, ensure, error};
 
 use crate::image::{Image, Section};
-use crate::limits::{MAX_PLANES, MAX_SIDE, MAX_CHANNELS};
+use crate::limits::{MAX_CHANNELS, MAX_PLANES, MAX_SIDE};
 use crate::metadata::{Channel, ImageMetadata};
 use crate::plane::Plane;
 use crate::reading::{Axes, Reading};

@@ -1,7 +1,7 @@
 //! Verifying that no import or trim of a dataset is unfinished.
 
 use ambizarr::internal::Pending;
-use ambizarr::{Finding, Problem, Remedy, Result, error};
+use ambizarr::{Executor, Finding, Problem, Remedy, Result, error};
 
 use crate::Dataset;
 use crate::marks::unrecorded_work;
@@ -13,6 +13,11 @@ impl Dataset {
     /// guess, which includes repeating an import whose files are still there. While an import is
     /// running, that is all that is reported, and nothing is mended.
     pub fn verify(&self, repair: bool) -> Result<Vec<Finding>> {
+        self.verify_on(repair, &Executor::default())
+    }
+
+    /// Like [`verify`](Self::verify), with the decoding left to an executor.
+    pub fn verify_on(&self, repair: bool, executor: &Executor) -> Result<Vec<Finding>> {
         let (store, mut dead, mut findings) = (self.store(), Vec::new(), Vec::new());
         for pending in self.group.pending()? {
             let Some(record) = ImportRecord::of(&pending)? else { continue };
@@ -28,7 +33,7 @@ impl Dataset {
                 findings.push(self.verify_import(&pending, &record, repair)?);
             }
         }
-        let of_the_group = self.group.verify(repair)?;
+        let of_the_group = self.group.verify_on(repair, executor)?;
         let has_trimmed =
             of_the_group.iter().any(|found| found.repaired && found.problem == Problem::Unfinished);
         findings.extend(of_the_group);

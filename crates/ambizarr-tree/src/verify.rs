@@ -57,7 +57,7 @@ fn verify_node(node: Node, repair: bool, executor: &Executor) -> Result<Vec<Find
     match Tree::nested(node)? {
         Tree::Array(array) => array.verify_on(repair, executor),
         Tree::Volume(mut volume) => volume.verify_with(repair, executor, &member),
-        Tree::Dataset(dataset) => dataset.verify(repair),
+        Tree::Dataset(dataset) => dataset.verify_on(repair, executor),
         Tree::Group(group) => {
             let kinds = (!has_own_rules(&group)).then_some(has_own_rules as _);
             let mut findings = group.verify_dimensions(repair, kinds)?;

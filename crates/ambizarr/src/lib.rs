@@ -91,8 +91,7 @@ pub mod internal {
     pub use crate::store::probe;
     pub use crate::store::{files, input, random, tasks};
     pub use crate::support::optional::Optional;
-    pub use crate::support::progress::Progress;
-    pub use crate::support::remedy::{Advice, Wording};
+    pub use crate::support::remedy::Advice;
     pub use crate::support::secrets::mask_urls;
     pub use crate::support::{json, notify, parallel, record};
     pub use crate::upgrade::{unfinished_upgrade, upgrade_nodes};

@@ -8,7 +8,6 @@ pub mod notify;
 pub(crate) mod optional;
 pub mod parallel;
 pub(crate) mod process;
-pub(crate) mod progress;
 pub mod record;
 pub(crate) mod remedy;
 pub mod secrets;

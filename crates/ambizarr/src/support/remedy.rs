@@ -85,9 +85,6 @@ impl fmt::Display for Remedy {
     }
 }
 
-/// How a front spells a remedy.
-pub type Wording = fn(&Remedy) -> String;
-
 /// Text with remedies in it.
 #[derive(Clone, Debug)]
 pub struct Advice {
@@ -151,7 +148,7 @@ impl Advice {
     }
 
     /// The whole text, as a front words it.
-    pub fn worded(&self, wording: Wording) -> String {
+    pub fn worded(&self, wording: fn(&Remedy) -> String) -> String {
         let words = self.remedies.iter().map(wording).chain([String::new()]);
         self.texts.iter().zip(words).map(|(text, word)| format!("{text}{word}")).collect()
     }

@@ -14,7 +14,7 @@ use openreadout_tiff::{ByteOrder, ByteSource, PageLayout, SampleSelect, TiffFile
 use super::strips::{self, Rows};
 use crate::error::{changed, damaged};
 use crate::formats::{namespace, vendor};
-use crate::limits::{MAX_SIDE, MAX_CHANNELS, STEP_BYTES};
+use crate::limits::{MAX_CHANNELS, MAX_SIDE, STEP_BYTES};
 use crate::plane::{Decoder, Drain, Plane, Raw, in_steps};
 
 /// Deflate, LZW and PackBits stay below this, and a blank page under zstd or JPEG far above it is

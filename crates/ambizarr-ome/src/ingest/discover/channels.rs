@@ -73,12 +73,8 @@ pub(super) fn number_channels(
     }
     ensure!(
         keys.len() as u64 * each <= MAX_CHANNELS,
-        error!(
-            InvalidInput,
-            "the names give {} channels; the limit is {MAX_CHANNELS}",
-            keys.len()
-        )
-        .suggest("check {}", [Remedy::option("pattern")])
+        error!(InvalidInput, "the names give {} channels; the limit is {MAX_CHANNELS}", keys.len())
+            .suggest("check {}", [Remedy::option("pattern")])
     );
     scheme.channel_keys = keys;
     let first = cx.target.volume.as_ref().map_or(0, |volume| volume.channel_range().start);
