@@ -78,20 +78,16 @@ def test_a_repeat_leaves_out_a_file_that_still_does_not_decode():
     assert az.verify("v").findings == ()
 
 
-@pytest.mark.parametrize("finish", ["repair", "repeat"])
+@pytest.mark.parametrize("finish", ["repair", "repeat", "overwrite"])
 def test_a_killed_label_does_not_pass_for_an_empty_one(finish):
     pixels = sections(40)
     az.ingest("in", "v", **SMALL)
     kill_ingest("in", 1, label="cells")
     assert not az.verify("v") and not az.verify("v/labels/cells")
     refused("copy", "v", "copy", saying=["ingest"])
-    cli(
-        *(
-            ["verify", "v", "--repair"]
-            if finish == "repair"
-            else ["ingest", "in", "v", "--label", "cells"]
-        )
-    )
+    repeat = ["ingest", "in", "v", "--label", "cells"]
+    ways = {"repair": ["verify", "v", "--repair"], "overwrite": [*repeat, "--overwrite"]}
+    cli(*ways.get(finish, repeat))
     equal(base("v/labels/cells")[...], pixels)
     assert az.verify("v").findings == ()
 

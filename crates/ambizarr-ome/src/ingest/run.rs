@@ -10,7 +10,6 @@ use super::log::Log;
 use super::options::{Ingest, Report};
 use super::plan::{self, Request, Requests, SectionPlan};
 use super::target::Target;
-use crate::Volume;
 use crate::provenance::Mark;
 use crate::roles::SectionAt;
 
@@ -123,10 +122,7 @@ impl<'a> Run<'a> {
     /// Replaces what was at the destination, once there is something to replace it with.
     fn publish(&mut self) -> Result<()> {
         let Some(draft) = self.draft.take_if(|_| self.report.written > 0) else { return Ok(()) };
-        draft.publish()?;
-        self.target.image.iter_mut().try_for_each(|(image, name)| image.take_in_label(name))?;
-        self.target.volume = Some(Volume::open(&self.target.destination)?);
-        Ok(())
+        commit::publish(&mut self.target, draft)
     }
 
     pub fn finish(mut self) -> Result<Report> {

@@ -1,4 +1,5 @@
-//! Readying the volume for a plan: creating it, marking it, and agreeing on what its names mean.
+//! What a commit does to the volume as a whole: creating and marking it, agreeing on what its names
+//! mean, and at the end publishing a draft and removing the marks of killed runs.
 
 use ambizarr::internal::{Draft, leftovers};
 use ambizarr::{ErrorKind, Result, Store};
@@ -121,6 +122,22 @@ fn agree_on_names(scheme: &Scheme, volume: &mut Volume) -> Result<bool> {
         volume.update_settings(&mut agree)?;
     }
     Ok(agrees)
+}
+
+/// Puts a draft in the place of what it overwrites.
+pub(in crate::ingest) fn publish(target: &mut Target, draft: Draft) -> Result<()> {
+    draft.publish()?;
+    if let Some((image, name)) = &mut target.image {
+        image.take_in_label(name)?;
+        // Nothing is left of what killed runs wrote into the old label.
+        for (pending, extent) in dead_marks(image.group())? {
+            if extent.label.as_ref() == Some(name) {
+                pending.remove(image.store())?;
+            }
+        }
+    }
+    target.volume = Some(Volume::open(&target.destination)?);
+    Ok(())
 }
 
 /// Removes the marks of the killed runs whose work is done now that these `tiles` are stored.
