@@ -35,8 +35,15 @@ def test_a_slow_writer_keeps_anothers_append(s3, proxy, url):
     def overtake(request):
         if request.command == "PUT" and request.path.endswith("/rain/c/1") and once:
             once.clear()
+            bucket, name = services.client(s3), services.BUCKET
+            scratch = f"{url.split('/')[-1]}/rain/.ambizarr-staged"
+            listed = bucket.list_objects_v2(Bucket=name, Prefix=scratch)["Contents"]
+            (key,) = (entry["Key"] for entry in listed if entry["Key"].endswith("/c/1"))
+            staged = bucket.get_object(Bucket=name, Key=key)["Body"].read()
             az.verify(url, repair=True, storage_options=direct)
             az.open_group(url, "r+", storage_options=direct).append(day(6), "day")
+            # The repair's delete of the scratch object is slow too.
+            bucket.put_object(Bucket=name, Key=key, Body=staged)
 
     proxy.before = overtake
     az.open_group(url, "r+", storage_options=proxy.options).append(day(5), "day")
