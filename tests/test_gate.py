@@ -39,8 +39,9 @@ def days(first, count, value):
 
 def broken_write(first):
     """A series write that has reached `a`, and not `b`."""
-    group = az.create_group("g")
-    group.write(days(0, 3, 1), "day")
+    chunks = {name: {"chunks": (4,)} for name in ("a", "b")}
+    days(0, 3, 1).to_zarr("g", zarr_format=3, consolidated=False, encoding=chunks)
+    group = az.open_group("g", "r+")
     with obstructed(next(path for path in Path("g/b/c").rglob("*") if path.is_file())):
         group.write(days(first, 2, 2), "day")
 

@@ -70,7 +70,7 @@ def test_an_old_url_fails_rather_than_misleads():
         newest = json.loads(ask(urls["viewer"] + "state")[2])["snapshot"]
         equal(zarr.open_array(f"{urls['viewer']}{newest}/zarr", mode="r")[...], model[4:])
         shutil.rmtree("a")
-        assert ask(f"{urls['viewer']}{newest}/zarr/c/0/0")[0] == 500
+        assert ask(f"{urls['viewer']}{newest}/zarr/c/0/0")[0] == 409
 
 
 def test_serving_can_start_before_the_data():

@@ -56,9 +56,19 @@ impl Tree {
         match self {
             Self::Array(array) if rebuild_levels => Err(no_levels(array.store())),
             Self::Array(array) => {
-                // The engine's own gate does not know the kinds of the groups above.
-                Gate::open(array.store(), Purpose::Export, marks, |_| Ok(()))?;
-                array.copy_to(destination, options).map(Self::Array)
+                // The handle's bounds may be those of an array that has since been replaced.
+                let open = |_: &Gate| Node::open(array.store());
+                let (gate, node) = Gate::open(array.store(), Purpose::Export, marks, open)?;
+                let nodes = Nodes::from([(String::new(), node)]);
+                copy_nodes(
+                    &gate,
+                    &nodes,
+                    destination,
+                    options,
+                    |_| Ok(Windows::new()),
+                    |_| Ok(()),
+                )?;
+                Self::open(destination)
             }
             _ => copy_group(self.store(), destination, options, rebuild_levels)
                 .and_then(|()| Self::open(destination)),

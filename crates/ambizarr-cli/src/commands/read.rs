@@ -30,7 +30,7 @@ pub struct Read {
 
 impl Read {
     pub fn run(self) -> Result<()> {
-        let (_gate, tree, array) =
+        let (gate, tree, array) =
             Tree::open_for_export(&self.reading.open(&self.path)?, self.level)?;
         let volume = if let Tree::Volume(volume) = &tree { Some(volume) } else { None };
         let (bounds, spans) =
@@ -59,6 +59,7 @@ impl Read {
                 &dropped,
                 &self.out,
                 self.overwrite,
+                || gate.confirm().map(drop),
             )
         };
         if let Some(notice) = crate::signals::interruptible(export)? {

@@ -22,7 +22,8 @@ use crate::order::{BLOCK_BYTES, Order};
 /// `dropped`, which must have length 1; a picture leaves out all such axes.
 ///
 /// The file appears whole or not at all, and replaces another only with `overwrite`. Gives a notice
-/// if something could not be kept. Only a TIFF stores the `calibration`.
+/// if something could not be kept. Only a TIFF stores the `calibration`. `confirm` is called after the
+/// last read, and if it fails no file appears.
 pub fn export(
     array: &Array,
     calibration: &Calibration,
@@ -30,6 +31,7 @@ pub fn export(
     dropped: &[usize],
     path: &Path,
     overwrite: bool,
+    confirm: impl Fn() -> Result<()>,
 ) -> Result<Option<String>> {
     array.check_can_read(region)?;
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -50,7 +52,11 @@ pub fn export(
             "png" => png::export_png(array, &read, region, file),
             _ => Err(error!(InvalidInput, "must end in .npy, .tif, .ome.tif or .png")),
         };
-        notice.map_err(|error| if read_failed.get() { error } else { error.at(path.display()) })
+        let in_file = |error: ambizarr::Error| {
+            if read_failed.get() { error } else { error.at(path.display()) }
+        };
+        let notice = notice.map_err(in_file)?;
+        confirm().map(|()| notice)
     })
 }
 

@@ -263,6 +263,7 @@ fn tiff() -> Result<()> {
             &[],
             &path,
             true,
+            || Ok(()),
         )?;
         let sound = std::fs::read(&path)?;
         fuzz(&[], |random| {
