@@ -38,3 +38,7 @@ pub use tree::Tree;
 pub use upgrade::upgrade;
 pub use verify::{verify, verify_on};
 pub use view::view_as_v2;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct TheRustPage;
