@@ -1,7 +1,7 @@
 //! One ingest: the stages in their order, and the report.
 
 use ambizarr::internal::Draft;
-use ambizarr::{Result, Store, ensure};
+use ambizarr::{ErrorKind, Result, Store, ensure};
 
 use super::commit;
 use super::context::Context;
@@ -32,6 +32,13 @@ impl<'a> Run<'a> {
     /// Opens the destination, and finishes what a killed run left undone in its pyramid.
     pub fn start(ingest: &'a Ingest, store: &Store) -> Result<Self> {
         let (mut target, mut report) = (Target::open(ingest, store)?, Report::default());
+        if target.image.is_some() {
+            // A label is made as a draft, which a killed run may have left on its way into place.
+            match Draft::clear_dead(&target.destination, "") {
+                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+                _ => target = Target::open(ingest, store)?,
+            }
+        }
         let scheme = Scheme::new(ingest, &target)?;
         if let Some(volume) = &mut target.volume {
             let base = &volume.levels()[0];
