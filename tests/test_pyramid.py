@@ -13,27 +13,42 @@ from support import cli, document, equal, files, noise, refused, save
 SMALL = {"voxel_size": (9, 4, 4), "chunks": (2, 8, 8), "shards": (4, 16, 16), "sync": False}
 
 
-def expected(fine, step, method):
-    """The next level, computed with NumPy."""
+def expected(fine, step, method, weights):
+    """The next level and its weights, computed with NumPy."""
     pads = [(low % f, -high % f) for low, high, f in zip(fine.lower, fine.upper, step, strict=True)]
-    padded = np.pad(fine[...], pads)
-    shape = [n // f for n, f in zip(padded.shape, step, strict=True)]
-    blocks = padded.reshape([n for pair in zip(shape, step, strict=True) for n in pair])
-    blocks = blocks.transpose(0, 2, 4, 1, 3, 5).reshape(*shape, -1)
+
+    def children(values):
+        padded = np.pad(values, pads)
+        shape = [n // f for n, f in zip(padded.shape, step, strict=True)]
+        blocks = padded.reshape([n for pair in zip(shape, step, strict=True) for n in pair])
+        return blocks.transpose(0, 2, 4, 1, 3, 5).reshape(*shape, -1)
+
+    blocks, stored = children(fine[...]), children(weights)
     if method == "mode":
-        return np.apply_along_axis(
+        coarse = np.apply_along_axis(
             lambda b: max(sorted(b), key=lambda v: ((b == v).sum(), v != 0)), -1, blocks
         )
-    counts = blocks.shape[-1] if method == "mean" else np.maximum((blocks != 0).sum(-1), 1)
-    mean = blocks.sum(-1, dtype=float) / counts
-    return (mean if blocks.dtype.kind == "f" else np.rint(mean)).astype(blocks.dtype)
+    elif method == "max":
+        coarse = np.ma.masked_array(blocks, stored == 0).max(-1).filled(0)
+    else:
+        counts = {"mean": np.ones_like(stored), "mean-nonfill": blocks != 0}.get(method, stored)
+        coarse = (blocks * counts).sum(-1, dtype=float) / np.maximum(counts.sum(-1), 1)
+    return (coarse if blocks.dtype.kind == "f" else np.rint(coarse)).astype(
+        blocks.dtype
+    ), stored.sum(-1)
 
 
-def check(path, method="mean-nonfill", **more):
+def check(path, method="mean-stored", **more):
+    """Every section of these tests has data in the outermost rows and columns that it stores."""
     volume = az.open_volume(path, **more)
+    weights = np.zeros(volume.levels[0].shape, int)
+    for plane, section in zip(weights, volume.levels[0][...], strict=True):
+        if section.any():
+            plane[tuple(slice(own.min(), own.max() + 1) for own in section.nonzero())] = 1
     for level in range(1, len(volume.levels)):
         step = np.array(volume.factors[level]) // volume.factors[level - 1]
-        equal(volume.levels[level][...], expected(volume.levels[level - 1], step, method))
+        coarse, weights = expected(volume.levels[level - 1], step, method, weights)
+        equal(volume.levels[level][...], coarse)
     return volume
 
 
@@ -59,6 +74,10 @@ TILES = [
 @pytest.mark.parametrize(
     ("method", "dtype"),
     [
+        ("mean-stored", "uint8"),
+        ("mean-stored", "int64"),
+        ("mean-stored", "float32"),
+        ("max", "int16"),
         ("mean-nonfill", "uint8"),
         ("mean-nonfill", "float32"),
         ("mean", "int16"),
@@ -149,7 +168,7 @@ def test_trimming_and_repair_keep_the_levels_true():
     volume.trim("z", before=1)
     volume.grow("y", before=9)
     check("v")
-    volume.levels[0].at[1, 2, 3] = 255
+    Path("v/1/c/0/0/0").unlink()
     assert "v/1/c/0/0/0: is stale" in cli("verify", "v", status=1).stdout
     cli("verify", "v", "--repair")
     check("v")

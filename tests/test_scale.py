@@ -77,7 +77,7 @@ def test_dask_stores_a_volume_with_its_pyramid():
     flat.levels[0][:, :200] = 1
     assert az.verify("flat")
     az.store(da.ones((2, 300, 4), dtype="uint8"), flat.levels[0])
-    assert not az.verify("flat") and az.verify("flat", repair=True)
+    assert az.verify("flat")
     assert az.open_volume("flat").levels[1][...].all()
 
 
@@ -102,7 +102,7 @@ def test_a_cluster_copies_and_verifies(client):
             az.copy("v", "shared", form="plain", overwrite=True, client=client, **options)
         assert len(tasks.data) >= 3 and az.verify("shared", client=client)
         np.testing.assert_equal(levels("shared"), levels("alone"))
-    volume.levels[1][0, 0, 0] = 255
+    Path("v/1/c/0/0/0").unlink()
     for problem in ["unfinished", "damaged"]:
         found = az.verify("v", client=client).findings
         assert found == az.verify("v").findings and found[0].problem == problem

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from ._ingest import IngestReport, ingest
     from ._labels import Labels
     from ._location import PathLike, StorageOptions
+    from ._status import Status
     from ._tree import CopyReport, Finding, VerifyReport, copy, upgrade, verify
     from ._volume import Volume, create_volume, open_volume
 else:
@@ -54,6 +55,7 @@ __all__ = [
     "Group",
     "IngestReport",
     "Labels",
+    "Status",
     "VerifyReport",
     "Volume",
     "copy",

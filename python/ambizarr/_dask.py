@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from . import _values
 from ._array import Array, _ranges
 from ._cluster import in_rounds
 from ._volume import Volume
@@ -19,13 +20,16 @@ if TYPE_CHECKING:
 class _Target:
     """Takes blocks by their position within the source."""
 
-    def __init__(self, array: Array, corner: list[int]) -> None:
-        self.array, self.corner = array, corner
+    def __init__(self, array: Array, corner: list[int], is_a_level: bool) -> None:
+        self.array, self.corner, self.is_a_level = array, corner, is_a_level
 
     def __setitem__(self, key: tuple[slice, ...], block: Any) -> None:
-        self.array.write(
-            block, [at + part.start for at, part in zip(self.corner, key, strict=True)]
-        )
+        at = [start + part.start for start, part in zip(self.corner, key, strict=True)]
+        if self.is_a_level:
+            block = self.array._snapshot.block(block)
+            self.array._snapshot.handle.write_part(at, block.shape, _values.packed(block))
+        else:
+            self.array.write(block, at)
 
 
 def store(
@@ -66,7 +70,7 @@ def store(
         volume._take(handle)
         array = volume.levels[0]
     aligned = source.rechunk(array._cuts(_ranges(corner, shape)))
-    target: Any = _Target(copy.copy(array), corner)
+    target: Any = _Target(copy.copy(array), corner, volume is not None)
     if volume is None:
         return da.store(aligned, target, lock=False, compute=compute)
     blocks = aligned.to_delayed().flat

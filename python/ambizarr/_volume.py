@@ -16,13 +16,14 @@ from ._batch import Batch
 from ._labels import Labels
 from ._location import Location, Mode, PathLike, StorageOptions
 from ._resizing import Resizable
+from ._status import Status, status_of
 
 
 class Volume(Resizable):
     """An OME-Zarr 0.5 image that grows to hold what is written, and keeps its pyramid current.
 
     Attributes:
-        levels: The arrays, finest first, for reading. Writing to one leaves the others stale.
+        levels: The arrays, finest first, of which only the first can be written.
         factors: For each level, how many elements of level 0 one of its elements spans.
         voxel_size: The size of an element of level 0 on each axis.
         unit: The unit of that size.
@@ -102,6 +103,19 @@ class Volume(Resizable):
 
         return Batch(self.levels[0]._snapshot, memory, True, commit)
 
+    def status(
+        self,
+        expect: range | Sequence[int] | None = None,
+        files: bool = False,
+        at: Sequence[int] | None = None,
+    ) -> Status:
+        """Say which sections are stored, missing or lost, and which files failed.
+
+        `expect` is the range of z that should be there, by default from the first stored section to
+        the last. `files` lists each section's files, and `at` names the file behind an element.
+        """
+        return status_of(self._handle, expect, files, at)
+
     def _axis(self, axis: int | str) -> int:
         return self.levels[0]._axis(axis)
 
@@ -134,7 +148,7 @@ def create_volume(
     compressor: str | None = "zstd",
     form: str | None = None,
     levels: int | None = None,
-    downsample: str = "mean-nonfill",
+    downsample: str = "mean-stored",
     overwrite: bool = False,
     sync: bool = True,
     storage_options: StorageOptions = None,
@@ -146,7 +160,8 @@ def create_volume(
 
     `voxel_size`, `chunks` and `shards` are for z, y and x, and the size is in nanometres unless a
     `unit` is given. Without `levels`, they are added as the volume outgrows them. `downsample` is
-    "mean-nonfill", "mean", or "mode" for labels. The rest is as for `create_array`.
+    "mean-stored", "mean", "mean-nonfill", "max", or "mode" for labels. The rest is as for
+    `create_array`.
     """
     location = Location.of(path, "r+", sync, storage_options)
     description = describe(

@@ -173,7 +173,7 @@ impl Array {
 
     fn read(&self, py: Python, picks: Vec<Pick>, mut into: PyReadwriteArray1<u8>) -> PyResult<()> {
         let (selection, into) = (selection(&picks)?, into.as_slice_mut()?);
-        released(py, || self.0.read_into(selection, into))
+        released(py, || Volume::guard(self.0.clone()).read_into(selection, into))
     }
 
     fn read_strings(&self, py: Python, picks: Vec<Pick>) -> PyResult<Vec<Vec<u8>>> {
@@ -190,7 +190,22 @@ impl Array {
         strides: Vec<isize>,
     ) -> PyResult<()> {
         let (selection, data) = (selection(&picks)?, data.as_slice()?);
-        released(py, || self.0.write_strided(selection, data, offset, &strides))
+        let regions = || selection.boxes(self.0.bounds().rank().saturating_sub(2));
+        let write =
+            |array: &ambizarr::Array| array.write_strided(&selection, data, offset, &strides);
+        released(py, || Volume::write_array(&self.0, regions, write))
+    }
+
+    /// Writes a block of a volume's level 0, whose record and pyramid are left to later tasks.
+    fn write_part(
+        &self,
+        py: Python,
+        at: Vec<i64>,
+        shape: Vec<u64>,
+        data: PyReadonlyArray1<u8>,
+    ) -> PyResult<()> {
+        let (region, data) = (region(&at, &shape)?, data.as_slice()?);
+        released(py, || Volume::guard(self.0.clone()).write_bytes(&region, data))
     }
 
     fn write_strings(&self, py: Python, picks: Vec<Pick>, data: Vec<Vec<u8>>) -> PyResult<()> {
@@ -206,12 +221,14 @@ impl Array {
         let mut array = self.0.clone();
         let commit = || {
             let batch = batch.take()?;
-            if !batch.regions().iter().all(|region| array.bounds().contains(region)) {
+            let regions = batch.regions();
+            if !regions.iter().all(|region| array.bounds().contains(region)) {
                 Volume::check_not_a_level(&array)?;
+                return array.commit(batch).map(drop);
             }
-            array.commit(batch)
+            Volume::write_array(&array, || regions, |array| array.clone().commit(batch).map(drop))
         };
-        released(py, commit).map(|_| Self(array))
+        released(py, commit).map(|()| Self(array))
     }
 }
 

@@ -145,6 +145,18 @@ impl Volume {
         Ok((Self(volume), rounds.into_iter().map(messages).collect()))
     }
 
+    /// The JSON that `ambizarr status` prints.
+    fn status(
+        &self,
+        py: Python,
+        expect: Option<(i64, i64)>,
+        files: bool,
+        at: Option<Vec<i64>>,
+    ) -> PyResult<String> {
+        let expect = expect.map(|(start, end)| start..end);
+        released(py, || self.0.report(expect, files, at.as_deref())).map(|all| json::print(&all))
+    }
+
     fn commit(&self, py: Python, batch: &Batch) -> PyResult<Self> {
         let mut volume = self.0.clone();
         released(py, || volume.commit(batch.take()?)).map(|_| Self(volume))

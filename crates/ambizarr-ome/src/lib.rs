@@ -9,7 +9,7 @@
 //!
 //! let options = VolumeOptions::default().voxel_size([50.0, 4.0, 4.0]).levels(2);
 //! let mut volume = Volume::create(&Store::memory(), DataType::UInt8, &options)?;
-//! volume.write(&Region::new([-1..0, 0..2, 0..2])?, &[10u8, 20, 30, 0])?;
+//! volume.write(&Region::new([-1..0, 0..2, 0..2])?, &[10u8, 20, 30, 20])?;
 //!
 //! let coarse = &volume.levels()[1];
 //! assert_eq!(coarse.read::<u8>(coarse.bounds())?, [20]);
@@ -18,15 +18,19 @@
 
 mod images;
 mod ingest;
+mod inventory;
 mod placement;
 mod provenance;
 mod resample;
 mod roles;
+mod status;
 mod verify;
 mod volume;
 mod worker;
 
 pub use ingest::{DryRun, Event, Ingest, Order, PlannedImage, PlannedVolume, Report};
 pub use placement::Blend;
+pub use provenance::FailedFile;
+pub use status::{Incomplete, OddSized, Source, Status, StatusReport, StoredSection};
 pub use volume::{Downsample, Layout, Volume, VolumeOptions, hierarchy};
 pub use worker::run_task;

@@ -39,6 +39,12 @@ impl Roles {
         [t, c, z, y, x]
     }
 
+    /// A region's times, channels and sections, where an axis that the array lacks has only 0.
+    pub fn leading(&self, region: &Region) -> [Range<i64>; 3] {
+        let axes = [self.time, self.channel, Some(region.rank() - 3)];
+        axes.map(|axis| axis.map_or(0..1, |axis| region.range(axis)))
+    }
+
     /// The array's region for a box within a section.
     pub fn region(&self, [t, z]: SectionAt, part: &Region) -> Result<Region> {
         let leading = (0..self.lower.len() - 3).map(|axis| match Some(axis) {

@@ -38,7 +38,7 @@ impl Tree {
                     )
                 })
             }
-            (Self::Array(array), None | Some(0)) => Ok(array.clone()),
+            (Self::Array(array), None | Some(0)) => Ok(Volume::guard(array.clone())),
             (Self::Array(array), _) => Err(no_levels(array.store())),
             (Self::Dataset(dataset), _) => {
                 dataset.default_variable().cloned().ok_or_else(|| not_an_array(dataset.group()))
@@ -55,12 +55,13 @@ impl Tree {
         }
     }
 
-    /// Writes a file that lies within the bounds.
+    /// Writes a file that lies within the bounds. A write to a volume's level 0 is one to the volume.
     pub fn write(&mut self, file: &NpyFile) -> Result<()> {
-        let written = file.write_to(&self.written_array()?);
-        let Self::Volume(volume) = self else { return written };
-        written.map_err(|error| Volume::redirect_remedy(volume.store(), error))?;
-        volume.update_pyramid(std::slice::from_ref(file.region())).map(drop)
+        let (array, regions) = (self.written_array()?, [file.region().clone()]);
+        match self {
+            Self::Volume(volume) => volume.write_with(&regions, |base| file.write_to(base)),
+            _ => Volume::write_array(&array, || regions.to_vec(), |array| file.write_to(array)),
+        }
     }
 }
 

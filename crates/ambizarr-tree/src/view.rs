@@ -2,7 +2,7 @@
 
 use ambizarr::internal::{Gate, Inspector, Purpose, no_marks};
 use ambizarr::{Node, PlainView, Result, Store};
-use ambizarr_ome::hierarchy;
+use ambizarr_ome::{Volume, hierarchy};
 
 use crate::Tree;
 use crate::gate::marks;
@@ -27,7 +27,9 @@ impl Tree {
 
     fn show(&self, gate: &Gate) -> Result<PlainView> {
         let root = match self {
-            Self::Array(array) => return PlainView::new(Node::Array(gate.pinned(array)?)),
+            Self::Array(array) => {
+                return PlainView::new(Node::Array(gate.pinned(&Volume::guard(array.clone()))?));
+            }
             Self::Group(group) => group,
             Self::Dataset(dataset) => dataset.group(),
             Self::Volume(volume) => volume.group(),
@@ -43,7 +45,7 @@ impl Tree {
         }
         for node in nodes.values_mut() {
             if let Node::Array(array) = node {
-                *array = gate.pinned(array)?;
+                *array = gate.pinned(&Volume::guard(array.clone()))?;
             }
         }
         PlainView::of(nodes)

@@ -67,6 +67,7 @@ pub use view::PlainView;
 /// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
 /// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `no_marks`, `marks_above` |
 /// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel`, `commit_reducing` |
+/// | tell a lost object from one never written | `Expected`, `expect_objects`, `loss_at` |
 /// | reuse the memory of batches | `Spares`, `reuse_memory` |
 /// | leave copies and checks to other processes | `tasks`, `CopyTask`, `CheckTask` |
 /// | give notices, which may name options, and report progress | `notify`, `Advice` |
@@ -77,13 +78,15 @@ pub use view::PlainView;
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod internal {
-    pub use crate::array::{CheckTask, Derivation, commit_reducing, reuse_memory};
+    pub use crate::array::{
+        CheckTask, Derivation, commit_reducing, expect_objects, loss_at, reuse_memory,
+    };
     pub use crate::buffer::Spares;
     pub use crate::codec::little_endian;
     pub use crate::copy::{CopyTask, Window, Windows, copy_nodes, nodes_in_folders};
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
     pub use crate::hierarchy::{Draft, create_whole, leftovers, persists};
-    pub use crate::objects::{Kernel, Reduction};
+    pub use crate::objects::{Expected, Kernel, Reduction};
     pub use crate::recovery::{
         Gate, Inspector, Liveness, Mark, Pending, Purpose, Running, Work, marks_above, no_marks,
     };

@@ -83,7 +83,7 @@ pub struct Ingest {
     /// The number of levels, level 0 included [default: added as the volume grows]
     #[arg(long, value_name = "N")]
     levels: Option<usize>,
-    /// mean-nonfill, mean, or mode for labels [default: mean-nonfill]
+    /// How coarser levels are computed: max suits sparse spots, and mode labels [default: mean-stored]
     #[arg(long, value_name = "METHOD", value_parser = args::METHODS, hide_possible_values = true)]
     downsample: Option<Downsample>,
     /// The most pixel data to hold; the rest waits in TMPDIR

@@ -12,6 +12,7 @@ mod read;
 mod resize;
 mod segy;
 mod serve;
+mod status;
 mod translate;
 mod trim;
 mod upgrade;
@@ -23,6 +24,7 @@ pub enum Command {
     Ingest(ingest::Ingest),
     Create(create::Create),
     Info(info::Info),
+    Status(status::Status),
     Grow(grow::Grow),
     Trim(trim::Trim),
     Resize(resize::Resize),
@@ -47,6 +49,7 @@ impl Command {
             Self::Ingest(command) => command.run(),
             Self::Create(command) => command.run(),
             Self::Info(command) => command.run(),
+            Self::Status(command) => command.run(),
             Self::Grow(command) => command.run(),
             Self::Trim(command) => command.run(),
             Self::Resize(command) => command.run(),

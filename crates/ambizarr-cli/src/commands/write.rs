@@ -1,12 +1,11 @@
 use std::path::PathBuf;
 
-use ambizarr::{Change, Remedy, Result};
+use ambizarr::{Change, Result};
 use ambizarr_image::NpyFile;
-use ambizarr_ome::Volume;
 
 use crate::args::{List, NewForm, Writing};
 use crate::change;
-use crate::output::{self, say};
+use crate::output::say;
 use ambizarr_tree::Tree;
 
 /// Write a .npy file into an array or a volume
@@ -37,22 +36,13 @@ impl Write {
         let mut tree = Tree::open(&store)?;
         let array = tree.written_array()?;
         let file = NpyFile::open(&self.file, &array, &self.at.0)?;
-        let (region, owner) = (file.region(), Volume::owning(&array)?);
+        let region = file.region();
         if self.grow && !region.is_empty() && !array.bounds().contains(region) {
             change::apply(&store, &Change::cover(region).form(self.form.form), false)?;
             tree = Tree::open(&store)?;
         }
         tree.write(&file)?;
         say(format_args!("{store}: wrote {region}"));
-        if let (Tree::Array(_), Some(volume)) = (&tree, owner) {
-            let repair = crate::wording::word(&Remedy::repair(volume));
-            output::warn(
-                "note",
-                format_args!(
-                    "this is one level of a volume, whose others are now stale until {repair}"
-                ),
-            );
-        }
         Ok(())
     }
 }

@@ -16,11 +16,18 @@ pub(super) struct Log<'a> {
     told: Mutex<HashSet<String>>,
     /// The files that are left out so far, and whether each is an image.
     failures: Mutex<BTreeMap<PathBuf, bool>>,
+    /// The causes of the failures that the volume has not yet been told of.
+    unrecorded: Mutex<BTreeMap<PathBuf, String>>,
 }
 
 impl<'a> Log<'a> {
     pub fn new(ingest: &'a Ingest) -> Self {
-        Self { ingest, told: Mutex::default(), failures: Mutex::default() }
+        Self {
+            ingest,
+            told: Mutex::default(),
+            failures: Mutex::default(),
+            unrecorded: Mutex::default(),
+        }
     }
 
     /// Gives a notice, unless one on this `topic` has been given.
@@ -37,13 +44,25 @@ impl<'a> Log<'a> {
 
     /// Leaves a file out, and goes on with the others.
     pub fn fail(&self, path: &Path, error: Error) {
-        lock(&self.failures).insert(path.to_owned(), error.kind() != ErrorKind::Unsupported);
+        let is_an_image = error.kind() != ErrorKind::Unsupported;
+        lock(&self.failures).insert(path.to_owned(), is_an_image);
+        if is_an_image || !self.ingest.watches {
+            let (cause, prefix) = (error.to_string(), format!("{}: ", path.display()));
+            let cause = cause.strip_prefix(&prefix).unwrap_or(&cause).to_owned();
+            lock(&self.unrecorded).insert(path.to_owned(), cause);
+        }
         self.ingest.tell(Event::Failed(error));
     }
 
     /// Gives a file another chance.
     pub fn forget_failure(&self, path: &Path) {
         lock(&self.failures).remove(path);
+        lock(&self.unrecorded).remove(path);
+    }
+
+    /// The files that have failed since the last call, with the causes.
+    pub fn take_unrecorded(&self) -> BTreeMap<PathBuf, String> {
+        std::mem::take(&mut *lock(&self.unrecorded))
     }
 
     pub fn has_failed(&self, path: &Path) -> bool {

@@ -1,6 +1,9 @@
 //! One ingest: the stages in their order, and the report.
 
-use ambizarr::internal::Draft;
+use std::path::Path;
+
+use ambizarr::internal::input::absolute;
+use ambizarr::internal::{Draft, mask_urls};
 use ambizarr::{ErrorKind, Result, Store, ensure};
 
 use super::commit;
@@ -10,7 +13,8 @@ use super::log::Log;
 use super::options::{Ingest, Report};
 use super::plan::{self, Request, Requests, SectionPlan};
 use super::target::Target;
-use crate::provenance::Mark;
+use super::tile::Tile;
+use crate::provenance::{FailedFile, Mark};
 use crate::roles::SectionAt;
 
 const MAX_ATTEMPTS: u32 = 1000;
@@ -84,6 +88,7 @@ impl<'a> Run<'a> {
         let sound = tiles.iter().filter(|tile| !self.log.has_failed(&tile.path)).count() as u64;
         self.report.skipped += sound.saturating_sub(self.report.written - before);
         self.target = self.target.refreshed()?;
+        self.record_failures(&tiles)?;
         if self.ingest.watches {
             self.publish()?;
         }
@@ -91,6 +96,23 @@ impl<'a> Run<'a> {
             commit::take_over(&mut self.target, &tiles)?;
         }
         Ok(drawn)
+    }
+
+    /// Tells the volume, once there is one, which files have failed, and which of these `tiles`' have not.
+    pub fn record_failures(&self, tiles: &[Tile]) -> Result<()> {
+        let Some(records) = self.target.records() else { return Ok(()) };
+        let place = |path: &Path| mask_urls(absolute(path).display().to_string());
+        let failed = self.log.take_unrecorded().into_iter();
+        let failed: Vec<_> =
+            failed.map(|(path, cause)| FailedFile::new(place(&path), &cause)).collect();
+        if failed.is_empty() && (tiles.is_empty() || records.failures()?.is_empty()) {
+            return Ok(());
+        }
+        let stored = tiles.iter().filter(|tile| !self.log.has_failed(&tile.path));
+        records.note_failures(
+            &failed,
+            &stored.map(|tile| (tile.placed.file.clone(), place(&tile.path))).collect(),
+        )
     }
 
     /// Draws these sections by the lists that they have on record.
@@ -133,6 +155,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn finish(mut self) -> Result<Report> {
+        self.record_failures(&[])?;
         let (failed, failed_images) = self.log.failed();
         ensure!(
             self.draft.is_none() || (failed == 0 && self.report.written > 0),

@@ -120,6 +120,17 @@ impl Placed {
 }
 
 impl Contents {
+    /// Whether its tiles are known to have drawn nothing but fill. Version 1 recorded no probes.
+    pub fn is_blank(&self) -> bool {
+        self.probes.is_empty() && self.tiles.iter().any(|tile| tile.page.is_some())
+    }
+
+    /// Whether its tiles may have put data into a box of c, y and x that is made of whole objects.
+    pub(super) fn may_have_data_in(&self, part: &Region) -> bool {
+        self.probes.iter().any(|at| crate::roles::holds(part, at))
+            || self.tiles.iter().any(|tile| tile.page.is_none() || tile.is_fresh)
+    }
+
     /// Moved in c, y and x.
     pub(super) fn shifted(mut self, [c, y, x]: [i64; 3]) -> Self {
         for tile in self.tiles.iter_mut().chain(&mut self.erased) {

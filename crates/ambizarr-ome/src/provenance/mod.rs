@@ -6,6 +6,7 @@
 
 mod contents;
 mod copy;
+mod failures;
 mod mark;
 mod page;
 mod stamp;
@@ -15,9 +16,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use ambizarr::internal::parallel;
 use ambizarr::{Array, ErrorKind, Region, Result};
 pub(crate) use contents::{ChannelLabel, Contents, Placed, Recorded};
-pub(crate) use copy::{PublicNames, public_name};
+pub(crate) use copy::{PublicNames, Settled, public_name};
+pub use failures::FailedFile;
 pub(crate) use mark::{Extent, Mark, dead_marks, live_marks};
-use page::{Entry, PageAt, Pages};
+use page::{Entry, Pages};
+pub(crate) use page::{PageAt, SECTIONS_PER_PAGE};
 pub(crate) use stamp::{Stamp, checksum};
 
 use crate::roles::{Roles, SectionAt};
@@ -31,6 +34,12 @@ pub(crate) struct Records<'a> {
     /// In t, c, z, y and x.
     origin: [i64; 5],
     names: Option<&'a PublicNames>,
+}
+
+/// What a page says of a section, without its list.
+pub(crate) struct State {
+    pub is_drawn: bool,
+    pub is_blank: bool,
 }
 
 /// What a writer means a section to become.
@@ -85,18 +94,40 @@ impl<'a> Records<'a> {
         Ok(parallel::map(8, pages.into_iter(), read)?.into_iter().flatten().collect())
     }
 
+    /// The pages that are stored. A web server cannot be listed, and shows none.
+    pub fn pages(&self) -> Result<Vec<PageAt>> {
+        match self.pages.all() {
+            Err(error) if error.kind() == ErrorKind::Unsupported => Ok(Vec::new()),
+            pages => pages,
+        }
+    }
+
+    /// Every section of a page.
+    pub fn page(&self, page: PageAt) -> Result<Sections> {
+        self.read(page, |_, _| true)
+    }
+
+    /// The state of every section. No long list is read.
+    pub fn states(&self) -> Result<BTreeMap<SectionAt, State>> {
+        let read = |page| {
+            let state = |(z, entry): (_, Entry)| {
+                (
+                    self.section_at(page, z),
+                    State { is_drawn: entry.is_drawn, is_blank: entry.is_blank() },
+                )
+            };
+            Ok(Vec::from_iter(self.pages.entries(page)?.into_iter().map(state)))
+        };
+        Ok(parallel::map(8, self.pages()?.into_iter(), read)?.into_iter().flatten().collect())
+    }
+
     /// Visits every section that `wanted` picks, given whether it is drawn, a page at a time.
     pub fn scan(
         &self,
         wanted: impl Fn(SectionAt, bool) -> bool,
         mut visit: impl FnMut(Sections) -> Result<()>,
     ) -> Result<()> {
-        // A web server cannot be listed.
-        let pages = match self.pages.all() {
-            Err(error) if error.kind() == ErrorKind::Unsupported => Vec::new(),
-            pages => pages?,
-        };
-        pages
+        self.pages()?
             .into_iter()
             .try_for_each(|page| visit(self.read(page, |at, entry| wanted(at, entry.is_drawn))?))
     }
@@ -222,7 +253,7 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    /// The files whose tiles reach into `region`, in order.
+    /// The files whose tiles may have put data into `region`, which is made of whole objects, in order.
     pub fn files_within(&self, region: &Region) -> Result<Vec<String>> {
         let mut files = Vec::new();
         self.scan(
@@ -230,7 +261,9 @@ impl<'a> Records<'a> {
             |sections| {
                 for (at, section) in sections {
                     let reaches = |tile: &&Placed| {
-                        self.roles.within(region, at).is_some_and(|part| tile.overlaps(&part))
+                        self.roles.within(region, at).is_some_and(|part| {
+                            tile.overlaps(&part) && section.contents.may_have_data_in(&part)
+                        })
                     };
                     files.extend(
                         section.contents.tiles.iter().filter(reaches).map(|tile| tile.file.clone()),

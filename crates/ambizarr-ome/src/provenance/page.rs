@@ -12,13 +12,13 @@ use super::stamp::Stamp;
 use crate::placement::Placement;
 
 const DIRECTORY: &str = "ambizarr-ingest";
-const SECTIONS_PER_PAGE: i64 = 256;
+pub(crate) const SECTIONS_PER_PAGE: i64 = 256;
 const VERSION: u64 = 2;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct PageAt {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct PageAt {
     pub t: i64,
-    number: i64,
+    pub number: i64,
 }
 
 /// A section in its page.
@@ -26,6 +26,9 @@ pub(super) struct PageAt {
 pub(super) struct Entry {
     pub id: u64,
     pub is_drawn: bool,
+    /// Whether a long list has drawn nothing but fill. A short one shows that itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_blank: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     contents: Option<Contents>,
     /// The name of the object that holds the contents instead.
@@ -60,14 +63,14 @@ impl PageAt {
         Self { t, number: z.div_euclid(SECTIONS_PER_PAGE) }
     }
 
-    fn key(self) -> String {
+    pub fn key(self, directory: &str) -> String {
         match self.t {
-            0 => format!("{DIRECTORY}/{}.json", self.number),
-            t => format!("{DIRECTORY}/{}.t{t}.json", self.number),
+            0 => format!("{directory}/{}.json", self.number),
+            t => format!("{directory}/{}.t{t}.json", self.number),
         }
     }
 
-    fn parse(name: &str) -> Option<Self> {
+    pub fn parse(name: &str) -> Option<Self> {
         let stem = name.strip_suffix(".json")?;
         let (number, t) = stem.split_once(".t").unwrap_or((stem, "0"));
         Some(Self { t: t.parse().ok()?, number: number.parse().ok()? })
@@ -76,12 +79,17 @@ impl PageAt {
 
 impl Entry {
     pub fn new(contents: Contents, is_drawn: bool) -> Self {
-        Self { id: contents.id(), is_drawn, contents: Some(contents), list: None }
+        Self { id: contents.id(), is_drawn, is_blank: false, contents: Some(contents), list: None }
     }
 
     /// An entry that keeps an earlier `id`, since writers tell lists apart by that.
     pub fn with_id(self, id: u64) -> Self {
         Self { id, ..self }
+    }
+
+    /// Whether its tiles have drawn nothing but fill.
+    pub fn is_blank(&self) -> bool {
+        self.is_drawn && self.contents.as_ref().map_or(self.is_blank, Contents::is_blank)
     }
 
     pub fn is_inline(&self) -> bool {
@@ -99,6 +107,12 @@ impl Pages<'_> {
         Ok(pages.into_iter().collect())
     }
 
+    pub fn entries(&self, page: PageAt) -> Result<Entries> {
+        let key = page.key(DIRECTORY);
+        parse(self.0.get(&key)?.as_deref())
+            .map_err(|error| error.at(format_args!("{}/{key}", self.0)))
+    }
+
     /// The z, id, state and contents of the entries that are `wanted`.
     pub fn read(
         &self,
@@ -107,9 +121,7 @@ impl Pages<'_> {
     ) -> Result<Vec<(i64, u64, bool, Contents)>> {
         let mut attempts = 0;
         loop {
-            let key = page.key();
-            let entries = parse(self.0.get(&key)?.as_deref())
-                .map_err(|error| error.at(format_args!("{}/{key}", self.0)))?;
+            let entries = self.entries(page)?;
             let whole = |(z, entry): (i64, Entry)| {
                 Ok((z, entry.id, entry.is_drawn, self.contents(&entry)?))
             };
@@ -150,7 +162,7 @@ impl Pages<'_> {
         mut change: impl FnMut(&mut Entries) -> Result<T>,
     ) -> Result<T> {
         let (mut answer, mut unused) = (None, Vec::new());
-        self.0.update(&page.key(), |stored| {
+        self.0.update(&page.key(DIRECTORY), |stored| {
             let before = parse(stored)?;
             let mut sections = before.clone();
             answer = Some(change(&mut sections)?);
@@ -176,6 +188,7 @@ impl Pages<'_> {
         let is_long =
             |own: &mut Contents| own.tiles.len() + own.erased.len() + own.probes.len() / 16 > 8;
         let Some(contents) = entry.contents.take_if(is_long) else { return Ok(()) };
+        entry.is_blank = entry.is_drawn && contents.is_blank();
         let name = entry.list.insert(format!("{:016x}", random()));
         self.0.update(&list_key(name), |_| Ok(Some(print(&contents))))
     }

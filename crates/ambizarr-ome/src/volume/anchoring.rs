@@ -9,6 +9,12 @@ impl Volume {
     /// Changes our record as it is stored now. An image that has none gets one.
     pub(crate) fn update_settings(&mut self, mut change: impl FnMut(&mut Settings)) -> Result<()> {
         let first = self.settings()?;
+        if self.description.settings.is_none() && !self.is_recorded()? {
+            // All within another tool's bounds counts as stored, as it did in that tool's pyramid.
+            let bounds = self.levels[0].bounds();
+            let inventory = self.inventory().filter(|_| first.is_recorded && !bounds.is_empty());
+            inventory.iter().try_for_each(|own| own.widen(own.places(bounds), true))?;
+        }
         self.group.update_attributes(|attributes| {
             let mut settings =
                 Description::parse(attributes)?.settings.unwrap_or_else(|| first.clone());
@@ -43,16 +49,17 @@ impl Volume {
             return Ok(settings.clone());
         }
         let bounds = self.levels[0].bounds();
-        let (attributes, is_labels) = (self.group.attributes(), self.is_label());
-        let named =
-            attributes["ome"]["multiscales"][0]["type"].as_str().and_then(|name| name.parse().ok());
+        let (named, is_labels) = (self.named_method(), self.is_label());
         let downsample =
             named.unwrap_or(if is_labels { Downsample::Mode } else { Downsample::default() });
         let mut settings = Settings::new(self.offset(), downsample, None);
         settings.first_channel = self.channel_range().start;
         settings.is_cornered = self.description.is_cornered;
-        // No other tool has this name for a method, so it marks a plain copy of one of ours.
-        settings.is_foreign = self.levels.len() > 1 && named != Some(Downsample::MeanNonfill);
+        // No other tool has these names for a method, so they mark a plain copy of one of ours.
+        settings.is_recorded = named != Some(Downsample::MeanNonfill);
+        let is_ours = !settings.is_recorded
+            || (named == Some(Downsample::MeanStored) && self.is_recorded()?);
+        settings.is_foreign = self.levels.len() > 1 && !is_ours;
         for level in 1..self.levels.len() {
             self.check_anchored(&settings.offset, level).map_err(|error| {
                 error.at(self.store()).suggest(

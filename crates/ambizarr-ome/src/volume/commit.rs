@@ -1,12 +1,14 @@
-//! Storing a batch, and the pyramid above it.
+//! Writing: the pixels of level 0, then the inventory, and then the pyramid above them.
 
 use std::sync::Mutex;
 
 use ambizarr::internal::commit_reducing;
 use ambizarr::internal::parallel::wait_for;
-use ambizarr::{Batch, Executor, Region, Result};
+use ambizarr::{Array, Batch, Element, Executor, Group, Region, Result, ensure};
 
-use super::Volume;
+use super::pyramid::InHand;
+use super::{Settings, Volume};
+use crate::inventory::Update;
 
 /// The most of a coarser level to compute while its children are written.
 const IN_HAND_BYTES: u64 = 64 << 20;
@@ -35,30 +37,111 @@ impl Volume {
     /// Stores a batch, and updates the pyramid. Gives the number of objects written, at all levels.
     pub fn commit(&mut self, batch: Batch) -> Result<u64> {
         let regions = batch.regions();
-        self.commit_within(batch, &regions).map(|(base, coarser)| base + coarser)
+        self.commit_within(batch, regions)
     }
 
-    /// Stores a batch within the bounds, and leaves the pyramid to others.
+    /// Grows to hold `region`, writes its elements in C order, and updates the pyramid.
+    pub fn write<T: Element>(&mut self, region: &Region, data: &[T]) -> Result<()> {
+        self.levels[0].check_type::<T>()?;
+        self.write_bytes(region, bytemuck::cast_slice(data))
+    }
+
+    /// Like [`write`](Self::write), from the bytes of the elements.
+    pub fn write_bytes(&mut self, region: &Region, data: &[u8]) -> Result<()> {
+        let size = region.size().checked_mul(self.levels[0].fill_value().len() as u64);
+        ensure!(
+            size == Some(data.len() as u64),
+            InvalidInput,
+            "{}: {} bytes do not fill {region}",
+            self.store(),
+            data.len()
+        );
+        if region.is_empty() {
+            return Ok(());
+        }
+        self.grow_to(region, None)?;
+        self.write_with(std::slice::from_ref(region), |base| base.write_bytes(region, data))
+    }
+
+    /// Has `write` fill these regions of level 0, which lie within the bounds. Then records them as
+    /// stored, and updates the pyramid.
+    pub fn write_with(
+        &mut self,
+        regions: &[Region],
+        write: impl FnOnce(&Array) -> Result<()>,
+    ) -> Result<()> {
+        let update = Update::written(regions.to_vec());
+        if update.regions.is_empty() {
+            return Ok(());
+        }
+        self.as_ours(
+            update.regions.iter().try_for_each(|own| self.levels[0].check_can_write(own)),
+        )?;
+        self.adopt()?;
+        self.check_covers_losses(&update.regions)?;
+        self.as_ours(write(&self.levels[0]))?;
+        let stale = [self.record(&update)?, update.regions].concat();
+        self.update_pyramid(&stale).map(drop)
+    }
+
+    /// Has `write` fill some `regions` of an array that was opened alone. If the array is level 0 of
+    /// one of our volumes, that is a [write to the volume](Self::write_with). Its other levels are
+    /// refused.
+    pub fn write_array(
+        array: &Array,
+        regions: impl FnOnce() -> Vec<Region>,
+        write: impl FnOnce(&Array) -> Result<()>,
+    ) -> Result<()> {
+        // Other arrays are spared the look at the groups above them.
+        let is_an_image =
+            array.dimension_names().last().is_some_and(|name| name.as_deref() == Some("x"));
+        let owner = if is_an_image { Self::owning(array)? } else { None };
+        let group = owner.as_ref().map(Group::open).transpose()?;
+        let Some(group) = group.filter(|group| Settings::is_in(&group.attributes())) else {
+            return write(array);
+        };
+        let (mut volume, place) = (Self::from_group(group)?, array.store());
+        array.check_writable()?;
+        let upwards = std::iter::successors(place.parent(), |(above, _)| above.parent());
+        ensure!(
+            volume.paths()[0].rsplit('/').zip(upwards).all(|(name, (_, own))| name == own),
+            InvalidInput,
+            "{place}: is computed from level 0 of its volume, and cannot be written; write to {}",
+            volume.store()
+        );
+        ensure!(
+            volume.levels[0].origin() == array.origin(),
+            Conflict,
+            "{place}: has been translated since it was opened; open it again"
+        );
+        volume.write_with(&regions(), write)
+    }
+
+    /// Stores a batch within the bounds, and leaves the record and the pyramid to others.
     pub(crate) fn commit_part(&mut self, batch: Batch) -> Result<u64> {
         let written = self.levels[0].commit(batch);
         self.as_ours(written)
     }
 
-    /// Stores a batch whose writes lie in these regions. Gives the objects written at level 0, and
-    /// at the others.
-    pub(crate) fn commit_within(&mut self, batch: Batch, regions: &[Region]) -> Result<(u64, u64)> {
-        self.commit_in_turn(batch, regions, &Mutex::default())
+    /// Stores a batch that fills these regions. Gives the number of objects written, at all levels.
+    pub(crate) fn commit_within(&mut self, batch: Batch, regions: Vec<Region>) -> Result<u64> {
+        self.check_covers_losses(&regions)?;
+        let (base, coarser) =
+            self.commit_in_turn(batch, &Update::written(regions), &Mutex::default())?;
+        Ok(base + coarser)
     }
 
-    /// The same, for threads that share a `turn`. They write level 0 side by side, and the other
-    /// levels one after another, since there each would spoil the other's work.
+    /// Stores a batch, for threads that share a `turn`. They write level 0 side by side, and the
+    /// other levels one after another, since there each would spoil the other's work. Gives the
+    /// objects written at level 0, and at the others.
     pub(crate) fn commit_in_turn(
         &mut self,
         batch: Batch,
-        regions: &[Region],
+        update: &Update,
         turn: &Mutex<()>,
     ) -> Result<(u64, u64)> {
-        let Some(hull) = regions.iter().cloned().reduce(|hull, next| hull.hull(&next)) else {
+        let Some(hull) = update.regions.iter().cloned().reduce(|hull, next| hull.hull(&next))
+        else {
             return Ok((0, 0));
         };
         let is_ready = self.levels[0].bounds().contains(&hull) && !self.wants_a_level();
@@ -69,13 +152,24 @@ impl Volume {
         drop(held);
 
         let room = IN_HAND_BYTES.min(batch.memory() / 3);
-        let reduction = self.reduction(1, room)?;
+        let weights = self.weights().map(|inventory| inventory.after(update));
+        let reduction = self.reduction(1, weights.as_ref(), room)?;
         let written = commit_reducing(&mut self.levels[0], batch, reduction.as_ref());
         let written = self.as_ours(written)?;
         let _held = wait_for(turn)?;
-        Ok((
-            written,
-            early + self.update_pyramid_from(&Executor::default(), regions, reduction, room / 4)?,
-        ))
+        let stale = [&self.record(update)?[..], &update.regions].concat();
+        let in_hand = reduction.map(|reduction| InHand {
+            reduction,
+            weights,
+            method: self.downsample(),
+            memory: room / 4,
+        });
+        Ok((written, early + self.update_pyramid_from(&Executor::default(), &stale, in_hand)?))
+    }
+
+    /// Records a write in the inventory. Gives the other regions whose pyramid that makes stale.
+    pub(crate) fn record(&self, update: &Update) -> Result<Vec<Region>> {
+        let reweighed = self.inventory().map(|inventory| inventory.record(update)).transpose()?;
+        Ok(reweighed.filter(|_| self.downsample().is_weighted()).unwrap_or_default())
     }
 }

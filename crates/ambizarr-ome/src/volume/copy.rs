@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::description::{datasets, set_translation};
 use super::{Settings, Volume};
-use crate::provenance::{Sections, public_name};
+use crate::inventory::{Area, Planes};
+use crate::provenance::{Placed, Sections, Settled, public_name};
 
 /// Levels that together hold a smaller share of the elements are not worth more padding.
 const NEGLIGIBLE: f64 = 0.005;
@@ -28,6 +29,8 @@ pub struct VolumeCopy {
     rebuilds: bool,
     /// The records of the sections, as they were before any pixel was read.
     sections: Sections,
+    /// The planes of the part that is kept, likewise.
+    planes: Planes,
 }
 
 impl VolumeCopy {
@@ -37,7 +40,10 @@ impl VolumeCopy {
         unbuilt.filter(|_| !rebuilds).map_or(Ok(()), |mark| Err(mark.error()))?;
         let padded = volume.padded(&kept, if rebuilds { 1 } else { volume.levels.len() })?;
         let sections = volume.records().map(|records| records.snapshot()).transpose()?;
-        Ok(Self { volume, kept, padded, rebuilds, sections: sections.unwrap_or_default() })
+        volume.check_not_lost(&kept)?;
+        let planes = volume.inventory().map(|inventory| inventory.planes(&kept)).transpose()?;
+        let (sections, planes) = (sections.unwrap_or_default(), planes.unwrap_or_default());
+        Ok(Self { volume, kept, padded, rebuilds, sections, planes })
     }
 
     /// Plans the copy of one of this image's labels. A label on the image's grid starts where the
@@ -123,17 +129,22 @@ impl VolumeCopy {
         super::check_form(copy.levels[0].form(), copy.levels.len())
             .map_err(|error| error.at(store))?;
         let (pad, mut torn) = (options.is_padded(), Vec::new());
-        let by = self.shift(&copy, 0, pad)?;
+        let (by, faces) = (self.shift(&copy, 0, pad)?, self.grown_faces()?);
         if let Some((from, to)) = self.volume.records().zip(copy.records()) {
             let settled = from.settled_since(&self.sections, &self.kept)?;
+            // OME-Zarr 0.4 gets no records, and needs the inventory only while levels are computed.
+            if !options.is_v2() || self.rebuilds || !settled.torn.is_empty() || !faces.is_empty() {
+                self.publish_inventory(&copy, &settled, &by)?;
+            }
             if !options.is_v2() {
                 from.publish(settled.sections, &to, &by)?;
+                from.publish_failures(&to)?;
             }
             torn = settled.torn;
         }
         let (count, torn) = (torn.len(), torn.concat());
         torn.iter().try_for_each(|part| clear(&copy.levels[0], &part.shifted(&by)))?;
-        let stale = [&torn[..], &self.grown_faces()?].concat();
+        let stale = [&torn[..], &faces].concat();
         if self.rebuilds {
             copy.update_pyramid_on(options.executed_by(), &[])?;
         } else if !stale.is_empty() && copy.settings().is_ok() {
@@ -148,7 +159,35 @@ impl VolumeCopy {
                 }
             }
         }
+        copy.inventory().filter(|_| options.is_v2()).map(|own| own.remove()).transpose()?;
         Ok(count)
+    }
+
+    /// Gives the `copy` the planes that it holds, moved `by` as their pixels were, and lists its objects.
+    fn publish_inventory(&self, copy: &Volume, settled: &Settled, by: &[i64]) -> Result<()> {
+        let Some(inventory) = copy.inventory().filter(|_| !self.planes.is_empty()) else {
+            return Ok(());
+        };
+        let [dt, dc, dz, dy, dx] = inventory.roles.five(by);
+        let mut planes = self.planes.clone();
+        // A section that was being drawn keeps only the tiles that are settled.
+        for torn in settled.torn.iter().filter_map(|parts| parts.first()) {
+            let [t, _, z, ..] = inventory.roles.five(torn.lower());
+            let contents = settled.sections.iter().filter(|own| own.0 == [t, z]);
+            let boxes: Vec<_> =
+                contents.flat_map(|own| &own.1.tiles).map(Placed::bounds).collect::<Result<_>>()?;
+            for (&[_, c, _], plane) in planes.iter_mut().filter(|(at, _)| [at[0], at[2]] == [t, z])
+            {
+                let own = boxes.iter().filter(|own| own.range(0).contains(&c)).map(Area::of);
+                plane.drawn =
+                    Area::around(own).zip(plane.drawn).and_then(|(own, all)| own.intersection(all));
+            }
+        }
+        let planes = planes.into_iter().filter(|own| own.1.area().is_some());
+        inventory.insert(
+            planes.map(|([t, c, z], own)| ([t + dt, c + dc, z + dz], own.shifted(dy, dx))),
+        )?;
+        inventory.list_objects(&copy.levels[0].stored_parts()?)
     }
 
     /// What is added to a level's coordinates in the source to give those in the `copy`.

@@ -221,7 +221,7 @@ impl Volume {
                     .map(|(shared, own)| own * shared.map_or(1, |axis| factors[axis]) as f64)
                     .collect(),
             )?;
-            self.build(&[], &[])?;
+            self.build(&[])?;
         }
         Ok(())
     }

@@ -15,11 +15,13 @@ pub mod hierarchy;
 mod labels;
 mod layout;
 mod marks;
+mod method;
 mod options;
 mod pages;
 mod pyramid;
 mod resize;
 mod settings;
+mod stored;
 mod tasks;
 mod verify;
 mod versions;
@@ -27,8 +29,7 @@ mod versions;
 use std::fmt;
 
 use ambizarr::{
-    Array, Element, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result, Store,
-    ensure, error,
+    Array, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result, Store, ensure, error,
 };
 use ambizarr_image::units::seconds;
 pub(crate) use channels::Sighting;
@@ -38,6 +39,7 @@ pub use layout::Layout;
 pub use options::VolumeOptions;
 use settings::Unbuilt;
 pub(crate) use settings::{Pattern, Settings};
+pub(crate) use stored::uncovered;
 pub(crate) use tasks::{CompareTask, PyramidTask};
 
 use crate::provenance::Records;
@@ -112,7 +114,8 @@ impl Volume {
             levels: description.datasets.iter().map(open).collect::<Result<_>>()?,
             description,
             group,
-        })
+        }
+        .with_guard())
     }
 
     /// The place of the volume that an array is a level of, if it is one.
@@ -181,7 +184,8 @@ impl Volume {
         &self.group
     }
 
-    /// Its levels, finest first. Writing to one directly leaves the others out of date.
+    /// Its levels, finest first, for reading. Write through the volume, or with
+    /// [`write_with`](Self::write_with), so that its record and its other levels follow.
     pub fn levels(&self) -> &[Array] {
         &self.levels
     }
@@ -309,30 +313,6 @@ impl Volume {
             .settings
             .as_ref()
             .map_or_else(Downsample::default, |settings| settings.downsample)
-    }
-
-    /// Grows to hold `region`, writes its elements in C order, and updates the pyramid.
-    pub fn write<T: Element>(&mut self, region: &Region, data: &[T]) -> Result<()> {
-        self.levels[0].check_type::<T>()?;
-        self.write_bytes(region, bytemuck::cast_slice(data))
-    }
-
-    /// Like [`write`](Self::write), from the bytes of the elements.
-    pub fn write_bytes(&mut self, region: &Region, data: &[u8]) -> Result<()> {
-        let size = region.size().checked_mul(self.levels[0].fill_value().len() as u64);
-        ensure!(
-            size == Some(data.len() as u64),
-            InvalidInput,
-            "{}: {} bytes do not fill {region}",
-            self.store(),
-            data.len()
-        );
-        if !region.is_empty() {
-            self.grow_to(region, None)?;
-            self.as_ours(self.levels[0].write_bytes(region, data))?;
-            self.update_pyramid(std::slice::from_ref(region))?;
-        }
-        Ok(())
     }
 }
 

@@ -107,6 +107,6 @@ impl Volume {
         {
             return Err(error);
         }
-        self.commit_within(batch, &[region(sections, &footprint.bounds)?]).map(drop)
+        self.commit_within(batch, vec![region(sections, &footprint.bounds)?]).map(drop)
     }
 }

@@ -2,16 +2,30 @@
 //!
 //! A new level is listed before it is built, and a writer looks at the list after it has written.
 //! So either the build sees the write, or the writer sees the level.
+//!
+//! A weighted method also depends on the inventory. A writer computes by one reading of it, reads it
+//! again at the end, and computes anew wherever another writer has changed it meanwhile.
 
 use ambizarr::internal::{Derivation, Reduction};
-use ambizarr::{Array, Change, Executor, Form, Region, Result};
+use ambizarr::{Change, Executor, Form, Region, Result};
 
 use super::description::{Dataset, push_dataset};
+use super::downsample::Weights;
 use super::options::MAX_LEVELS;
-use super::{Description, Unbuilt, Volume};
+use super::{Description, Downsample, Unbuilt, Volume};
+use crate::inventory::Inventory;
 
 /// Levels are added until the coarsest is no longer than this on any spatial axis.
 const OVERVIEW: u64 = 256;
+
+/// What has been computed of level 1 while level 0 was written, and by which rules.
+pub(super) struct InHand {
+    pub reduction: Reduction,
+    pub weights: Option<Inventory>,
+    pub method: Downsample,
+    /// How much of each further level may be kept likewise.
+    pub memory: u64,
+}
 
 impl Volume {
     /// Adds the levels that are due, and recomputes what lies under these regions of level 0. Gives
@@ -26,16 +40,15 @@ impl Volume {
         executor: &Executor,
         written: &[Region],
     ) -> Result<u64> {
-        self.update_pyramid_from(executor, written, None, 0)
+        self.update_pyramid_from(executor, written, None)
     }
 
-    /// The same, where level 1 may be `in_hand`, and each further one may be in so much `memory`.
+    /// The same, where level 1 may be `in_hand`.
     pub(super) fn update_pyramid_from(
         &mut self,
         executor: &Executor,
         written: &[Region],
-        mut in_hand: Option<Reduction>,
-        memory: u64,
+        mut in_hand: Option<InHand>,
     ) -> Result<u64> {
         self.refresh()?;
         self.adopt()?;
@@ -51,50 +64,73 @@ impl Volume {
                 self.follow(false)?;
             }
             let marks: Vec<_> = written.iter().map(|region| Unbuilt::new(first, region)).collect();
-            count += self.build_from(executor, &marks, &[], in_hand.take(), memory)?;
-            first = self.levels.len();
+            count += self.build_from(executor, marks, in_hand.take())?;
+            let (built, method) = (self.levels.len(), self.downsample());
             self.refresh()?;
+            first = if self.downsample() == method { built } else { 1 };
             if self.levels.len() == first {
                 return Ok(count);
             }
         }
     }
 
-    /// Recomputes what is marked here or on record, and what lies under `cut`.
-    pub(super) fn build(&mut self, marks: &[Unbuilt], cut: &[Region]) -> Result<u64> {
-        self.build_from(&Executor::default(), marks, cut, None, 0)
+    /// Recomputes what is on record as unbuilt, and what lies under `cut`.
+    pub(super) fn build(&mut self, cut: &[Region]) -> Result<u64> {
+        self.build_from(
+            &Executor::default(),
+            cut.iter().map(|part| Unbuilt::new(1, part)).collect(),
+            None,
+        )
     }
 
+    /// Recomputes what is marked here or on record.
     fn build_from(
         &mut self,
         executor: &Executor,
-        marks: &[Unbuilt],
-        cut: &[Region],
-        mut in_hand: Option<Reduction>,
-        memory: u64,
+        mut marks: Vec<Unbuilt>,
+        in_hand: Option<InHand>,
     ) -> Result<u64> {
         let recorded =
             self.description.settings.iter().flat_map(|settings| settings.unbuilt.clone());
         let recorded: Vec<_> = recorded.filter(|mark| mark.level < self.levels.len()).collect();
+        marks.extend_from_slice(&recorded);
+        let (mut own, mut weights, memory) = match in_hand
+            .filter(|own| own.method == self.downsample())
+        {
+            Some(InHand { reduction, weights, memory, .. }) => (Some(reduction), weights, memory),
+            None => (None, self.weights(), 0),
+        };
         let mut count = 0;
-        for level in 1..self.levels.len() {
-            let due = marks
-                .iter()
-                .chain(&recorded)
-                .filter(|mark| mark.level <= level)
-                .map(Unbuilt::region);
-            let due: Vec<_> = due.chain(cut.iter().cloned().map(Ok)).collect::<Result<_>>()?;
-            let mut regions: Vec<_> = due
-                .iter()
-                .map(|region| region.coarsened(&self.description.factors(level)))
-                .collect();
-            regions.dedup();
-            let next = self.reduction(level + 1, memory)?;
-            if !regions.is_empty() {
-                count +=
-                    self.compute(executor, level, &regions, [in_hand.as_ref(), next.as_ref()])?;
+        while !marks.is_empty() {
+            let mut computed = Vec::new();
+            for level in 1..self.levels.len() {
+                let (due, factors) = (
+                    marks.iter().filter(|mark| mark.level <= level),
+                    self.description.factors(level),
+                );
+                let mut regions: Vec<_> = due
+                    .map(|mark| Ok(mark.region()?.coarsened(&factors)))
+                    .collect::<Result<_>>()?;
+                regions.dedup();
+                let next = self.reduction(level + 1, weights.as_ref(), memory)?;
+                if !regions.is_empty() {
+                    count += self.derive_by(
+                        level,
+                        weights.as_ref(),
+                        [own.as_ref(), next.as_ref()],
+                        |derivation| self.compute(executor, level, derivation, &regions),
+                    )?;
+                    computed.push((level, regions));
+                }
+                own = next;
             }
-            in_hand = next;
+            let (before, now) = (weights, self.weights());
+            marks.clear();
+            for (level, regions) in computed {
+                let changed = self.reweighed(level, &regions, [&before, &now])?;
+                marks.extend(changed.iter().map(|part| Unbuilt::new(level, part)));
+            }
+            weights = now;
         }
         if !recorded.is_empty() {
             self.update_settings(|settings| {
@@ -104,24 +140,66 @@ impl Volume {
         Ok(count)
     }
 
-    /// How a level follows from the one before, if there is such a level.
-    pub(super) fn reduction(&self, level: usize, memory: u64) -> Result<Option<Reduction>> {
-        let reduction = |array: &Array| {
-            let step = self.description.step(level);
-            let kernel = self.downsample().kernel(array.dtype(), array.fill_value(), &step)?;
-            Ok(Reduction::new(step, kernel, memory))
-        };
-        self.levels.get(level).map(reduction).transpose()
+    /// A fresh handle to the inventory, if the method weighs by it.
+    pub(super) fn weights(&self) -> Option<Inventory> {
+        self.inventory().filter(|_| self.downsample().is_weighted())
     }
 
-    /// `own` may have parts of this level in hand, and `next` takes those of the next.
+    /// The parts of level 0, beneath the box around these regions of a level, in which two readings
+    /// of the inventory differ.
+    pub(super) fn reweighed(
+        &self,
+        level: usize,
+        regions: &[Region],
+        [before, now]: [&Option<Inventory>; 2],
+    ) -> Result<Vec<Region>> {
+        let hull = regions.iter().cloned().reduce(|hull, next| hull.hull(&next));
+        match (before, now, hull) {
+            (Some(before), Some(now), Some(hull)) => {
+                before.differences(now, &hull.refined(&self.description.factors(level)))
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// How a level follows from the one before, if there is such a level.
+    pub(super) fn reduction(
+        &self,
+        level: usize,
+        weights: Option<&Inventory>,
+        memory: u64,
+    ) -> Result<Option<Reduction>> {
+        let Some(array) = self.levels.get(level) else { return Ok(None) };
+        let (step, below) = (self.description.step(level), self.description.factors(level - 1));
+        // Another tool may have shrunk times or channels, and there all children count alike.
+        let is_spatial =
+            self.description.factors(level).iter().rev().skip(3).all(|&factor| factor == 1);
+        let weights = weights.zip(below.last_chunk()).filter(|_| is_spatial);
+        let weights =
+            weights.map(|(inventory, &child)| Weights { inventory: inventory.clone(), child });
+        let kernel =
+            self.downsample().weighted_kernel(array.dtype(), array.fill_value(), &step, weights)?;
+        Ok(Some(Reduction::new(step, kernel, memory)))
+    }
+
+    /// Runs the derivation of a level from the one before, by the inventory as it is now.
     pub(super) fn derive<T>(
         &self,
         level: usize,
+        run: impl FnOnce(&Derivation) -> Result<T>,
+    ) -> Result<T> {
+        self.derive_by(level, self.weights().as_ref(), [None; 2], run)
+    }
+
+    /// `own` may have parts of this level in hand, and `next` takes those of the next.
+    pub(super) fn derive_by<T>(
+        &self,
+        level: usize,
+        weights: Option<&Inventory>,
         [own, next]: [Option<&Reduction>; 2],
         run: impl FnOnce(&Derivation) -> Result<T>,
     ) -> Result<T> {
-        let fresh = self.reduction(level, 0)?.expect("the level is there");
+        let fresh = self.reduction(level, weights, 0)?.expect("the level is there");
         let arrays = [&self.levels[level - 1], &self.levels[level]];
         run(&Derivation::new(arrays, own.unwrap_or(&fresh), next)?)
     }

@@ -42,6 +42,8 @@ impl Volume {
             };
             let outcome = volume.levels[0].preview(change)?;
             let cut = outcome.cut();
+            let inventory = volume.inventory().filter(|_| !cut.is_empty());
+            let cut_through = inventory.as_ref().map(|own| own.trim(&outcome.after)).transpose()?;
             if !cut.is_empty() {
                 volume
                     .records()
@@ -55,8 +57,11 @@ impl Volume {
             }
             apply(path, change)?;
             volume.levels[0].refresh()?;
+            if let Some((inventory, objects)) = volume.inventory().zip(cut_through) {
+                inventory.list_objects(&inventory.look_for(objects)?[0])?;
+            }
             volume.follow(true)?;
-            volume.build(&[], &cut)?;
+            volume.build(&cut)?;
         }
         Ok(())
     }

@@ -36,6 +36,9 @@ pub(crate) struct Settings {
     /// Whether all levels have the translation of their first element at level 0.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cornered: bool,
+    /// Whether its inventory has been kept from the start, as releases up to 0.2.0 did not.
+    #[serde(default)]
+    pub is_recorded: bool,
     /// Parts of the pyramid still to be computed. Whoever writes next finishes them.
     pub unbuilt: Vec<Unbuilt>,
 }
@@ -75,6 +78,7 @@ impl Settings {
             first_channel: 0,
             is_foreign: false,
             is_cornered: false,
+            is_recorded: true,
             unbuilt: Vec::new(),
         }
     }

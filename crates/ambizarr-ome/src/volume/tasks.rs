@@ -3,17 +3,20 @@
 //! While many workers write a region, its pyramid is on record as unbuilt. So if the work is killed,
 //! the next writer or a repair finishes it.
 
-use ambizarr::internal::Reduction;
+use ambizarr::internal::Derivation;
 use ambizarr::internal::tasks::{Message, Task, shares};
 use ambizarr::{Executor, Form, Region, Result, Store};
 use serde::{Deserialize, Serialize};
 
 use super::Volume;
 use super::settings::Unbuilt;
+use crate::inventory::Update;
 
 /// One step in building a pyramid.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum PyramidTask {
+    /// Records in the inventory that a region of level 0 is written.
+    Record { region: Region },
     /// Computes regions of a level, once the level before is done.
     Compute { level: usize, regions: Vec<Region> },
     /// Records that so many levels are built under a region of level 0.
@@ -28,9 +31,18 @@ impl Task for PyramidTask {
     fn run(self, stores: &[Store]) -> Result<u64> {
         let mut volume = Volume::open(&stores[0])?;
         match self {
-            Self::Compute { level, regions } => {
-                volume.derive(level, [None; 2], |derivation| derivation.update(&regions))
+            Self::Record { region } => {
+                // The last task's update of the pyramid computes these.
+                let stale = volume.record(&Update::written(vec![region]))?;
+                if !stale.is_empty() && volume.levels.len() > 1 {
+                    let hull = stale.into_iter().reduce(|hull, next| hull.hull(&next));
+                    volume.update_settings(|settings| {
+                        settings.unbuilt.extend(hull.iter().map(|own| Unbuilt::new(1, own)))
+                    })?;
+                }
+                Ok(0)
             }
+            Self::Compute { level, regions } => volume.update_level(level, &regions),
             Self::Finish { region, levels } => {
                 // A concurrent writer may have added levels meanwhile.
                 let has_more = volume.levels.len() > levels;
@@ -57,21 +69,21 @@ impl Task for CompareTask {
 
     fn run(self, stores: &[Store]) -> Result<Vec<Region>> {
         let volume = Volume::open(&stores[0])?;
-        let stale =
-            volume.derive(self.level, [None; 2], |derivation| derivation.stale(&self.regions))?;
+        let stale = volume.derive(self.level, |derivation| derivation.stale(&self.regions))?;
         Ok(stale.into_values().collect())
     }
 }
 
 impl Volume {
     /// Grows to hold `region`, whose level 0 a scheduler's workers are about to write. Gives rounds
-    /// of tasks that then build its pyramid: once a round has ended, those of the next may run at
+    /// of tasks that then record it and build its pyramid: once a round has ended, those of the next may run at
     /// once, each through [`run_task`](crate::run_task).
     pub fn begin_shared_write(
         &mut self,
         region: &Region,
         form: Option<Form>,
     ) -> Result<Vec<Vec<Message>>> {
+        self.check_covers_losses(std::slice::from_ref(region))?;
         self.begin_parts(region, form, &Executor::default())?;
         let levels = self.levels.len();
         let round = |level| {
@@ -79,8 +91,9 @@ impl Volume {
             Vec::from_iter(self.parts(level, region).into_iter().map(task))
         };
         let last = vec![PyramidTask::Finish { region: region.clone(), levels }];
-        (1..levels)
-            .map(round)
+        [vec![PyramidTask::Record { region: region.clone() }]]
+            .into_iter()
+            .chain((1..levels).map(round))
             .chain([last])
             .map(|tasks| Message::pack(&[self.store()], tasks))
             .collect()
@@ -109,18 +122,31 @@ impl Volume {
         &self,
         executor: &Executor,
         level: usize,
+        derivation: &Derivation,
         regions: &[Region],
-        in_hand: [Option<&Reduction>; 2],
     ) -> Result<u64> {
-        self.derive(level, in_hand, |derivation| {
-            if !executor.is_cluster() {
-                return derivation.update(regions);
-            }
-            let parts = derivation.parts(regions)?;
-            let tasks = shares(&parts, u64::MAX)
-                .map(|own| PyramidTask::Compute { level, regions: own.concat() });
-            Ok(executor.map(&[self.store()], tasks.collect())?.into_iter().sum())
-        })
+        if !executor.is_cluster() {
+            return derivation.update(regions);
+        }
+        let parts = derivation.parts(regions)?;
+        let tasks = shares(&parts, u64::MAX)
+            .map(|own| PyramidTask::Compute { level, regions: own.concat() });
+        Ok(executor.map(&[self.store()], tasks.collect())?.into_iter().sum())
+    }
+
+    /// Recomputes these regions of one level, in this process. Gives the number of objects written.
+    pub(super) fn update_level(&self, level: usize, regions: &[Region]) -> Result<u64> {
+        let (mut count, mut due) = (0, regions.to_vec());
+        while !due.is_empty() {
+            let weights = self.weights();
+            count += self.derive_by(level, weights.as_ref(), [None; 2], |own| own.update(&due))?;
+            let changed = self.reweighed(level, &due, [&weights, &self.weights()])?;
+            due = changed
+                .iter()
+                .map(|part| part.coarsened(&self.description.factors(level)))
+                .collect();
+        }
+        Ok(count)
     }
 
     /// What to compare of a level: all of it, or the parts that a cluster has found stale.

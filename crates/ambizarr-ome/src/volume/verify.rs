@@ -4,6 +4,7 @@ use ambizarr::internal::{Verifier, persists};
 use ambizarr::{Error, ErrorKind, Executor, Finding, Problem, Region, Remedy, Result, error};
 
 use super::Volume;
+use crate::inventory::Inventory;
 
 impl Volume {
     /// Verifies its members and its pyramid. Also says whether the volume is sound enough to draw in.
@@ -18,6 +19,7 @@ impl Volume {
         for level in 0..self.levels.len() {
             self.mend_damage(level, &mut findings, repair)?;
         }
+        findings.extend(self.verify_objects(repair)?);
         let is_sound = findings.iter().all(|found| found.repaired || found.problem.is_repairable());
 
         let change = self
@@ -27,15 +29,100 @@ impl Volume {
         findings.extend(change);
         // Another tool's pyramid was computed by its own rules.
         if is_sound && is_settled && self.description.settings.is_some() {
+            findings.extend(self.verify_planes(repair)?);
             findings.extend(self.verify_places(repair)?);
             if !self.settings()?.is_foreign {
                 findings.extend(self.verify_pyramid(repair, executor)?);
+                self.note_bias()?;
             }
         }
         let ours = |found: &Finding| {
             found.advised(|cause| Self::redirect_remedy(self.store(), cause), found.repaired)
         };
         Ok((findings.iter().map(ours).collect(), is_sound && is_settled))
+    }
+
+    /// Reports the objects of level 0 that are lost. They leave the volume unsound, so no repair
+    /// touches the levels that survive.
+    fn verify_objects(&self, repair: bool) -> Result<Vec<Finding>> {
+        let (base, Some(inventory)) = (&self.levels[0], self.inventory()) else {
+            return Ok(Vec::new());
+        };
+        let mut lost = match inventory.lost(std::slice::from_ref(base.bounds())) {
+            Err(error) if error.kind() == ErrorKind::Corrupt => {
+                return Ok(vec![Finding::new(Problem::Damaged, error, false)]);
+            }
+            lost => lost?,
+        };
+        let mut unlisted = self.unlisted_losses(&inventory)?;
+        unlisted.retain(|part| !lost.contains(part));
+        // Once an object is listed, reads and writes respect its loss too.
+        if repair
+            && self
+                .description
+                .settings
+                .as_ref()
+                .is_some_and(|own| own.is_recorded || !unlisted.is_empty())
+        {
+            let is_trimming = !self.group.pending()?.is_empty();
+            let present = if is_trimming { Vec::new() } else { base.stored_parts()? };
+            inventory.list_objects(&[present, unlisted.clone()].concat())?;
+        }
+        lost.extend(unlisted);
+        let finding = |part: Region| {
+            let cause = self.advise_on_loss(inventory.loss(&part), &part)?;
+            let mut finding = Finding::new(Problem::Damaged, cause, false);
+            finding.object = Some((base.store().to_string(), part));
+            Ok(finding)
+        };
+        lost.into_iter().map(finding).collect()
+    }
+
+    /// In a volume of an earlier release, the losses that only its level 1 shows.
+    pub(super) fn unlisted_losses(&self, inventory: &Inventory) -> Result<Vec<Region>> {
+        let settings = self.description.settings.as_ref();
+        // A level 1 that is unbuilt may still show what a trim has cleared.
+        match settings
+            .is_some_and(|own| !own.is_recorded && !own.is_foreign && own.unbuilt.is_empty())
+        {
+            true => self.lost_by_level_one(inventory),
+            false => Ok(Vec::new()),
+        }
+    }
+
+    /// Reports data that the inventory lacks, as a killed writer or another tool leaves it.
+    fn verify_planes(&self, repair: bool) -> Result<Option<Finding>> {
+        let is_kept = self.is_recorded()? || self.downsample().is_weighted();
+        let Some((inventory, records)) = self.inventory().zip(self.records()).filter(|_| is_kept)
+        else {
+            return Ok(None);
+        };
+        let (mut parts, mut planes) =
+            (self.levels[0].stored_parts()?, std::collections::BTreeSet::new());
+        // A live writer records its pixels just after it has stored them.
+        let is_wrong = persists(self.store(), || {
+            let undrawn = records.undrawn()?;
+            planes = self.unlisted_data(&inventory.afresh(), &parts)?;
+            planes.retain(|&[t, _, z]| !undrawn.contains_key(&[t, z]));
+            parts.retain(|part| inventory.places(part).any(|at| planes.contains(&at)));
+            Ok(!planes.is_empty())
+        })?;
+        let Some(&[t, _, z]) = planes.first().filter(|_| is_wrong) else { return Ok(None) };
+        let cause = error!(
+            Conflict,
+            "{}: holds data that is not on record, in {} plane(s), first in {}",
+            self.store(),
+            planes.len(),
+            crate::roles::describe([t, z])
+        );
+        if repair {
+            inventory.widen(planes, false)?;
+        }
+        let cause = cause.suggest(
+            "repeat the write if it was killed, or keep the data with {}",
+            [Remedy::repair(self.store())],
+        );
+        Ok(Some(Finding::new(Problem::Unfinished, cause, repair)))
     }
 
     /// Says what would mend each damaged object of a level, and does that if it can be computed.
@@ -69,7 +156,7 @@ impl Volume {
 
     /// False if the level before is damaged there too.
     fn recompute(&self, level: usize, region: Region) -> Result<bool> {
-        match self.derive(level, [None; 2], |derivation| derivation.update(&[region])) {
+        match self.derive(level, |derivation| derivation.update(&[region])) {
             Err(error) if error.kind() == ErrorKind::Corrupt => Ok(false),
             outcome => outcome.map(|_| true),
         }
@@ -97,14 +184,15 @@ impl Volume {
         let mut findings = Vec::new();
         for level in 1..self.levels.len() {
             let (mut regions, mut places) = (self.suspect_parts(executor, level)?, Vec::new());
-            self.derive(level, [None; 2], |derivation| {
-                // A live writer may be on its way from one level to the next.
-                let is_stale = persists(self.store(), || {
-                    (places, regions) = derivation.stale(&regions)?.into_iter().unzip();
-                    Ok(!places.is_empty())
-                })?;
-                if is_stale && repair { derivation.update(&regions) } else { Ok(0) }
+            // A live writer may be on its way from one level to the next.
+            let is_stale = persists(self.store(), || {
+                (places, regions) =
+                    self.derive(level, |own| own.stale(&regions))?.into_iter().unzip();
+                Ok(!places.is_empty())
             })?;
+            if is_stale && repair {
+                self.update_level(level, &regions)?;
+            }
             let stale = |place| {
                 error!(Conflict, "{place}: is stale: it does not follow from the level before")
             };

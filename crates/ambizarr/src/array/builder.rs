@@ -161,7 +161,7 @@ impl ArrayBuilder {
         let metadata =
             self.check().and_then(|()| self.metadata()).map_err(|error| error.at(store))?;
         hierarchy::create(store, &metadata.document, self.overwrite)?;
-        Ok(Array { store: store.clone(), metadata: metadata.into(), stamp: None })
+        Ok(Array { store: store.clone(), metadata: metadata.into(), stamp: None, expected: None })
     }
 
     /// Creates the array, or opens the one that another writer created.

@@ -17,7 +17,8 @@ const FEW_CELLS: u64 = 256;
 ///
 /// Coarse element `j` depends on fine elements `j * factor` to `(j + 1) * factor`, which count as
 /// they are stored, in bounds or not. Each coarse object is computed inside its own swap. Since
-/// equal bytes can pass a swap, it is computed again if a fine object has moved by the end.
+/// equal bytes can pass a swap, it is computed again if a fine object has moved by the end. Elements
+/// over a fine object that is lost stay as they are, since they are all that is left of it.
 pub struct Derivation<'a> {
     fine: Chunks<'a>,
     coarse: Chunks<'a>,
@@ -159,7 +160,7 @@ impl<'a> Derivation<'a> {
         let cells = cells.collect::<BTreeSet<_>>().into_iter();
         let pinned = parallel::map(objects.store.opening_concurrency(), cells, |index| {
             let cell = objects.cell(&index);
-            cell.open(false).map(|shard| (index, (cell, shard)))
+            cell.open_if_there(false).map(|shard| (index, (cell, shard)))
         })?;
         Ok(pinned.into_iter().collect())
     }
@@ -192,7 +193,7 @@ impl<'a> Derivation<'a> {
             let mut fine = Buffer::new(chain.decoded_bytes(&children.dims()));
             self.fine.read_pinned(&children.into(), &mut fine, |index| &pinned[index])?;
             let mut reduced = Buffer::new(chain.decoded_bytes(&part.dims()));
-            kernel(&fine, &part.dims(), &mut reduced);
+            kernel(&fine, part, &mut reduced)?;
             return Ok(Some(reduced));
         };
         if is_blank && in_hand.is_empty() {
@@ -217,7 +218,10 @@ impl<'a> Derivation<'a> {
         old: Option<&dyn Object>,
         pinned: &Pinned,
     ) -> Result<WriteAction> {
-        let chain = &self.coarse.chain;
+        let (chain, mut lost) = (&self.coarse.chain, Vec::new());
+        for (fine, _) in pinned.values().filter(|(_, shard)| shard.is_none()) {
+            lost.extend(fine.is_lost()?.then(|| fine.span.coarsened(&self.reduction.factors)));
+        }
         let recode = |edit: &Edit<Region>, old: Option<Blob>| {
             let (part, shape) = (edit.what.dims(), edit.chunk.dims());
             let Some(reduced) = self.reduce(&edit.what, pinned, old.is_none())? else {
@@ -230,9 +234,14 @@ impl<'a> Derivation<'a> {
                 .transpose()?;
             let mut chunk = decoded.as_deref().map_or_else(|| chain.blank(&shape), Buffer::copy_of);
             let reduced = View::new(&reduced, Shape::packed(&part, chain.item()));
-            Window::new(&mut chunk, chain.layout(&shape))
-                .narrow(&edit.what.slices_in(&edit.chunk))
-                .copy_from(&reduced);
+            let sound = lost.iter().fold(vec![edit.what.clone()], |parts, lost| {
+                parts.iter().flat_map(|part| part.minus(lost)).collect()
+            });
+            for part in sound {
+                Window::new(&mut chunk, chain.layout(&shape))
+                    .narrow(&part.slices_in(&edit.chunk))
+                    .copy_from(&reduced.narrow(&part.slices_in(&edit.what)));
+            }
             // Another encoder's bytes for the same elements are just as true.
             match decoded.as_deref() == Some(&*chunk) {
                 true => Ok(before.map(Blob::Shared)),

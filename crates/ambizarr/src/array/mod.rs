@@ -30,7 +30,7 @@ use crate::dtype::DataType;
 use crate::geometry::Region;
 use crate::hierarchy;
 use crate::metadata::{Document, Form, Metadata};
-use crate::objects::Objects;
+use crate::objects::{Expected, Objects};
 use crate::recovery::Stamp;
 use crate::store::Store;
 use crate::support::json::JsonObject;
@@ -59,6 +59,7 @@ pub struct Array {
     pub(crate) metadata: Arc<Metadata>,
     /// The version of the metadata that a pinned handle checks its reads against.
     stamp: Option<Stamp>,
+    expected: Option<Expected>,
 }
 
 /// What an array's chunks take up.
@@ -122,12 +123,17 @@ impl Array {
         let place =
             if document.is_group() { store.to_string() } else { store.locate(document.name()) };
         let metadata = Metadata::parse(document).map_err(|error| error.at(place))?;
-        Ok(Self { store: store.clone(), metadata: Arc::new(metadata), stamp: None })
+        Ok(Self { store: store.clone(), metadata: Arc::new(metadata), stamp: None, expected: None })
     }
 
     /// Re-reads the metadata, to see what other handles have changed.
     pub fn refresh(&mut self) -> Result<()> {
-        Self::open(&self.store).map(|fresh| *self = fresh)
+        Self::open(&self.store).map(|fresh| self.update_to(fresh))
+    }
+
+    /// Takes a later version of the metadata.
+    fn update_to(&mut self, later: Self) {
+        *self = Self { expected: self.expected.take(), ..later };
     }
 
     /// Where it is stored.
@@ -247,7 +253,7 @@ impl Array {
             *attributes = stored;
             Ok(())
         })?;
-        Self::from_document(&self.store, document).map(|changed| *self = changed)
+        Self::from_document(&self.store, document).map(|changed| self.update_to(changed))
     }
 
     /// The parts of its bounds for which an object is stored.
@@ -268,7 +274,7 @@ impl Array {
     }
 
     pub(crate) fn objects(&self) -> Objects<'_> {
-        Objects { store: &self.store, metadata: &self.metadata }
+        Objects { store: &self.store, metadata: &self.metadata, expected: self.expected.as_ref() }
     }
 
     /// Refuses an array that is Zarr v2, or was opened for reading.
@@ -276,6 +282,16 @@ impl Array {
     pub fn check_writable(&self) -> Result<()> {
         self.metadata.document.check_writable(&self.store)
     }
+}
+
+/// A handle whose reads fail where an `expected` object is absent.
+pub fn expect_objects(array: Array, expected: Option<Expected>) -> Array {
+    Array { expected, ..array }
+}
+
+/// The error for the lost object at the first element of `region`.
+pub fn loss_at(array: &Array, region: &Region) -> crate::Error {
+    array.objects().cell_of(region).loss()
 }
 
 impl fmt::Debug for Array {

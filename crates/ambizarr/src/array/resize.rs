@@ -127,7 +127,7 @@ impl Array {
     fn swap(&mut self, mut change: impl FnMut(&Metadata) -> Result<Document>) -> Result<()> {
         self.check_writable()?;
         let document = Document::swap(&self.store, |stored| change(&Metadata::parse(stored)?))?;
-        Self::from_document(&self.store, document).map(|changed| *self = changed)
+        Self::from_document(&self.store, document).map(|changed| self.update_to(changed))
     }
 
     fn plan(&self, change: &Change, stored: &Metadata) -> Result<ResizePlan> {
@@ -167,7 +167,7 @@ impl Array {
             )
             .suggest("pass {} if that is meant", [Remedy::switch("allow_trim")])
         );
-        crate::objects::Objects { store: &self.store, metadata: stored }.check_clearable(&cut)?;
+        crate::objects::Objects { metadata: stored, ..self.objects() }.check_clearable(&cut)?;
         let form = if hull.lower() == old.bounds.lower() { old.form } else { target.form };
         Ok(ResizePlan {
             outcome,

@@ -84,6 +84,21 @@ impl Selection {
         self.all().iter().map(|picks| picks.end).collect()
     }
 
+    /// Boxes that hold the picked elements. They skip what the selection skips on the first `axes`
+    /// axes, and span its picks on the others.
+    pub fn boxes(&self, axes: usize) -> Vec<Region> {
+        let mut boxes = Vec::from_iter((!self.hull.is_empty()).then(|| self.hull.clone()));
+        for (axis, picks) in self.all().into_iter().enumerate().take(axes) {
+            let picked: Vec<_> = picks.map(|pick| self.coordinate(axis, pick)).collect();
+            let runs =
+                picked.chunk_by(|a, b| a + 1 == *b).map(|run| run[0]..run[run.len() - 1] + 1);
+            boxes = runs
+                .flat_map(|run| boxes.iter().map(move |own| own.with(axis, run.clone())))
+                .collect();
+        }
+        boxes
+    }
+
     pub(crate) fn hull(&self) -> &Region {
         &self.hull
     }

@@ -3,6 +3,7 @@
 //! An unsharded object is treated throughout as a shard of one chunk.
 
 mod clear;
+mod expected;
 mod listing;
 mod read;
 mod reduced;
@@ -11,6 +12,7 @@ mod write;
 use std::ops::Range;
 
 pub(crate) use crate::store::retry_if_replaced;
+pub use expected::Expected;
 pub use reduced::{Kernel, Reduction};
 pub(crate) use write::{Edit, Patch, Source};
 
@@ -27,6 +29,7 @@ use crate::store::{First, Object, Store};
 pub(crate) struct Objects<'a> {
     pub store: &'a Store,
     pub metadata: &'a Metadata,
+    pub expected: Option<&'a Expected>,
 }
 
 /// [`Objects`] whose codecs we can run, for one operation.
@@ -78,6 +81,12 @@ impl<'a> Objects<'a> {
         Ok(kept.shifted(&origins.map(|(ours, theirs)| ours - theirs).collect::<Dims<_>>()))
     }
 
+    /// Whether an object that has become all fill stays, rather than being deleted. A remote delete
+    /// cannot be conditional, and would lose a concurrent writer's write.
+    fn keeps_empty_objects(self) -> bool {
+        self.store.is_remote() || self.expected.is_some()
+    }
+
     /// The decoded size of the largest object.
     pub fn object_bytes(self) -> u64 {
         let item = self.metadata.data_type.size().unwrap_or(8) as u64;
@@ -117,6 +126,16 @@ impl Cell<'_> {
 
     /// Opens the object and reads its index. `whole` says that all of it will be read.
     pub fn open(&self, whole: bool) -> Result<Option<Shard>> {
+        match self.open_if_there(whole)? {
+            None if self.is_lost()? => Err(self
+                .loss()
+                .advise("restore it, or verify its volume to learn what to store again")),
+            shard => Ok(shard),
+        }
+    }
+
+    /// Like [`open`](Self::open), where a lost object is no error.
+    pub fn open_if_there(&self, whole: bool) -> Result<Option<Shard>> {
         let first = match &self.objects.metadata.codecs.sharding {
             Some(sharding) if !whole => {
                 let bytes = sharding.index_bytes(self.slots());

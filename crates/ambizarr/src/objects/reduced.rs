@@ -13,9 +13,9 @@ use crate::codec::Chain;
 use crate::geometry::{Dims, Region};
 use crate::support::parallel::lock;
 
-/// Computes elements of the given shape from their children. Both are in C order. Where all children
+/// Computes the elements of a coarse box from their children. Both are in C order. Where all children
 /// are the fill value it must give the fill value, since unwritten regions are never visited.
-pub type Kernel = Box<dyn Fn(&[u8], &[u64], &mut [u8]) + Send + Sync>;
+pub type Kernel = Box<dyn Fn(&[u8], &Region, &mut [u8]) -> Result<()> + Send + Sync>;
 
 /// The size of a coded chunk, and its last bytes.
 type Seal = (u64, [u8; 4]);
@@ -40,7 +40,8 @@ impl Reduction {
         Self { factors, kernel, in_hand }
     }
 
-    /// `None` if the chunk shares children with another, or there is no room.
+    /// `None` if the chunk shares children with another, or there is no room. A kernel that fails here
+    /// is run again when the coarse array is computed.
     fn reduce(&self, span: &Region, chunk: &[u8]) -> Option<Buffer> {
         let coarse = (span.rank() == self.factors.len()).then(|| span.coarsened(&self.factors));
         let coarse = coarse.filter(|coarse| coarse.refined(&self.factors) == *span)?;
@@ -50,7 +51,7 @@ impl Reduction {
             *room = room.checked_sub(bytes)?;
         }
         let mut reduced = Buffer::from(vec![0; bytes as usize]);
-        (self.kernel)(chunk, &coarse.dims(), &mut reduced);
+        (self.kernel)(chunk, &coarse, &mut reduced).ok()?;
         Some(reduced)
     }
 

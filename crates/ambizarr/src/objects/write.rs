@@ -149,7 +149,9 @@ impl Chunks<'_> {
                 .map_err(|e| e.at(cell.locate()))?
             {
                 WriteAction::Put(pieces) => return store.put(&cell.key, pieces).map(|()| true),
-                _ if !store.is_remote() => return store.delete(&cell.key).map(|()| false),
+                _ if !self.objects.keeps_empty_objects() => {
+                    return store.delete(&cell.key).map(|()| false);
+                }
                 // It is to be all fill, and is not looked at, since it may be damaged.
                 _ => {
                     let empty = &mut |old: Option<&dyn Object>| {
@@ -212,8 +214,7 @@ impl Chunks<'_> {
     fn assemble(&self, cell: &Cell, mut slots: Vec<Option<Piece>>) -> Result<WriteAction> {
         let sharding = self.objects.metadata.codecs.sharding.as_ref();
         if slots.iter().all(Option::is_none) {
-            // A remote delete cannot be conditional, and would lose a concurrent writer's write.
-            if !self.objects.store.is_remote() {
+            if !self.objects.keeps_empty_objects() {
                 return Ok(WriteAction::Delete);
             }
             if sharding.is_none() {

@@ -18,6 +18,7 @@ fn chunks_in_hand_are_not_decoded_again_unless_a_rival_has_changed_them() {
     let sums: Kernel = Box::new(move |children, _, into| {
         counter.fetch_add(1, Relaxed);
         into.iter_mut().zip(children.chunks(2)).for_each(|(sum, pair)| *sum = pair[0] + pair[1]);
+        Ok(())
     });
     let reduction = Reduction::new(vec![2], sums, 100);
     let batch = fine.batch(100);

@@ -13,9 +13,9 @@
 //! 5. Withdraw the claims of a batch in which a file failed to decode, and plan it again without.
 //! 6. Remove the mark.
 //!
-//! A thread also grows the volume and updates the pyramid, while its pixels are in memory. A
+//! A thread also grows the volume and updates its inventory and pyramid, while its pixels are in memory. A
 //! cluster's workers must not compete for metadata, so there the driver grows the volume before
-//! step 3, and the pyramid follows as tasks of its own.
+//! step 3 and keeps the inventory, and the pyramid follows as tasks of its own.
 
 mod damage;
 mod prepare;
@@ -81,6 +81,7 @@ pub(super) fn commit(
     let (ingest, executor) = (cx.ingest, &cx.ingest.executor);
     let mut volume = cx.target.volume.clone().expect("prepared before it is committed to");
     let sightings = plan::sightings(cx, scheme, &volume, &plans)?;
+    damage::check_losses(&volume, &plans)?;
     if !record::claim(&volume, &plans, &sightings)? {
         return Ok(Committed { again: record::requests(&plans), ..Committed::default() });
     }
@@ -105,6 +106,7 @@ pub(super) fn commit(
 
     let (shared, committed) = (Shared::default(), Mutex::new(Committed::default()));
     let ended: Vec<_> = batches.iter().map(|_| Mutex::new(Vec::new())).collect();
+    let reweighed = Mutex::new(Vec::new());
     let on_thread = |number: usize, task: DrawTask| {
         draw_here(cx, &volume, &task, &batches[owners[number]].plans, &shared, progress)
     };
@@ -116,6 +118,10 @@ pub(super) fn commit(
         if ended.len() == batch.windows.len()
             && ended.iter().all(|own| own.rendered.failures.is_empty())
         {
+            if executor.is_cluster() {
+                let stale = volume.record(&record::update(&volume, &batch.plans)?)?;
+                lock(&reweighed).extend(stale);
+            }
             let again = record::confirm(cx, scheme, &volume, batch, std::mem::take(&mut ended))?;
             let written = batch.plans.iter().map(SectionPlan::stores).sum();
             lock(&committed).again.extend(again);
@@ -130,7 +136,10 @@ pub(super) fn commit(
 
     let mut committed = std::mem::take(&mut *lock(&committed));
     if let Some(hull) = grown {
-        committed.pyramid_shards += volume.update_pyramid_on(executor, &[hull])?;
+        let mut stale = std::mem::take(&mut *lock(&reweighed));
+        stale.retain(|part| !hull.contains(part));
+        stale.push(hull);
+        committed.pyramid_shards += volume.update_pyramid_on(executor, &stale)?;
     }
     let ended = ended.iter().map(|own| std::mem::take(&mut *lock(own)));
     let failed: Vec<_> = batches.iter().zip(ended).filter(|(_, ended)| !ended.is_empty()).collect();
@@ -169,10 +178,10 @@ fn draw_here(
     shared: &Shared,
     progress: &Progress,
 ) -> Result<Drawn> {
-    let regions = plan::regions(volume, plans)?;
+    let update = record::update(volume, plans)?;
     let draw = || {
         task.draw(volume.store(), &shared.spares, &|| progress.advance(1), |volume, batch| {
-            volume.commit_in_turn(batch.form(cx.ingest.options.form), &regions, &shared.turn)
+            volume.commit_in_turn(batch.form(cx.ingest.options.form), &update, &shared.turn)
         })
     };
     match draw() {

@@ -12,7 +12,8 @@ use crate::ingest::context::Context;
 use crate::ingest::discover::Scheme;
 use crate::ingest::plan::{self, Request, Requests, SectionPlan};
 use crate::ingest::render::{Extremes, Failure, widen};
-use crate::provenance::{ChannelLabel, Claim, Contents, Records};
+use crate::inventory::Update;
+use crate::provenance::{ChannelLabel, Claim, Contents, Placed, Records};
 use crate::roles::{describe, holds};
 use crate::volume::Sighting;
 
@@ -46,6 +47,32 @@ pub(super) fn claim(
     let mut claims: Vec<_> = plans.iter().map(claim_of).collect();
     claims.iter_mut().for_each(|claim| claim.contents.labels.clone_from(&labels));
     records(volume).claim(&claims)
+}
+
+/// What drawing these plans means for the volume's inventory.
+pub(super) fn update(volume: &Volume, plans: &[SectionPlan]) -> Result<Update> {
+    let (inventory, regions) =
+        (volume.inventory().expect("its axes were checked"), plan::regions(volume, plans)?);
+    let mut stale = Vec::new();
+    fn tiles(plan: &SectionPlan) -> impl Iterator<Item = &Placed> {
+        plan.list.slots.iter().map(|slot| &slot.placed)
+    }
+    // A killed run may have recorded a section's new area, and not yet weighed it into the pyramid.
+    for plan in plans.iter().filter(|plan| plan.before.as_ref().is_some_and(|own| !own.is_drawn)) {
+        let boxes: Vec<_> =
+            tiles(plan).chain(&plan.list.erased).map(Placed::bounds).collect::<Result<_>>()?;
+        let within =
+            plan::hull(&boxes).zip(inventory.roles.within(volume.levels()[0].bounds(), plan.at));
+        if let Some(part) = within.and_then(|(hull, bounds)| hull.intersection(&bounds)) {
+            stale.push(inventory.roles.region(plan.at, &part)?);
+        }
+    }
+    Ok(Update::drawn(
+        &inventory,
+        regions,
+        plans.iter().map(|plan| (plan.at, tiles(plan).collect())),
+    )?
+    .with_stale(stale))
 }
 
 /// Records that a batch is drawn, with what its tasks have learnt. Gives what the lists of

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use ambizarr::internal::Spares;
 use ambizarr::internal::parallel::lock;
+use ambizarr::internal::{Spares, expect_objects};
 use ambizarr::{Array, Error, Region, Remedy, Result, error};
 
 use super::merge::List;
@@ -19,16 +19,17 @@ const PROBES_READ: usize = 4;
 const BLOCK_BYTES: u64 = 4 << 20;
 
 /// Answers questions about what level 0 holds.
-pub(super) struct Presence<'a> {
-    base: &'a Array,
+pub(super) struct Presence {
+    /// It reads a lost object as fill, so that the files which were in it count as not yet stored.
+    base: Array,
     roles: Roles,
     /// Whether there is an object, by its first element.
     objects: Mutex<HashMap<Vec<i64>, bool>>,
 }
 
-impl<'a> Presence<'a> {
-    pub fn new(base: &'a Array, roles: Roles) -> Self {
-        Self { base, roles, objects: Mutex::default() }
+impl Presence {
+    pub fn new(base: &Array, roles: Roles) -> Self {
+        Self { base: expect_objects(base.clone(), None), roles, objects: Mutex::default() }
     }
 
     /// The part of a section that is in bounds.

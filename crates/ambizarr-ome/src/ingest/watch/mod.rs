@@ -96,6 +96,7 @@ pub(super) fn watch(run: &mut Run, stop: impl Fn() -> bool) -> Result<()> {
     };
     while !stop() {
         watcher.poll()?;
+        watcher.run.record_failures(&[])?;
         std::thread::sleep(POLL);
         parallel::checkpoint()?;
     }

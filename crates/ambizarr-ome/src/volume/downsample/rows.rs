@@ -5,7 +5,7 @@ use multiversion::multiversion;
 
 use super::sample::Sample;
 
-fn samples<T: Sample>(bytes: &[u8]) -> impl Iterator<Item = T> {
+pub(super) fn samples<T: Sample>(bytes: &[u8]) -> impl Iterator<Item = T> {
     bytes.chunks_exact(size_of::<T>()).map(pod_read_unaligned)
 }
 
@@ -17,15 +17,15 @@ pub(super) struct Sums<T: Sample> {
 }
 
 impl<T: Sample> Sums<T> {
-    pub fn mean(
+    pub fn mean<'r>(
         &mut self,
-        rows: &[&[u8]],
+        rows: impl ExactSizeIterator<Item = &'r [u8]>,
         across: usize,
         fill: T,
         counts_fill: bool,
         into: &mut [u8],
     ) {
-        let width = rows[0].len() / size_of::<T>();
+        let (width, children) = (into.len() / size_of::<T>() * across, (rows.len() * across) as u8);
         self.total.clear();
         self.total.resize(width, T::Sum::default());
         self.count.clear();
@@ -40,7 +40,6 @@ impl<T: Sample> Sums<T> {
                 *count += u8::from(is_data);
             }
         }
-        let children = (rows.len() * across) as u8;
         let blocks = self.total.chunks_exact(across).zip(self.count.chunks_exact(across));
         for ((totals, counts), into) in blocks.zip(into.chunks_exact_mut(size_of::<T>())) {
             let total = totals.iter().fold(T::Sum::default(), |sum, &next| sum + next);
@@ -54,14 +53,15 @@ impl<T: Sample> Sums<T> {
 /// How many elements [`mean_of_pairs`] makes at once. A fixed number leaves no slow tail.
 pub(super) const LANES: usize = 16;
 
-/// What [`Sums::mean`] gives for the usual factors and whole lanes, in one vectorized pass.
+/// What [`Sums::mean`] gives for the usual factors and whole lanes, in one vectorized pass. Gives the
+/// number of bytes made.
 #[multiversion(targets("x86_64+avx2"))]
 pub(super) fn mean_of_pairs<T: Sample, const ROWS: usize>(
     rows: [&[u8]; ROWS],
     fill: T,
     counts_fill: bool,
     into: &mut [u8],
-) {
+) -> usize {
     let [zero, one, children] = [0, 1, 2 * ROWS as u8].map(T::Sum::from);
     // What a child that is fill adds to the total, and the least divisor.
     let (blank, least) = if counts_fill { (fill.widen(), children) } else { (zero, one) };
@@ -84,6 +84,15 @@ pub(super) fn mean_of_pairs<T: Sample, const ROWS: usize>(
         }
         into.copy_from_slice(cast_slice(&means));
     }
+    into.len()
+}
+
+/// The greatest of one or more samples. It is NaN only if all are.
+pub(super) fn greatest<T: Sample>(samples: impl Iterator<Item = T>) -> T {
+    let is_nan = |own: T| own.partial_cmp(&own).is_none();
+    samples
+        .reduce(|most, own| if own > most || is_nan(most) { own } else { most })
+        .unwrap_or_default()
 }
 
 pub(super) fn mode<T: Sample>(rows: &[&[u8]], across: usize, fill: T, into: &mut [u8]) {
@@ -124,7 +133,7 @@ mod tests {
         for (fill, counts_fill) in values.into_iter().flat_map(|own| [(own, false), (own, true)]) {
             let [mut quick, mut plain] = [(); 2].map(|()| vec![0; rows[0].len() / 2]);
             mean_of_pairs(rows, fill, counts_fill, &mut quick);
-            Sums::default().mean(&rows, 2, fill, counts_fill, &mut plain);
+            Sums::default().mean(rows.into_iter(), 2, fill, counts_fill, &mut plain);
             assert!(samples::<T>(&quick).zip(samples(&plain)).all(|(a, b)| a.is(b)));
         }
     }

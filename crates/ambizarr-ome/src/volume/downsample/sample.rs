@@ -1,8 +1,11 @@
 //! The arithmetic of each type of sample.
 
-use std::ops::Add;
+use std::ops::{Add, Div};
 
 use bytemuck::Pod;
+
+/// Up to this weight, the sum of an element's 64-bit children cannot overflow.
+const MAX_WEIGHT: u64 = 1 << 56;
 
 pub(super) trait Sample: Pod + Default + PartialOrd + Send + Sync {
     type Sum: Copy + Default + PartialOrd + Add<Output = Self::Sum> + From<u8>;
@@ -12,6 +15,9 @@ pub(super) trait Sample: Pod + Default + PartialOrd + Send + Sync {
     fn widen(self) -> Self::Sum;
 
     fn divide(sum: Self::Sum, count: Self::Sum) -> Self;
+
+    /// The mean of samples with these weights, whose sum is not 0.
+    fn weighted_mean(samples: impl Iterator<Item = (Self, u64)>) -> Self;
 
     /// Gives both, in either order.
     fn split(pair: Self::Pair) -> [Self; 2];
@@ -25,7 +31,7 @@ pub(super) trait Sample: Pod + Default + PartialOrd + Send + Sync {
 }
 
 macro_rules! samples {
-    ($($sample:ty: ($bits:ty, $word:ty)),+ => $sum:ty, $divide:expr) => {$(
+    ($($sample:ty: ($bits:ty, $word:ty)),+ => $sum:ty, $divide:expr, $wide:ty, $quotient:expr) => {$(
         impl Sample for $sample {
             type Sum = $sum;
             type Pair = [u8; size_of::<$word>()];
@@ -40,6 +46,15 @@ macro_rules! samples {
                 $divide(sum.into(), count.into()) as Self
             }
 
+            fn weighted_mean(samples: impl Iterator<Item = (Self, u64)>) -> Self {
+                let add = |(sum, count): ($wide, $wide), (own, weight): (Self, u64)| {
+                    let weight = weight.min(MAX_WEIGHT) as $wide;
+                    (sum + own as $wide * weight, count + weight)
+                };
+                let (sum, count) = samples.fold(Default::default(), add);
+                $quotient(sum, count) as Self
+            }
+
             // Shifting a word vectorizes, where picking every other sample does not.
             #[inline(always)]
             fn split(pair: Self::Pair) -> [Self; 2] {
@@ -50,11 +65,15 @@ macro_rules! samples {
     )+};
 }
 
-samples!(u8: (u8, u16), i8: (u8, u16) => i16, divide_small);
-samples!(u16: (u16, u32), i16: (u16, u32) => i32, divide_small);
-samples!(u32: (u32, u64), i32: (u32, u64) => i128, divide_large);
-samples!(u64: (u64, u128), i64: (u64, u128) => i128, divide_large);
-samples!(f32: (u32, u64), f64: (u64, u128) => f64, |sum: f64, count: f64| sum / count);
+samples!(u8: (u8, u16), i8: (u8, u16) => i16, divide_small, f64, divide_rounding);
+samples!(u16: (u16, u32), i16: (u16, u32) => i32, divide_small, f64, divide_rounding);
+samples!(u32: (u32, u64), i32: (u32, u64) => i128, divide_large, i128, divide_large);
+samples!(u64: (u64, u128), i64: (u64, u128) => i128, divide_large, i128, divide_large);
+samples!(f32: (u32, u64), f64: (u64, u128) => f64, |sum: f64, count: f64| sum / count, f64, f64::div);
+
+fn divide_rounding(sum: f64, count: f64) -> f64 {
+    (sum / count).round_ties_even()
+}
 
 #[inline(always)]
 fn divide_small(sum: i32, count: i32) -> i32 {

@@ -1,0 +1,56 @@
+"""What a volume holds and lacks."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from . import _native, _values
+
+
+class Status(dict[str, Any]):
+    """What `ambizarr status --json` prints. Each key is an attribute too. It is true if it is `ok`.
+
+    A list of sections has half-open `[lower, upper]` ranges of z.
+
+    Attributes:
+        ok: Whether nothing is missing, incomplete, lost, unfinished or failed.
+        stored: Sections that are stored, at one time and in one channel at least. Zeros count.
+        missing: Sections that are expected, and were never stored.
+        lost: Sections that were stored in a shard which is gone.
+        unfinished: Sections that an ingest is drawing, or was when it was killed.
+        unknown: Sections of which an earlier release or another tool has left no sign.
+        incomplete: The `times` and `channel` that lack sections, and which are `missing` there.
+        blank: Stored sections that hold nothing but zeros.
+        usual_shape: The height and width of most sections.
+        odd_sized: Each other `shape`, with its `sections`.
+        failed: Each `file` that was left out, with its `path` and the `cause`.
+        last_stored: When something was last stored.
+    """
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+    def __bool__(self) -> bool:
+        return bool(self["ok"])
+
+
+def status_of(
+    volume: _native.Volume,
+    expect: range | Sequence[int] | None,
+    files: bool,
+    at: Sequence[int] | None,
+) -> Status:
+    if isinstance(expect, range) and expect.step == 1:
+        expect = expect.start, expect.stop
+    ends = None
+    if expect is not None:
+        given = [] if isinstance(expect, range) else _values.integers(expect, "expect")
+        if len(given) != 2:
+            raise ValueError("expect must be a range of z, such as range(0, 2000) or (0, 2000)")
+        ends = given[0], given[1]
+    return Status(json.loads(volume.status(ends, files, _values.optional_integers(at, "at"))))
