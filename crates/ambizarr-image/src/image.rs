@@ -33,24 +33,31 @@ pub struct Image {
     pub about: ImageMetadata,
 }
 
-/// All channels at one time and depth.
+/// The pixels at one time and depth. A montage has several there, as has a file that lacks a channel
+/// between two others.
 #[derive(Clone, Debug)]
 pub struct Section {
     /// The index along t, from 0.
     pub t: u64,
     /// The index along z, from 0.
     pub z: u64,
+    /// Its number among those at its time and depth, from 0. A later one lies on top.
+    pub piece: u64,
+    /// The y and x of its first pixel, within the image.
+    pub corner: [i64; 2],
+    /// The image's channels that it has.
+    pub channels: Range<u64>,
     /// The number of rows.
     pub height: u64,
     /// The number of columns.
     pub width: u64,
-    /// Each plane, after the index of its first channel.
+    /// Each plane, after its first channel, counted as in a [`Band`].
     pub(crate) planes: Vec<(u64, Plane)>,
 }
 
 /// Whole rows of one channel.
 pub struct Band {
-    /// The channel's index, from 0.
+    /// The channel, counted from the first that the section has.
     pub channel: u64,
     /// Which rows of the section these are.
     pub rows: Range<u64>,

@@ -9,12 +9,15 @@ pub mod formats;
 mod image;
 mod limits;
 mod metadata;
+mod nesting;
 mod npy_file;
 mod npy_header;
 mod order;
 mod plane;
 mod reading;
+mod sections;
 mod stack;
+mod timestamps;
 pub mod units;
 mod write;
 

@@ -1,15 +1,15 @@
 //! What a reader finds: planes along some dimensions, which here get their meaning.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ambizarr::{DataType, Remedy, Result, ensure, error};
 
-use crate::image::{Image, Section};
-use crate::limits::{MAX_CHANNELS, MAX_PLANES, MAX_SIDE};
+use crate::image::Image;
+use crate::limits::{MAX_CHANNELS, MAX_PLANES};
 use crate::metadata::{Channel, ImageMetadata};
 use crate::plane::Plane;
 use crate::reading::{Axes, Reading};
+use crate::sections::{self, Piece};
 
 /// A dimension in front of y and x: `t`, `c`, `z`, or `?` if the file does not say. Then its length.
 pub(crate) type Dimension = (char, u64);
@@ -20,6 +20,8 @@ pub(crate) struct Stack {
     pub dimensions: Vec<Dimension>,
     /// Each plane, after its index in C order. Some may be missing.
     pub planes: Vec<(u64, Plane)>,
+    /// In a montage, the place of each of `planes`, several of which then share an index.
+    pub pieces: Vec<Piece>,
     /// Whether the samples of a pixel are red, green and blue.
     pub is_rgb: bool,
     /// The file that opens the image again, if that is not the one just read.
@@ -47,6 +49,7 @@ impl Stack {
             data_type,
             dimensions,
             planes,
+            pieces: Vec::new(),
             is_rgb: false,
             path: None,
             about: ImageMetadata::default(),
@@ -90,27 +93,7 @@ impl Stack {
             InvalidInput,
             "has {channels} channels; the limit is {MAX_CHANNELS}"
         );
-        let mut sections = BTreeMap::new();
-        for ([t, c, z], plane) in placed {
-            let Plane { height, width, .. } = *plane;
-            let is_sound = [height, width].iter().all(|side| (1..=MAX_SIDE).contains(side));
-            ensure!(
-                is_sound,
-                InvalidInput,
-                "is {width} x {height} pixels; a side must be 1 to {MAX_SIDE}"
-            );
-            let section = sections.entry((t, z)).or_insert(Section {
-                t,
-                z,
-                height,
-                width,
-                planes: Vec::new(),
-            });
-            let is_alike =
-                (section.height, section.width, samples) == (height, width, plane.samples);
-            ensure!(is_alike, InvalidInput, "has channels of different sizes");
-            section.planes.push((c * samples, plane.clone()));
-        }
+        let sections = sections::group(placed, &self.pieces, samples)?;
         if self.is_rgb && matches!(channels, 3 | 4) {
             self.about.channels = Channel::rgb(&self.data_type);
         }
@@ -125,7 +108,7 @@ impl Stack {
             depth,
             has_times: times > 1 || is_named('t'),
             has_channels: channels > 1 || is_named('c'),
-            sections: sections.into_values().collect(),
+            sections,
             about: self.about,
         })
     }

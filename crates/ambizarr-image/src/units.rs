@@ -5,7 +5,8 @@ use ambizarr::{Result, error};
 /// OME-Zarr's name for a unit of length, and its size in nanometres.
 pub fn length_unit(name: &str) -> Option<(&'static str, f64)> {
     let lowercase = name.trim().to_lowercase().replace("metre", "meter");
-    Some(match lowercase.strip_suffix('s').unwrap_or(&lowercase) {
+    // `ms` is no plural of `m`.
+    Some(match lowercase.strip_suffix('s').filter(|stem| *stem != "m").unwrap_or(&lowercase) {
         "pm" | "picometer" => ("picometer", 1e-3),
         "a" | "å" | "angstrom" | "ångström" => ("angstrom", 0.1),
         "nm" | "nanometer" => ("nanometer", 1.0),

@@ -122,6 +122,18 @@ impl Placement {
         Self { corner: [0, 1].map(|axis| self.corner[axis].saturating_add(by[axis])), ..self }
     }
 
+    /// The placement of a piece whose first pixel is at `corner` in the image that this places.
+    pub fn of_piece(self, corner: [i64; 2]) -> Result<Self> {
+        if corner == [0, 0] {
+            return Ok(self);
+        }
+        let moved = |axis: usize| {
+            let [by_y, by_x] = self.matrix[axis];
+            self.fraction[axis] + by_y * corner[0] as f64 + by_x * corner[1] as f64
+        };
+        Ok(Self::new([0, 1].map(moved), self.matrix)?.shifted(self.corner))
+    }
+
     pub fn position(&self) -> [f64; 2] {
         [0, 1].map(|axis| self.corner[axis] as f64 + self.fraction[axis])
     }

@@ -1,9 +1,17 @@
 //! The formats that can be read, each one entry in a table, and how their files are named.
 
+mod czi;
+mod dm;
 mod jpeg;
+mod lif;
+mod mrc;
 mod namespace;
+mod nd2;
 mod npy;
 mod png;
+mod samples;
+mod serialem;
+mod source;
 mod tiff;
 mod vendor;
 mod zarr;
@@ -29,7 +37,7 @@ struct Format {
     open: fn(&Input, &Reading) -> Result<Stack>,
 }
 
-const FORMATS: [Format; 11] = [
+const FORMATS: &[Format] = &[
     Format {
         name: "TIFF",
         extensions: tiff::EXTENSIONS,
@@ -54,35 +62,32 @@ const FORMATS: [Format; 11] = [
         recognizes: |head, _| head.starts_with(b"\x93NUM"),
         open: npy::open,
     },
-    Format {
-        name: "ND2",
-        extensions: &["nd2"],
-        recognizes: |head, path| vendor::ND2.recognizes(head, path),
-        open: |path, reading| vendor::ND2.open(path, reading),
-    },
-    Format {
-        name: "CZI",
-        extensions: &["czi"],
-        recognizes: |head, path| vendor::CZI.recognizes(head, path),
-        open: |path, reading| vendor::CZI.open(path, reading),
-    },
-    Format {
-        name: "LIF",
-        extensions: &["lif"],
-        recognizes: |head, path| vendor::LIF.recognizes(head, path),
-        open: |path, reading| vendor::LIF.open(path, reading),
-    },
+    Format { name: "ND2", extensions: &["nd2"], recognizes: nd2::recognizes, open: nd2::open },
+    Format { name: "CZI", extensions: &["czi"], recognizes: czi::recognizes, open: czi::open },
+    Format { name: "LIF", extensions: &["lif"], recognizes: lif::recognizes, open: lif::open },
     Format {
         name: "DM3/4",
         extensions: &["dm3", "dm4"],
-        recognizes: |head, path| vendor::DM.recognizes(head, path),
-        open: |path, reading| vendor::DM.open(path, reading),
+        recognizes: dm::recognizes,
+        open: dm::open,
     },
     Format {
         name: "MRC",
         extensions: &["mrc", "mrcs", "map", "rec", "st", "ali"],
-        recognizes: |head, path| vendor::MRC.recognizes(head, path),
-        open: |path, reading| vendor::MRC.open(path, reading),
+        recognizes: mrc::recognizes,
+        open: mrc::open,
+    },
+    Format {
+        name: "SerialEM .mdoc",
+        extensions: &[],
+        recognizes: |_, path| extension(path) == "mdoc",
+        open: mrc::open_by_mdoc,
+    },
+    Format {
+        name: "SerialEM .idoc",
+        extensions: &[],
+        recognizes: |_, path| extension(path) == "idoc",
+        open: serialem::open_idoc,
     },
     Format {
         name: "OME companion",
@@ -119,7 +124,7 @@ pub fn is_other_image(path: &Path) -> bool {
 
 /// Whether a file describes an image whose pixels are in others.
 pub fn is_index(path: &Path) -> bool {
-    ["ome", "nd"].contains(&extension(path).as_str())
+    ["ome", "nd", "idoc"].contains(&extension(path).as_str())
 }
 
 /// The names of the formats, for a message.

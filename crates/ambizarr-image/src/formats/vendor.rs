@@ -1,6 +1,8 @@
-//! Instruments' own formats, through the `openreadout` crates. Their types go no further.
+//! What the instruments' formats share, and reading one through its `openreadout` crate.
+//!
+//! The file of each format says which of its fields are obeyed, and refuses the others.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ambizarr::internal::Advice;
@@ -10,89 +12,73 @@ use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
 use openreadout_core::{Dataset, FormatReader, ImageInfo, PixelType, PlaneIndex, Region};
 
 use super::namespace;
+use super::samples::swap_red_and_blue;
 use crate::error::damaged;
 use crate::limits::STEP_BYTES;
 use crate::metadata::Channel;
 use crate::plane::{Decoder, Drain, Plane, in_steps};
 use crate::reading::{Reading, choose_series};
 use crate::stack::{Stack, plane_count};
-use crate::units::convert;
+use crate::timestamps::steady_step;
 
-/// One of the library's readers, and what we know of its format.
+/// One of the library's readers.
 pub(super) struct Vendor {
-    reader: &'static dyn FormatReader,
+    pub reader: &'static dyn FormatReader,
     /// Whether part of a plane costs less than all of it.
-    is_tiled: bool,
-    /// Whether the pixels are in this file, and never compressed.
-    is_raw: bool,
-    /// Whether the library calls planes times only for want of a spacing.
-    stacks_are_sections: bool,
-    unit: &'static str,
+    pub is_tiled: bool,
+    /// Whether the library gives a colour pixel as blue, green and red.
+    pub is_blue_first: bool,
 }
 
-pub(super) static ND2: Vendor = Vendor::new(&openreadout_nd2::Nd2Reader);
-pub(super) static CZI: Vendor =
-    Vendor { is_tiled: true, ..Vendor::new(&openreadout_czi::CziReader) };
-pub(super) static LIF: Vendor = Vendor::new(&openreadout_lif::LifReader);
-pub(super) static DM: Vendor =
-    Vendor { is_raw: true, stacks_are_sections: true, ..Vendor::new(&openreadout_em::DmReader) };
-pub(super) static MRC: Vendor = Vendor {
-    is_raw: true,
-    stacks_are_sections: true,
-    unit: "angstrom",
-    ..Vendor::new(&openreadout_em::MrcReader)
-};
 /// The dialects of TIFF that only the library knows.
 pub(super) static TIFF: Vendor =
-    Vendor { is_tiled: true, ..Vendor::new(&openreadout_tiff::TiffReader) };
+    Vendor { reader: &openreadout_tiff::TiffReader, is_tiled: true, is_blue_first: false };
 
-impl Vendor {
-    const fn new(reader: &'static dyn FormatReader) -> Self {
-        Self {
-            reader,
-            is_tiled: false,
-            is_raw: false,
-            stacks_are_sections: false,
-            unit: "micrometer",
-        }
-    }
+/// A file as the library describes it, and the image that is meant.
+pub(super) struct Chosen {
+    pub dataset: Box<dyn Dataset>,
+    pub image: ImageInfo,
+    pub notes: Vec<String>,
+}
 
-    pub fn recognizes(&self, head: &[u8], path: &Path) -> bool {
-        self.reader.sniff(head, path).is_some()
-    }
-
-    pub fn open(&'static self, path: &Input, reading: &Reading) -> Result<Stack> {
-        let dataset = self.dataset(path)?;
-        let images = dataset.info().map_err(failed)?.images;
-        let image = &images[choose_series(images.len(), reading, |at| describe(&images[at]))?];
+impl Chosen {
+    pub fn new(dataset: Box<dyn Dataset>, reading: &Reading) -> Result<Self> {
+        let mut file = dataset.info().map_err(failed)?;
+        let series = choose_series(file.images.len(), reading, |at| describe(&file.images[at]))?;
+        let image = file.images.swap_remove(series);
         if let Some(reason) = dataset.pixels_refused(image.index) {
             return Err(error!(InvalidInput, "holds an image that cannot be read: {reason}"));
         }
+        Ok(Self { dataset, image, notes: file.notes })
+    }
+}
+
+impl Vendor {
+    /// Takes the library's word for everything.
+    pub fn open(&'static self, path: &Input, reading: &Reading) -> Result<Stack> {
+        let chosen = Chosen::new(self.dataset(path)?, reading)?;
+        let mut stack = self.stack(path, &chosen)?;
+        let sizes = &chosen.image.physical_size;
+        stack.about.measure([sizes.z, sizes.y, sizes.x], "micrometer");
+        stack.about.time_step = time_step(chosen.image.time_increment_s, &[]);
+        Ok(stack)
+    }
+
+    /// Every plane of the image, along t, z and c. Sizes and the time step are left unknown.
+    pub fn stack(&'static self, path: &Input, chosen: &Chosen) -> Result<Stack> {
+        let image = &chosen.image;
         let data_type = data_type(image.pixel_type)?;
         let [times, channels, depth] = [image.size_t, image.size_c, image.size_z].map(u64::from);
         let (height, width, samples) =
             (image.size_y.into(), image.size_x.into(), image.samples_per_pixel.into());
-        let are_sections =
-            self.stacks_are_sections && depth == 1 && image.time_increment_s.is_none();
         // The vendors' own Python readers give them in this order, which is what `axes` then renames.
-        let dimensions =
-            vec![(if are_sections { 'z' } else { 't' }, times), ('z', depth), ('c', channels)];
+        let dimensions = vec![('t', times), ('z', depth), ('c', channels)];
         let count = plane_count(&dimensions)?;
-        let members = dataset.member_files();
-        let size: u64 = members
-            .iter()
-            .map(PathBuf::as_path)
-            .chain([&**path])
-            .filter_map(|file| Some(path.at(file).stat().ok()??.size))
-            .sum();
-        // A sample takes at least half a byte.
-        let least = if self.is_raw {
-            [height, width, samples].into_iter().fold(count, u64::saturating_mul) / 2
-        } else {
-            count
-        };
+        let members = chosen.dataset.member_files();
+        let files = members.iter().map(|file| path.at(file)).chain([path.clone()]);
+        let size: u64 = files.filter_map(|file| Some(file.stat().ok()??.size)).sum();
         ensure!(
-            least <= size,
+            count <= size,
             damaged(format_args!("{size} bytes are too few for {}", describe(image)))
         );
         let decoder = Arc::new(Planes {
@@ -102,53 +88,84 @@ impl Vendor {
             idle: Mutex::new((Vec::new(), count)),
             vendor: self,
         });
-        let planes = (0..count).map(|number| Plane {
-            height,
-            width,
-            samples,
-            decoder: decoder.clone(),
-            number,
-        });
-        let mut stack =
-            Stack { is_rgb: channels == 1, ..Stack::new(data_type, dimensions, planes) };
-        let sizes = [image.physical_size.z, image.physical_size.y, image.physical_size.x];
-        stack.about.measure(
-            sizes.map(|size| size.map(|size| convert(size, "micrometer", self.unit))),
-            self.unit,
-        );
-        stack.about.time_step =
-            image.time_increment_s.filter(|step| step.is_normal() && *step > 0.0);
-        let channel = |own: &openreadout_core::ChannelInfo| Channel {
-            name: own.name.clone().filter(|name| !name.is_empty()),
-            colour: own.color.as_deref().and_then(|colour| Channel::colour(colour).ok()),
-            window: None,
-        };
+        let plane = |number| Plane { height, width, samples, decoder: decoder.clone(), number };
+        let mut stack = Stack::new(data_type, dimensions, (0..count).map(plane));
+        stack.is_rgb = channels == 1 && samples > 1;
+        let named = image.channels.iter().filter(|_| samples == 1);
         stack.about.channels =
-            image.channels.iter().filter(|_| samples == 1).map(channel).collect();
+            named.map(|own| channel(own.name.clone(), own.color.as_deref())).collect();
         stack.about.members = members;
-        if are_sections && times > 1 && reading.axes.is_none() {
-            let notice = Advice::new(format_args!("its {times} planes are taken as sections"));
-            stack
-                .about
-                .notices
-                .push(notice.then("; {} makes them times", [Remedy::value("axes", "tyx")]));
-        }
         Ok(stack)
     }
 
-    fn dataset(&self, path: &Input) -> Result<Box<dyn Dataset>> {
+    pub fn dataset(&self, path: &Input) -> Result<Box<dyn Dataset>> {
         let input = openreadout_core::source::Input::new(path.to_path_buf(), namespace::of(path));
         self.reader.open_input(&input).map_err(failed)
     }
 }
 
+pub(super) fn channel(name: Option<String>, colour: Option<&str>) -> Channel {
+    Channel {
+        name: name.filter(|name| !name.is_empty()),
+        colour: colour.and_then(|colour| Channel::colour(colour).ok()),
+        window: None,
+    }
+}
+
+/// The seconds between times, from the step that was set and the stamps of what then happened.
+///
+/// A microscope falls behind a step that is too short, so the stamps overrule it.
+pub(super) fn time_step(set: Option<f64>, stamps: &[(u64, f64)]) -> Option<f64> {
+    let set = set.filter(|step| step.is_normal() && *step > 0.0);
+    let stamps: Vec<_> = stamps.iter().copied().filter(|stamp| stamp.1.is_finite()).collect();
+    // Processing leaves one placeholder in every frame.
+    if stamps.iter().all(|stamp| stamp.1 == stamps[0].1) {
+        return set;
+    }
+    let (first, start) = stamps[0];
+    let is_kept = |step: &f64| {
+        let lateness = |&(t, seconds): &(u64, f64)| (seconds - start) / step - (t - first) as f64;
+        stamps.iter().all(|stamp| lateness(stamp).abs() <= 0.25)
+    };
+    match (set.filter(is_kept), steady_step(stamps.iter().copied())) {
+        (Some(set), Some(measured)) if (measured / set - 1.0).abs() > 0.01 => Some(measured),
+        (set, measured) => set.or(measured),
+    }
+}
+
+/// The notice for a stack whose file does not say what its planes are.
+pub(super) fn taken_as_sections(count: u64, reading: &Reading) -> Option<Advice> {
+    let notice = Advice::new(format_args!("its {count} planes are taken as sections"));
+    let notice = notice.then("; {} makes them times", [Remedy::value("axes", "tyx")]);
+    (count > 1 && reading.axes.is_none()).then_some(notice)
+}
+
+/// Refuses pixels that do not lie on a volume's grid, unless the user has said what the axes are.
+pub(super) fn refuse_unless_named(
+    reading: &Reading,
+    cause: impl std::fmt::Display,
+    stack: &Stack,
+) -> Result<()> {
+    let long = stack.dimensions.iter().filter(|dimension| dimension.1 > 1);
+    let axes = String::from_iter(long.map(|dimension| dimension.0)) + "yx";
+    ensure!(
+        reading.axes.is_some(),
+        error!(InvalidInput, "{cause}")
+            .suggest("{} takes its pixels as they are stored", [Remedy::value("axes", axes)])
+    );
+    Ok(())
+}
+
+/// One line of the list of a file's images. `lengths` are along t, c, z, y and x.
+pub(super) fn describe_series(name: Option<&str>, lengths: [u64; 5], data_type: &str) -> String {
+    let name = name.map_or(String::new(), |name| format!("`{name}`, "));
+    let [t, c, z, y, x] = lengths;
+    format!("{name}t {t}, c {c}, z {z}, y {y}, x {x}, {data_type}")
+}
+
 fn describe(image: &ImageInfo) -> String {
-    let name = image.name.as_ref().map_or(String::new(), |name| format!("`{name}`, "));
-    let ImageInfo { size_t, size_c, size_z, size_y, size_x, .. } = image;
-    format!(
-        "{name}t {size_t}, c {size_c}, z {size_z}, y {size_y}, x {size_x}, {}",
-        image.pixel_type.numpy_dtype()
-    )
+    let lengths = [image.size_t, image.size_c, image.size_z, image.size_y, image.size_x];
+    describe_series(image.name.as_deref(), lengths.map(u64::from), image.pixel_type.numpy_dtype())
 }
 
 pub(super) fn data_type(pixel_type: PixelType) -> Result<DataType> {
@@ -212,7 +229,11 @@ impl Decoder for Planes {
                 true => dataset.read_plane(self.image, index),
                 false => dataset.read_region(self.image, index, 0, part),
             };
-            Ok(read.map_err(failed)?.data)
+            let mut bytes = read.map_err(failed)?.data;
+            if self.vendor.is_blue_first && plane.samples == 3 {
+                swap_red_and_blue(&mut bytes, 3, row_bytes / 3 / plane.width as usize);
+            }
+            Ok(bytes)
         })?;
         let (idle, left) = &mut *lock(&self.idle);
         *left = left.saturating_sub(1);
@@ -222,5 +243,23 @@ impl Decoder for Planes {
             idle.clear()
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn stamps_overrule_the_step_that_was_set() {
+        let step = |set, seconds: &[f64]| {
+            time_step(set, &(0..).zip(seconds.iter().copied()).collect::<Vec<_>>())
+        };
+        assert_eq!(step(Some(2.0), &[]), Some(2.0));
+        assert_eq!(step(Some(2.0), &[0.0, 0.0, 0.0]), Some(2.0));
+        assert_eq!(step(Some(2.0), &[0.0, 2.4, 4.01]), Some(2.0));
+        assert_eq!(step(Some(2.0), &[0.0, 3.0, 6.0]), Some(3.0));
+        assert_eq!(step(Some(0.0), &[5.0, 5.5, 6.0]), Some(0.5));
+        assert_eq!(step(Some(2.0), &[0.0, 2.0, 60.0]), None);
     }
 }

@@ -76,9 +76,10 @@ impl Pixels {
         }
         let (opened, page) = (opened[&key].clone(), record.page);
         let sections = &opened.image.sections;
-        let number = sections
-            .iter()
-            .position(|own| page.map_or(sections.len() == 1, |page| page == [own.t, own.z]));
+        let number = sections.iter().position(|own| {
+            own.piece == record.piece
+                && page.map_or(sections.len() == 1, |page| page == [own.t, own.z])
+        });
         let pixels = number.map(|number| Self { opened: opened.clone(), number });
         let changed =
             || error!(InvalidInput, "{}: is not what section {z} was drawn from", path.display());
@@ -121,6 +122,7 @@ impl Pixels {
     pub fn is_recorded_by(&self, record: &Placed) -> Result<bool> {
         let (stamp, section, reading) = (self.stamp(), self.section(), &self.opened.reading);
         let is_read_alike = record.page.is_none_or(|page| page == [section.t, section.z])
+            && record.piece == section.piece
             && record.shape == [section.height, section.width]
             && record.series.unwrap_or(0) == reading.series.unwrap_or(0);
         // A claimed tile has no checksum until it is drawn, so its file is summed instead.

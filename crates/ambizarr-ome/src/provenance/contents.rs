@@ -54,6 +54,9 @@ pub(crate) struct Placed {
     /// Its time and z within the file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub page: Option<[u64; 2]>,
+    /// Its number among the pieces of that page, if the file is a montage.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub piece: u64,
     /// Its first channel, and how many it has.
     #[serde(default, skip_serializing_if = "is_default")]
     pub channels: Option<(i64, u64)>,
@@ -110,7 +113,8 @@ impl Placed {
 
     /// Whether it is the same part of a file of the same name, wherever that goes.
     pub fn is_named_like(&self, other: &Self) -> bool {
-        self.file == other.file && self.page.zip(other.page).is_none_or(|(own, other)| own == other)
+        (&self.file, self.piece) == (&other.file, other.piece)
+            && self.page.zip(other.page).is_none_or(|(own, other)| own == other)
     }
 
     pub fn lies_like(&self, other: &Self) -> bool {

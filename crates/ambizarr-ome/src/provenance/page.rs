@@ -229,6 +229,7 @@ fn from_first_version(page: FirstPage) -> Entries {
             file,
             path: None,
             page: None,
+            piece: 0,
             channels: None,
             axes: None,
             series: None,

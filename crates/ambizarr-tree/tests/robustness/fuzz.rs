@@ -3,6 +3,8 @@
 //! Each target runs a few hundred seeded cases, or for `AMBIZARR_FUZZ_SECONDS`. A failure names its
 //! seed; add that to the target's list to keep it as a test.
 
+mod readers;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -274,32 +276,6 @@ fn tiff() -> Result<()> {
         });
     }
     Ok(())
-}
-
-#[test]
-fn vendor_files() {
-    let Some(data) = std::env::var_os("AMBIZARR_TEST_DATA") else {
-        assert_ne!(std::env::var("CI").as_deref(), Ok("true"), "AMBIZARR_TEST_DATA is not set");
-        return eprintln!("skipped: AMBIZARR_TEST_DATA is not set");
-    };
-    let folder = tempfile::tempdir().unwrap();
-    // Each with the part that holds its sizes and offsets, counted from the end if negative.
-    for (name, part) in [
-        ("EMD-3197.map", 0..224isize),
-        ("stack.dm3", 0..20_000),
-        ("example-zstack.nd2", -4000..-1),
-        ("xz-example.lif", 0..8000),
-    ] {
-        let sound = std::fs::read(Path::new(&data).join("instruments").join(name)).unwrap();
-        let [start, end] = [part.start, part.end].map(|at| at.rem_euclid(sound.len() as isize));
-        let path = folder.path().join(name);
-        fuzz(&[], |random| {
-            let mut file = sound.clone();
-            mutate(random, &mut file, start as usize..end as usize, &[]);
-            std::fs::write(&path, file)?;
-            Ingest::new([&path]).series(0).dry_run(&Store::memory()).map(drop)
-        });
-    }
 }
 
 #[test]

@@ -207,11 +207,16 @@ fn tiles_of(
     let path = absolute(&image.path).to_str().map(str::to_owned);
     let tile = |(number, section): (usize, &Section)| {
         let pixels = Pixels { opened: opened.clone(), number };
+        let placement = placement.of_piece(section.corner)?;
         let placed = Placed {
             file: source.name.clone(),
             path: path.clone(),
             page: Some([section.t, section.z]),
-            channels: Some((channel, image.channels)),
+            piece: section.piece,
+            channels: Some((
+                channel.saturating_add_unsigned(section.channels.start),
+                section.channels.end - section.channels.start,
+            )),
             axes: opened.reading.axes.as_ref().map(ToString::to_string),
             series: opened.reading.series,
             alone: opened.reading.alone,

@@ -21,7 +21,8 @@ pub(in crate::ingest) fn sightings(
     let mut sightings = BTreeMap::<_, Sighting>::new();
     for slot in plans.iter().flat_map(|plan| &plan.list.slots) {
         let Some(pixels) = &slot.pixels else { continue };
-        let first = slot.placed.channels.map_or(0, |own| own.0 - origin);
+        let first = slot.placed.channels.map_or(0, |own| own.0 - origin)
+            - pixels.section().channels.start as i64;
         let channels = &pixels.opened.image.about.channels;
         let key = usize::try_from(first)
             .ok()

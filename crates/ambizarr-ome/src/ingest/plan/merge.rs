@@ -291,7 +291,11 @@ fn check_distinct(at: SectionAt, tiles: &[Tile], rules: Rules) -> Result<(), (us
     let mut places = HashMap::new();
     for (number, tile) in tiles.iter().enumerate().filter(|_| rules.table.is_none()) {
         if let Some(other) = places.insert(
-            (tile.placed.channels, rules.is_a_mosaic.then_some(tile.placed.placement.corner)),
+            (
+                tile.placed.channels,
+                tile.placed.piece,
+                rules.is_a_mosaic.then_some(tile.placed.placement.corner),
+            ),
             tile,
         ) {
             let error = error!(
