@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from . import mdio
     from ._array import Array, create_array, open_array
     from ._batch import Batch
+    from ._calibration import Axis
     from ._dask import store
     from ._group import Group, create_group, open_group
     from ._ingest import IngestReport, ingest
@@ -34,7 +35,7 @@ else:
             raise AttributeError(f"module 'ambizarr' has no attribute {name!r}")
         if name == "mdio":
             return importlib.import_module(".mdio", __name__)
-        for module in ("_array", "_batch", "_dask", "_group", "_ingest", "_tree", "_volume"):
+        for module in ("_array", "_batch", "_calibration", "_dask", "_group", "_ingest", "_tree", "_volume"):
             member = vars(importlib.import_module(f".{module}", __name__)).get(name)
             if member is not None and not isinstance(member, ModuleType):
                 globals()[name] = member
@@ -48,6 +49,7 @@ else:
 __version__: str = _native.VERSION
 __all__ = [
     "Array",
+    "Axis",
     "Batch",
     "CopyReport",
     "CorruptDataError",

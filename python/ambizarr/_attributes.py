@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
+from ._handle import Handle
 from ._values import to_json
 
 
-class Attributes(MutableMapping[str, Any]):
+class Attributes(Handle, MutableMapping[str, Any]):
     """Each change patches what is stored, so it keeps other writers' keys."""
 
     def __init__(

@@ -7,9 +7,10 @@ from typing import Any, Self
 
 from . import _native, _values
 from ._elements import Snapshot
+from ._handle import Handle
 
 
-class Batch:
+class Batch(Handle):
     """Gathers writes in any order, and stores each shard once when its `with` block ends.
 
     Nothing is stored if the block raises. Beyond its memory it spills to the temporary directory.

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import _indexing, _native, _values
+from ._handle import Handle
 from ._indexing import Coordinates, Entry, Span
 
 
@@ -73,7 +74,7 @@ class Snapshot:
         return corner
 
 
-class Indexer:
+class Indexer(Handle):
     """Square brackets, under one way of reading a key."""
 
     def __init__(self, resolve: Callable[[Any], tuple[Snapshot, list[Entry]]]) -> None:
@@ -87,7 +88,7 @@ class Indexer:
         _indexing.write(snapshot, entries, _values.cast(value, snapshot.dtype))
 
 
-class Elements:
+class Elements(Handle):
     """What arrays and MDIO variables share: they index as NumPy arrays do."""
 
     _snapshot: Snapshot

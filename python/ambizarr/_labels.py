@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _values
+from ._handle import Handle
 
 Volume = TypeVar("Volume")
 
 
-class Labels(Mapping[str, Volume]):
+class Labels(Handle, Mapping[str, Volume]):
     """The label images by name. Each is a volume on its image's grid, and moves with it.
 
     In a volume that is open for writing, `labels[name].write(...)` makes the label if it is new,
@@ -50,6 +51,12 @@ class Labels(Mapping[str, Volume]):
         label: Any = self.create(name, _label_type(data), overwrite=True)
         label.write(data.reshape(shape), label.levels[0].lower)
 
+    def __delitem__(self, name: str) -> None:
+        """Delete a label, and all that it holds."""
+        if name not in self:
+            raise KeyError(name)
+        self._image._handle.delete_label(name)
+
     def get(self, name: str, default: Any = None) -> Any:
         return default if name not in self else self[name]  # noqa: SIM401
 
@@ -70,7 +77,7 @@ class Labels(Mapping[str, Volume]):
         return cast(Volume, type(self._image)(location, handle))
 
 
-class _Unwritten:
+class _Unwritten(Handle):
     """Stands for a label until its first write has made it."""
 
     def __init__(self, labels: Labels[Any], name: str) -> None:

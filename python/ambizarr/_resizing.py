@@ -7,11 +7,12 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
+from ._handle import Handle
 from ._native import Change
 from ._values import integer, integers
 
 
-class Resizable:
+class Resizable(Handle):
     def _apply(self, change: Change) -> None:
         raise NotImplementedError
 

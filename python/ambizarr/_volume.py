@@ -13,50 +13,37 @@ from . import _native, _values
 from ._array import Array
 from ._attributes import Attributes
 from ._batch import Batch
+from ._calibration import Calibrated
 from ._labels import Labels
 from ._location import Location, Mode, PathLike, StorageOptions
-from ._resizing import Resizable
 from ._status import Status, status_of
 
 
-class Volume(Resizable):
+class Volume(Calibrated):
     """An OME-Zarr 0.5 image that grows to hold what is written, and keeps its pyramid current.
 
     Attributes:
         levels: The arrays, finest first, of which only the first can be written.
         factors: For each level, how many elements of level 0 one of its elements spans.
-        voxel_size: The size of an element of level 0 on each axis.
-        unit: The unit of that size.
     """
 
     levels: tuple[Array, ...]
     factors: tuple[tuple[int, ...], ...]
-    voxel_size: tuple[float, ...]
-    unit: str | None
 
     def __init__(self, location: Location, handle: _native.Volume | None = None) -> None:
         self._location = location
         self._take(handle or _native.Volume.open(location.store))
 
     def _take(self, handle: _native.Volume) -> None:
-        levels, (size, self.unit) = handle.levels(), handle.voxel()
-        self._handle, self.voxel_size = handle, tuple(size)
-        self.levels = tuple(Array(self._location.child(path), array) for path, _, array in levels)
-        self.factors = tuple(tuple(factors) for _, factors, _ in levels)
+        self._handle, levels = handle, handle.levels()
+        vars(self).update(
+            levels=tuple(Array(self._location.child(path), array) for path, _, array in levels),
+            factors=tuple(tuple(factors) for _, factors, _ in levels),
+        )
 
     def refresh(self) -> None:
         """Re-read the metadata, to see what other handles have changed."""
         self._take(_native.Volume.open(self._location.store))
-
-    @property
-    def time_step(self) -> float | None:
-        """The seconds from one time point to the next, if they are known."""
-        return self._handle.time_step()
-
-    @property
-    def channel_names(self) -> tuple[str | None, ...]:
-        """The name of each channel that has one."""
-        return tuple(self._handle.channel_names())
 
     @property
     def labels(self) -> Labels[Volume]:

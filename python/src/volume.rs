@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 
 use ambizarr::internal::{Optional, json};
-use ambizarr_ome::VolumeOptions;
+use ambizarr_ome::{Correction, Role, VolumeOptions};
 use numpy::PyReadonlyArray1;
 use pyo3::prelude::*;
 
@@ -53,6 +53,21 @@ impl Description {
     }
 }
 
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub struct Changes {
+    voxel_size: Option<Vec<f64>>,
+    unit: Option<String>,
+    time_step: Option<String>,
+    channel_names: Option<Vec<String>>,
+    channel_colors: Option<Vec<String>>,
+    display_range: Option<Vec<Option<[f64; 2]>>>,
+    downsample: Option<String>,
+}
+
+/// A name, a role, a unit, a scale and an offset.
+type Axis = (String, Option<char>, Option<String>, Option<f64>, Option<f64>);
+
 #[pymethods]
 impl Volume {
     #[staticmethod]
@@ -74,6 +89,44 @@ impl Volume {
 
     fn voxel(&self) -> (&[f64], Option<&str>) {
         (self.0.voxel_size(), self.0.unit())
+    }
+
+    fn axes(&self, level: usize) -> Vec<Axis> {
+        let axis = |own: ambizarr_ome::Axis| {
+            let role = (own.role != Role::Other).then(|| own.role.letter());
+            (own.name, role, own.unit, own.scale, own.offset)
+        };
+        self.0.axes(level).into_iter().map(axis).collect()
+    }
+
+    /// Each channel's colour and display range.
+    fn channels(&self) -> Vec<(Option<String>, Option<[f64; 2]>)> {
+        self.0.channels().into_iter().map(|channel| (channel.colour, channel.window)).collect()
+    }
+
+    fn downsample(&self) -> String {
+        self.0.downsample().to_string()
+    }
+
+    fn set(&self, py: Python, given: Changes) -> PyResult<Self> {
+        let seconds = |text: &str| match text {
+            "unknown" => Ok(f64::NAN),
+            _ => ambizarr_image::units::duration(text).map_err(raise),
+        };
+        let correction = Correction::default()
+            .maybe(given.voxel_size, Correction::voxel_size)
+            .maybe(given.unit.as_deref(), Correction::unit)
+            .maybe(given.time_step.as_deref().map(seconds).transpose()?, Correction::time_step)
+            .maybe(given.channel_names, Correction::channel_names)
+            .maybe(given.channel_colors, Correction::channel_colors)
+            .maybe(given.display_range, Correction::display_range)
+.maybe(parsed(given.downsample.as_deref())?, Correction::downsample);
+        let mut volume = self.0.clone();
+        released(py, || volume.set(&correction)).map(|()| Self(volume))
+    }
+
+    fn delete_label(&self, py: Python, name: &str) -> PyResult<()> {
+        released(py, || self.0.delete_label(name))
     }
 
     fn write(
@@ -108,10 +161,6 @@ impl Volume {
 
     fn channel_names(&self) -> Vec<Option<String>> {
         self.0.channel_names()
-    }
-
-    fn position(&self, level: usize) -> Vec<f64> {
-        self.0.position(level)
     }
 
     fn attributes(&self) -> String {

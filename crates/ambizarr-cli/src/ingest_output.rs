@@ -29,13 +29,12 @@ pub fn summarize(store: &Store, report: &Report, started: Instant) {
     let (base, levels) = (&volume.levels()[0], count(volume.levels().len() as u64, "level"));
     let before = report.before.as_ref().zip(report.form_before);
     let before = before.map(|(bounds, form)| format!("{bounds} ({form})"));
-    let voxel = output::list(volume.voxel_size().iter().rev().take(3).rev());
     let shards = count(report.shards, "shard");
     let rows = [
         ("axes", output::list(volume.axis_names())),
         ("before", before.unwrap_or("nothing".to_owned())),
         ("after", format!("{} ({}, {levels})", base.bounds(), base.form())),
-        ("voxel size", format!("{voxel} {}", volume.unit().unwrap_or("(no unit)"))),
+        ("voxel size", output::voxel_size(volume)),
         ("written", format!("{shards} at level 0, and {} at the others", report.pyramid_shards)),
     ];
     output::table(&rows.map(|(name, value)| vec![format!("  {name}"), value]));

@@ -153,3 +153,15 @@ pub fn quote(word: &str) -> Cow<'_, str> {
 pub fn quote_path(path: &str) -> String {
     quote(&format!("{}{path}", if path.starts_with('-') { "./" } else { "" })).into_owned()
 }
+
+/// A size, or the word for one that is not known.
+pub fn size(size: Option<f64>) -> String {
+    size.filter(|size| !size.is_nan()).map_or("unknown".to_owned(), |size| size.to_string())
+}
+
+/// A volume's sizes in space, and their unit.
+pub fn voxel_size(volume: &ambizarr_ome::Volume) -> String {
+    let sizes = volume.voxel_size().iter().zip(volume.axes(0));
+    let sizes = sizes.filter(|(_, axis)| axis.role.is_spatial()).map(|(own, _)| size(Some(*own)));
+    format!("{} {}", list(sizes), volume.unit().unwrap_or("(no unit)"))
+}

@@ -4,6 +4,7 @@
 //! [`Image::open`] reads a file's header, and [`Image::decode`] gives its pixels a band of rows at a
 //! time. [`export`] saves a region of an array as a file, and [`NpyFile`] writes a file into an array.
 
+mod axis;
 mod error;
 pub mod formats;
 mod image;
@@ -21,6 +22,7 @@ mod timestamps;
 pub mod units;
 mod write;
 
+pub use axis::{Axis, Role};
 pub use image::{Band, Image, Section};
 pub use limits::MAX_CHANNELS;
 pub use metadata::{Channel, ImageMetadata};

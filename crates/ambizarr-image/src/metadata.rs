@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use ambizarr::internal::Advice;
 use ambizarr::{DataType, Result, ensure};
 
-use crate::units::tidy;
+use crate::axis::Axis;
+use crate::units::{ratio, tidy};
 
 const NAMED_COLOURS: [(&str, &str); 7] = [
     ("green", "00FF00"),
@@ -20,14 +21,16 @@ const NAMED_COLOURS: [(&str, &str); 7] = [
 /// What a file says of its pixels, where it does.
 #[derive(Clone, Debug, Default)]
 pub struct ImageMetadata {
-    /// A voxel's size in z, y and x.
-    pub voxel: [Option<f64>; 3],
-    /// The unit of `voxel`, as OME-Zarr names it.
-    pub unit: Option<&'static str>,
+    /// The axes z, y and x.
+    pub space: [Axis; 3],
+    /// The axis of time, where the file says more of it than `time_step` can.
+    pub time: Option<Axis>,
     /// The seconds from one time to the next.
     pub time_step: Option<f64>,
     /// One entry for each channel.
     pub channels: Vec<Channel>,
+    /// Whether the values name objects, and so must not be averaged.
+    pub holds_labels: bool,
     /// The bits of a sample, if they are fewer than its type holds.
     pub bits: Option<u64>,
     /// The coordinates of the first element in t, z, y and x.
@@ -55,8 +58,40 @@ impl ImageMetadata {
         let [z, y, x] =
             sizes.map(|size| size.map(f64::abs).filter(|size| size.is_normal()).map(tidy));
         if let Some(any) = x.or(y) {
-            (self.voxel, self.unit) = ([z, y.or(Some(any)), Some(any)], Some(unit));
+            for (axis, scale) in self.space.iter_mut().zip([z, y.or(Some(any)), Some(any)]) {
+                *axis = Axis { scale, unit: scale.map(|_| unit.to_owned()), ..Axis::default() };
+            }
         }
+    }
+
+    /// Whether the size of a pixel is known.
+    pub fn is_measured(&self) -> bool {
+        self.space[2].scale.is_some()
+    }
+
+    /// Takes the position of the first pixel in z, y and x, on the axes that are measured.
+    pub fn locate(&mut self, position: [Option<f64>; 3], unit: &str) {
+        for (axis, at) in self.space.iter_mut().zip(position) {
+            let factor = axis.unit.as_ref().and_then(|own| ratio(unit, own));
+            let offset = at.zip(factor).map(|(at, factor)| tidy(at * factor));
+            axis.offset = offset.filter(|offset| offset.is_normal());
+        }
+    }
+
+    /// Follows a transposition of the planes.
+    pub fn swap_y_and_x(&mut self) {
+        self.space.swap(1, 2);
+    }
+
+    /// The axes t, z, y and x, under those names.
+    pub fn axes(&self) -> [Axis; 4] {
+        let unit = self.time_step.map(|_| "second".to_owned());
+        let time = Axis { scale: self.time_step, unit, ..Axis::default() };
+        let [z, y, x] = self.space.clone();
+        [("t", self.time.clone().unwrap_or(time)), ("z", z), ("y", y), ("x", x)].map(|(name, axis)| {
+            let Axis { name, role, .. } = Axis::named(name);
+            Axis { name, role, ..axis }
+        })
     }
 }
 

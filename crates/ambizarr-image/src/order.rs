@@ -32,6 +32,29 @@ impl Order {
         strides
     }
 
+    /// The elements of `block`, which are in C order, in this order.
+    pub fn arrange(&self, bytes: Vec<u8>, block: &Region, item: usize) -> Vec<u8> {
+        let (shape, strides) = (block.shape(), Self::new(block.rank(), false).strides(block, item));
+        let mut axes: Vec<_> = self.0.iter().copied().filter(|&axis| shape[axis] > 1).collect();
+        // The innermost axes that are in place already move as one run.
+        let mut run = item;
+        while axes.first().is_some_and(|&axis| strides[axis] as usize == run) {
+            run *= shape[axes.remove(0)] as usize;
+        }
+        let Some((&inner, outer)) = axes.split_first() else { return bytes };
+        let mut arranged = Vec::with_capacity(bytes.len());
+        for line in 0..outer.iter().map(|&axis| shape[axis]).product() {
+            let step = |(rest, offset): (u64, usize), &axis: &usize| {
+                (rest / shape[axis], offset + (rest % shape[axis]) as usize * strides[axis] as usize)
+            };
+            let first = outer.iter().fold((line, 0), step).1;
+            for at in 0..shape[inner] as usize {
+                arranged.extend_from_slice(&bytes[first + at * strides[inner] as usize..][..run]);
+            }
+        }
+        arranged
+    }
+
     /// Each contiguous run of `block`: its offset in a buffer of `whole`, and its bytes in its own.
     pub fn runs(
         &self,

@@ -18,21 +18,61 @@ pub fn length_unit(name: &str) -> Option<(&'static str, f64)> {
     })
 }
 
+/// The nanometres in any of OME-Zarr's units of length. Readers take only those of [`length_unit`],
+/// since a file that speaks of inches was sized for print.
+fn nanometres(name: &str) -> Option<f64> {
+    let rare = || match name {
+        "inch" => Some(2.54e7),
+        "foot" => Some(3.048e8),
+        "yard" => Some(9.144e8),
+        "mile" => Some(1.609_344e12),
+        "parsec" => Some(3.085_677_581_491_367e25),
+        _ => Some(prefix(name.strip_suffix("meter")?)? * 1e9),
+    };
+    length_unit(name).map(|(_, size)| size).or_else(rare)
+}
+
+/// The factor of one of the prefixes that OME-Zarr's units have.
+fn prefix(name: &str) -> Option<f64> {
+    let small = ["milli", "micro", "nano", "pico", "femto", "atto", "zepto", "yocto"];
+    let large = ["kilo", "mega", "giga", "tera", "peta", "exa", "zetta", "yotta"];
+    let power = |names: [&str; 8]| Some(3 * names.iter().position(|own| *own == name)? as i32 + 3);
+    let power = match name {
+        "centi" => -2,
+        "deci" => -1,
+        "hecto" => 2,
+        _ => power(large).or(power(small).map(|own| -own))?,
+    };
+    Some(10f64.powi(power))
+}
+
+/// How many of the unit `to` make one of `from`, if both are lengths, or both times.
+pub fn ratio(from: &str, to: &str) -> Option<f64> {
+    match (nanometres(from), nanometres(to)) {
+        _ if from == to => Some(1.0),
+        (Some(from), Some(to)) => Some(from / to),
+        (None, None) if !from.is_empty() => Some(seconds(from)? / seconds(to)?),
+        _ => None,
+    }
+}
+
 /// A length in one unit that [`length_unit`] knows, in another.
 pub fn convert(length: f64, from: &str, to: &str) -> f64 {
-    let nanometres = |unit| length_unit(unit).map_or(1.0, |(_, size)| size);
-    if from == to { length } else { length * nanometres(from) / nanometres(to) }
+    let size = |unit| nanometres(unit).unwrap_or(1.0);
+    if from == to { length } else { length * size(from) / size(to) }
 }
 
 /// The seconds in a unit of time. No name at all means seconds.
 pub fn seconds(name: &str) -> Option<f64> {
     let name = name.trim().to_lowercase();
-    // OME-Zarr spells out the small units, which `humantime` knows only in short.
-    let short = match name.strip_suffix('s').unwrap_or(&name) {
+    let singular = name.strip_suffix('s').unwrap_or(&name);
+    // OME-Zarr spells out its prefixes, which `humantime` knows only in short.
+    if let Some(factor) = singular.strip_suffix("second").and_then(prefix) {
+        return Some(factor);
+    }
+    let short = match singular {
         "" => "s",
-        "nanosecond" => "ns",
-        "microsecond" | "μ" => "us",
-        "millisecond" => "ms",
+        "μ" => "us",
         _ if name.chars().all(char::is_alphabetic) => &name,
         _ => return None,
     };

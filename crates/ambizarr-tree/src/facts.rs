@@ -1,7 +1,7 @@
 //! What is known of a tree, as JSON.
 
 use ambizarr::{Array, Group, Node, Result};
-use ambizarr_ome::Volume;
+use ambizarr_ome::{Axis, Role, Volume};
 use serde_json::{Value, json};
 
 use crate::Tree;
@@ -91,9 +91,18 @@ fn of_volume(volume: &Volume, usage: bool) -> Result<Value> {
     facts["downsample"] = json!(volume.downsample());
     facts["time_step"] = json!(volume.time_step());
     facts["channel_names"] = json!(volume.channel_names());
+    let channels = volume.channels();
+    facts["channel_colors"] = channels.iter().map(|channel| json!(channel.colour)).collect();
+    facts["display_range"] = channels.iter().map(|channel| json!(channel.window)).collect();
+    facts["axes"] = volume.axes(0).iter().map(of_axis).collect();
     facts["labels"] = volume.labels()?.into_keys().collect();
     facts["levels"] = levels.into();
     Ok(facts)
+}
+
+fn of_axis(Axis { name, role, unit, scale, offset, .. }: &Axis) -> Value {
+    let role = (*role != Role::Other).then(|| role.letter());
+    json!({"name": name, "role": role, "unit": unit, "scale": scale, "offset": offset})
 }
 
 fn of_group(group: &Group, usage: bool) -> Result<Value> {

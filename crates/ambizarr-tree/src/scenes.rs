@@ -1,7 +1,7 @@
 //! What a viewer can show of a tree: its volumes, and its other arrays of numbers.
 
 use ambizarr::{Array, Group, JsonObject, PlainView, Result, Store, error};
-use ambizarr_ome::Volume;
+use ambizarr_ome::{Axis, Volume};
 use serde_json::{Value, json};
 
 use crate::nodes::join;
@@ -67,22 +67,24 @@ fn volumes_in(view: &PlainView) -> Result<Vec<(&str, Volume)>> {
     view.paths().filter_map(open).collect()
 }
 
-/// The physical position of coordinate 0 on each axis.
-fn zero(volume: &Volume) -> Vec<f64> {
-    let lower = volume.levels()[0].bounds().lower().iter().zip(volume.voxel_size());
-    volume
-        .position(0)
-        .iter()
-        .zip(lower)
-        .map(|(first, (&lower, size))| first - lower as f64 * size)
-        .collect()
+/// A volume's axes, with the spatial ones in one unit, and with the offsets of coordinate 0.
+fn axes(volume: &Volume) -> Vec<Axis> {
+    let axis = |(axis, &lower): (Axis, &i64)| {
+        let axis = volume.unit().and_then(|unit| axis.converted(unit)).unwrap_or(axis);
+        let zero = axis.offset.map(|first| first - lower as f64 * axis.scale.unwrap_or(1.0));
+        Axis { offset: zero, ..axis }
+    };
+    volume.axes(0).into_iter().zip(volume.levels()[0].bounds().lower()).map(axis).collect()
 }
 
 /// Whether a label's elements are where the image's of the same coordinates are.
 fn lies_on(label: &Volume, image: &Volume) -> bool {
-    let places = zero(label).into_iter().zip(zero(image)).zip(image.voxel_size());
-    label.voxel_size() == image.voxel_size()
-        && places.into_iter().all(|((a, b), size)| (a - b).abs() < size.abs() / 4.0)
+    let agree = |(own, other): (&Axis, &Axis)| {
+        let apart = own.offset.unwrap_or(0.0) - other.offset.unwrap_or(0.0);
+        own.scale == other.scale && apart.abs() < other.scale.unwrap_or(1.0) / 4.0
+    };
+    let (own, other) = (axes(label), axes(image));
+    own.len() == other.len() && own.iter().zip(&other).all(agree)
 }
 
 fn level(path: &str, array: &Array, factors: &[u64]) -> Value {
@@ -115,11 +117,12 @@ fn of_volume(path: &str, volume: &Volume, labels: &[&(&str, Volume)]) -> Scene {
     let (array, (channel_axis, channels)) = (volume.levels()[0].clone(), volume.display());
     let mut facts = basics(&array, "volume", levels(path, volume));
     let label = |(path, label): &&(&str, Volume)| json!({"name": path.rsplit('/').next(), "path": path, "levels": levels(path, label), "dtype": label.levels()[0].dtype().to_string()});
+    let axes = axes(volume);
     let more = [
         ("voxel_size", json!(volume.voxel_size())),
         ("unit", json!(volume.unit())),
-        ("units", json!(volume.units())),
-        ("zero", json!(zero(volume))),
+        ("units", axes.iter().map(|axis| json!(axis.unit)).collect()),
+        ("zero", axes.iter().map(|axis| json!(axis.offset)).collect()),
         ("channel_axis", json!(channel_axis)),
         ("channels", json!(channels)),
         ("labels", labels.iter().map(label).collect()),

@@ -56,18 +56,18 @@ def _variable(name: str, array: Array) -> Any:
 def coordinates_of(volume: Volume, level: int) -> dict[str, Any]:
     """Where a level's elements are in space and time, and the names of its channels."""
     level = range(len(volume.levels))[level]
-    array, handle = volume.levels[level], volume._handle
-    kinds = volume.attrs["ome"]["multiscales"][0]["axes"]
+    array = volume.levels[level]
     coordinates: dict[str, Any] = {}
-    for axis, (kind, first) in enumerate(zip(kinds, handle.position(level), strict=True)):
+    for axis, (_, role, unit, scale, first) in enumerate(volume._handle.axes(level)):
         name, length = array.dimension_names[axis] or f"data_dim_{axis}", array.shape[axis]
-        if kind.get("type") == "channel":
+        if role == "c":
             names = [*volume.channel_names, *[None] * length][:length]
             numbered = [own or str(at) for at, own in enumerate(names)]
             coordinates[name] = numbered if any(names) else np.arange(length)
         else:
-            step = volume.voxel_size[axis] * volume.factors[level][axis]
-            units = {"units": kind["unit"]} if "unit" in kind else {}
+            # An axis of unknown scale counts the elements of level 0.
+            step = scale or volume.factors[level][axis]
+            units = {"units": unit} if unit else {}
             coordinates[name] = (name, first + step * np.arange(length), units)
     return coordinates
 

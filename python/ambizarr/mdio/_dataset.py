@@ -13,6 +13,7 @@ from .. import _indexing, _native, _values
 from .._array import Array
 from .._attributes import Attributes
 from .._elements import Elements, Snapshot
+from .._handle import Handle
 from .._indexing import Coordinates, Entry, Span
 from .._location import Location
 from .._resizing import Resizable
@@ -150,9 +151,9 @@ class Variable(Elements):
     array: Array
 
     def __init__(self, dataset: Dataset, name: str) -> None:
-        self._dataset, self.name = dataset, name
+        self._dataset = dataset
         handle = dataset._handle.variable(name)
-        self.array = Array(dataset._location.child(name), handle)
+        vars(self).update(name=name, array=Array(dataset._location.child(name), handle))
         self._snapshot = self.array._snapshot
         axes = zip(self.array.dimension_names, self._snapshot.axes, strict=True)
         self._picks = [dataset._picks.get(dimension or "", whole) for dimension, whole in axes]
@@ -187,7 +188,7 @@ class Variable(Elements):
         dataset._handle = dataset._handle.update_variable_metadata(
             self.name, _values.to_json(changes)
         )
-        self.array = dataset[self.name].array
+        vars(self).update(array=dataset[self.name].array)
 
     def field(self, name: str) -> NDArray[Any]:
         """Read one field of the selected records."""
@@ -227,7 +228,7 @@ class _Dropping(Snapshot):
         super().write(self._complete(picks), np.expand_dims(block, tuple(self._lone)))
 
 
-class Matches:
+class Matches(Handle):
     """Cells that need not form a box. `m["name"]` reads a variable at each cell in turn."""
 
     def __init__(self, dataset: Dataset, handle: _native.Matches) -> None:

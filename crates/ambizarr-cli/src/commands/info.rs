@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use ambizarr::Result;
+use ambizarr_image::units::tidy;
 use bytesize::ByteSize;
 use serde_json::Value;
 
@@ -73,7 +74,10 @@ fn print_own(facts: &Value) {
         let codecs = facts["codecs"].as_array().into_iter().flatten();
         row("codecs", list(codecs.map(|codec| text(codec.get("name").unwrap_or(codec)))));
     }
-    for name in ["voxel_size", "unit", "downsample"] {
+    if let Some(sizes) = facts["voxel_size"].as_array() {
+        row("voxel_size", list(sizes.iter().map(|size| output::size(size.as_f64()))));
+    }
+    for name in ["unit", "downsample"] {
         facts.get(name).inspect(|value| row(name, text(value)));
     }
     for name in ["time_step", "channel_names", "labels"] {
@@ -85,6 +89,12 @@ fn print_own(facts: &Value) {
             .get(name)
             .filter(is_told)
             .inspect(|value| row(name, text(value) + if value.is_number() { " s" } else { "" }));
+    }
+    for axis in facts["axes"].as_array().into_iter().flatten().filter(|axis| axis["role"] != "c") {
+        let unit = axis["unit"].as_str().map(|unit| format!(" {unit}")).unwrap_or_default();
+        let steps = axis["scale"].as_f64().zip(axis["offset"].as_f64());
+        let steps = steps.map(|(scale, first)| format!("from {}, every {scale}{unit}", tidy(first)));
+        row(&format!("axis {}", text(&axis["name"])), steps.unwrap_or("of unknown scale".to_owned()));
     }
     usage(facts).inspect(|usage| row("stored", usage.clone()));
     for (name, value) in

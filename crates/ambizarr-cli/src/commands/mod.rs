@@ -13,6 +13,7 @@ mod resize;
 mod segy;
 mod serve;
 mod status;
+mod set;
 mod translate;
 mod trim;
 mod upgrade;
@@ -25,6 +26,7 @@ pub enum Command {
     Create(create::Create),
     Info(info::Info),
     Status(status::Status),
+    Set(set::Set),
     Grow(grow::Grow),
     Trim(trim::Trim),
     Resize(resize::Resize),
@@ -50,6 +52,7 @@ impl Command {
             Self::Create(command) => command.run(),
             Self::Info(command) => command.run(),
             Self::Status(command) => command.run(),
+            Self::Set(command) => command.run(),
             Self::Grow(command) => command.run(),
             Self::Trim(command) => command.run(),
             Self::Resize(command) => command.run(),

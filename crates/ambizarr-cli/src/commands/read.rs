@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use ambizarr::{Region, Result, ensure};
 
 use crate::args::{List, Reading, Span};
-use crate::output::{self, say};
+use crate::output::say;
 use ambizarr_tree::Tree;
 
 /// Save a region as .npy, .tif (ImageJ) or .ome.tif, or a slice as .png
@@ -62,9 +62,7 @@ impl Read {
                 || gate.confirm().map(drop),
             )
         };
-        if let Some(notice) = crate::signals::interruptible(export)? {
-            output::warn("note", notice);
-        }
+        crate::signals::interruptible(export)?;
         say(format_args!("{}: {} {region}", self.out.display(), array.dtype()));
         Ok(())
     }

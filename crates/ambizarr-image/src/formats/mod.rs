@@ -23,6 +23,7 @@ use ambizarr::internal::input::Input;
 use ambizarr::{Array, Result, ensure, error};
 pub use zarr::is_zarr;
 
+use crate::axis::Axis;
 use crate::error::contained;
 use crate::image::Image;
 use crate::metadata::ImageMetadata;
@@ -148,15 +149,15 @@ impl Image {
         contained(open).map_err(|error| error.at(path.display()))
     }
 
-    /// Takes a Zarr array as the image at `path`. `names` has one for each axis, which may be empty.
+    /// Takes a Zarr array as the image at `path`. The `axes` are its own, in any order.
     pub fn from_array(
         path: &Input,
         array: Array,
-        names: &[&str],
+        axes: &[Axis],
         metadata: ImageMetadata,
         reading: &Reading,
     ) -> Result<Self> {
-        let open = || zarr::open(path, array, names, metadata, reading)?.arrange(path, reading);
+        let open = || zarr::open(path, array, axes, metadata, reading)?.arrange(path, reading);
         contained(open).map_err(|error| error.at(path.display()))
     }
 }

@@ -6,20 +6,17 @@ use ambizarr::{Array, DataType, Region};
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesStart, Event};
 
+use crate::axis::{Axis, Role};
 use crate::metadata::Channel;
-use crate::units::{convert, tidy};
+use crate::units::tidy;
 
 const OME_SCHEMA: &str = "http://www.openmicroscopy.org/Schemas/OME/2016-06";
 
 /// What is known of an array's elements. The default knows nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Calibration {
-    /// An element's size on each axis of the array, in `unit`.
-    pub sizes: Vec<f64>,
-    /// A unit of length, as OME-Zarr names it.
-    pub unit: Option<&'static str>,
-    /// The seconds from one time to the next.
-    pub time_step: Option<f64>,
+    /// One for each axis of the array, or none to go by its dimensions' names.
+    pub axes: Vec<Axis>,
     /// The channels along the axis `c`, from its lower bound.
     pub channels: Vec<Channel>,
 }
@@ -34,21 +31,46 @@ pub(super) struct Pages {
     pub lengths: [u64; 5],
 }
 
+impl Pages {
+    /// The array's axis that is each of the file's x, y and z.
+    fn spatial(&self) -> [(char, Option<usize>); 3] {
+        [('X', Some(self.plane[1])), ('Y', Some(self.plane[0])), ('Z', self.leading[1])]
+    }
+}
+
+/// A spatial axis as a TIFF states it.
+pub(super) struct Measure {
+    pub size: f64,
+    offset: f64,
+    /// Whether those are in micrometres. Otherwise they have no unit.
+    is_physical: bool,
+}
+
 impl Calibration {
-    /// The same, without the channels that come before `region`.
+    /// The same for a `region` of the array, with an entry for every axis.
     pub(super) fn within(&self, array: &Array, region: &Region) -> Self {
-        let first = array
-            .axis("c")
-            .map_or(0, |axis| region.lower()[axis].abs_diff(array.bounds().lower()[axis]));
-        Self {
-            channels: self.channels.iter().skip(first as usize).cloned().collect(),
-            ..self.clone()
-        }
+        let skipped = |axis: usize| region.lower()[axis].abs_diff(array.bounds().lower()[axis]);
+        let describe = |(axis, name): (usize, &Option<String>)| match self.axes.get(axis) {
+            Some(own) => own.skipping(skipped(axis) as f64),
+            None => Axis::named(name.as_deref().unwrap_or_default()),
+        };
+        let axes: Vec<_> = array.dimension_names().iter().enumerate().map(describe).collect();
+        let first = axes.iter().position(|axis| axis.role == Role::Channel).map_or(0, skipped);
+        Self { axes, channels: self.channels.iter().skip(first as usize).cloned().collect() }
     }
 
-    /// The size of an element along an axis, in micrometres.
-    pub(super) fn micrometres(&self, axis: Option<usize>) -> Option<f64> {
-        Some(tidy(convert(*self.sizes.get(axis?)?, self.unit?, "micrometer")))
+    /// `None` unless the axis is spatial, and its scale is known.
+    pub(super) fn measure(&self, axis: Option<usize>) -> Option<Measure> {
+        let own = self.axes.get(axis?).filter(|own| own.role.is_spatial())?;
+        let physical = own.converted("micrometer");
+        let Axis { scale, offset, .. } = physical.as_ref().unwrap_or(own);
+        let (size, offset) = (tidy((*scale)?), tidy(offset.unwrap_or(0.0)));
+        Some(Measure { size, offset, is_physical: physical.is_some() })
+    }
+
+    /// The axis of the pages' times, in seconds.
+    fn time(&self, pages: &Pages) -> Option<Axis> {
+        self.axes.get(pages.leading[0]?)?.converted("second")
     }
 
     pub(super) fn ome(&self, pages: &Pages, data_type: &DataType) -> Option<String> {
@@ -71,14 +93,25 @@ impl Calibration {
         {
             set(&mut pixels, &format!("Size{letter}"), Some(length));
         }
-        for (letter, axis) in
-            [('X', Some(pages.plane[1])), ('Y', Some(pages.plane[0])), ('Z', pages.leading[1])]
-        {
-            // Micrometres are the schema's default unit.
-            set(&mut pixels, &format!("PhysicalSize{letter}"), self.micrometres(axis));
+        let mut first = BytesStart::new("Plane");
+        for (letter, axis) in pages.spatial() {
+            let Some(Measure { size, offset, is_physical }) = self.measure(axis) else { continue };
+            // Micrometres are the schema's default for a size, and no unit is that of a position.
+            set(&mut pixels, &format!("PhysicalSize{letter}"), Some(size));
+            let unit = (!is_physical).then_some("reference frame");
+            set(&mut pixels, &format!("PhysicalSize{letter}Unit"), unit);
+            if offset != 0.0 {
+                set(&mut first, &format!("Position{letter}"), Some(offset));
+                set(&mut first, &format!("Position{letter}Unit"), is_physical.then_some("µm"));
+            }
         }
-        set(&mut pixels, "TimeIncrement", self.time_step);
-        set(&mut pixels, "TimeIncrementUnit", self.time_step.map(|_| "s"));
+        if let Some(Axis { scale: Some(step), offset, .. }) = self.time(pages) {
+            set(&mut pixels, "TimeIncrement", Some(step));
+            set(&mut pixels, "TimeIncrementUnit", Some("s"));
+            set(&mut first, "DeltaT", offset.filter(|offset| *offset != 0.0));
+        }
+        let is_placed = first.attributes().next().is_some();
+        first.extend_attributes([("TheZ", "0"), ("TheC", "0"), ("TheT", "0")]);
         let channel = |at: usize| {
             let Channel { name, colour, .. } = self.channels.get(at).cloned().unwrap_or_default();
             let rgb = colour.and_then(|colour| u32::from_str_radix(&colour, 16).ok());
@@ -99,6 +132,7 @@ impl Calibration {
             .chain(nested.iter().map(|element| Event::Start(element.borrow())))
             .chain((0..channels as usize).map(channel))
             .chain([Event::Empty(planes)])
+            .chain(is_placed.then_some(Event::Empty(first)))
             .chain(nested.iter().rev().map(|element| Event::End(element.to_end())));
         let mut writer = Writer::new(Vec::new());
         events.try_for_each(|event| writer.write_event(event)).ok()?;
@@ -118,9 +152,26 @@ impl Calibration {
         }
         text +=
             if channels > 1 { "hyperstack=true\nmode=composite\n" } else { "hyperstack=true\n" };
-        self.unit.inspect(|_| text += "unit=um\n");
-        self.micrometres(pages.leading[1]).inspect(|size| _ = writeln!(text, "spacing={size}"));
-        self.time_step.inspect(|step| _ = writeln!(text, "finterval={step}"));
+        let measures = pages.spatial().map(|(_, axis)| self.measure(axis));
+        let units = measures.each_ref().map(|own| match own {
+            Some(Measure { is_physical: true, .. }) => "um",
+            _ => "pixel",
+        });
+        // ImageJ gives every axis the unit of x, unless it has its own.
+        if units.contains(&"um") {
+            _ = writeln!(text, "unit={}", units[0]);
+        }
+        for (at, letter) in ['x', 'y', 'z'].into_iter().enumerate() {
+            if units[at] != units[0] && (at < 2 || depth > 1) {
+                _ = writeln!(text, "{letter}unit={}", units[at]);
+            }
+            if let Some(own) = measures[at].as_ref().filter(|own| own.offset != 0.0) {
+                _ = writeln!(text, "{letter}origin={}", tidy(-own.offset / own.size));
+            }
+        }
+        measures[2].as_ref().inspect(|own| _ = writeln!(text, "spacing={}", own.size));
+        let step = self.time(pages).and_then(|axis| axis.scale);
+        step.inspect(|step| _ = writeln!(text, "finterval={step}"));
         matches!(
             data_type,
             DataType::UInt8 | DataType::UInt16 | DataType::Int16 | DataType::Float32

@@ -32,8 +32,9 @@ pub fn export(
     path: &Path,
     overwrite: bool,
     confirm: impl Fn() -> Result<()>,
-) -> Result<Option<String>> {
+) -> Result<()> {
     array.check_can_read(region)?;
+    let calibration = calibration.within(array, region);
     let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     // An error in reading names the array already. Any other concerns the file.
     let read_failed = Cell::new(false);
@@ -41,22 +42,22 @@ pub fn export(
     files::check_local(path).map_err(|error| error.at("the output"))?;
     let saving = files::Saving { overwrite, sync: true };
     files::save(&array.store().inputs().at(path), saving, |file| {
-        let notice = match extension.as_str() {
-            "npy" => export_npy(array, &read, region, dropped, file).map(|()| None),
+        let written = match extension.as_str() {
+            "npy" => export_npy(array, &read, region, dropped, file),
             "tif" | "tiff" => {
                 let is_ome = path
                     .file_stem()
                     .is_some_and(|stem| stem.to_string_lossy().to_lowercase().ends_with(".ome"));
-                tiff::export(array, &read, region, &calibration.within(array, region), is_ome, file)
+                tiff::export(array, &read, region, &calibration, is_ome, file)
             }
-            "png" => png::export_png(array, &read, region, file),
+            "png" => png::export_png(array, &read, region, &calibration.axes, file),
             _ => Err(error!(InvalidInput, "must end in .npy, .tif, .ome.tif or .png")),
         };
         let in_file = |error: ambizarr::Error| {
             if read_failed.get() { error } else { error.at(path.display()) }
         };
-        let notice = notice.map_err(in_file)?;
-        confirm().map(|()| notice)
+        written.map_err(in_file)?;
+        confirm()
     })
 }
 
@@ -73,11 +74,23 @@ fn export_npy(
         &kept.map(|(_, length)| length).collect::<Vec<_>>(),
     )?;
     file.write_all(&header)?;
-    let order = Order::new(region.rank(), false);
+    write_elements(array, read, region, &Order::new(region.rank(), false), header.len() as u64, file)
+}
+
+/// Writes the elements of a region in one stretch of the file, from `start`.
+fn write_elements(
+    array: &Array,
+    read: &ReadBlock,
+    region: &Region,
+    order: &Order,
+    start: u64,
+    file: &mut File,
+) -> Result<()> {
+    let item = array.fill_value().len();
     for block in array.blocks(region, BLOCK_BYTES, false) {
-        let bytes = read(&block)?;
-        for (offset, range) in order.runs(region, &block, array.fill_value().len()) {
-            file.seek(SeekFrom::Start(header.len() as u64 + offset))?;
+        let bytes = order.arrange(read(&block)?, &block, item);
+        for (offset, range) in order.runs(region, &block, item) {
+            file.seek(SeekFrom::Start(start + offset))?;
             file.write_all(&bytes[range])?;
         }
     }

@@ -3,22 +3,24 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 
+use ambizarr::internal::notify;
 use ambizarr::{Array, DataType, Region, Result, error};
 
 use super::picture::{ReadBlock, picture_axes};
+use crate::axis::{Axis, Role};
+use crate::order::Order;
 
 pub(super) fn export_png(
     array: &Array,
     read: &ReadBlock,
     region: &Region,
+    described: &[Axis],
     file: &mut File,
-) -> Result<Option<String>> {
-    let axes = picture_axes(region)?;
-    let is_channel =
-        |axis: usize| matches!(array.dimension_names()[axis].as_deref(), Some("c" | "channel"));
-    let (colour, channels) = match axes[..] {
-        [_, _] => (png::ColorType::Grayscale, 1),
-        [c, _, _] if is_channel(c) && region.shape()[c] == 3 => (png::ColorType::Rgb, 3),
+) -> Result<()> {
+    let axes = picture_axes(region, described)?;
+    let colour = match axes[..] {
+        [_, _] => png::ColorType::Grayscale,
+        [c, _, _] if described[c].role == Role::Channel && region.shape()[c] == 3 => png::ColorType::Rgb,
         _ => {
             return Err(error!(
                 InvalidInput,
@@ -27,8 +29,11 @@ pub(super) fn export_png(
             ));
         }
     };
-    let mut bytes = read(region)?;
-    let (mut depth, mut notice) = (png::BitDepth::Eight, None);
+    // A pixel's colours lie together.
+    let (colours, plane) = axes.split_at(axes.len() - 2);
+    let order = Order::ending_with(region.rank(), plane.iter().chain(colours).copied());
+    let mut bytes = order.arrange(read(region)?, region, array.fill_value().len());
+    let mut depth = png::BitDepth::Eight;
     match array.dtype() {
         DataType::UInt8 => {}
         DataType::UInt16 => {
@@ -48,17 +53,11 @@ pub(super) fn export_png(
                 .iter()
                 .map(|value| ((value - low) / (high - low) * 255.0).round() as u8)
                 .collect();
-            notice = Some(format!(
+            notify::notice(format!(
                 "a PNG cannot hold {other}, so {low} to {high} was scaled to 0 to 255; .tif and \
                  .npy are exact"
             ));
         }
-    }
-    if channels > 1 {
-        let (item, plane) = (depth as usize / 8, bytes.len() / channels);
-        bytes = (0..bytes.len())
-            .map(|at| bytes[at / item % channels * plane + at / item / channels * item + at % item])
-            .collect();
     }
     let side = |from_end: usize| region.shape()[axes[axes.len() - from_end]] as u32;
     let mut writer = BufWriter::new(file);
@@ -69,8 +68,7 @@ pub(super) fn export_png(
         .write_header()
         .and_then(|mut png| png.write_image_data(&bytes).and_then(|()| png.finish()))
         .map_err(failed)?;
-    writer.flush()?;
-    Ok(notice)
+    Ok(writer.flush()?)
 }
 
 fn failed(cause: impl std::fmt::Display) -> ambizarr::Error {

@@ -6,11 +6,13 @@
 use std::fs::File;
 use std::io::{BufWriter, Seek, SeekFrom, Write};
 
+use ambizarr::internal::notify;
 use ambizarr::{Array, Region, Result, ensure, error};
 
 use super::descriptions::{Calibration, Pages};
 use super::picture::{ReadBlock, picture_axes};
-use crate::order::{BLOCK_BYTES, Order};
+use crate::axis::{Axis, Role};
+use crate::order::Order;
 
 /// A tag, its type, its count, and its bytes.
 type Field = (u16, u16, u64, Vec<u8>);
@@ -22,7 +24,7 @@ pub(super) fn export(
     calibration: &Calibration,
     is_ome: bool,
     file: &mut File,
-) -> Result<Option<String>> {
+) -> Result<()> {
     let (data_type, item) = (array.dtype(), array.fill_value().len() as u64);
     let format =
         ["uint", "int", "float"].iter().position(|kind| data_type.to_string().starts_with(kind));
@@ -30,8 +32,8 @@ pub(super) fn export(
         .ok_or_else(|| error!(InvalidInput, "a TIFF cannot hold {data_type}; save a .npy"))?
         as u16
         + 1;
-    let axes = picture_axes(region)?;
-    let pages = pages(array, region, &axes);
+    let axes = picture_axes(region, &calibration.axes)?;
+    let pages = pages(&calibration.axes, region, &axes);
     let description = pages.as_ref().and_then(|pages| {
         if is_ome {
             calibration.ome(pages, data_type)
@@ -45,9 +47,10 @@ pub(super) fn export(
         "OME-TIFF cannot hold {data_type} with {} axes; save a .npy",
         axes.len()
     );
-    let notice = description.is_none().then(|| {
-        format!("ImageJ cannot hold {data_type} with {} axes, so these are plain pages", axes.len())
-    });
+    if description.is_none() {
+        let rank = axes.len();
+        notify::notice(format!("ImageJ cannot hold {data_type} with {rank} axes, so these are plain pages"));
+    }
     let pages = pages.filter(|_| description.is_some());
     let [height, width] = [2, 1].map(|from_end| region.shape()[axes[axes.len() - from_end]]);
     let (page_bytes, count) = (height * width * item, region.size() / (height * width));
@@ -95,7 +98,11 @@ pub(super) fn export(
         &fields(start, &extra),
         if others > 0 { end } else { 0 },
     ))?;
-    write_pixels(array, read, region, pages.as_ref(), start, file)?;
+    let order = pages.as_ref().map_or(axes, |pages| {
+        pages.leading.into_iter().flatten().chain(pages.plane).collect()
+    });
+    let order = Order::ending_with(region.rank(), order.into_iter());
+    super::write_elements(array, read, region, &order, start, file)?;
     file.seek(SeekFrom::Start(end))?;
     let (mut writer, size) =
         (BufWriter::new(file), encoding.directory(0, &fields(0, &[]), 0).len() as u64);
@@ -103,21 +110,16 @@ pub(super) fn export(
         let next = if page < others { end + page * size } else { 0 };
         writer.write_all(&encoding.directory(0, &fields(start + page * page_bytes, &[]), next))?;
     }
-    writer.flush()?;
-    Ok(notice)
+    Ok(writer.flush()?)
 }
 
-/// Gives the leading axes their meaning: by name, or else as the last of t, z and c that fit.
-fn pages(array: &Array, region: &Region, axes: &[usize]) -> Option<Pages> {
+/// Gives the leading axes their meaning: by role, or else as the last of t, z and c that fit.
+fn pages(described: &[Axis], region: &Region, axes: &[usize]) -> Option<Pages> {
     let (others, &plane) = axes.split_last_chunk::<2>()?;
-    let named = |names: &[&str]| {
-        let is_it = |axis: &usize| {
-            array.dimension_names()[*axis].as_deref().is_some_and(|name| names.contains(&name))
-        };
-        // An axis that lies among those of the plane has length 1, unless it is one of them.
-        (0..region.rank()).find(is_it).filter(|axis| !plane.contains(axis))
-    };
-    let mut leading = [named(&["t", "time"]), named(&["z"]), named(&["c", "channel"])];
+    // An axis that lies among those of the plane has length 1, unless it is one of them.
+    let mut leading = [Role::Time, Role::Z, Role::Channel].map(|role| {
+        described.iter().position(|axis| axis.role == role).filter(|axis| !plane.contains(axis))
+    });
     let unnamed: Vec<_> =
         others.iter().copied().filter(|axis| !leading.contains(&Some(*axis))).collect();
     let mut free: Vec<_> = [1, 0, 2]
@@ -143,15 +145,15 @@ fn first_fields(
     is_ome: bool,
 ) -> Vec<Field> {
     let text = [description.as_bytes(), b"\0"].concat();
-    let mut fields = vec![
-        (270, 2, text.len() as u64, text),
-        (296, 3, 1, (if is_ome { 3u16 } else { 1 }).to_le_bytes().to_vec()),
-    ];
-    for (tag, axis) in [(282, pages.plane[1]), (283, pages.plane[0])] {
-        // Pixels to the centimetre, or for ImageJ to its own unit.
-        let density = calibration
-            .micrometres(Some(axis))
-            .map_or(1.0, |size| if is_ome { 1e4 / size } else { 1.0 / size });
+    // Pixels to the centimetre, or for ImageJ to its own unit.
+    let sizes = pages.plane.map(|axis| match is_ome {
+        true => calibration.axes[axis].size_in("centimeter"),
+        false => calibration.measure(Some(axis)).map(|own| own.size),
+    });
+    let unit: u16 = if is_ome && !sizes.contains(&None) { 3 } else { 1 };
+    let mut fields = vec![(270, 2, text.len() as u64, text), (296, 3, 1, unit.to_le_bytes().to_vec())];
+    for (tag, size) in [283, 282].into_iter().zip(sizes) {
+        let density = size.filter(|_| unit == 3 || !is_ome).map_or(1.0, f64::recip);
         let scale = (f64::from(u32::MAX) / density.max(1.0)).log10().floor().clamp(0.0, 9.0);
         let ratio = [density * 10f64.powf(scale), 10f64.powf(scale)]
             .map(|part| (part.round() as u32).max(1).to_le_bytes());
@@ -167,43 +169,6 @@ fn first_fields(
         fields.push((50839, 1, parts.concat().len() as u64, parts.concat()));
     }
     fields
-}
-
-fn write_pixels(
-    array: &Array,
-    read: &ReadBlock,
-    region: &Region,
-    pages: Option<&Pages>,
-    start: u64,
-    file: &mut File,
-) -> Result<()> {
-    let (item, rank) = (array.fill_value().len(), region.rank());
-    let stored = Order::new(rank, false);
-    let wanted = pages.map_or(Order::new(rank, false), |pages| {
-        Order::ending_with(rank, pages.leading.into_iter().flatten().chain(pages.plane))
-    });
-    let strides = wanted.strides(region, item);
-    let leading: Vec<_> = pages.iter().flat_map(|pages| pages.leading).flatten().collect();
-    for block in array.blocks(region, BLOCK_BYTES, false) {
-        let (bytes, mut used) = (read(&block)?, 0);
-        // Only leading axes change places, so each plane of the block keeps its rows in order.
-        let units: Vec<_> =
-            (0..rank).map(|axis| if leading.contains(&axis) { 1 } else { u64::MAX >> 2 }).collect();
-        for part in block.blocks(block.lower(), &[&units], 1) {
-            let mut whole = region.clone();
-            let mut first = start;
-            for &axis in &leading {
-                whole = whole.with_range(axis, part.range(axis))?;
-                first += part.lower()[axis].abs_diff(region.lower()[axis]) * strides[axis] as u64;
-            }
-            for (offset, range) in stored.runs(&whole, &part, item) {
-                file.seek(SeekFrom::Start(first + offset))?;
-                file.write_all(&bytes[used..][range])?;
-            }
-            used += part.size() as usize * item;
-        }
-    }
-    Ok(())
 }
 
 /// Classic TIFF or BigTIFF, which differ in the width of offsets and counts.

@@ -6,20 +6,22 @@ use ambizarr::{JsonObject, Result};
 use ambizarr_image::Channel;
 use serde_json::{Value, json};
 
-use super::{Settings, Volume};
+use super::display::{Display, hull};
+use super::{Description, Settings, Values, Volume};
 
 /// Colours for channels that have none, the first few told apart by colour-blind readers too.
 const PALETTE: [&str; 7] = ["00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF", "FFFFFF"];
 
-/// What an ingest has learnt of a channel.
+/// What a writer has learnt of a channel.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sighting {
     /// What the user says, which overrules what is stored.
     pub given: Channel,
     /// What a file says, which counts for a channel that has no name yet.
     pub found: Channel,
-    /// The least and the greatest value.
-    pub values: Option<[f64; 2]>,
+    pub values: Values,
+    /// Whether the display range forgets what was chosen or seen before.
+    pub starts_afresh: bool,
 }
 
 impl Sighting {
@@ -32,30 +34,40 @@ impl Sighting {
 impl Volume {
     /// The name of each channel that has one.
     pub fn channel_names(&self) -> Vec<Option<String>> {
-        self.channels().into_iter().map(|channel| channel.name).collect()
+        let names: Vec<_> = self.channels().into_iter().map(|channel| channel.name).collect();
+        if self.channel_axis().is_none() && names == [None] { Vec::new() } else { names }
     }
 
-    /// For a viewer: the axis of channels, and each one's name, colour, and any range that a file or a
-    /// person has chosen.
+    /// For a viewer: the axis of channels, and each one's name, colour and display range.
     pub fn display(&self) -> (Option<usize>, Vec<Value>) {
         let stored = entries(&mut self.group.attributes()).cloned().unwrap_or_default();
         let describe = |(own, entry): (Channel, Value)| {
-            let is_chosen = own.window.is_some_and(|[start, end]| {
-                entry["window"]["min"].as_f64() != Some(start)
-                    || entry["window"]["max"].as_f64() != Some(end)
-            });
-            let is_rgb =
-                ["Red", "Green", "Blue"].contains(&own.name.as_deref().unwrap_or_default());
-            json!({"name": own.name, "colour": own.colour, "range": own.window.filter(|_| is_chosen || is_rgb), "active": entry["active"] != false})
+            json!({"name": own.name, "colour": own.colour, "range": own.window, "active": entry["active"] != false})
         };
-        (
-            self.description.axes.iter().position(|axis| axis.is_channel()),
-            self.channels().into_iter().zip(stored).map(describe).collect(),
-        )
+        (self.channel_axis(), self.chosen_channels().into_iter().zip(stored).map(describe).collect())
     }
 
-    /// Empty if it describes none.
-    pub(crate) fn channels(&self) -> Vec<Channel> {
+    /// Its channels, without the display ranges that only follow the values.
+    pub(crate) fn chosen_channels(&self) -> Vec<Channel> {
+        let stored = entries(&mut self.group.attributes()).cloned().unwrap_or_default();
+        let settings = self.description.settings.as_ref();
+        let choose = |((own, entry), at): ((Channel, Value), i64)| {
+            let display = settings.and_then(|own| own.display.get(&at)).cloned().unwrap_or_default();
+            let is_rgb = ["Red", "Green", "Blue"].contains(&own.name.as_deref().unwrap_or_default());
+            Channel { window: own.window.filter(|_| is_rgb || !follows(&entry, &display)), ..own }
+        };
+        let first = settings.map_or(0, |own| own.first_channel);
+        let channels: Vec<_> = self.channels().into_iter().zip(stored).zip(first..).map(choose).collect();
+        let plain = Channel { colour: Some("FFFFFF".to_owned()), ..Channel::default() };
+        if self.channel_axis().is_none() && channels == [plain] { Vec::new() } else { channels }
+    }
+
+    pub(super) fn channel_axis(&self) -> Option<usize> {
+        self.description.axes.iter().position(|axis| axis.is_channel())
+    }
+
+    /// Each channel's name, colour and display range. Empty if it describes none.
+    pub fn channels(&self) -> Vec<Channel> {
         let channel = |entry: &Value| Channel {
             name: entry["label"].as_str().map(str::to_owned),
             colour: entry["color"].as_str().and_then(|colour| Channel::colour(colour).ok()),
@@ -70,52 +82,63 @@ impl Volume {
 
     /// The channels that level 0 spans, counted from its origin.
     pub(crate) fn channel_range(&self) -> Range<i64> {
-        let (base, mut axes) = (&self.levels[0], self.description.axes.iter());
-        let Some(axis) = axes.position(|axis| axis.is_channel()) else { return 0..1 };
+        let (base, Some(axis)) = (&self.levels[0], self.channel_axis()) else { return 0..1 };
         base.bounds().lower()[axis] - base.origin()[axis]
             ..base.bounds().upper()[axis] - base.origin()[axis]
     }
 
-    /// Whether its channels are described. An image without a channel axis is described only if
-    /// there is a name or a colour to keep, and a label never is.
+    /// Whether its channels are described, or will be once it has values. A label's never are.
     pub(crate) fn describes_channels<'s>(
         &self,
         mut sightings: impl Iterator<Item = &'s Sighting>,
     ) -> bool {
-        let has_an_axis = self.description.axes.iter().any(|axis| axis.is_channel());
-        !self.is_label()
-            && (has_an_axis || !self.channels().is_empty() || sightings.any(Sighting::is_told))
+        let is_shown = self.description.settings.as_ref().is_some_and(|own| !own.display.is_empty());
+        !self.is_label() && (is_shown || self.has_channels() || sightings.any(Sighting::is_told))
     }
 
-    /// Describes these channels, counted from the origin.
+    fn has_channels(&self) -> bool {
+        self.channel_axis().is_some() || !self.channels().is_empty()
+    }
+
+    /// Describes these channels, counted from the origin, if it describes any.
     pub(crate) fn describe_channels(&mut self, sightings: &[(i64, Sighting)]) -> Result<()> {
-        if !self.describes_channels(sightings.iter().map(|own| &own.1)) {
-            return Ok(());
-        }
-        let range = self.channel_range();
+        let all = || sightings.iter().map(|own| &own.1);
+        let is_news = self.has_channels() || all().any(|own| own.is_told() || own.values.window().is_some());
+        if is_news && self.describes_channels(all()) { self.store_channels(sightings) } else { Ok(()) }
+    }
+
+    pub(super) fn store_channels(&mut self, sightings: &[(i64, Sighting)]) -> Result<()> {
+        let (range, rank) = (self.channel_range(), self.description.axes.len());
         let describe = |attributes: &mut JsonObject| {
             if entries(attributes).is_none() {
-                attributes["ome"]["omero"] = json!({"channels": [], "rdefs": {"model": "color"}});
+                let defaults = json!({"model": "color", "defaultT": 0, "defaultZ": 0});
+                attributes["ome"]["omero"] = json!({"channels": [], "rdefs": defaults});
             }
             let first = align(attributes, range.clone(), false)?;
+            let before = Settings::find(attributes, rank)?;
+            let mut shown = before.as_ref().map(|own| own.display.clone()).unwrap_or_default();
             let entries = entries(attributes).expect("just made");
             for (at, sighting) in sightings {
                 let entry = usize::try_from(at - first).ok().and_then(|at| entries.get_mut(at));
-                entry
-                    .filter(|entry| entry.is_object())
-                    .into_iter()
-                    .for_each(|entry| note(entry, sighting));
+                if let Some(entry) = entry.filter(|entry| entry.is_object()) {
+                    let display = shown.entry(*at).or_default();
+                    note_names(entry, display, sighting);
+                    note_range(entry, display, sighting);
+                }
+            }
+            if let Some(before) = before.filter(|own| own.display != shown) {
+                Settings { display: shown, ..before }.store(attributes);
             }
             Ok(())
         };
         // Most write batches have nothing new to say.
         let mut attributes = self.group.attributes();
         describe(&mut attributes)?;
-        if attributes == self.group.attributes() {
-            Ok(())
-        } else {
-            self.group.update_attributes(describe)
+        if attributes != self.group.attributes() {
+            self.group.update_attributes(describe)?;
+            self.description.settings = Description::parse(&self.group.attributes())?.settings;
         }
+        Ok(())
     }
 }
 
@@ -131,11 +154,10 @@ pub(super) fn align(
     may_trim: bool,
 ) -> Result<i64> {
     let rank = attributes["ome"]["multiscales"][0]["axes"].as_array().map_or(0, Vec::len);
-    let Some((mut settings, entries)) = Settings::find(attributes, rank)?.zip(entries(attributes))
-    else {
-        return Ok(range.start);
-    };
-    let (first, is_lone) = (settings.first_channel, range == (0..1));
+    let settings = Settings::find(attributes, rank)?;
+    let Some(entries) = entries(attributes) else { return Ok(range.start) };
+    let first = settings.as_ref().map_or(range.start, |own| own.first_channel);
+    let is_lone = range == (0..1);
     if !may_trim && !entries.is_empty() {
         range = range.start.min(first)..range.end.max(first + entries.len() as i64);
     }
@@ -149,39 +171,68 @@ pub(super) fn align(
             .unwrap_or_else(blank)
     };
     *entries = range.clone().take(1 << 16).map(entry).collect();
-    if first != range.start {
+    if let Some(mut settings) = settings.filter(|_| first != range.start) {
         settings.first_channel = range.start;
         settings.store(attributes);
     }
     Ok(range.start)
 }
 
-fn note(entry: &mut Value, Sighting { given, found, values }: &Sighting) {
-    let number = |name: &str| entry["window"][name].as_f64().unwrap_or(0.0);
-    let (mut limits, mut shown) =
-        ([number("min"), number("max")], [number("start"), number("end")]);
+fn note_names(entry: &mut Value, display: &mut Display, Sighting { given, found, .. }: &Sighting) {
     let is_new = entry.get("label").is_none();
     let first = |own: &Option<String>| own.clone().filter(|_| is_new);
-    if let Some(name) = given.name.clone().or_else(|| first(&found.name)) {
-        if is_new && name == "Alpha" {
-            entry["active"] = false.into();
+    match given.name.clone().or_else(|| first(&found.name)) {
+        Some(name) if name.is_empty() => _ = entry.as_object_mut().map(|own| own.shift_remove("label")),
+        Some(name) => {
+            if is_new && name == "Alpha" {
+                entry["active"] = false.into();
+            }
+            entry["label"] = name.into();
         }
-        entry["label"] = name.into();
+        None => {}
     }
-    if let Some(colour) = given.colour.clone().or_else(|| first(&found.colour)) {
+    let of_file = first(&found.colour).filter(|_| !display.is_coloured);
+    if let Some(colour) = given.colour.clone().or(of_file) {
         entry["color"] = colour.into();
     }
-    // The display range follows the values, until a file or a person has set it.
-    let follows = limits == shown;
-    let window = found
-        .window
-        .filter(|own| follows && own[0] < own[1] && own.iter().all(|end| end.is_finite()));
-    for [low, high] in values.iter().chain(&window) {
-        limits = [limits[0].min(*low), limits[1].max(*high)];
+    display.is_coloured |= given.colour.is_some();
+}
+
+/// The limits of a channel's values, and the range that is shown.
+fn window(entry: &Value) -> [[f64; 2]; 2] {
+    [["min", "max"], ["start", "end"]]
+        .map(|ends| ends.map(|name| entry["window"][name].as_f64().unwrap_or(0.0)))
+}
+
+/// Whether a display range follows the values. One that is not as we left it was set by hand. Before
+/// we have seen a value, only a range that spans the limits is taken as unset.
+fn follows(entry: &Value, display: &Display) -> bool {
+    let [limits, shown] = window(entry);
+    !display.is_chosen && shown == display.seen.window().unwrap_or(limits)
+}
+
+fn note_range(entry: &mut Value, display: &mut Display, sighting: &Sighting) {
+    let Sighting { given, found, values, starts_afresh } = sighting;
+    let [limits, mut shown] = window(entry);
+    if *starts_afresh {
+        (display.is_chosen, display.seen, shown) = (false, Values::default(), limits);
     }
-    shown = window.unwrap_or(if follows { limits } else { shown });
-    if limits != [0.0; 2] {
-        entry["window"] =
-            json!({"min": limits[0], "max": limits[1], "start": shown[0], "end": shown[1]});
+    let follows = *starts_afresh || follows(entry, display);
+    let is_sound = |own: &[f64; 2]| own[0] < own[1] && (own[1] - own[0]).is_finite();
+    let of_file = found.window.filter(|own| follows && display.seen.window().is_none() && is_sound(own));
+    if let Some(chosen) = given.window.or(of_file) {
+        (display.is_chosen, shown) = (true, chosen);
+    } else if follows {
+        display.seen.merge(*values);
+        // The entry has the limits.
+        display.seen.limits = None;
+    }
+    let limits = hull(Some(limits), values.limits).unwrap_or(limits);
+    if follows && !display.is_chosen {
+        shown = display.seen.window().unwrap_or(limits);
+    }
+    let limits = hull(Some(limits), Some(shown)).unwrap_or(limits);
+    if [limits, shown] != window(entry) {
+        entry["window"] = json!({"min": limits[0], "max": limits[1], "start": shown[0], "end": shown[1]});
     }
 }

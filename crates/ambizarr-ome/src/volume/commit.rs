@@ -37,7 +37,8 @@ impl Volume {
     /// Stores a batch, and updates the pyramid. Gives the number of objects written, at all levels.
     pub fn commit(&mut self, batch: Batch) -> Result<u64> {
         let regions = batch.regions();
-        self.commit_within(batch, regions)
+        let count = self.commit_within(batch, regions.clone())?;
+        self.measure_stored(&regions).map(|()| count)
     }
 
     /// Grows to hold `region`, writes its elements in C order, and updates the pyramid.
@@ -60,16 +61,22 @@ impl Volume {
             return Ok(());
         }
         self.grow_to(region, None)?;
-        self.write_with(std::slice::from_ref(region), |base| base.write_bytes(region, data))
+        self.write_regions(std::slice::from_ref(region), |base| base.write_bytes(region, data))?;
+        self.measure_written(region, data)
     }
 
     /// Has `write` fill these regions of level 0, which lie within the bounds. Then records them as
-    /// stored, and updates the pyramid.
+    /// stored, and updates the pyramid and the display ranges.
     pub fn write_with(
         &mut self,
         regions: &[Region],
         write: impl FnOnce(&Array) -> Result<()>,
     ) -> Result<()> {
+        self.write_regions(regions, write)?;
+        self.measure_stored(regions)
+    }
+
+    fn write_regions(&mut self, regions: &[Region], write: impl FnOnce(&Array) -> Result<()>) -> Result<()> {
         let update = Update::written(regions.to_vec());
         if update.regions.is_empty() {
             return Ok(());

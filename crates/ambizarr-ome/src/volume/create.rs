@@ -3,7 +3,9 @@
 use ambizarr::internal::create_whole;
 use ambizarr::{DataType, Error, ErrorKind, Form, Group, Remedy, Result, Store, ensure, error};
 
-use super::{Description, Settings, Sighting, Volume, VolumeOptions};
+use super::axes::StoredAxis;
+use super::display::Display;
+use super::{Description, Downsample, Settings, Sighting, Volume, VolumeOptions};
 
 impl Volume {
     /// Stores an empty volume.
@@ -29,15 +31,17 @@ impl Volume {
         let describe = || {
             options.base_level(&data_type)?.check()?;
             options.check_channels(options.channels.unwrap_or(1), true)?;
-            let (downsample, (axes, scale)) =
+            let (downsample, axes) =
                 (options.downsample.unwrap_or_default(), options.axes()?);
             drop(downsample.kernel(&data_type, &vec![0; data_type.size().unwrap_or(0)], &[])?);
-            let settings = Settings::new(
-                vec![0.0; axes.len()],
+            let mut settings = Settings::new(
+                axes.iter().map(|axis| axis.offset.unwrap_or(0.0)).collect(),
                 downsample,
                 options.level_count(options.form)?,
             );
-            Ok(Description::compose(&axes, scale, &settings))
+            settings.display.extend((downsample != Downsample::Mode).then(|| (0, Display::default())));
+            let scale = axes.iter().map(|axis| axis.scale.unwrap_or(1.0)).collect();
+            Ok(Description::compose(&Vec::from_iter(axes.iter().map(StoredAxis::of)), scale, &settings))
         };
         let attributes = describe().map_err(|error: Error| error.at(store))?;
         let create = |store: &Store| {
@@ -102,12 +106,7 @@ impl Volume {
         let (base, store) = (&self.levels[0], self.store());
         let last = |sizes: &[u64]| format!("{:?}", &sizes[sizes.len().saturating_sub(3)..]);
         let scale = self.voxel_size();
-        let unit = self
-            .description
-            .axes
-            .last()
-            .and_then(|axis| axis.unit.clone())
-            .unwrap_or("none".to_owned());
+        let unit = self.unit().unwrap_or("none").to_owned();
         let compressor = base
             .codecs()
             .get(1)
@@ -119,7 +118,7 @@ impl Volume {
             (
                 "voxel size",
                 options.voxel_size.map(|size| format!("{size:?}")),
-                format!("{:?}", &scale[scale.len().saturating_sub(3)..]),
+                format!("{:?}", &scale[scale.len().saturating_sub(3)..]).replace("NaN", "unknown"),
             ),
             (
                 "time step",
@@ -165,10 +164,14 @@ impl Volume {
         ];
         for (name, asked, stored) in comparisons {
             let Some(asked) = asked.filter(|asked| *asked != stored) else { continue };
-            return Err(error!(InvalidInput, "{store}: has {name} {stored}, not {asked}").suggest(
-                "leave that option out, or start afresh with {}",
-                [Remedy::switch("overwrite")],
-            ));
+            let ways = match name {
+                "voxel size" | "time step" | "unit" | "downsampling" => {
+                    "correct the volume with `set`, leave that option out, or start afresh with {}"
+                }
+                _ => "leave that option out, or start afresh with {}",
+            };
+            return Err(error!(InvalidInput, "{store}: has {name} {stored}, not {asked}")
+                .suggest(ways, [Remedy::switch("overwrite")]));
         }
         let levels = options.level_count(options.form)?;
         let count = self.levels.len();

@@ -2,44 +2,28 @@
 
 use ambizarr::{Error, JsonObject, Result, ensure, error};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Settings;
+use super::axes::StoredAxis;
 
 /// The parts of the attributes that we read. Changes are patched into the stored ones.
 #[derive(Clone, Debug)]
 pub(crate) struct Description {
-    pub axes: Vec<Axis>,
+    pub axes: Vec<StoredAxis>,
     pub datasets: Vec<Dataset>,
     /// `None` until we first change an image from another tool.
     pub settings: Option<Settings>,
     /// The scale and the translation of the whole pyramid, which follow those of a level.
     outer: [Vec<f64>; 2],
     /// Level 0's scale under both.
+    pub scales: Vec<f64>,
+    /// The same, with the spatial ones in one unit.
     pub voxel_size: Vec<f64>,
     /// Whether a level's translation is that of its first child, and not of their centre. So it is
     /// where the levels state none.
     pub is_cornered: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Axis {
-    pub name: String,
-    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    pub kind: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unit: Option<String>,
-}
-
-impl Axis {
-    pub fn new(name: &str, kind: &str, unit: Option<&str>) -> Self {
-        Self { name: name.to_owned(), kind: Some(kind.to_owned()), unit: unit.map(str::to_owned) }
-    }
-
-    pub fn is_channel(&self) -> bool {
-        self.kind.as_deref() == Some("channel")
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +35,7 @@ pub(crate) struct Dataset {
 
 #[derive(Deserialize)]
 struct Multiscale {
-    axes: Vec<Axis>,
+    axes: Vec<StoredAxis>,
     datasets: Vec<StoredDataset>,
     #[serde(default, rename = "coordinateTransformations")]
     transformations: Option<Vec<Transformation>>,
@@ -123,10 +107,11 @@ impl Description {
         let outer = combine(transformations.unwrap_or_default(), axes.len())
             .ok_or_else(|| unsound("`ome.multiscales`", axes.len()))?;
         let sizes = datasets[0].scale.iter().zip(&outer[0]);
-        let voxel_size = sizes.map(|(own, outer)| own * outer).collect();
+        let scales = sizes.map(|(own, outer)| own * outer).collect();
         let settings = Settings::find(attributes, axes.len())?;
         let is_cornered = settings.as_ref().map_or(is_unplaced, |own| own.is_cornered);
-        Ok(Self { settings, axes, datasets, outer, voxel_size, is_cornered })
+        let parsed = Self { settings, axes, datasets, outer, scales, voxel_size: Vec::new(), is_cornered };
+        Ok(Self { voxel_size: parsed.comparable_scales(), ..parsed })
     }
 
     /// Where a level's translation leads, under the pyramid's own transform.
@@ -136,7 +121,7 @@ impl Description {
     }
 
     /// The attributes of a new volume with one level.
-    pub fn compose(axes: &[Axis], scale: Vec<f64>, settings: &Settings) -> JsonObject {
+    pub fn compose(axes: &[StoredAxis], scale: Vec<f64>, settings: &Settings) -> JsonObject {
         let multiscale = json!({"axes": axes, "datasets": [], "type": settings.downsample});
         let mut attributes = JsonObject::new();
         attributes.insert("ome".to_owned(), json!({"version": "0.5", "multiscales": [multiscale]}));
@@ -173,11 +158,15 @@ impl Description {
         self.factors(level).into_iter().enumerate().map(centre).collect()
     }
 
-    /// The scale of one more level. The finest axes are halved, so that voxels tend to cubes.
+    /// The scale of one more level. The finest axes are halved, so that voxels tend to cubes. An
+    /// axis of unknown size is halved with the finest.
     pub fn next_scale(&self) -> Vec<f64> {
         let mut scale = self.datasets[self.datasets.len() - 1].scale.clone();
-        let sizes: Vec<_> =
-            scale.iter().zip(&self.outer[0]).map(|(own, outer)| own * outer).collect();
+        let pixel = self.spatial().map(|axis| self.voxel_size[axis]).fold(f64::INFINITY, f64::min);
+        let size = |(axis, &own): (usize, &f64)| {
+            (if own.is_nan() { pixel } else { own }) * scale[axis] / self.datasets[0].scale[axis]
+        };
+        let sizes: Vec<_> = self.voxel_size.iter().enumerate().map(size).collect();
         let finest = self.spatial().map(|axis| sizes[axis]).fold(f64::INFINITY, f64::min);
         for axis in self.spatial() {
             scale[axis] *= if sizes[axis] <= finest * std::f64::consts::SQRT_2 { 2.0 } else { 1.0 };

@@ -37,6 +37,29 @@ impl Volume {
         Self::open(&store)
     }
 
+    /// Deletes a label image, and all that it holds.
+    pub fn delete_label(&self, name: &str) -> Result<()> {
+        let label = Node::open(&self.label_store(name)?)?;
+        // The list comes first, so that it never names what is not there.
+        match Group::open(&self.store().child(LABELS)?) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            group => group?.update_attributes(|attributes| {
+                let names = names_in(attributes);
+                attributes.extend(listing(names.iter().filter(|listed| *listed != name)));
+                Ok(())
+            })?,
+        }
+        label.delete()?;
+        self.forget_killed_ingests_of(name)
+    }
+
+    /// Removes the marks of killed ingests into a label of which nothing is left.
+    pub(crate) fn forget_killed_ingests_of(&self, label: &str) -> Result<()> {
+        let marks = crate::provenance::dead_marks(&Group::open(self.store())?)?;
+        let mut own = marks.iter().filter(|(_, extent)| extent.label.as_deref() == Some(label));
+        own.try_for_each(|(pending, _)| pending.remove(self.store()))
+    }
+
     pub(crate) fn label_store(&self, name: &str) -> Result<Store> {
         check_label_name(name)?;
         self.store().child(LABELS)?.child(name)
@@ -176,8 +199,8 @@ impl Volume {
         let agrees = |(axis, other): (usize, Option<usize>)| match other {
             None => self.description.axes[axis].is_channel(),
             Some(other) => {
-                let size = image.voxel_size()[other];
-                (self.voxel_size()[axis] - size).abs() <= size * 1e-6
+                let size = image.description.scales[other];
+                (self.description.scales[axis] - size).abs() <= size * 1e-6
                     && (offset[axis] - theirs[other]).abs() <= size * 1e-3
             }
         };

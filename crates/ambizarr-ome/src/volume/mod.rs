@@ -5,11 +5,14 @@
 //! interruption leaves undone can be worked out afterwards.
 
 mod anchoring;
+mod axes;
 mod channels;
 mod commit;
 mod copy;
+mod correction;
 mod create;
 mod description;
+mod display;
 mod downsample;
 pub mod hierarchy;
 mod labels;
@@ -19,21 +22,23 @@ mod method;
 mod options;
 mod pages;
 mod pyramid;
+mod rescale;
 mod resize;
 mod settings;
 mod stored;
 mod tasks;
 mod verify;
-mod versions;
+pub(crate) mod versions;
 
 use std::fmt;
 
 use ambizarr::{
     Array, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result, Store, ensure, error,
 };
-use ambizarr_image::units::seconds;
 pub(crate) use channels::Sighting;
+pub use correction::Correction;
 use description::Description;
+pub(crate) use display::Values;
 pub use downsample::Downsample;
 pub use layout::Layout;
 pub use options::VolumeOptions;
@@ -200,28 +205,6 @@ impl Volume {
         (0..self.levels.len()).map(|level| self.description.factors(level)).collect()
     }
 
-    /// The size of an element of level 0, on each axis.
-    pub fn voxel_size(&self) -> &[f64] {
-        &self.description.voxel_size
-    }
-
-    /// The unit of the last axis.
-    pub fn unit(&self) -> Option<&str> {
-        self.description.axes.last()?.unit.as_deref()
-    }
-
-    /// The name of each axis.
-    pub fn axis_names(&self) -> Vec<&str> {
-        self.description.axes.iter().map(|axis| axis.name.as_str()).collect()
-    }
-
-    /// The seconds from one time to the next, if it has times and that is known.
-    pub fn time_step(&self) -> Option<f64> {
-        let axis =
-            self.description.axes.iter().position(|axis| axis.kind.as_deref() == Some("time"))?;
-        Some(self.voxel_size()[axis] * seconds(self.description.axes[axis].unit.as_ref()?)?)
-    }
-
     /// The physical position of the first element of a level, on each axis.
     pub fn position(&self, level: usize) -> Vec<f64> {
         self.description.physical(&self.translation(level))
@@ -300,11 +283,6 @@ impl Volume {
         };
         self.records().iter().try_for_each(|records| records.scan(note, |_| Ok(())))?;
         Ok(drawn.into_inner())
-    }
-
-    /// The unit of each axis.
-    pub fn units(&self) -> Vec<Option<&str>> {
-        self.description.axes.iter().map(|axis| axis.unit.as_deref()).collect()
     }
 
     /// How its coarser levels are computed.

@@ -1,12 +1,11 @@
 //! How a new volume is stored.
 
 use ambizarr::{Array, ArrayBuilder, Compressor, DataType, Form, Remedy, Result, ensure, error};
-use ambizarr_image::Channel;
-use ambizarr_image::units::length_unit;
+use ambizarr_image::units::{length_unit, tidy};
+use ambizarr_image::{Axis, Channel};
 
 use super::Downsample;
 use super::Layout;
-use super::description::Axis;
 
 pub(super) const MAX_LEVELS: usize = 32;
 
@@ -21,6 +20,8 @@ pub struct VolumeOptions {
     pub(crate) channel_colors: Vec<String>,
     pub(crate) has_times: bool,
     pub(crate) time_step: Option<f64>,
+    /// The axes t, z, y and x as the first image has them, with the offsets of coordinate 0.
+    pub(crate) source: Option<Box<[Axis; 4]>>,
     /// The number of sections, where that is known to be all there will be.
     pub(crate) depth: Option<u64>,
     /// The height and the width of a section, where they are known.
@@ -33,6 +34,13 @@ pub struct VolumeOptions {
     pub(crate) levels: Option<usize>,
     pub(crate) downsample: Option<Downsample>,
     pub(crate) overwrite: bool,
+}
+
+/// OME-Zarr's name for a unit of length that the user gives.
+pub(super) fn unit_name(unit: &str) -> Result<&'static str> {
+    length_unit(unit).map(|(name, _)| name).ok_or_else(|| {
+        error!(InvalidInput, "`{unit}` is not a unit of length; use pm, angstrom, nm, um, mm, cm or m")
+    })
 }
 
 impl VolumeOptions {
@@ -109,16 +117,7 @@ impl VolumeOptions {
     }
 
     pub(crate) fn unit_name(&self) -> Result<Option<&'static str>> {
-        let Some(unit) = self.unit.as_deref().or(self.voxel_size.map(|_| "nm")) else {
-            return Ok(None);
-        };
-        let unknown = || {
-            error!(
-                InvalidInput,
-                "`{unit}` is not a unit of length; use pm, angstrom, nm, um, mm, cm or m"
-            )
-        };
-        Ok(Some(length_unit(unit).ok_or_else(unknown)?.0))
+        self.unit.as_deref().or(self.voxel_size.map(|_| "nm")).map(unit_name).transpose()
     }
 
     pub(super) fn level_count(&self, form: Option<Form>) -> Result<Option<usize>> {
@@ -130,8 +129,8 @@ impl VolumeOptions {
         super::check_form(Form::OffsetKeys, self.levels.unwrap_or(1)).map(|()| Some(1))
     }
 
-    /// The axes of a new volume, and the size of an element on each.
-    pub(super) fn axes(&self) -> Result<(Vec<Axis>, Vec<f64>)> {
+    /// The axes of a new volume: as the user says, and for the rest as the first image does.
+    pub(super) fn axes(&self) -> Result<Vec<Axis>> {
         let (unit, sizes) = (self.unit_name()?, self.voxel_size.unwrap_or([1.0; 3]));
         let is_positive = |size: &f64| size.is_normal() && *size > 0.0;
         ensure!(
@@ -144,17 +143,31 @@ impl VolumeOptions {
             InvalidInput,
             "the time step must be positive"
         );
-        let time = (
-            Axis::new("t", "time", self.time_step.map(|_| "second")),
-            self.time_step.unwrap_or(1.0),
-        );
-        let leading = [
-            self.has_times.then_some(time),
-            self.channels.map(|_| (Axis::new("c", "channel", None), 1.0)),
-        ];
-        let space =
-            ["z", "y", "x"].map(|name| Axis::new(name, "space", unit)).into_iter().zip(sizes);
-        Ok(leading.into_iter().flatten().chain(space).unzip())
+        let named = || ["t", "z", "y", "x"].map(Axis::named);
+        let [time, mut space @ ..] = self.source.as_deref().cloned().unwrap_or_else(named);
+        // As in a correction, the offset stays the same number of elements.
+        let resized = |axis: Axis, size: f64, unit: Option<&str>| Axis {
+            offset: axis.offset.map(|at| tidy(at / axis.scale.unwrap_or(1.0) * size)),
+            scale: Some(size),
+            unit: unit.map(str::to_owned),
+            ..axis
+        };
+        let time = match self.time_step {
+            Some(step) => resized(time, step, Some("second")),
+            None => time.converted("second").unwrap_or(time),
+        };
+        let (own, is_sized) = (space[2].unit.clone(), space.iter().any(|axis| axis.scale.is_some()));
+        for (axis, size) in space.iter_mut().zip(sizes) {
+            if self.voxel_size.is_some() || (unit.is_some() && !is_sized) {
+                *axis = resized(axis.clone(), size, unit);
+            } else if let Some(converted) = unit.or(own.as_deref()).and_then(|to| axis.converted(to)) {
+                *axis = converted;
+            } else if let Some(unit) = unit.filter(|_| own.is_none() && axis.scale.is_some()) {
+                axis.unit = Some(unit.to_owned());
+            }
+        }
+        let leading = [self.has_times.then_some(time), self.channels.map(|_| Axis::named("c"))];
+        Ok(leading.into_iter().flatten().chain(space).collect())
     }
 
     /// What the user says of each channel.

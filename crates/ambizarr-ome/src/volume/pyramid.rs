@@ -285,7 +285,9 @@ impl Volume {
         let group = self.group.clone();
         self.group.update_attributes(|attributes| {
             let stored = Description::parse(attributes)?;
-            if let (true, Some(mut settings)) = (stored.datasets.len() == level, stored.settings) {
+            // The caller tries again if the voxel size has been corrected meanwhile.
+            let is_due = stored.datasets.len() == level && stored.scales == described.scales;
+            if let (true, Some(mut settings)) = (is_due, stored.settings) {
                 let translation = described.position(
                     &settings.offset,
                     level,

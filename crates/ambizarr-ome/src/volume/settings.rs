@@ -7,9 +7,10 @@ use ambizarr::{JsonObject, Region, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::Downsample;
+use super::display::Display;
 
 const ATTRIBUTE: &str = "ambizarr";
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
 /// What OME-Zarr has no place for.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,14 @@ pub(crate) struct Settings {
     /// The channel that `omero.channels` starts with, counted from the origin.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub first_channel: i64,
+    /// How each channel is shown, counted from the origin. Unless it has an entry here, an image
+    /// without an axis of channels gets no `omero` just for a display range.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub display: BTreeMap<i64, Display>,
+    /// The heights and widths of a pixel, in nanometres, that the user has corrected. Later images
+    /// from the same instrument still state them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_pixel_sizes: Vec<[f64; 2]>,
     /// Whether another tool computed the levels, so that they need not follow from ours.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_foreign: bool,
@@ -76,6 +85,8 @@ impl Settings {
             is_ordered: false,
             channel_keys: Vec::new(),
             first_channel: 0,
+            display: BTreeMap::new(),
+            former_pixel_sizes: Vec::new(),
             is_foreign: false,
             is_cornered: false,
             is_recorded: true,

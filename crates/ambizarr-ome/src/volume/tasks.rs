@@ -50,6 +50,7 @@ impl Task for PyramidTask {
                     settings.unbuilt.retain(|mark| *mark != Unbuilt::new(1, &region));
                     settings.unbuilt.extend(has_more.then(|| Unbuilt::new(levels, &region)));
                 })?;
+                volume.measure_stored(&[region])?;
                 volume.update_pyramid(&[])
             }
         }

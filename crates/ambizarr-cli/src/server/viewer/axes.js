@@ -32,7 +32,11 @@ class Axis {
     const about = state.coordinates?.[number];
     this.name = state.dimensions[number] ?? `axis ${number}`;
     [this.lower, this.upper] = [state.levels[0].lower[number], state.levels[0].upper[number]];
-    [this.size, this.zero] = [state.voxel_size?.[number] ?? 1, state.zero?.[number] ?? 0];
+    /** The size of an element as it is stored, which is 1 where it is unknown. */
+    this.scale = state.voxel_size?.[number] ?? 1;
+    /** The size at which an element is drawn. An unknown thickness is drawn as a pixel's width. */
+    this.size = state.voxel_size?.[number] ?? state.voxel_size?.findLast(Boolean) ?? 1;
+    this.zero = state.zero?.[number] ?? 0;
     /** The unit of `size`, for an axis of a volume. */
     this.physical = state.units?.[number];
     this.values = values;

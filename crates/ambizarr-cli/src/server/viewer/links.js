@@ -31,14 +31,14 @@ function layers() {
  * releases differ on whether a whole number is an element's corner or its centre, so this suits both.
  */
 function placeOf(number, at) {
-  const { lower, zero, size } = view.axes[number];
-  return (view.state.kind === "volume" ? at + zero / size : at - lower) + 0.25;
+  const { lower, zero, scale } = view.axes[number];
+  return (view.state.kind === "volume" ? at + zero / scale : at - lower) + 0.25;
 }
 
 function neuroglancerUrl(pane) {
   const numbers = [...view.axes.keys()].filter((axis) => view.state.kind !== "volume" || axis !== view.state.channel_axis);
   const nameOf = (axis) => view.state.dimensions[axis] ?? `d${axis}`;
-  const scaleOf = ({ size, physical }) => (METRES[physical] ? [size * METRES[physical], "m"] : SECONDS[physical] ? [size * SECONDS[physical], "s"] : [size, ""]);
+  const scaleOf = ({ scale: size, physical }) => (METRES[physical] ? [size * METRES[physical], "m"] : SECONDS[physical] ? [size * SECONDS[physical], "s"] : [size, ""]);
   const shown = [pane.plane[1], pane.plane[0], view.across].filter((axis) => axis >= 0);
   const finest = Math.min(...shown.map((axis) => view.axes[axis].size));
   const state = {

@@ -76,8 +76,8 @@ function draw() {
 function showHeading({ name, dtype, form, levels, unit, voxel_size: sizes, scenes = [], scene }) {
   document.title = `${name} - ambizarr`;
   $("name").textContent = name;
-  const [factor, symbol] = unit ? suitable(sizes.at(-1), unit) : [];
-  const voxel = unit && `${sizes.slice(-3).map((size) => tidy(size * factor, 6)).join(" × ")} ${symbol}`;
+  const [factor, symbol] = unit ? suitable(sizes.findLast(Boolean), unit) : [];
+  const voxel = unit && `${sizes.slice(-3).map((size) => (size ? tidy(size * factor, 6) : "?")).join(" × ")} ${symbol}`;
   $("summary").textContent = [dtype, form, levels.length > 1 && `${levels.length} levels`, voxel].filter(Boolean).join(" · ");
   rebuild($("scene"), scenes, () => scenes.map((path) => element("option", { value: path, textContent: path || name })));
   Object.assign($("scene"), { hidden: scenes.length < 2, value: scene });

@@ -37,7 +37,7 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     let tiff = Tiff::open(path)?;
     let found = DIALECTS.iter().find_map(|open| open(&tiff, reading).transpose());
     let mut stack = found.unwrap_or_else(|| plain::open(&tiff, reading))?;
-    if stack.about.unit.is_none() {
+    if !stack.about.is_measured() {
         calibration::measure(&tiff, &mut stack.about);
     }
     Ok(stack)

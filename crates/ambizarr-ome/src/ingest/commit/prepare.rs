@@ -129,12 +129,7 @@ pub(in crate::ingest) fn publish(target: &mut Target, draft: Draft) -> Result<()
     draft.publish()?;
     if let Some((image, name)) = &mut target.image {
         image.take_in_label(name)?;
-        // Nothing is left of what killed runs wrote into the old label.
-        for (pending, extent) in dead_marks(image.group())? {
-            if extent.label.as_ref() == Some(name) {
-                pending.remove(image.store())?;
-            }
-        }
+        image.forget_killed_ingests_of(name)?;
     }
     target.volume = Some(Volume::open(&target.destination)?);
     Ok(())

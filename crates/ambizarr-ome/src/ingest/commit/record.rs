@@ -11,11 +11,11 @@ use crate::Volume;
 use crate::ingest::context::Context;
 use crate::ingest::discover::Scheme;
 use crate::ingest::plan::{self, Request, Requests, SectionPlan};
-use crate::ingest::render::{Extremes, Failure, widen};
+use crate::ingest::render::Failure;
 use crate::inventory::Update;
 use crate::provenance::{ChannelLabel, Claim, Contents, Placed, Records};
 use crate::roles::{describe, holds};
-use crate::volume::Sighting;
+use crate::volume::{Sighting, Values};
 
 fn records(volume: &Volume) -> Records<'_> {
     volume.records().expect("its axes were checked at the start")
@@ -84,14 +84,14 @@ pub(super) fn confirm(
     WriteBatch { plans, windows }: &WriteBatch,
     ended: Vec<Drawn>,
 ) -> Result<Requests> {
-    let (mut volume, mut values, mut checksums) = (volume.clone(), Extremes::new(), HashMap::new());
+    let (mut volume, mut values, mut checksums) = (volume.clone(), BTreeMap::<_, Values>::new(), HashMap::new());
     let mut claims: Vec<_> = plans.iter().map(claim_of).collect();
     for Claim { contents, .. } in &mut claims {
         contents.probes.retain(|at| !windows.iter().any(|window| holds(window, at)));
     }
     for Drawn { rendered, volume: grown, .. } in ended {
         volume = grown.unwrap_or(volume);
-        rendered.values.into_iter().for_each(|(c, range)| widen(&mut values, c, range));
+        rendered.values.into_iter().for_each(|(c, seen)| values.entry(c).or_default().merge(seen));
         checksums.extend(rendered.checksums.into_iter().map(|(job, slot, sum)| ((job, slot), sum)));
         for (claim, probes) in claims.iter_mut().zip(rendered.probes) {
             claim.contents.probes.extend(probes);
@@ -109,7 +109,7 @@ pub(super) fn confirm(
     }
     // The channels come first, since nothing would describe them once the sections count as drawn.
     let origin = volume.roles()?.five(&volume.levels()[0].origin())[1];
-    let measured = |(c, own)| (c, Sighting { values: values.get(&(c + origin)).copied(), ..own });
+    let measured = |(c, own)| (c, Sighting { values: values.get(&(c + origin)).copied().unwrap_or_default(), ..own });
     let sightings: Vec<_> =
         plan::sightings(cx, scheme, &volume, plans)?.into_iter().map(measured).collect();
     volume.describe_channels(&sightings)?;

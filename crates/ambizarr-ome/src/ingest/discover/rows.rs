@@ -90,25 +90,19 @@ pub(in crate::ingest) fn read_table(
 /// The size of a pixel in nanometres: what the user says, or else the volume, or else an image.
 fn pixel_size(cx: Context, image: &Path) -> Result<[f64; 2]> {
     let options = &cx.ingest.options;
-    let of_volume = cx
-        .target
-        .image
-        .as_ref()
-        .map(|own| &own.0)
-        .or(cx.target.volume.as_ref())
-        .and_then(|volume| Some((*volume.voxel_size().last_chunk()?, volume.unit()?)));
+    let volume = cx.target.image.as_ref().map(|own| &own.0).or(cx.target.volume.as_ref());
+    let of_volume = volume.and_then(|volume| volume.description.pixel_size());
     let of_image = || {
-        crate::images::open(&cx.target.inputs.at(image), &cx.ingest.reading(false).ok()?)
-            .ok()
-            .and_then(|own| Some(([own.about.voxel[1]?, own.about.voxel[2]?], own.about.unit?)))
+        let image = crate::images::open(&cx.target.inputs.at(image), &cx.ingest.reading(false).ok()?);
+        let [_, y, x] = image.ok()?.about.space.map(|axis| axis.size_in("nanometer"));
+        Some([y?, x?])
     };
-    let given =
-        options.voxel_size.zip(options.unit_name()?).map(|([_, y, x], unit)| ([y, x], unit));
-    let (sizes, unit) = given.or(of_volume).or_else(of_image).ok_or_else(|| {
+    let given = options.voxel_size.zip(options.unit_name()?);
+    let given = given.map(|([_, y, x], unit)| [y, x].map(|size| convert(size, unit, "nanometer")));
+    given.or(of_volume).or_else(of_image).ok_or_else(|| {
         error!(InvalidInput, "gives positions in nanometres, and the size of a pixel is unknown")
             .suggest("give {}", [Remedy::option("voxel_size")])
-    })?;
-    Ok(sizes.map(|size| convert(size, unit, "nanometer")))
+    })
 }
 
 /// The file of a table's row, if it has come.

@@ -4,6 +4,7 @@
 mod channels;
 mod merge;
 mod moves;
+mod new_volume;
 mod presence;
 mod section;
 mod volume;
@@ -15,7 +16,8 @@ pub(super) use merge::Slot;
 use merge::{Rules, merge};
 use presence::{Presence, check_room, find_missing};
 pub(super) use section::{Request, Requests, SectionPlan, hull};
-pub(super) use volume::{check_axes, check_growth, new_volume_options, regions};
+pub(super) use new_volume::new_volume_options;
+pub(super) use volume::{check_axes, check_growth, regions};
 
 use super::context::Context;
 use super::discover::Scheme;

@@ -18,7 +18,8 @@ use probes::Probes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Volume;
-use crate::resample::{Emit, Footprint, Layer, Renderer, Scene, extremes};
+use crate::resample::{Emit, Footprint, Layer, Renderer, Scene};
+use crate::volume::Values;
 
 /// The share of the memory that decoded tiles may take, as a divisor. The batch has the rest.
 const FOR_TILES: u64 = 4;
@@ -31,9 +32,6 @@ pub(super) struct RenderOptions {
     pub measures: bool,
 }
 
-/// The least and the greatest value of each channel.
-pub(super) type Extremes = BTreeMap<i64, [f64; 2]>;
-
 /// What was learnt while rendering. Jobs are counted in the order that they were given.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rendered {
@@ -43,7 +41,8 @@ pub(super) struct Rendered {
     pub probes: Vec<Vec<[i64; 3]>>,
     /// A job, a slot of its section, and the checksum of that tile's file.
     pub checksums: Vec<(usize, usize, u32)>,
-    pub values: Extremes,
+    /// What was seen of each channel.
+    pub values: BTreeMap<i64, Values>,
 }
 
 /// A tile that could not be decoded.
@@ -63,11 +62,6 @@ fn from_text<'de, D: Deserializer<'de>>(from: D) -> Result<Error, D::Error> {
     String::deserialize(from).map(|text| Error::new(ErrorKind::InvalidInput, text))
 }
 
-pub(super) fn widen(values: &mut Extremes, channel: i64, [low, high]: [f64; 2]) {
-    let known = values.entry(channel).or_insert([low, high]);
-    *known = [known[0].min(low), known[1].max(high)];
-}
-
 /// Paints the jobs into a batch for the volume's level 0. `progress` is called for each tile.
 pub(super) fn render(
     volume: &Volume,
@@ -80,13 +74,14 @@ pub(super) fn render(
     let (batch, fill) = (volume.batch(memory - memory / FOR_TILES), base.fill_value());
     reuse_memory(&batch, spares);
     let probes = jobs.iter().map(|job| Mutex::new(Probes::new(base, &roles, &job.probes)));
-    let (probes, values) = (Vec::from_iter(probes), Mutex::default());
+    let (probes, values) = (Vec::from_iter(probes), Mutex::<BTreeMap<_, Values>>::default());
     let sink = |job: usize, part: &Region, bytes: Option<Vec<u8>>| {
         lock(&probes[job]).note(part, bytes.as_deref(), fill);
         let region = roles.region(jobs[job].at, part)?;
         let Some(bytes) = bytes else { return batch.clear(&region) };
-        if let Some(range) = measures.then(|| extremes(base.dtype(), &bytes)).flatten() {
-            widen(&mut lock(&values), part.lower()[0], range);
+        if measures {
+            let seen = Values::of(base.dtype(), &bytes);
+            lock(&values).entry(part.lower()[0]).or_default().merge(seen);
         }
         batch.write_bytes(&region, bytes)
     };
