@@ -35,7 +35,16 @@ else:
             raise AttributeError(f"module 'ambizarr' has no attribute {name!r}")
         if name == "mdio":
             return importlib.import_module(".mdio", __name__)
-        for module in ("_array", "_batch", "_calibration", "_dask", "_group", "_ingest", "_tree", "_volume"):
+        for module in (
+            "_array",
+            "_batch",
+            "_calibration",
+            "_dask",
+            "_group",
+            "_ingest",
+            "_tree",
+            "_volume",
+        ):
             member = vars(importlib.import_module(f".{module}", __name__)).get(name)
             if member is not None and not isinstance(member, ModuleType):
                 globals()[name] = member

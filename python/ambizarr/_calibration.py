@@ -63,13 +63,15 @@ class Calibrated(Resizable):
         if len(given) == len(is_spatial):
             axes = list(zip(given, self.voxel_size, is_spatial, strict=True))
             if any(new != old for new, old, is_space in axes if not is_space):
-                raise ValueError("give sizes for the spatial axes alone; `time_step` sets the times")
+                raise ValueError(
+                    "give sizes for the spatial axes alone; `time_step` sets the times"
+                )
             given = [new for new, _, is_space in axes if is_space]
         self._set(voxel_size=[math.nan if own is None else float(own) for own in given])
 
     @property
     def unit(self) -> str | None:
-        """The unit of the voxel size. Assigning one keeps the numbers, and changes their meaning."""
+        """The unit of the voxel size. Assigning one keeps the numbers as they are."""
         return self._handle.voxel()[1]
 
     @unit.setter

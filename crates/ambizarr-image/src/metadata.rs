@@ -88,10 +88,12 @@ impl ImageMetadata {
         let unit = self.time_step.map(|_| "second".to_owned());
         let time = Axis { scale: self.time_step, unit, ..Axis::default() };
         let [z, y, x] = self.space.clone();
-        [("t", self.time.clone().unwrap_or(time)), ("z", z), ("y", y), ("x", x)].map(|(name, axis)| {
-            let Axis { name, role, .. } = Axis::named(name);
-            Axis { name, role, ..axis }
-        })
+        [("t", self.time.clone().unwrap_or(time)), ("z", z), ("y", y), ("x", x)].map(
+            |(name, axis)| {
+                let Axis { name, role, .. } = Axis::named(name);
+                Axis { name, role, ..axis }
+            },
+        )
     }
 }
 

@@ -45,7 +45,10 @@ impl Order {
         let mut arranged = Vec::with_capacity(bytes.len());
         for line in 0..outer.iter().map(|&axis| shape[axis]).product() {
             let step = |(rest, offset): (u64, usize), &axis: &usize| {
-                (rest / shape[axis], offset + (rest % shape[axis]) as usize * strides[axis] as usize)
+                (
+                    rest / shape[axis],
+                    offset + (rest % shape[axis]) as usize * strides[axis] as usize,
+                )
             };
             let first = outer.iter().fold((line, 0), step).1;
             for at in 0..shape[inner] as usize {

@@ -5,13 +5,16 @@ use ambizarr::internal::{Advice, Gate, Purpose};
 use ambizarr::{Array, Group, Node, Remedy, Result, Store, ensure, error};
 use ambizarr_image::{Axis, Calibration, Image, ImageMetadata, Reading, Role};
 
-use crate::volume::{Volume, versions};
 use crate::Downsample;
+use crate::volume::{Volume, versions};
 
 /// Reads the header of an image file, a Zarr array, or level 0 of an OME-Zarr image.
 pub(crate) fn open(path: &Input, reading: &Reading) -> Result<Image> {
     match path.is_dir() {
-        true => path.store().and_then(|store| open_zarr(path, &store, reading)).map_err(|error| error.at(path.display())),
+        true => path
+            .store()
+            .and_then(|store| open_zarr(path, &store, reading))
+            .map_err(|error| error.at(path.display())),
         false => Image::open(path, reading),
     }
 }
@@ -72,7 +75,8 @@ fn series_of(group: &Group, reading: &Reading) -> Result<Option<Store>> {
     let series = |number: usize| group.store().child(&number.to_string());
     ensure!(
         reading.series.is_some() || Group::open(&series(1)?).is_err(),
-        error!(InvalidInput, "holds several images").suggest("choose one with {}", [Remedy::option("series")])
+        error!(InvalidInput, "holds several images")
+            .suggest("choose one with {}", [Remedy::option("series")])
     );
     let store = series(reading.series.unwrap_or(0))?;
     ensure!(Volume::describes(&Group::open(&store)?), InvalidInput, "{store}: is no image");
@@ -81,19 +85,24 @@ fn series_of(group: &Group, reading: &Reading) -> Result<Option<Store>> {
 
 /// Refuses axes that have no place among t, c, z, y and x, or that level 0 has in another order.
 fn check_axes(axes: &[Axis], base: &Array) -> Result<()> {
-    let say_which = |cause: ambizarr::Error| cause.suggest("say what its axes are with {}", [Remedy::option("axes")]);
+    let say_which = |cause: ambizarr::Error| {
+        cause.suggest("say what its axes are with {}", [Remedy::option("axes")])
+    };
     for (at, (axis, name)) in axes.iter().zip(base.dimension_names()).enumerate() {
         let is_repeated = axes[..at].iter().any(|other| other.role == axis.role);
         ensure!(
             base.bounds().shape()[at] == 1 || !(axis.role == Role::Other || is_repeated),
-            say_which(error!(InvalidInput, "has the axis `{}`, which is not its one t, c, z, y or x", axis.name))
+            say_which(error!(
+                InvalidInput,
+                "has the axis `{}`, which is not its one t, c, z, y or x", axis.name
+            ))
         );
-        let is_another = |name: &&String| **name != axis.name && axes.iter().any(|own| own.name == **name);
+        let is_another =
+            |name: &&String| **name != axis.name && axes.iter().any(|own| own.name == **name);
         if let Some(name) = name.as_ref().filter(is_another) {
             return Err(say_which(error!(
                 InvalidInput,
-                "has `{}` in `axes` where its array's `dimension_names` has `{name}`",
-                axis.name
+                "has `{}` in `axes` where its array's `dimension_names` has `{name}`", axis.name
             )));
         }
     }

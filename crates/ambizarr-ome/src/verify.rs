@@ -24,7 +24,9 @@ impl Volume {
         executor: &Executor,
         member: Verifier,
     ) -> Result<Vec<Finding>> {
+        let rescaling = self.verify_rescaling(repair)?;
         let (mut findings, is_sound) = self.verify_levels(repair, executor, member)?;
+        findings.extend(rescaling);
         let repair = repair && is_sound;
         let sections = verify_sections(self, repair)?;
         self.refresh()?;

@@ -93,8 +93,12 @@ fn print_own(facts: &Value) {
     for axis in facts["axes"].as_array().into_iter().flatten().filter(|axis| axis["role"] != "c") {
         let unit = axis["unit"].as_str().map(|unit| format!(" {unit}")).unwrap_or_default();
         let steps = axis["scale"].as_f64().zip(axis["offset"].as_f64());
-        let steps = steps.map(|(scale, first)| format!("from {}, every {scale}{unit}", tidy(first)));
-        row(&format!("axis {}", text(&axis["name"])), steps.unwrap_or("of unknown scale".to_owned()));
+        let steps =
+            steps.map(|(scale, first)| format!("from {}, every {scale}{unit}", tidy(first)));
+        row(
+            &format!("axis {}", text(&axis["name"])),
+            steps.unwrap_or("of unknown scale".to_owned()),
+        );
     }
     usage(facts).inspect(|usage| row("stored", usage.clone()));
     for (name, value) in

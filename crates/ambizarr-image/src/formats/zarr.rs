@@ -9,8 +9,8 @@ use ambizarr::{Array, Region, Remedy, Result, ensure, error};
 
 use crate::axis::{Axis, Role};
 use crate::limits::STEP_BYTES;
-use crate::order::Order;
 use crate::metadata::ImageMetadata;
+use crate::order::Order;
 use crate::plane::{Decoder, Drain, Plane, in_steps};
 use crate::reading::{Reading, choose_series};
 use crate::stack::{Stack, plane_count};

@@ -74,7 +74,14 @@ fn export_npy(
         &kept.map(|(_, length)| length).collect::<Vec<_>>(),
     )?;
     file.write_all(&header)?;
-    write_elements(array, read, region, &Order::new(region.rank(), false), header.len() as u64, file)
+    write_elements(
+        array,
+        read,
+        region,
+        &Order::new(region.rank(), false),
+        header.len() as u64,
+        file,
+    )
 }
 
 /// Writes the elements of a region in one stretch of the file, from `start`.

@@ -20,7 +20,9 @@ pub(super) fn export_png(
     let axes = picture_axes(region, described)?;
     let colour = match axes[..] {
         [_, _] => png::ColorType::Grayscale,
-        [c, _, _] if described[c].role == Role::Channel && region.shape()[c] == 3 => png::ColorType::Rgb,
+        [c, _, _] if described[c].role == Role::Channel && region.shape()[c] == 3 => {
+            png::ColorType::Rgb
+        }
         _ => {
             return Err(error!(
                 InvalidInput,

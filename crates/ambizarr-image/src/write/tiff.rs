@@ -49,7 +49,9 @@ pub(super) fn export(
     );
     if description.is_none() {
         let rank = axes.len();
-        notify::notice(format!("ImageJ cannot hold {data_type} with {rank} axes, so these are plain pages"));
+        notify::notice(format!(
+            "ImageJ cannot hold {data_type} with {rank} axes, so these are plain pages"
+        ));
     }
     let pages = pages.filter(|_| description.is_some());
     let [height, width] = [2, 1].map(|from_end| region.shape()[axes[axes.len() - from_end]]);
@@ -98,9 +100,9 @@ pub(super) fn export(
         &fields(start, &extra),
         if others > 0 { end } else { 0 },
     ))?;
-    let order = pages.as_ref().map_or(axes, |pages| {
-        pages.leading.into_iter().flatten().chain(pages.plane).collect()
-    });
+    let order = pages
+        .as_ref()
+        .map_or(axes, |pages| pages.leading.into_iter().flatten().chain(pages.plane).collect());
     let order = Order::ending_with(region.rank(), order.into_iter());
     super::write_elements(array, read, region, &order, start, file)?;
     file.seek(SeekFrom::Start(end))?;
@@ -151,7 +153,8 @@ fn first_fields(
         false => calibration.measure(Some(axis)).map(|own| own.size),
     });
     let unit: u16 = if is_ome && !sizes.contains(&None) { 3 } else { 1 };
-    let mut fields = vec![(270, 2, text.len() as u64, text), (296, 3, 1, unit.to_le_bytes().to_vec())];
+    let mut fields =
+        vec![(270, 2, text.len() as u64, text), (296, 3, 1, unit.to_le_bytes().to_vec())];
     for (tag, size) in [283, 282].into_iter().zip(sizes) {
         let density = size.filter(|_| unit == 3 || !is_ome).map_or(1.0, f64::recip);
         let scale = (f64::from(u32::MAX) / density.max(1.0)).log10().floor().clamp(0.0, 9.0);

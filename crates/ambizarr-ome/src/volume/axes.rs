@@ -71,7 +71,8 @@ impl Description {
         let mut space = (0..roles.len()).filter(|&at| roles[at].is_spatial());
         let is_relative = self.unit().is_none() && space.any(|at| self.scales[at] != 1.0);
         let axis = |((stored, role), &scale): ((&StoredAxis, Role), &f64)| {
-            let is_known = stored.unit.is_some() || scale != 1.0 || (is_relative && role.is_spatial());
+            let is_known =
+                stored.unit.is_some() || scale != 1.0 || (is_relative && role.is_spatial());
             let orientation = stored.orientation.as_ref().and_then(|own| own["value"].as_str());
             Axis {
                 name: stored.name.clone(),

@@ -41,10 +41,11 @@ impl Volume {
     /// For a viewer: the axis of channels, and each one's name, colour and display range.
     pub fn display(&self) -> (Option<usize>, Vec<Value>) {
         let stored = entries(&mut self.group.attributes()).cloned().unwrap_or_default();
-        let describe = |(own, entry): (Channel, Value)| {
-            json!({"name": own.name, "colour": own.colour, "range": own.window, "active": entry["active"] != false})
-        };
-        (self.channel_axis(), self.chosen_channels().into_iter().zip(stored).map(describe).collect())
+        let describe = |(own, entry): (Channel, Value)| json!({"name": own.name, "colour": own.colour, "range": own.window, "active": entry["active"] != false});
+        (
+            self.channel_axis(),
+            self.chosen_channels().into_iter().zip(stored).map(describe).collect(),
+        )
     }
 
     /// Its channels, without the display ranges that only follow the values.
@@ -52,12 +53,15 @@ impl Volume {
         let stored = entries(&mut self.group.attributes()).cloned().unwrap_or_default();
         let settings = self.description.settings.as_ref();
         let choose = |((own, entry), at): ((Channel, Value), i64)| {
-            let display = settings.and_then(|own| own.display.get(&at)).cloned().unwrap_or_default();
-            let is_rgb = ["Red", "Green", "Blue"].contains(&own.name.as_deref().unwrap_or_default());
+            let display =
+                settings.and_then(|own| own.display.get(&at)).cloned().unwrap_or_default();
+            let is_rgb =
+                ["Red", "Green", "Blue"].contains(&own.name.as_deref().unwrap_or_default());
             Channel { window: own.window.filter(|_| is_rgb || !follows(&entry, &display)), ..own }
         };
         let first = settings.map_or(0, |own| own.first_channel);
-        let channels: Vec<_> = self.channels().into_iter().zip(stored).zip(first..).map(choose).collect();
+        let channels: Vec<_> =
+            self.channels().into_iter().zip(stored).zip(first..).map(choose).collect();
         let plain = Channel { colour: Some("FFFFFF".to_owned()), ..Channel::default() };
         if self.channel_axis().is_none() && channels == [plain] { Vec::new() } else { channels }
     }
@@ -92,7 +96,8 @@ impl Volume {
         &self,
         mut sightings: impl Iterator<Item = &'s Sighting>,
     ) -> bool {
-        let is_shown = self.description.settings.as_ref().is_some_and(|own| !own.display.is_empty());
+        let is_shown =
+            self.description.settings.as_ref().is_some_and(|own| !own.display.is_empty());
         !self.is_label() && (is_shown || self.has_channels() || sightings.any(Sighting::is_told))
     }
 
@@ -103,8 +108,13 @@ impl Volume {
     /// Describes these channels, counted from the origin, if it describes any.
     pub(crate) fn describe_channels(&mut self, sightings: &[(i64, Sighting)]) -> Result<()> {
         let all = || sightings.iter().map(|own| &own.1);
-        let is_news = self.has_channels() || all().any(|own| own.is_told() || own.values.window().is_some());
-        if is_news && self.describes_channels(all()) { self.store_channels(sightings) } else { Ok(()) }
+        let is_news =
+            self.has_channels() || all().any(|own| own.is_told() || own.values.window().is_some());
+        if is_news && self.describes_channels(all()) {
+            self.store_channels(sightings)
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn store_channels(&mut self, sightings: &[(i64, Sighting)]) -> Result<()> {
@@ -182,7 +192,9 @@ fn note_names(entry: &mut Value, display: &mut Display, Sighting { given, found,
     let is_new = entry.get("label").is_none();
     let first = |own: &Option<String>| own.clone().filter(|_| is_new);
     match given.name.clone().or_else(|| first(&found.name)) {
-        Some(name) if name.is_empty() => _ = entry.as_object_mut().map(|own| own.shift_remove("label")),
+        Some(name) if name.is_empty() => {
+            _ = entry.as_object_mut().map(|own| own.shift_remove("label"))
+        }
         Some(name) => {
             if is_new && name == "Alpha" {
                 entry["active"] = false.into();
@@ -219,7 +231,8 @@ fn note_range(entry: &mut Value, display: &mut Display, sighting: &Sighting) {
     }
     let follows = *starts_afresh || follows(entry, display);
     let is_sound = |own: &[f64; 2]| own[0] < own[1] && (own[1] - own[0]).is_finite();
-    let of_file = found.window.filter(|own| follows && display.seen.window().is_none() && is_sound(own));
+    let of_file =
+        found.window.filter(|own| follows && display.seen.window().is_none() && is_sound(own));
     if let Some(chosen) = given.window.or(of_file) {
         (display.is_chosen, shown) = (true, chosen);
     } else if follows {
@@ -233,6 +246,7 @@ fn note_range(entry: &mut Value, display: &mut Display, sighting: &Sighting) {
     }
     let limits = hull(Some(limits), Some(shown)).unwrap_or(limits);
     if [limits, shown] != window(entry) {
-        entry["window"] = json!({"min": limits[0], "max": limits[1], "start": shown[0], "end": shown[1]});
+        entry["window"] =
+            json!({"min": limits[0], "max": limits[1], "start": shown[0], "end": shown[1]});
     }
 }

@@ -118,7 +118,8 @@ impl Volume {
         }
         if let Some(step) = correction.time_step {
             let time = axes.iter().position(|axis| axis.role == Role::Time);
-            let time = time.ok_or_else(|| error!(InvalidInput, "has no times, and so no time step"))?;
+            let time =
+                time.ok_or_else(|| error!(InvalidInput, "has no times, and so no time step"))?;
             scales[time] = Some(Scale::new(step, "second", "time step")?);
         }
         Ok(scales)
@@ -131,7 +132,10 @@ impl Volume {
         let lengths = [
             ("name", names.as_ref().map(Vec::len)),
             ("colour", colours.as_ref().map(Vec::len)),
-            ("display range", ranges.as_ref().map(|own| if own.len() == 1 { count } else { own.len() })),
+            (
+                "display range",
+                ranges.as_ref().map(|own| if own.len() == 1 { count } else { own.len() }),
+            ),
         ];
         let mut is_any = false;
         for (what, length) in lengths.into_iter().filter_map(|(what, own)| Some((what, own?))) {
@@ -157,7 +161,10 @@ impl Volume {
                 colour: colours.as_ref().map(|own| Channel::colour(&own[at])).transpose()?,
                 window: range.flatten(),
             };
-            Ok((channel, Sighting { given, starts_afresh: range == Some(None), ..Sighting::default() }))
+            Ok((
+                channel,
+                Sighting { given, starts_afresh: range == Some(None), ..Sighting::default() },
+            ))
         };
         channels.enumerate().filter(|_| is_any).map(sighting).collect()
     }

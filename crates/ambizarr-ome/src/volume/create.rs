@@ -31,17 +31,22 @@ impl Volume {
         let describe = || {
             options.base_level(&data_type)?.check()?;
             options.check_channels(options.channels.unwrap_or(1), true)?;
-            let (downsample, axes) =
-                (options.downsample.unwrap_or_default(), options.axes()?);
+            let (downsample, axes) = (options.downsample.unwrap_or_default(), options.axes()?);
             drop(downsample.kernel(&data_type, &vec![0; data_type.size().unwrap_or(0)], &[])?);
             let mut settings = Settings::new(
                 axes.iter().map(|axis| axis.offset.unwrap_or(0.0)).collect(),
                 downsample,
                 options.level_count(options.form)?,
             );
-            settings.display.extend((downsample != Downsample::Mode).then(|| (0, Display::default())));
+            settings
+                .display
+                .extend((downsample != Downsample::Mode).then(|| (0, Display::default())));
             let scale = axes.iter().map(|axis| axis.scale.unwrap_or(1.0)).collect();
-            Ok(Description::compose(&Vec::from_iter(axes.iter().map(StoredAxis::of)), scale, &settings))
+            Ok(Description::compose(
+                &Vec::from_iter(axes.iter().map(StoredAxis::of)),
+                scale,
+                &settings,
+            ))
         };
         let attributes = describe().map_err(|error: Error| error.at(store))?;
         let create = |store: &Store| {

@@ -110,7 +110,8 @@ impl Description {
         let scales = sizes.map(|(own, outer)| own * outer).collect();
         let settings = Settings::find(attributes, axes.len())?;
         let is_cornered = settings.as_ref().map_or(is_unplaced, |own| own.is_cornered);
-        let parsed = Self { settings, axes, datasets, outer, scales, voxel_size: Vec::new(), is_cornered };
+        let parsed =
+            Self { settings, axes, datasets, outer, scales, voxel_size: Vec::new(), is_cornered };
         Ok(Self { voxel_size: parsed.comparable_scales(), ..parsed })
     }
 

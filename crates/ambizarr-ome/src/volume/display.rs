@@ -85,7 +85,9 @@ impl Values {
         let mut values = data_type.to_f64(&picked).unwrap_or_default();
         values.retain(|value| value.is_finite());
         let limits = extremes(data_type, bytes);
-        let Some([low, high]) = percentiles(&mut values) else { return Self { limits, ..Self::default() } };
+        let Some([low, high]) = percentiles(&mut values) else {
+            return Self { limits, ..Self::default() };
+        };
         if low < high {
             return Self { bulk: Some([low, high]), blank: None, limits };
         }
@@ -128,8 +130,11 @@ impl Volume {
         let mut pieces = Vec::new();
         for channel in self.channel_range() {
             let within = |region: &Region| {
-                let Some(axis) = self.channel_axis() else { return region.intersection(base.bounds()) };
-                let own = base.bounds().with_range(axis, one(channel + base.origin()[axis])).ok()?;
+                let Some(axis) = self.channel_axis() else {
+                    return region.intersection(base.bounds());
+                };
+                let own =
+                    base.bounds().with_range(axis, one(channel + base.origin()[axis])).ok()?;
                 region.intersection(&own)
             };
             pieces.extend(self.some_chunks(&Vec::from_iter(regions.iter().filter_map(within)))?);

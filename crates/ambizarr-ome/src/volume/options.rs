@@ -39,7 +39,10 @@ pub struct VolumeOptions {
 /// OME-Zarr's name for a unit of length that the user gives.
 pub(super) fn unit_name(unit: &str) -> Result<&'static str> {
     length_unit(unit).map(|(name, _)| name).ok_or_else(|| {
-        error!(InvalidInput, "`{unit}` is not a unit of length; use pm, angstrom, nm, um, mm, cm or m")
+        error!(
+            InvalidInput,
+            "`{unit}` is not a unit of length; use pm, angstrom, nm, um, mm, cm or m"
+        )
     })
 }
 
@@ -156,11 +159,14 @@ impl VolumeOptions {
             Some(step) => resized(time, step, Some("second")),
             None => time.converted("second").unwrap_or(time),
         };
-        let (own, is_sized) = (space[2].unit.clone(), space.iter().any(|axis| axis.scale.is_some()));
+        let (own, is_sized) =
+            (space[2].unit.clone(), space.iter().any(|axis| axis.scale.is_some()));
         for (axis, size) in space.iter_mut().zip(sizes) {
             if self.voxel_size.is_some() || (unit.is_some() && !is_sized) {
                 *axis = resized(axis.clone(), size, unit);
-            } else if let Some(converted) = unit.or(own.as_deref()).and_then(|to| axis.converted(to)) {
+            } else if let Some(converted) =
+                unit.or(own.as_deref()).and_then(|to| axis.converted(to))
+            {
                 *axis = converted;
             } else if let Some(unit) = unit.filter(|_| own.is_none() && axis.scale.is_some()) {
                 axis.unit = Some(unit.to_owned());

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use ambizarr::internal::{Pending, Work};
-use ambizarr::{ErrorKind, JsonObject, Result, ensure, error};
+use ambizarr::{ErrorKind, Finding, JsonObject, Problem, Result, ensure, error};
 use ambizarr_image::units::{ratio, tidy};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -75,7 +75,7 @@ impl Volume {
     }
 
     /// The records of changes of scale whose process has ended.
-    pub(crate) fn killed_rescalings(&self) -> Result<Vec<Pending>> {
+    fn killed_rescalings(&self) -> Result<Vec<Pending>> {
         let mut found = Vec::new();
         for pending in self.group.pending()? {
             if pending.work(KIND).is_some() && !pending.is_alive(self.store())? {
@@ -85,7 +85,16 @@ impl Volume {
         Ok(found)
     }
 
-    pub(crate) fn finish_rescaling(&mut self) -> Result<()> {
+    /// Reports a change of scale that was killed. With `repair`, finishes it.
+    pub(crate) fn verify_rescaling(&mut self, repair: bool) -> Result<Option<Finding>> {
+        let Some(pending) = self.killed_rescalings()?.pop() else { return Ok(None) };
+        if repair {
+            self.finish_rescaling()?;
+        }
+        Ok(Some(Finding::new(Problem::Unfinished, pending.mark(self.store()).error(), repair)))
+    }
+
+    pub(super) fn finish_rescaling(&mut self) -> Result<()> {
         for pending in self.killed_rescalings()? {
             if let Some(work) = pending.work(KIND) {
                 self.carry_out(&work.details()?)?;
@@ -125,7 +134,12 @@ impl Volume {
         let group = self.group.clone();
         self.group.update_attributes(|attributes| {
             let before = Description::parse(attributes)?;
-            ensure!(before.axes.len() == scales.len(), Conflict, "{}: has been replaced", group.store());
+            ensure!(
+                before.axes.len() == scales.len(),
+                Conflict,
+                "{}: has been replaced",
+                group.store()
+            );
             patch(attributes, &before, scales);
             let Some(mut settings) = before.settings.clone() else { return Ok(()) };
             let after = Description::parse(attributes)?;

@@ -84,7 +84,8 @@ pub(super) fn confirm(
     WriteBatch { plans, windows }: &WriteBatch,
     ended: Vec<Drawn>,
 ) -> Result<Requests> {
-    let (mut volume, mut values, mut checksums) = (volume.clone(), BTreeMap::<_, Values>::new(), HashMap::new());
+    let (mut volume, mut values, mut checksums) =
+        (volume.clone(), BTreeMap::<_, Values>::new(), HashMap::new());
     let mut claims: Vec<_> = plans.iter().map(claim_of).collect();
     for Claim { contents, .. } in &mut claims {
         contents.probes.retain(|at| !windows.iter().any(|window| holds(window, at)));
@@ -109,7 +110,9 @@ pub(super) fn confirm(
     }
     // The channels come first, since nothing would describe them once the sections count as drawn.
     let origin = volume.roles()?.five(&volume.levels()[0].origin())[1];
-    let measured = |(c, own)| (c, Sighting { values: values.get(&(c + origin)).copied().unwrap_or_default(), ..own });
+    let measured = |(c, own)| {
+        (c, Sighting { values: values.get(&(c + origin)).copied().unwrap_or_default(), ..own })
+    };
     let sightings: Vec<_> =
         plan::sightings(cx, scheme, &volume, plans)?.into_iter().map(measured).collect();
     volume.describe_channels(&sightings)?;

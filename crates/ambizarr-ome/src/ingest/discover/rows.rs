@@ -93,7 +93,8 @@ fn pixel_size(cx: Context, image: &Path) -> Result<[f64; 2]> {
     let volume = cx.target.image.as_ref().map(|own| &own.0).or(cx.target.volume.as_ref());
     let of_volume = volume.and_then(|volume| volume.description.pixel_size());
     let of_image = || {
-        let image = crate::images::open(&cx.target.inputs.at(image), &cx.ingest.reading(false).ok()?);
+        let image =
+            crate::images::open(&cx.target.inputs.at(image), &cx.ingest.reading(false).ok()?);
         let [_, y, x] = image.ok()?.about.space.map(|axis| axis.size_in("nanometer"));
         Some([y?, x?])
     };

@@ -14,9 +14,9 @@ use ambizarr::{Error, ErrorKind, Remedy, Result};
 pub(super) use channels::sightings;
 pub(super) use merge::Slot;
 use merge::{Rules, merge};
+pub(super) use new_volume::new_volume_options;
 use presence::{Presence, check_room, find_missing};
 pub(super) use section::{Request, Requests, SectionPlan, hull};
-pub(super) use new_volume::new_volume_options;
 pub(super) use volume::{check_axes, check_growth, regions};
 
 use super::context::Context;

@@ -105,7 +105,9 @@ pub(super) fn check_translations(cx: Context, found: &Tiles) -> Result<()> {
     });
     for tile in images {
         for (at, expected) in expected.into_iter().enumerate() {
-            let Some(off) = stated(tile, at).zip(expected).map(|(own, other)| own - other) else { continue };
+            let Some(off) = stated(tile, at).zip(expected).map(|(own, other)| own - other) else {
+                continue;
+            };
             // Other formats give a stage's position, which seldom agrees to a pixel.
             if off.abs() > 0.5 && tile.pixels.opened.input.is_dir() {
                 let (path, corner) = (tile.path.display(), corner_of(tile)[at]);

@@ -5,10 +5,10 @@ use ambizarr::{Change, Form, Outcome, Region, Result, ensure};
 use ambizarr_image::ImageMetadata;
 
 use super::section::{SectionPlan, hull};
+use crate::Volume;
 use crate::ingest::context::Context;
 use crate::ingest::discover::Tiles;
 use crate::ingest::tile::Tile;
-use crate::Volume;
 use ambizarr_image::units::tidy;
 
 /// Refuses options that do not fit the tiles: too many channels' names, or a plain form below 0.

@@ -1,5 +1,6 @@
 //! A table of `file` and `z`, and optionally `t`, `c`, `y`, `x` and a matrix, as people save it.
 
+use ambizarr::internal::Advice;
 use ambizarr::{Result, ensure, error};
 
 use super::numbers;
@@ -11,6 +12,35 @@ const COLUMNS: [&str; 10] = ["file", "z", "t", "c", "y", "x", "yy", "yx", "xy", 
 /// What people join to an axis in a column's name, as in `ypos`.
 const PLACE_WORDS: [&str; 6] = ["position", "pos", "stage", "offset", "coord", "origin"];
 const TIMES_AND_CHANNELS: [&str; 6] = ["time", "timepoint", "frame", "channel", "ch", "chan"];
+
+/// Words in a column's name which say that it changes a tile's place or its values.
+const TRANSFORM_WORDS: [&str; 22] = [
+    "affine",
+    "angle",
+    "crop",
+    "flip",
+    "flipx",
+    "flipy",
+    "gain",
+    "mask",
+    "matrix",
+    "mirror",
+    "offset",
+    "rot",
+    "rotate",
+    "rotation",
+    "scale",
+    "series",
+    "shear",
+    "theta",
+    "transform",
+    "unit",
+    "units",
+    "warp",
+];
+/// Words which say that it gives a tile's place, in a table that has neither `y` nor `x`.
+const GRID_WORDS: [&str; 10] =
+    ["row", "col", "column", "top", "left", "dx", "dy", "tx", "ty", "shift"];
 
 type Columns = [Option<usize>; COLUMNS.len()];
 
@@ -64,6 +94,28 @@ fn columns(cells: &[String]) -> Option<Result<Columns>> {
     Some(Ok(found))
 }
 
+/// Names the columns that are not read, and refuses one that would have changed the result.
+fn unknown_columns(header: &[String], found: &Columns) -> Result<Option<Advice>> {
+    let is_unplaced = found[4].or(found[5]).is_none();
+    let mut unknown = Vec::new();
+    for (name, spelled) in names(header).iter().zip(header) {
+        if name.is_empty() || COLUMNS.contains(&name.as_str()) {
+            continue;
+        }
+        let matters =
+            |word| TRANSFORM_WORDS.contains(&word) || (is_unplaced && GRID_WORDS.contains(&word));
+        ensure!(
+            !name.split(|c: char| !c.is_alphabetic()).any(matters),
+            InvalidInput,
+            "has the column `{spelled}`, which is not applied; give each tile's place in pixels as \
+             `y` and `x`, and any transform as `yy`, `yx`, `xy` and `xx`, and remove that column"
+        );
+        unknown.push(format!("`{spelled}`"));
+    }
+    let text = format!("these columns are not known, and are not read: {}", unknown.join(", "));
+    Ok((!unknown.is_empty()).then(|| Advice::new(text)))
+}
+
 pub(super) fn parse(text: &str) -> Result<Parsed> {
     // Titles and notes may stand above the header.
     let header = |delimiter| {
@@ -79,6 +131,7 @@ pub(super) fn parse(text: &str) -> Result<Parsed> {
         )
     })?;
     let found = found?;
+    let notices = Vec::from_iter(unknown_columns(&header, &found)?);
     let is_a_row = |(line, cells): &(u64, Vec<String>)| {
         let is_comment = cells[0].starts_with('#') && cells[1..].iter().all(String::is_empty);
         let is_the_header = || columns(cells).is_some_and(|again| again.ok() == Some(found));
@@ -113,7 +166,7 @@ pub(super) fn parse(text: &str) -> Result<Parsed> {
         rows: rows().map(row).collect::<Result<_>>()?,
         head: text.match_indices('\n').nth(header_line as usize - 1).map(|(at, _)| at + 1),
         ignored: names(&header).into_iter().find(is_one),
-        ..Parsed::default()
+        notices,
     })
 }
 

@@ -30,6 +30,18 @@ pub(super) fn parse(text: &str) -> Result<Parsed> {
             parsed.head = parsed.rows.is_empty().then_some(end);
         }
         let is_setting = ["dim", "multiseries"].iter().any(|name| setting(content, name).is_some());
+        let named = content
+            .split_once('=')
+            .map(|own| own.0.trim())
+            .filter(|_| !is_setting && !content.contains('('));
+        if let Some(name) =
+            named.filter(|name| !name.is_empty() && name.chars().all(char::is_alphanumeric))
+        {
+            return Err(error!(
+                InvalidInput,
+                "line {line} sets `{name}`, and only `dim` and `multiseries` are known; remove it"
+            ));
+        }
         let is_blank = content.trim_matches([';', ',', ' ', '\t']).is_empty();
         if is_setting
             || is_blank

@@ -1,6 +1,5 @@
 //! The tile specs of render, whose transforms are applied in order.
 
-use ambizarr::internal::Advice;
 use ambizarr::{Result, ensure, error};
 use serde_json::Value;
 
@@ -11,6 +10,8 @@ type Affine = [[f64; 3]; 2];
 
 const UNMOVED: Affine = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
 const MAX_DEPTH: usize = 32;
+const INSTEAD: &str =
+    "have render draw that section, or remove the field to take the images as they are";
 
 pub(super) fn recognizes(text: &str) -> bool {
     let mut start = text.chars().filter(|c| !c.is_whitespace());
@@ -37,16 +38,67 @@ pub(super) fn parse(text: &str) -> Result<Parsed> {
             .map_or(format!("tile {number}"), |id| format!("tile {number} (`{id}`)"));
         parse_tile(tile, number, &document["transformIdToSpecMap"]).map_err(|error| error.at(place))
     };
-    let has_masks = tiles.iter().any(|tile| tile["mipmapLevels"]["0"]["maskUrl"].is_string());
-    let notices = Vec::from_iter(has_masks.then(|| Advice::new("its masks are not applied")));
-    Ok(Parsed {
-        rows: (1..).zip(&tiles).map(row).collect::<Result<_>>()?,
-        notices,
-        ..Parsed::default()
-    })
+    // Parameters for drawing may stand beside the tiles.
+    if document.get("tileSpecs").is_some() {
+        check_values(&document)?;
+        let scale = document["scale"].as_f64().unwrap_or(1.0);
+        ensure!(
+            scale == 1.0,
+            InvalidInput,
+            "has the `scale` {scale}, which is not applied; remove it to ingest at full size"
+        );
+    }
+    let rows = (1..).zip(&tiles).map(row).collect::<Result<_>>()?;
+    let mut tops = tiles.iter().filter_map(|tile| tile["maxIntensity"].as_f64());
+    let first = tops.next();
+    ensure!(
+        tops.all(|top| Some(top) == first),
+        InvalidInput,
+        "its tiles differ in `maxIntensity`, which is not applied; {INSTEAD}"
+    );
+    Ok(Parsed { rows, ..Parsed::default() })
+}
+
+/// Refuses the fields by which render changes an image's values, or chooses among its pixels.
+fn check_values(spec: &Value) -> Result<()> {
+    let image = &spec["mipmapLevels"]["0"];
+    let is_set = |value: &Value| match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        _ => true,
+    };
+    let of_spec = ["channels", "filterSpec", "filterSpecs", "filterListId", "doFilter"];
+    let of_image = ["maskUrl", "imageSliceNumber"];
+    let fields =
+        of_spec.map(|name| (name, spec)).into_iter().chain(of_image.map(|name| (name, image)));
+    for (name, owner) in fields {
+        ensure!(
+            !is_set(&owner[name]),
+            InvalidInput,
+            "has `{name}`, which is not applied; {INSTEAD}"
+        );
+    }
+    let loader = image["imageLoaderType"].as_str().unwrap_or("IMAGEJ_DEFAULT");
+    ensure!(
+        loader.starts_with("IMAGEJ_DEFAULT"),
+        InvalidInput,
+        "has the `imageLoaderType` {loader}, and only whole image files are read; have render draw that section"
+    );
+    // The whole range of a type leaves the values as they are.
+    for (name, whole) in [("minIntensity", &[0.0][..]), ("maxIntensity", &[255.0, 65535.0])] {
+        if let Some(end) = spec[name].as_f64().filter(|end| !whole.contains(end)) {
+            return Err(error!(
+                InvalidInput,
+                "has the `{name}` {end}, which is not applied; {INSTEAD}"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn parse_tile(tile: &Value, number: u64, shared: &Value) -> Result<Row> {
+    check_values(tile)?;
     let url = tile["mipmapLevels"]["0"]["imageUrl"]
         .as_str()
         .ok_or_else(|| error!(InvalidInput, "has no `mipmapLevels.0.imageUrl`"))?;

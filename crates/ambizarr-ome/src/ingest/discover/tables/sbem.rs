@@ -1,6 +1,8 @@
 //! SBEMimage's `imagelist_*.txt`: `name;X;Y;Z;slice`, with a tile's corner in nanometres.
 
-use ambizarr::{Result, error};
+use std::collections::BTreeMap;
+
+use ambizarr::{Result, ensure, error};
 
 use super::numbers;
 use super::row::{Parsed, Row};
@@ -38,6 +40,7 @@ pub(super) fn recognizes(text: &str) -> bool {
 /// `pixel_size` is asked with the first file's name.
 pub(super) fn parse(text: &str, pixel_size: &dyn Fn(&str) -> Result<[f64; 2]>) -> Result<Parsed> {
     let (mut parsed, mut size) = (Parsed { head: Some(0), ..Parsed::default() }, None);
+    let mut depths = BTreeMap::new();
     for (line, content) in (1..).zip(text.lines()) {
         // Titles may stand above the first row.
         if is_blank(content) || (parsed.rows.is_empty() && cells(content).is_none()) {
@@ -45,7 +48,7 @@ pub(super) fn parse(text: &str, pixel_size: &dyn Fn(&str) -> Result<[f64; 2]>) -
         }
         let malformed =
             || error!(InvalidInput, "line {line} must be `name;X;Y;Z;slice`, but is `{content}`");
-        let [name, x, y, _, slice] = cells(content).ok_or_else(malformed)?;
+        let [name, x, y, depth, slice] = cells(content).ok_or_else(malformed)?;
         let size: [f64; 2] = *match &mut size {
             Some(size) => size,
             None => size.insert(pixel_size(&name.replace('\\', "/"))?),
@@ -55,10 +58,29 @@ pub(super) fn parse(text: &str, pixel_size: &dyn Fn(&str) -> Result<[f64; 2]>) -
                 .map_err(|error| error!(InvalidInput, "line {line}: a position {error}"))
         };
         let z = numbers::whole(slice).ok_or_else(malformed)?;
+        depths.entry(z).or_insert((real(depth)?, line));
         parsed.rows.push(Row {
             z: Some(z),
             ..Row::new(name, line, [real(y)? / size[0], real(x)? / size[1]], IDENTITY)?
         });
     }
-    Ok(parsed)
+    check_steady(&depths).map(|()| parsed)
+}
+
+/// Refuses slices of different thickness, given each one's Z and line. A volume has only one.
+fn check_steady(depths: &BTreeMap<i64, (f64, u64)>) -> Result<()> {
+    let mut steps = depths.iter().zip(depths.iter().skip(1)).map(|((from, above), (to, below))| {
+        ((below.0 - above.0) / to.abs_diff(*from) as f64, below.1)
+    });
+    let Some((first, _)) = steps.next() else { return Ok(()) };
+    for (step, line) in steps {
+        // SBEMimage cuts Z down to whole nanometres.
+        ensure!(
+            (step - first).abs() <= 2.0 + first.abs() * 0.1,
+            InvalidInput,
+            "line {line}: by its Z the slices change from {first} to {step} nm thick, and a volume has \
+             one thickness; ingest each part of the list into a volume of its own"
+        );
+    }
+    Ok(())
 }
