@@ -12,7 +12,15 @@ import numpy as np
 from . import _native
 from ._resizing import Resizable
 
-_NAMES = ("voxel_size", "unit", "time_step", "channel_names", "channel_colors", "display_range", "downsample")
+_NAMES = (
+    "voxel_size",
+    "unit",
+    "time_step",
+    "channel_names",
+    "channel_colors",
+    "display_range",
+    "downsample",
+)
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,7 @@ impl Volume {
             .maybe(given.channel_names, Correction::channel_names)
             .maybe(given.channel_colors, Correction::channel_colors)
             .maybe(given.display_range, Correction::display_range)
-.maybe(parsed(given.downsample.as_deref())?, Correction::downsample);
+            .maybe(parsed(given.downsample.as_deref())?, Correction::downsample);
         let mut volume = self.0.clone();
         released(py, || volume.set(&correction)).map(|()| Self(volume))
     }

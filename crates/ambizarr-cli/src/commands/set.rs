@@ -75,12 +75,14 @@ impl Set {
             .maybe(changes.channel_names.as_deref(), Correction::channel_names)
             .maybe(changes.channel_colors.as_deref(), Correction::channel_colors)
             .maybe(changes.display_range.map(|own| own.0), Correction::display_range)
-.maybe(changes.downsample, Correction::downsample);
+            .maybe(changes.downsample, Correction::downsample);
         let mut volume = Volume::open(&self.writing.open(&self.volume)?)?;
         volume.set(&correction)?;
         say(format_args!("{}: now has", volume.store()));
         let mut rows = vec![vec!["  voxel size".to_owned(), output::voxel_size(&volume)]];
-        rows.extend(volume.time_step().map(|step| vec!["  time step".to_owned(), format!("{step} s")]));
+        rows.extend(
+            volume.time_step().map(|step| vec!["  time step".to_owned(), format!("{step} s")]),
+        );
         rows.push(vec!["  downsample".to_owned(), volume.downsample().to_string()]);
         for (at, channel) in volume.channels().into_iter().enumerate() {
             let range = channel.window.map(|[low, high]| format!("{low}:{high}"));

@@ -76,7 +76,11 @@ impl Volume {
         self.measure_stored(regions)
     }
 
-    fn write_regions(&mut self, regions: &[Region], write: impl FnOnce(&Array) -> Result<()>) -> Result<()> {
+    fn write_regions(
+        &mut self,
+        regions: &[Region],
+        write: impl FnOnce(&Array) -> Result<()>,
+    ) -> Result<()> {
         let update = Update::written(regions.to_vec());
         if update.regions.is_empty() {
             return Ok(());

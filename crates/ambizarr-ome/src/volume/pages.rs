@@ -108,6 +108,9 @@ impl Volume {
             return Err(error);
         }
         self.commit_within(batch, vec![region(sections, &footprint.bounds)?])?;
-        self.measure_written(&region(sections, &Region::at(&[0; 3], &[1, shape[0], shape[1]])?)?, data)
+        self.measure_written(
+            &region(sections, &Region::at(&[0; 3], &[1, shape[0], shape[1]])?)?,
+            data,
+        )
     }
 }
