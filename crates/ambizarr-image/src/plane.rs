@@ -34,6 +34,22 @@ pub(crate) struct Plane {
     pub number: u64,
 }
 
+impl Plane {
+    /// Gives `take` each row in turn, after its index.
+    pub fn for_each_row(&self, row_bytes: usize, mut take: impl FnMut(usize, &[u8])) -> Result<()> {
+        let (height, step) = (self.height as usize, ((1 << 20) / row_bytes).max(1));
+        let mut rows = Vec::new();
+        self.decoder.decode(self, row_bytes, &mut |fill| {
+            for first in (0..height).step_by(step) {
+                rows.resize(step.min(height - first) * row_bytes, 0);
+                fill(&mut rows)?;
+                (first..).zip(rows.chunks_exact(row_bytes)).for_each(|(y, row)| take(y, row));
+            }
+            Ok(())
+        })
+    }
+}
+
 /// Planes that are stored as they are. A plane's number is its offset in the file.
 #[derive(Debug)]
 pub(crate) struct Raw {

@@ -8,6 +8,7 @@ mod mrc;
 mod namespace;
 mod nd2;
 mod npy;
+mod picture;
 mod png;
 mod samples;
 mod serialem;
@@ -100,7 +101,7 @@ const FORMATS: &[Format] = &[
         name: "MetaMorph .nd",
         extensions: &[],
         recognizes: |_, path| extension(path) == "nd",
-        open: |path, reading| vendor::TIFF.open(path, reading),
+        open: tiff::open_nd,
     },
 ];
 

@@ -1,5 +1,6 @@
 //! NumPy's `.npy` files as images.
 
+use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use ambizarr::internal::Advice;
@@ -7,20 +8,26 @@ use ambizarr::internal::input::Input;
 use ambizarr::{Remedy, Result, ensure, error};
 
 use crate::npy_header::Header;
+use crate::orientation::Orientation;
 use crate::plane::{Plane, Raw};
 use crate::reading::Reading;
 use crate::stack::{Stack, plane_count};
 
 pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
-    let header = Header::read(&mut path.open()?)?;
+    let mut file = path.open()?;
+    let header = Header::read(&mut file)?;
     let (shape, axes) = (&header.shape, reading.axes.as_ref());
+    ensure!(!shape.contains(&0), InvalidInput, "has shape {shape:?}, and so no pixels");
+    let bytes = shape.iter().product::<u64>() * header.item() as u64;
+    let mut next = [0; 6];
+    file.seek(SeekFrom::Start(header.offset + bytes))?;
     ensure!(
-        !header.fortran_order,
+        file.read_exact(&mut next).is_err() || next != *b"\x93NUMPY",
         InvalidInput,
-        "is in Fortran order; save `numpy.ascontiguousarray` of it"
+        "holds several arrays, saved one after another; save each to a file of its own"
     );
     ensure!(
-        axes.is_some() || !matches!(shape[..], [.., _, _, 3 | 4]),
+        axes.is_some() || !matches!(shape[..], [.., _, _, 1..=4]),
         error!(InvalidInput, "has shape {shape:?}, whose last axis may be colour").suggest(
             "say so with {}, or give other axes",
             [Remedy::value("axes", &"tzyxc"[5 - shape.len().min(5)..])]
@@ -44,7 +51,16 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     let kinds = std::iter::repeat_n('?', leading.len().saturating_sub(3))
         .chain("tcz".chars().skip(3 - leading.len().min(3)));
     let dimensions: Vec<_> = kinds.zip(leading.iter().copied()).collect();
-    ensure!(!shape.contains(&0), InvalidInput, "has shape {shape:?}, and so no pixels");
+    let count = plane_count(&dimensions)?;
+    // In Fortran order a lone plane is stored transposed, and several are scattered through the file.
+    ensure!(
+        !header.fortran_order || count * samples == 1,
+        InvalidInput,
+        "is a stack in Fortran order; save `numpy.ascontiguousarray` of it"
+    );
+    let orientation =
+        if header.fortran_order { Orientation::TRANSPOSED } else { Orientation::default() };
+    let [height, width] = orientation.upright([height, width]);
     let decoder = Arc::new(Raw {
         path: path.to_owned(),
         swapped: header.big_endian.then(|| header.data_type.clone()),
@@ -57,7 +73,7 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
         decoder: decoder.clone(),
         number: header.offset + at * plane_bytes,
     };
-    let planes = (0..plane_count(&dimensions)?).map(plane);
+    let planes = (0..count).map(|at| plane(at).oriented(orientation));
     let mut stack = Stack::new(header.data_type.clone(), dimensions, planes);
     stack.is_rgb = samples == 3;
     if leading.len() == 3 && axes.is_none() {

@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
-use ambizarr::{Result, ensure, error};
+use ambizarr::{DataType, Result, ensure, error};
 
-use super::calibration::pixel_size;
+use super::calibration::resolution;
 use super::file::Tiff;
+use super::plain;
 use crate::limits::MAX_CHANNELS;
+use crate::lookup::Lookup;
 use crate::metadata::{Channel, ImageMetadata};
+use crate::orientation::Orientation;
 use crate::reading::Reading;
 use crate::stack::{Stack, plane_count};
 use crate::units::{convert, length_unit, seconds};
@@ -17,7 +20,7 @@ const METADATA: u16 = 50839;
 
 type Values<'a> = HashMap<&'a str, &'a str>;
 
-pub(super) fn open(tiff: &Tiff, _: &Reading) -> Result<Option<Stack>> {
+pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     if !tiff.description.starts_with("ImageJ=") && !tiff.description.starts_with("SCIFIO=") {
         return Ok(None);
     }
@@ -38,6 +41,7 @@ pub(super) fn open(tiff: &Tiff, _: &Reading) -> Result<Option<Stack>> {
     }
     let order = values
         .get("order")
+        .filter(|order| !order.contains("default"))
         .map_or("czt".to_owned(), |order| order.to_lowercase().replace(['x', 'y'], ""));
     let is_sound = order.len() == 3 && "czt".chars().all(|axis| order.contains(axis));
     ensure!(
@@ -58,16 +62,53 @@ pub(super) fn open(tiff: &Tiff, _: &Reading) -> Result<Option<Stack>> {
     };
     let dimensions: Vec<_> = order.chars().rev().map(|axis| (axis, length(axis))).collect();
     let mut stack = match (pages.len(), plane_count(&dimensions)?) {
-        (1, 2..) => tiff.contiguous_stack(dimensions, pages[0])?,
+        (1, 2..) => tiff.contiguous_stack(dimensions, pages[0], reading)?,
         // Tools that append pages keep the description of the first.
-        (2.., 1) => return Ok(None),
-        _ => tiff.stack(dimensions, &pages)?,
+        (2.., 1) => plain::sections(tiff, reading)?.0,
+        _ => tiff.stack(dimensions, &pages, reading)?,
     };
     calibrate(tiff, &values, &mut stack.about);
     if samples == 1 {
         stack.about.channels = describe_channels(tiff, &values, channels as usize);
+        convert_values(&values, &mut stack)?;
     }
     Ok(Some(stack))
+}
+
+/// Applies the function that turns samples of 8 or 16 bits into the values that ImageJ shows.
+fn convert_values(values: &Values, stack: &mut Stack) -> Result<()> {
+    // ImageJ holds signed samples as unsigned ones that are 32768 higher.
+    let (bytes, sign) = match stack.data_type {
+        DataType::UInt8 => (1, 0),
+        DataType::UInt16 => (2, 0),
+        DataType::Int16 => (2, 0x8000),
+        _ => return Ok(()),
+    };
+    let Some(&function) = values.get("cf") else { return Ok(()) };
+    let number = |name| values.get(name).and_then(|value| value.parse::<f64>().ok());
+    let (offset, slope) =
+        number("c0").zip(number("c1")).filter(|_| function == "0").ok_or_else(|| {
+            error!(
+                InvalidInput,
+                "has values that ImageJ calibrates by no straight line (`cf={function}`)"
+            )
+            .advise("convert it to 32-bit in ImageJ, which applies the curve")
+        })?;
+    let value = |sample: usize| offset + slope * (sample ^ sign) as f64;
+    let (data_type, lookup) = match (bytes, offset + sign as f64, slope) {
+        (_, 0.0, 1.0) => return Ok(()),
+        (2, -32768.0, 1.0) if sign == 0 => {
+            (DataType::Int16, Lookup::new(bytes, |sample| (value(sample) as i16).to_le_bytes()))
+        }
+        _ => (DataType::Float32, Lookup::new(bytes, |sample| (value(sample) as f32).to_le_bytes())),
+    };
+    stack.data_type = data_type;
+    stack.planes.iter_mut().for_each(|(_, plane)| *plane = plane.clone().looked_up(&lookup));
+    for window in stack.about.channels.iter_mut().filter_map(|channel| channel.window.as_mut()) {
+        *window = window.map(|limit| offset + slope * limit);
+        window.sort_by(f64::total_cmp);
+    }
+    Ok(())
 }
 
 fn calibrate(tiff: &Tiff, values: &Values, about: &mut ImageMetadata) {
@@ -79,10 +120,17 @@ fn calibrate(tiff: &Tiff, values: &Values, about: &mut ImageMetadata) {
             .and_then(|unit| length_unit(&unescape(unit)))
             .map(|unit| unit.0)
     };
-    if let Some((common, [y, x])) = unit("unit").zip(pixel_size(tiff)) {
+    if let Some((common, [y, x])) = unit("unit").zip(resolution(tiff, 0)) {
         // ImageJ leaves out a spacing of 1, but so does every tool that knows none.
-        let sizes = [(number("spacing"), "zunit"), (Some(y), "yunit"), (Some(x), "unit")];
-        about.measure(sizes.map(|(size, name)| Some(convert(size?, unit(name)?, common))), common);
+        let sizes =
+            [(number("spacing"), "zunit"), (Some(1.0 / y), "yunit"), (Some(1.0 / x), "unit")];
+        let sizes = sizes.map(|(size, name)| Some(convert(size?, unit(name)?, common)));
+        tiff.measure(0, sizes, common, about);
+        // ImageJ gives the index of the pixel that lies at 0, which turning the image would move.
+        if tiff.orientation(0).is_ok_and(|own| own == Orientation::default()) {
+            let origins = ["zorigin", "yorigin", "xorigin"].map(number);
+            about.locate([0, 1, 2].map(|axis| Some(-origins[axis]? * sizes[axis]?)), common);
+        }
     }
     let step = number("finterval")
         .or(number("fps").map(f64::recip).filter(|_| values.contains_key("tunit")));
@@ -111,7 +159,7 @@ fn describe_channels(tiff: &Tiff, values: &Values, count: usize) -> Vec<Channel>
     let number = |name| values.get(name).and_then(|value| value.parse::<f64>().ok());
     channels[0].window =
         number("min").zip(number("max")).map(<[f64; 2]>::from).filter(|_| count == 1);
-    let (entries, is_big) = (metadata(tiff).unwrap_or_default(), tiff.is_big_endian());
+    let entries = metadata(tiff).unwrap_or_default();
     let of_kind = |kind: &'static [u8; 4]| {
         entries.iter().filter(move |entry| entry.0 == *kind).map(|entry| entry.1)
     };
@@ -120,9 +168,7 @@ fn describe_channels(tiff: &Tiff, values: &Values, count: usize) -> Vec<Channel>
     {
         channel.colour = Some(format!("{:02X}{:02X}{:02X}", table[255], table[511], table[767]));
     }
-    let double = |bytes: &[u8; 8]| {
-        if is_big { f64::from_be_bytes(*bytes) } else { f64::from_le_bytes(*bytes) }
-    };
+    let double = |bytes: &[u8; 8]| f64::from_bits(tiff.integer(bytes));
     let limits: Vec<_> =
         of_kind(b"rang").flat_map(|bytes| bytes.as_chunks().0).map(double).collect();
     channels
@@ -130,9 +176,7 @@ fn describe_channels(tiff: &Tiff, values: &Values, count: usize) -> Vec<Channel>
         .zip(limits.as_chunks().0)
         .for_each(|(channel, window)| channel.window = Some(*window));
     // There is a label for each page. They name channels if they repeat as the channels do.
-    let unit = |bytes: &[u8; 2]| {
-        if is_big { u16::from_be_bytes(*bytes) } else { u16::from_le_bytes(*bytes) }
-    };
+    let unit = |bytes: &[u8; 2]| tiff.integer(bytes) as u16;
     let label = |bytes: &[u8]| {
         String::from_utf16_lossy(&bytes.as_chunks().0.iter().map(unit).collect::<Vec<_>>())
     };
@@ -154,9 +198,7 @@ fn metadata(tiff: &Tiff) -> Option<Vec<([u8; 4], &[u8])>> {
     let (mut rest, lengths) =
         (tiff.directory(0).bytes(METADATA)?, tiff.directory(0).uints(METADATA_LENGTHS)?);
     let mut parts = lengths.into_iter().map_while(|length| rest.split_off(..length as usize));
-    let word = |bytes: &[u8; 4]| {
-        if tiff.is_big_endian() { u32::from_be_bytes(*bytes) } else { u32::from_le_bytes(*bytes) }
-    };
+    let word = |bytes: &[u8; 4]| tiff.integer(bytes) as u32;
     let header: Vec<_> = parts.next()?.as_chunks().0.iter().skip(1).map(word).collect();
     let kinds = header
         .as_chunks()

@@ -6,12 +6,15 @@ use std::path::{Path, PathBuf};
 use ambizarr::internal::files;
 use ambizarr::internal::input::Input;
 use ambizarr::{Remedy, Result, ensure, error};
-use openreadout_tiff::{OmeDocument, OmeImage, OmePixels, OmeTiffData, parse_ome_xml};
+use openreadout_tiff::{OmeDocument, OmeImage, OmeTiffData, parse_ome_xml};
 
+use super::calibration;
 use super::file::{EXTENSIONS, Tiff, stack_of};
-use crate::metadata::{Channel, ImageMetadata};
+use super::ome_xml::{check_unfolded, describe, describe_pixels, dimensions, fits, planes};
+use crate::metadata::ImageMetadata;
+use crate::nesting::check_xml_depth;
 use crate::reading::{Reading, choose_series};
-use crate::stack::{Dimension, Stack, plane_count};
+use crate::stack::{Stack, plane_count};
 
 const MAX_XML_BYTES: u64 = 256 << 20;
 
@@ -39,7 +42,12 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
         );
         xml = Xml::read(&path).map_err(|error| error.at(path.display()))?;
     }
-    xml.stack(Some(tiff), reading).map(Some)
+    match xml.undescribed_pages(tiff) {
+        0 => xml.stack(Some(tiff), reading).map(Some),
+        _ if reading.axes.is_some() => Ok(None),
+        count => Err(error!(InvalidInput, "has {count} pages that its OME-XML does not describe")
+            .suggest("{} takes all its pages as sections", [Remedy::value("axes", "zyx")])),
+    }
 }
 
 pub(in crate::formats) fn open_companion(path: &Input, reading: &Reading) -> Result<Stack> {
@@ -62,6 +70,7 @@ impl Xml {
     }
 
     fn parse(text: &str, path: &Input) -> Result<Self> {
+        check_xml_depth(text)?;
         let document =
             parse_ome_xml(text).ok_or_else(|| error!(InvalidInput, "its OME-XML is malformed"))?;
         Ok(Self { document, path: path.to_owned() })
@@ -91,6 +100,41 @@ impl Xml {
         image.pixels.tiff_data.iter().map(|data| self.file_of(data, is_the_only_file)).collect()
     }
 
+    fn check_image(&self, image: &OmeImage, reading: &Reading) -> Result<()> {
+        let (listed, images) = (&image.pixels.tiff_data, &self.document.images);
+        ensure!(
+            !listed.is_empty() || std::ptr::eq(image, &images[0]),
+            InvalidInput,
+            "its OME-XML has no `TiffData` for {}, and so no pages",
+            describe(image)
+        );
+        let unnamed: BTreeSet<_> = listed
+            .iter()
+            .filter(|data| data.file_name.is_none())
+            .filter_map(|data| data.uuid.as_ref())
+            .collect();
+        ensure!(
+            unnamed.len() <= 1,
+            InvalidInput,
+            "its OME-XML knows its other files only by `UUID`; give each a `FileName` there"
+        );
+        if reading.axes.is_none() { check_unfolded(&self.document, image) } else { Ok(()) }
+    }
+
+    /// How many pages like the first a file of its own has beyond those that the XML describes.
+    fn undescribed_pages(&self, tiff: &Tiff) -> u64 {
+        let (images, first) = (&self.document.images, tiff.full_pages()[0]);
+        if images.is_empty()
+            || images.iter().any(|image| self.files(image).iter().any(|file| *file != *tiff.path))
+        {
+            return 0;
+        }
+        let size = |page: usize| [256, 257].map(|tag| tiff.directory(page).uint(tag));
+        let alike = tiff.full_pages().into_iter().filter(|&page| size(page) == size(first)).count();
+        let described = images.iter().map(|image| image.pixels.plane_count());
+        (alike as u64).saturating_sub(described.fold(0, u64::saturating_add))
+    }
+
     /// `opened` is the file that the user named, unless that is the XML itself.
     fn stack(&self, opened: Option<&Tiff>, reading: &Reading) -> Result<Stack> {
         let alone = opened.filter(|_| reading.alone).map(|tiff| tiff.path.to_path_buf());
@@ -109,6 +153,7 @@ impl Xml {
         let image = images[choose_series(images.len(), reading, |at| describe(images[at]))?];
         let mut listed: Vec<_> =
             self.files(image).into_iter().zip(image.pixels.tiff_data.iter().cloned()).collect();
+        self.check_image(image, reading)?;
         if listed.is_empty() {
             listed.push((self.path.to_path_buf(), OmeTiffData::default()));
         }
@@ -120,6 +165,7 @@ impl Xml {
             by_file.entry(path).or_default().push(data);
         }
         let (mut pages, mut dimensions) = (BTreeMap::new(), Vec::new());
+        let (mut metadata, mut sources) = (ImageMetadata::default(), BTreeMap::new());
         for (path, listed) in by_file
             .iter()
             .filter(|(file, _)| !reading.may_be_partial || self.path.at(file).exists())
@@ -149,12 +195,41 @@ impl Xml {
                 tiff.check_whole()?;
                 let first = tiff.page(listed[0].ifd.unwrap_or(0) as usize)?;
                 dimensions = self::dimensions(&image.pixels, first.samples)?;
+                check_member(tiff, &listed[0], &self.path)?;
+                ensure!(
+                    fits(&image.pixels, &first) || reading.axes.is_some(),
+                    error!(
+                        InvalidInput,
+                        "has pages of {} x {} pixels, where its OME-XML says {} x {}",
+                        first.width,
+                        first.height,
+                        image.pixels.size_x,
+                        image.pixels.size_y
+                    )
+                    .suggest(
+                        "to take them as they are, say what they are with {}",
+                        [Remedy::option("axes")]
+                    )
+                );
+                if pages.is_empty() {
+                    calibration::measure(
+                        tiff,
+                        &[listed[0].ifd.unwrap_or(0) as usize],
+                        &mut metadata,
+                    );
+                    describe_pixels(&image.pixels, &first, &mut metadata);
+                }
                 for (index, page) in listed
                     .iter()
                     .map(|data| planes(data, &dimensions, &image.pixels, tiff.count()))
                     .collect::<Result<Vec<_>>>()?
                     .concat()
                 {
+                    ensure!(
+                        *sources.entry(index).or_insert((path, page)) == (path, page),
+                        InvalidInput,
+                        "its OME-XML gives two pages for one plane"
+                    );
                     pages.insert(index, tiff.page(page)?);
                 }
                 Ok(())
@@ -173,7 +248,8 @@ impl Xml {
             "describes {count} planes, but has {found} pages; it is incomplete"
         );
         let mut stack = stack_of(dimensions, pages.into_iter().collect())?;
-        describe_pixels(&image.pixels, &mut stack.about);
+        metadata.notices.append(&mut stack.about.notices);
+        stack.about = ImageMetadata { bits: stack.about.bits, ..metadata };
         if found < count && alone.is_none() && !reading.may_be_partial {
             stack.about.notices.push(ambizarr::internal::Advice::new(format_args!(
                 "its OME-XML lists only {found} of its {count} planes"
@@ -198,6 +274,20 @@ impl Xml {
     }
 }
 
+/// Refuses a file that has the name which the XML gives, and comes from another acquisition.
+fn check_member(tiff: &Tiff, data: &OmeTiffData, xml: &Path) -> Result<()> {
+    // Each file may hold the whole XML, which is too slow to parse again for one attribute.
+    let root = tiff.description.split_once("<OME").and_then(|(_, rest)| rest.split('>').next());
+    let own = root.and_then(|root| root.split_once("UUID=")?.1.split(['"', '\'']).nth(1));
+    ensure!(
+        *tiff.path == *xml || own.zip(data.uuid.as_deref()).is_none_or(|(own, named)| own == named),
+        InvalidInput,
+        "is not the file that {} names, as its UUID shows",
+        xml.display()
+    );
+    Ok(())
+}
+
 fn has_extension(path: &Path, known: &[&str]) -> bool {
     path.extension().is_some_and(|found| known.iter().any(|one| found.eq_ignore_ascii_case(one)))
 }
@@ -205,81 +295,4 @@ fn has_extension(path: &Path, known: &[&str]) -> bool {
 /// Names in the XML are relative to its file, and may have been written on Windows.
 fn beside(path: &Path, name: &str) -> PathBuf {
     path.parent().unwrap_or(Path::new("")).join(name.replace('\\', "/").trim_start_matches("./"))
-}
-
-fn describe(image: &OmeImage) -> String {
-    let OmePixels { size_t, size_c, size_z, size_y, size_x, pixel_type, .. } = &image.pixels;
-    let name = image.name.as_ref().unwrap_or(&image.id);
-    format!("`{name}`, t {size_t}, c {size_c}, z {size_z}, y {size_y}, x {size_x}, {pixel_type}")
-}
-
-/// `SizeC` counts samples, and a page may hold several.
-fn dimensions(pixels: &OmePixels, samples: u64) -> Result<Vec<Dimension>> {
-    let order = pixels.dimension_order.to_lowercase().replace(['x', 'y'], "");
-    let order = if order.is_empty() { "czt" } else { &order };
-    ensure!(
-        order.len() == 3 && "czt".chars().all(|axis| order.contains(axis)),
-        InvalidInput,
-        "its OME-XML has no valid `DimensionOrder`"
-    );
-    let length = |axis| match axis {
-        'c' => u64::from(pixels.size_c) / samples,
-        'z' => pixels.size_z.into(),
-        _ => pixels.size_t.into(),
-    };
-    let dimensions: Vec<_> = order.chars().rev().map(|axis| (axis, length(axis).max(1))).collect();
-    plane_count(&dimensions).map(|_| dimensions)
-}
-
-/// The index and the page of each plane that one `TiffData` names, in a file of `pages`.
-fn planes(
-    data: &OmeTiffData,
-    dimensions: &[Dimension],
-    pixels: &OmePixels,
-    pages: usize,
-) -> Result<Vec<(u64, usize)>> {
-    let mut first = 0;
-    for &(axis, length) in dimensions {
-        let at = u64::from(match axis {
-            'c' => data.first_c,
-            'z' => data.first_z,
-            _ => data.first_t,
-        });
-        // Some writers count the samples of RGB pages here too.
-        let at = if axis == 'c' && at >= length {
-            at * length / u64::from(pixels.size_c.max(1))
-        } else {
-            at
-        };
-        ensure!(at < length, InvalidInput, "its OME-XML names a plane that it lacks");
-        first = first * length + at;
-    }
-    let left = plane_count(dimensions)? - first;
-    let count = data
-        .plane_count
-        .map_or(if data.ifd.is_some() { 1 } else { pages as u64 }, u64::from)
-        .min(left);
-    let start = u64::from(data.ifd.unwrap_or(0));
-    ensure!(
-        start + count <= pages as u64,
-        InvalidInput,
-        "is truncated: its OME-XML names {} pages, but it has {pages}",
-        start + count
-    );
-    Ok((0..count).map(|step| (first + step, (start + step) as usize)).collect())
-}
-
-fn describe_pixels(pixels: &OmePixels, about: &mut ImageMetadata) {
-    about.measure(
-        [pixels.physical_size_z, pixels.physical_size_y, pixels.physical_size_x],
-        "micrometer",
-    );
-    about.time_step = pixels.time_increment.filter(|step| step.is_normal() && *step > 0.0);
-    let channel = |own: &openreadout_tiff::OmeChannel| Channel {
-        name: own.name.clone().filter(|name| !name.is_empty()),
-        colour: own.color.map(|rgba| format!("{:06X}", rgba as u32 >> 8)),
-        window: None,
-    };
-    about.channels =
-        pixels.channels.iter().filter(|own| own.samples_per_pixel <= 1).map(channel).collect();
 }

@@ -12,9 +12,11 @@ use ambizarr::{DataType, Result, ensure};
 use openreadout_tiff::{ByteOrder, ByteSource, PageLayout, SampleSelect, TiffFile, decode};
 
 use super::strips::{self, Rows};
+use super::tags;
 use crate::error::{changed, damaged};
 use crate::formats::{namespace, vendor};
-use crate::limits::{MAX_CHANNELS, MAX_SIDE, STEP_BYTES};
+use crate::limits::{MAX_SIDE, STEP_BYTES};
+use crate::orientation::Orientation;
 use crate::plane::{Decoder, Drain, Plane, Raw, in_steps};
 
 /// Deflate, LZW and PackBits stay below this, and a blank page under zstd or JPEG far above it is
@@ -24,14 +26,16 @@ const ALWAYS_PLAUSIBLE: u64 = 1 << 28;
 
 #[derive(Debug)]
 pub(super) struct Page {
+    /// The rows that are stored, whatever the orientation.
     pub height: u64,
     pub width: u64,
     pub data_type: DataType,
     pub bits: u64,
     pub samples: u64,
-    pub is_rgb: bool,
-    /// Whether it is coded as photographs are.
-    pub is_a_picture: bool,
+    pub photometric: u16,
+    pub is_jpeg: bool,
+    /// `None` where the page has no such tag.
+    pub orientation: Option<Orientation>,
     path: Input,
     is_planar: bool,
     /// Where its pixels start, if they are stored as they are, and whether they are big-endian.
@@ -42,7 +46,8 @@ pub(super) struct Page {
 
 impl Page {
     pub fn new(path: &Input, file: &TiffFile, number: usize) -> Result<Self> {
-        let layout = layout(file, number)?;
+        let (layout, directory) = (layout(file, number)?, &file.ifds[number]);
+        tags::check(directory, &layout)?;
         let (height, width) = (u64::from(layout.height), u64::from(layout.width));
         let (bits, samples) =
             (u64::from(layout.bits_per_sample), u64::from(layout.samples_per_pixel));
@@ -58,23 +63,6 @@ impl Page {
             InvalidInput,
             "is {width} x {height} pixels; a side, and a tile's, must be 1 to {MAX_SIDE}"
         );
-        ensure!(
-            (1..=MAX_CHANNELS).contains(&samples),
-            InvalidInput,
-            "has {samples} channels; the limit is {MAX_CHANNELS}"
-        );
-        ensure!(
-            file.ifds[number].uint(32997).unwrap_or(1) == 1,
-            InvalidInput,
-            "has pages with depth, which is unsupported; save it as flat pages"
-        );
-        ensure!(
-            decode::is_decoded(layout.compression)
-                || strips::COMPRESSIONS.contains(&layout.compression),
-            InvalidInput,
-            "has the unsupported compression {}",
-            layout.compression_name()
-        );
         let data_type = vendor::data_type(layout.pixel_type().map_err(vendor::failed)?)?;
         let pieces = || layout.offsets.iter().zip(&layout.byte_counts);
         ensure!(
@@ -87,6 +75,15 @@ impl Page {
             is_within,
             InvalidInput,
             "is truncated: page {number} ends past the end of the file"
+        );
+        // A sparse file gives the pieces that it leaves out neither an offset nor a length.
+        let holds_its_rows = |((&offset, &length), needed): ((&u64, &u64), u64)| {
+            (offset, length) == (0, 0)
+                || (offset > 0 && length >= if layout.compression == 1 { needed } else { 1 })
+        };
+        ensure!(
+            pieces().zip(strips::needed_bytes(&layout)).all(holds_its_rows),
+            damaged(format_args!("a strip or tile of page {number} has too few bytes"))
         );
         let (bytes, is_sparse) =
             (height * (width * samples * bits).div_ceil(8), layout.byte_counts.contains(&0));
@@ -105,15 +102,17 @@ impl Page {
         );
         strips::check_memory(&layout)?;
         let raw = strips::raw_offset(&layout).map(|at| (at, layout.byte_order == ByteOrder::Big));
+        let orientation =
+            directory.uint(Orientation::TAG).map(|value| Orientation::from_tag(Some(value)));
         Ok(Self {
             height,
             width,
             data_type,
             bits,
             samples,
-            is_rgb: matches!(layout.photometric, 2 | 6),
-            is_a_picture: bits <= 8
-                && (matches!(layout.compression, 6 | 7) || matches!(layout.photometric, 2 | 3 | 6)),
+            photometric: layout.photometric,
+            is_jpeg: matches!(layout.compression, 6 | 7),
+            orientation: orientation.transpose()?,
             path: path.to_owned(),
             is_planar: layout.planar == 2,
             layout: (file.ifds.len() > 1 && raw.is_none()).then_some(layout),
@@ -130,30 +129,32 @@ impl Page {
         if self.is_planar { self.samples } else { 1 }
     }
 
-    /// Its size, if it is stored as it is.
-    pub fn raw_bytes(&self) -> Option<u64> {
-        self.raw.map(|_| self.height * self.width * self.samples * self.bits / 8)
+    pub fn is_rgb(&self) -> bool {
+        matches!(self.photometric, tags::RGB | tags::YCBCR)
     }
 
-    pub fn planes(self: &Arc<Self>) -> impl Iterator<Item = Plane> + use<> {
-        let (decoder, first): (Arc<dyn Decoder>, _) = match self.raw {
-            Some((offset, swaps)) => (
-                Arc::new(Raw {
-                    path: self.path.clone(),
-                    swapped: swaps.then(|| self.data_type.clone()),
-                }),
-                offset,
-            ),
-            None => (self.clone(), 0),
-        };
+    /// Where its pixels start and how many bytes they take, if they are stored as they are.
+    pub fn raw_extent(&self) -> Option<[u64; 2]> {
+        Some([self.raw?.0, self.height * self.width * self.samples * self.bits / 8])
+    }
+
+    /// Its upright planes. Of a page that is stored as it is, `skip` takes those of a later page
+    /// which has no directory.
+    pub fn planes(self: &Arc<Self>, skip: u64) -> impl Iterator<Item = Plane> + use<> {
         let (height, width, count) = (self.height, self.width, self.separate_planes());
-        let samples = self.samples / count;
-        (first..first + count).map(move |number| Plane {
-            height,
-            width,
-            samples,
-            decoder: decoder.clone(),
-            number,
+        let (decoder, first, step): (Arc<dyn Decoder>, _, _) = match self.raw.zip(self.raw_extent())
+        {
+            Some(((_, is_big_endian), [offset, bytes])) => {
+                let swapped = is_big_endian.then(|| self.data_type.clone());
+                let decoder = Arc::new(Raw { path: self.path.clone(), swapped });
+                (decoder, offset + skip * bytes, bytes / count)
+            }
+            None => (self.clone(), 0, 1),
+        };
+        let (samples, orientation) = (self.samples / count, self.orientation.unwrap_or_default());
+        (0..count).map(move |at| {
+            Plane { height, width, samples, decoder: decoder.clone(), number: first + at * step }
+                .oriented(orientation)
         })
     }
 }
@@ -205,6 +206,18 @@ impl Decoder for Page {
 }
 
 fn layout(file: &TiffFile, number: usize) -> Result<PageLayout> {
-    PageLayout::from_ifd(file.ifds.get(number).ok_or_else(changed)?, file.header.byte_order)
-        .map_err(vendor::failed)
+    let directory = file.ifds.get(number).ok_or_else(changed)?;
+    let mut layout =
+        PageLayout::from_ifd(directory, file.header.byte_order).map_err(vendor::failed)?;
+    // The library would take a pixel of more than 64 samples as one of 64.
+    layout.samples_per_pixel = tags::samples_per_pixel(directory)?;
+    // Simple writers leave out the length of an uncompressed page's only strip.
+    if layout.compression == 1
+        && layout.expected_chunks() == 1
+        && layout.offsets != [0]
+        && matches!(layout.byte_counts[..], [] | [0])
+    {
+        layout.byte_counts = strips::needed_bytes(&layout).collect();
+    }
+    Ok(layout)
 }

@@ -1,81 +1,121 @@
 //! A TIFF that does not say what its pages are. They are sections, but for previews of them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use ambizarr::internal::Advice;
-use ambizarr::{Remedy, Result};
+use ambizarr::{Remedy, Result, ensure, error};
 
-use super::file::{Tiff, stack_of};
+use super::calibration::gatan_step;
+use super::file::Tiff;
 use super::page::Page;
+use super::previews::{Role, roles};
+use super::tags::PALETTE;
+use crate::formats::picture::PALETTE_NOTICE;
+use crate::lookup::Lookup;
 use crate::reading::{Reading, choose_series};
 use crate::stack::Stack;
+use crate::units::seconds;
 
-/// A lone page that is no larger than this, beside far larger ones, is a thumbnail.
-const THUMBNAIL_SIDE: u64 = 512;
+const PAGE_NUMBER: u16 = 297;
+const COLOUR_MAP: u16 = 320;
 
 pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Stack> {
-    tiff.check_whole()?;
-    let all: Vec<_> =
-        tiff.full_pages().into_iter().map(|page| tiff.page(page)).collect::<Result<_>>()?;
-    let count = all.len();
-    let kept = if reading.axes.is_some() && is_of_one_kind(&all) {
-        all
-    } else {
-        without_previews(all, reading)
-    };
-    let mut kinds = Vec::<Vec<Arc<Page>>>::new();
-    for page in &kept {
-        match kinds.iter_mut().find(|kind| kind[0].kind() == page.kind()) {
-            Some(kind) => kind.push(page.clone()),
-            None => kinds.push(vec![page.clone()]),
-        }
-    }
-    let describe = |at: usize| {
-        let Page { width, height, data_type, samples, .. } = &*kinds[at][0];
-        format!("z {}, c {samples}, y {height}, x {width}, {data_type}", kinds[at].len())
-    };
-    let chosen = choose_series(kinds.len(), reading, describe)?;
-    let pages = kinds.swap_remove(chosen);
-    let mut stack = stack_of(vec![('?', pages.len() as u64)], (0..).zip(pages).collect())?;
-    if kept.len() < count {
-        let text = format!(
-            "{} of its {count} pages look like previews or pyramid levels, and are left out",
-            count - kept.len()
-        );
-        stack.about.notices.push(
-            Advice::new(text).then("; {} takes them as sections", [Remedy::value("axes", "zyx")]),
-        );
-    }
+    let (mut stack, pages) = sections(tiff, reading)?;
+    apply_palettes(tiff, &pages, &mut stack);
     Ok(stack)
 }
 
-fn is_of_one_kind(pages: &[Arc<Page>]) -> bool {
-    pages.iter().all(|page| page.kind() == pages[0].kind())
+/// The sections as they are stored, and the page of each.
+pub(super) fn sections(tiff: &Tiff, reading: &Reading) -> Result<(Stack, Vec<usize>)> {
+    tiff.check_whole()?;
+    let numbers = in_order(tiff);
+    let pages: Vec<_> = numbers.iter().map(|&page| tiff.page(page)).collect::<Result<_>>()?;
+    let is_of_one_kind = pages.iter().all(|page| page.kind() == pages[0].kind());
+    let takes_all = reading.axes.is_some() && reading.series.is_none() && is_of_one_kind;
+    let roles = if takes_all { vec![Role::Section; pages.len()] } else { roles(&pages)? };
+    let count = |role| roles.iter().filter(|&&own| own == role).count();
+    if let Some(at) = roles.iter().position(|&role| role == Role::Doubtful) {
+        let (number, Page { width, height, .. }) = (numbers[at], &*pages[at]);
+        ensure!(
+            reading.series.is_some(),
+            error!(
+                InvalidInput,
+                "its page {number}, of {width} x {height} pixels, may be a preview or a small section"
+            )
+            .suggest(
+                "{} takes every page as a section, and {} only the larger ones",
+                [Remedy::value("axes", "zyx"), Remedy::value("series", 0)]
+            )
+        );
+    }
+    let mut series = Vec::<Vec<usize>>::new();
+    for role in [Role::Section, Role::Doubtful] {
+        for at in (0..pages.len()).filter(|&at| roles[at] == role) {
+            let is_alike =
+                |first: usize| roles[first] == role && pages[first].kind() == pages[at].kind();
+            match series.iter_mut().find(|own| is_alike(own[0])) {
+                Some(own) => own.push(at),
+                None => series.push(vec![at]),
+            }
+        }
+    }
+    let chosen = &series[choose_series(series.len(), reading, |at| {
+        let Page { width, height, data_type, samples, .. } = &*pages[series[at][0]];
+        format!("z {}, c {samples}, y {height}, x {width}, {data_type}", series[at].len())
+    })?];
+    let chosen: Vec<_> = chosen.iter().map(|&at| numbers[at]).collect();
+    let time_step = time_step(tiff, chosen[0]).filter(|_| chosen.len() > 1);
+    let axis = if time_step.is_some() { 't' } else { '?' };
+    let mut stack = tiff.stack(vec![(axis, chosen.len() as u64)], &chosen, reading)?;
+    stack.about.time_step = time_step;
+    if let left_out @ 1.. = count(Role::Preview) {
+        let text = format!(
+            "{left_out} of its {} pages are previews or pyramid levels, and are left out",
+            pages.len()
+        );
+        stack.about.notices.push(Advice::new(text));
+    }
+    Ok((stack, chosen))
 }
 
-fn without_previews(mut pages: Vec<Arc<Page>>, reading: &Reading) -> Vec<Arc<Page>> {
-    let area = |page: &Page| page.height * page.width;
-    let largest =
-        pages.iter().max_by_key(|page| (area(page), !page.is_a_picture)).expect("one page").clone();
-    // A level has the proportions of the whole, to within its rounding.
-    let is_a_level = |page: &Page| {
-        let expected = largest.height as f64 * page.width as f64 / largest.width as f64;
-        page.width <= largest.width.div_ceil(2)
-            && page.width < largest.width
-            && (expected - page.height as f64).abs() <= 1.5
-    };
-    let is_a_picture_of_it =
-        |page: &Page| page.is_a_picture && !largest.is_a_picture && reading.series.is_none();
-    pages.retain(|page| !is_a_level(page) && !is_a_picture_of_it(page));
-    let is_tiny = |page: &Page| {
-        page.height.max(page.width) <= THUMBNAIL_SIDE && 8 * area(page) <= area(&largest)
-    };
-    let odd: Vec<_> = (0..pages.len()).filter(|&at| area(&pages[at]) != area(&largest)).collect();
-    if let [at] = odd[..]
-        && is_tiny(&pages[at])
-        && (at <= 1 || at == pages.len() - 1)
-    {
-        pages.remove(at);
+/// The pages, by their PageNumbers if each has one of its own.
+fn in_order(tiff: &Tiff) -> Vec<usize> {
+    let mut pages = tiff.full_pages();
+    let number = |&page: &usize| tiff.directory(page).uint(PAGE_NUMBER);
+    if pages.iter().filter_map(number).collect::<BTreeSet<_>>().len() == pages.len() {
+        pages.sort_by_key(number);
     }
     pages
+}
+
+/// DigitalMicrograph gives the pages of a movie a unit of time.
+fn time_step(tiff: &Tiff, page: usize) -> Option<f64> {
+    let (step, unit) = gatan_step(tiff, page, 2)?;
+    // To `seconds`, no unit means seconds and `m` minutes.
+    let is_a_time = !["", "m"].contains(&unit.trim());
+    Some(step * seconds(&unit)?).filter(|step| is_a_time && step.is_normal() && *step > 0.0)
+}
+
+/// Replaces indices by the greys that they stand for. Each page has a palette of its own.
+pub(super) fn apply_palettes(tiff: &Tiff, pages: &[usize], stack: &mut Stack) {
+    let is_indexed =
+        |page: Arc<Page>| page.photometric == PALETTE && page.bits <= 8 && page.samples == 1;
+    let mut has_colours = false;
+    for (&page, (_, plane)) in pages.iter().zip(&mut stack.planes) {
+        let Some(map) = tiff.directory(page).uints(COLOUR_MAP) else { continue };
+        if !tiff.page(page).is_ok_and(is_indexed) {
+            continue;
+        }
+        // All reds come first, in 16 bits, or from old writers in 8.
+        let (count, shift) =
+            (map.len() / 3, if map.iter().any(|&level| level > 255) { 8 } else { 0 });
+        let colour = |at: usize| [0, 1, 2].map(|part| (map[part * count + at] >> shift) as u8);
+        let colours: Vec<_> = (0..count).map(colour).collect();
+        has_colours |= colours.iter().any(|[red, green, blue]| red != green || green != blue);
+        if let Some(greys) = Lookup::of_palette(&colours) {
+            (*plane, stack.about.bits) = (plane.clone().looked_up(&greys), None);
+        }
+    }
+    stack.about.notices.extend(has_colours.then(|| Advice::new(PALETTE_NOTICE)));
 }

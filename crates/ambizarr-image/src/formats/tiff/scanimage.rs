@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use ambizarr::{Remedy, Result, ensure, error};
 
+use super::calibration::setting;
 use super::file::Tiff;
+use super::steps::{steady_spacing, time_step};
+use super::tags::{DESCRIPTION, SOFTWARE};
 use crate::metadata::Channel;
 use crate::reading::Reading;
 use crate::stack::Stack;
 
-const SOFTWARE: u16 = 305;
 /// Versions 3 and 4 of its format have this at byte 16, and then the lengths of their metadata.
 const MAGIC: u32 = 0x0703_0301;
 
@@ -67,18 +69,41 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
         slices.saturating_mul(repeats),
         slices.saturating_mul(repeats).saturating_add(flyback.unwrap_or(0)),
     );
+    let of_page = |page, name| setting(&tiff.text(page, DESCRIPTION)?, name)?.parse::<f64>().ok();
+    // A long run goes on in further files, which need not start with a volume.
+    let frames_before =
+        of_page(pages[0], "frameNumberAcquisition").filter(|_| averaged == 1 && slices > 1);
     let is_whole = frames > 0
+        && (frames_before.unwrap_or(1.0) as u64).saturating_sub(1).is_multiple_of(period)
         && (pages.len() as u64).is_multiple_of(channels)
         && frames.is_multiple_of(period);
     if !is_whole && reading.axes.is_some() {
         return tiff
-            .stack(vec![('?', frames), ('c', channels)], &pages[..(frames * channels) as usize])
+            .stack(
+                vec![('?', frames), ('c', channels)],
+                &pages[..(frames * channels) as usize],
+                reading,
+            )
             .map(Some);
     }
     ensure!(
         is_whole,
         error!(InvalidInput, "has {} pages, which are no whole number of {slices} slices of {repeats} frames in {channels} channels", pages.len())
-            .suggest("if it was stopped early, say what its frames are, as with {}", [Remedy::value("axes", if channels > 1 { "tcyx" } else { "tyx" })])
+            .suggest("if it starts or stops within a volume, say what its frames are, as with {}", [Remedy::value("axes", if channels > 1 { "tcyx" } else { "tyx" })])
+    );
+    let lines = number(&["linesPerFrame"]);
+    let first = tiff.page(pages[0])?;
+    let has_regions = is_on("mroiEnable") == Some(true);
+    ensure!(
+        !has_regions || lines == Some(first.height as f64) || reading.axes.is_some(),
+        error!(
+            InvalidInput,
+            "has pages in which several regions lie one below another (`mroiEnable`)"
+        )
+        .suggest(
+            "to take the pages as they are, say what they are with {}",
+            [Remedy::option("axes")]
+        )
     );
     let kept: Vec<_> = (0..)
         .zip(pages)
@@ -88,6 +113,7 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     let mut stack = tiff.stack(
         vec![('t', frames / period), ('z', slices), ('t', repeats), ('c', channels)],
         &kept,
+        reading,
     )?;
     stack.about.channels = saved
         .into_iter()
@@ -95,21 +121,27 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
         .map(|at| Channel { name: Some(format!("Channel {at}")), ..Channel::default() })
         .collect();
     let frame = number(&["scanFramePeriod"]).map(|seconds| seconds * averaged as f64);
-    stack.about.time_step = if repeats > 1 {
-        frame
-    } else {
-        number(&["scanVolumeRate"]).filter(|_| is_fast).map(f64::recip)
+    let volumes = frames / period;
+    let (stated, pages_apart) = match repeats {
+        1 => (number(&["scanVolumeRate"]).filter(|_| is_fast).map(f64::recip), used * channels),
+        _ => (frame, channels),
     };
+    let times = kept.iter().step_by(pages_apart as usize).take((volumes * repeats) as usize);
+    let stamps =
+        (0..).zip(times).filter_map(|(t, &page)| Some((t, of_page(page, "frameTimestamps_sec")?)));
+    // The frames of a slice follow each other closely, and the next volume's come much later.
+    let is_uneven = volumes > 1 && slices > 1 && repeats > 1;
+    stack.about.time_step = time_step(stated, stamps.collect()).filter(|_| !is_uneven);
     // The field of view is its four corners, each as x and y.
-    if let (Some([left, top, right, _, _, bottom, _, _]), Some((_, first))) =
-        (numbers("imagingFovUm").as_deref(), stack.planes.first())
+    if let Some([left, top, right, _, _, bottom, _, _]) = numbers("imagingFovUm").as_deref()
+        && !has_regions
     {
-        let sizes = [
-            number(&["actualStackZStepSize", "stackZStepSize"]),
-            Some((bottom - top) / first.height as f64),
-            Some((right - left) / first.width as f64),
-        ];
-        stack.about.measure(sizes, "micrometer");
+        let z = match numbers("zs").filter(|depths| slices > 1 && depths.len() as u64 == slices) {
+            Some(depths) => steady_spacing((0..).zip(depths)),
+            None => number(&["actualStackZStepSize", "stackZStepSize"]),
+        };
+        let (y, x) = ((bottom - top) / first.height as f64, (right - left) / first.width as f64);
+        tiff.measure(0, [z, Some(y), Some(x)], "micrometer", &mut stack.about);
     }
     Ok(Some(stack))
 }

@@ -26,7 +26,6 @@ pub(super) fn can_stream(page: &PageLayout) -> bool {
         (1 | 4, 1 | 2 | 4) | (1 | 2 | 4, 8 | 16) | (1..=4, 32 | 64)
     );
     let is_plain = page.photometric != 6
-        && page.fill_order == 1
         && (page.predictor == 1 || (page.predictor <= 3 && page.bits_per_sample >= 8));
     is_native && is_plain && COMPRESSIONS.contains(&page.compression)
 }
@@ -43,18 +42,30 @@ pub(super) fn check_memory(page: &PageLayout) -> ambizarr::Result<()> {
     Ok(())
 }
 
+/// The bytes that each piece of an uncompressed page needs for its rows within the image.
+pub(super) fn needed_bytes(page: &PageLayout) -> impl Iterator<Item = u64> {
+    let (height, step) = (u64::from(page.height), piece_height(page));
+    let first_row = move |piece: u64| piece % page.chunks_per_plane() / across(page) * step;
+    (0..page.expected_chunks())
+        .map(move |piece| step.min(height - first_row(piece)) * piece_row_bytes(page))
+}
+
 /// Where a page's pixels start, if they are stored as they are, in one stretch of the file.
 pub(super) fn raw_offset(page: &PageLayout) -> Option<u64> {
     let strip = piece_height(page) * piece_row_bytes(page);
-    let offsets = &page.offsets[..page.offsets.len().min(page.byte_counts.len())];
+    let plane = u64::from(page.height) * piece_row_bytes(page);
+    let down = u64::from(page.height).div_ceil(piece_height(page));
+    let offsets = page.offsets.get(..page.expected_chunks() as usize)?;
     let is_raw = can_stream(page)
         && page.compression == UNCOMPRESSED
-        && samples(page) == u64::from(page.samples_per_pixel)
         && page.chunk_width == page.width
         && page.predictor == 1
+        && page.fill_order == 1
         && page.bits_per_sample >= 8
         && !page.byte_counts[..offsets.len()].contains(&0)
-        && offsets.windows(2).all(|pair| pair[0] + strip == pair[1]);
+        && (0..)
+            .zip(offsets)
+            .all(|(at, &offset)| offset == offsets[0] + at / down * plane + at % down * strip);
     offsets.first().copied().filter(|_| is_raw)
 }
 
@@ -137,8 +148,9 @@ impl<'a> Rows<'a> {
         let (&offset, &length) = piece.ok_or(io::ErrorKind::UnexpectedEof)?;
         self.next_piece += 1;
         self.file.seek(SeekFrom::Start(offset))?;
-        let mut coded =
-            BufReader::with_capacity(length.clamp(1, 1 << 18) as usize, self.file.take(length));
+        let stored =
+            Stored { bytes: self.file.take(length), is_reversed: self.page.fill_order == 2 };
+        let mut coded = BufReader::with_capacity(length.clamp(1, 1 << 18) as usize, stored);
         Ok(match self.page.compression {
             // A sparse file leaves out the pieces that are all zero.
             _ if (offset, length) == (0, 0) => Box::new(io::repeat(0)),
@@ -194,6 +206,22 @@ fn accumulate<const N: usize>(row: &mut [u8], samples: usize) {
     for at in samples..words.len() {
         let sum = value(words[at]).wrapping_add(value(words[at - samples]));
         words[at].copy_from_slice(&sum.to_le_bytes()[..N]);
+    }
+}
+
+/// A piece's bytes. With a FillOrder of 2, the bits of each were reversed after compression.
+struct Stored<R> {
+    bytes: R,
+    is_reversed: bool,
+}
+
+impl<R: Read> Read for Stored<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        let count = self.bytes.read(into)?;
+        if self.is_reversed {
+            into[..count].iter_mut().for_each(|byte| *byte = byte.reverse_bits());
+        }
+        Ok(count)
     }
 }
 
