@@ -15,7 +15,7 @@ def ingested(source, **options):
 def pixels(source, **options):
     """An ingest's elements, always along t, c, z, y and x."""
     level = ingested(source, **options).levels[0]
-    absent = [at for at, axis in enumerate("tczyx") if axis not in level.dims]
+    absent = [at for at, axis in enumerate("tczyx") if axis not in level.dimension_names]
     return np.expand_dims(level[...], absent)
 
 

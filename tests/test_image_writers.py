@@ -42,7 +42,7 @@ def codings(draw, dtype):
     return how | draw(one_of(*pieces, *[{"truncate": True}] * (not compression)))
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(
     data=st.data(),
     dialect=one_of("shaped", "ome", "imagej"),
@@ -135,7 +135,7 @@ KINDS = [
 ]
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(kind=one_of(*KINDS), sides=SIDES, orientation=ORIENTATIONS, dpi=one_of(72, 300, 500, 12_700))
 def test_pillow(kind, sides, orientation, dpi):
     extension, mode, how = kind

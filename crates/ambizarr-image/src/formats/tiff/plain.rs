@@ -113,9 +113,16 @@ pub(super) fn apply_palettes(tiff: &Tiff, pages: &[usize], stack: &mut Stack) {
         let colour = |at: usize| [0, 1, 2].map(|part| (map[part * count + at] >> shift) as u8);
         let colours: Vec<_> = (0..count).map(colour).collect();
         has_colours |= colours.iter().any(|[red, green, blue]| red != green || green != blue);
-        if let Some(greys) = Lookup::of_palette(&colours) {
+        if let Some(greys) = Lookup::of_palette(&colours).filter(|_| !is_an_even_ramp(&colours)) {
             (*plane, stack.about.bits) = (plane.clone().looked_up(&greys), None);
         }
     }
     stack.about.notices.extend(has_colours.then(|| Advice::new(PALETTE_NOTICE)));
+}
+
+/// Whether the greys rise evenly from black, as MATLAB's `gray(n)` does to show values below `n`.
+fn is_an_even_ramp(greys: &[[u8; 3]]) -> bool {
+    let last = greys.iter().rposition(|grey| grey[0] > 0).unwrap_or(0);
+    let expected = |at: usize| at * usize::from(greys[last][0]) / last;
+    last > 1 && (0..last).all(|at| expected(at).abs_diff(greys[at][0].into()) <= 1)
 }
