@@ -10,9 +10,10 @@ use serde_json::{Map, Value};
 
 use super::file::{Tiff, stack_of};
 use super::page::Page;
-use super::steps::{steady_spacing, time_step};
+use super::steps::steady_spacing;
 use super::{calibration, ndtiff};
 use crate::error::damaged;
+use crate::formats::vendor::time_step;
 use crate::metadata::Channel;
 use crate::reading::{Reading, choose_series};
 use crate::stack::{Stack, plane_count};
@@ -146,7 +147,7 @@ fn arrange(tiff: &Tiff, entries: &[Entry], may_retake: bool) -> Result<Stack> {
     tiff.measure(0, [z, pixel, pixel], "micrometer", &mut stack.about);
     // The interval is only what was asked for, and a slow microscope does not keep it.
     let stamps = along(channels * depth, times, |entry| entry.seconds);
-    stack.about.time_step = time_step(stated(&summary["Interval_ms"]).map(|ms| ms / 1e3), stamps);
+    stack.about.time_step = time_step(stated(&summary["Interval_ms"]).map(|ms| ms / 1e3), &stamps);
     let channel = |at: usize| Channel {
         name: names.get(at).cloned().or(summary["ChNames"][at].as_str().map(str::to_owned)),
         colour: summary["ChColors"][at]

@@ -6,7 +6,8 @@ use ambizarr::{Remedy, Result, ensure, error};
 use openreadout_tiff::{OmeDocument, OmeImage, OmePixels, OmePlane, OmeTiffData};
 
 use super::page::Page;
-use super::steps::{steady_spacing, time_step};
+use super::steps::steady_spacing;
+use crate::formats::vendor::time_step;
 use crate::metadata::{Channel, ImageMetadata};
 use crate::stack::{Dimension, plane_count};
 
@@ -121,7 +122,7 @@ pub(super) fn describe_pixels(pixels: &OmePixels, first: &Page, about: &mut Imag
         about.measure([z, y, x], "micrometer");
     }
     about.time_step =
-        time_step(pixels.time_increment, along(|own| (own.the_t, own.the_z, own.delta_t)));
+        time_step(pixels.time_increment, &along(|own| (own.the_t, own.the_z, own.delta_t)));
     let channel = |own: &openreadout_tiff::OmeChannel| Channel {
         name: own.name.clone().filter(|name| !name.is_empty()),
         colour: own.color.map(|rgba| format!("{:06X}", rgba as u32 >> 8)),

@@ -6,8 +6,9 @@ use ambizarr::{Remedy, Result, ensure, error};
 
 use super::calibration::setting;
 use super::file::Tiff;
-use super::steps::{steady_spacing, time_step};
+use super::steps::steady_spacing;
 use super::tags::{DESCRIPTION, SOFTWARE};
+use crate::formats::vendor::time_step;
 use crate::metadata::Channel;
 use crate::reading::Reading;
 use crate::stack::Stack;
@@ -131,7 +132,7 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
         (0..).zip(times).filter_map(|(t, &page)| Some((t, of_page(page, "frameTimestamps_sec")?)));
     // The frames of a slice follow each other closely, and the next volume's come much later.
     let is_uneven = volumes > 1 && slices > 1 && repeats > 1;
-    stack.about.time_step = time_step(stated, stamps.collect()).filter(|_| !is_uneven);
+    stack.about.time_step = time_step(stated, &Vec::from_iter(stamps)).filter(|_| !is_uneven);
     // The field of view is its four corners, each as x and y.
     if let Some([left, top, right, _, _, bottom, _, _]) = numbers("imagingFovUm").as_deref()
         && !has_regions
