@@ -334,7 +334,7 @@ def test_fluoview_lists_its_dimensions():
 
 
 def test_olympus_sis_lists_its_dimensions():
-    settings = text(33471, "[Dimension]\r\nTime=2\r\nZ=3\r\n[Info]\r\nCount=7\r\n")
+    settings = text(33471, "[Dimension]\r\nTime=2\r\nZ=3\r\n[Z]\r\nZPos1=7\r\n[Time]\r\n")
     tifffile.imwrite("a.tif", noise((6, 8, 9)), **settings, **PLAIN)
     equal(pixels("a.tif")[:, 0], tifffile.imread("a.tif"), strict=True)
 
