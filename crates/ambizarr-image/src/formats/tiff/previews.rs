@@ -48,11 +48,12 @@ pub(super) fn roles(pages: &[Arc<Page>]) -> Result<Vec<Role>> {
             && 8 * area(page) <= area(largest);
         let is_a_picture = page.bits <= 8 && (page.is_jpeg || page.is_rgb());
         let is_of_another_kind = page.kind() != largest.kind();
-        let may_be_a_preview = is_a_level(page, largest) || is_a_thumbnail;
+        let may_be_a_preview =
+            is_a_level(page, largest) || is_a_thumbnail || (is_a_picture && is_of_another_kind);
         let role = if page.is_jpeg && class.len() == 1 && page.bits < largest.bits {
             // No instrument saves one section with loss, and in fewer bits than the others.
             Role::Preview
-        } else if !may_be_a_preview && !(is_a_picture && is_of_another_kind) {
+        } else if !may_be_a_preview {
             Role::Section
         } else if [1, full.len()].contains(&class.len()) && shows(page, above)? {
             above = page;
