@@ -27,11 +27,11 @@ def size(path: Path) -> int:
     return sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
 
 
-def arrivals(folder: Path) -> None:
+def arrivals(folder: Path, side: int = 4096) -> None:
     volume, landing, count = folder / "volume", folder / "landing", 64
     files = [folder / f"z{z}.tif" for z in range(count)]
     for z, file in enumerate(files):
-        tifffile.imwrite(file, data.section(z, 4096))
+        tifffile.imwrite(file, data.section(z, side))
 
     def one_by_one(**options: Any) -> int:
         before = costs()
@@ -39,17 +39,10 @@ def arrivals(folder: Path) -> None:
             az.ingest(file, volume, progress=False, **options)
         return int((costs() - before)[0])
 
-    def gathered() -> int:
+    def watched(*options: str) -> int:
+        shutil.rmtree(landing, ignore_errors=True)
         landing.mkdir()
-        words: list[str | Path] = [
-            COMMAND,
-            "ingest",
-            landing,
-            volume,
-            "--watch",
-            "--gather",
-            "10min",
-        ]
+        words: list[str | Path] = [COMMAND, "ingest", landing, volume, "--watch", *options]
         with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as watcher:
             try:
                 for file in files:
@@ -58,14 +51,22 @@ def arrivals(folder: Path) -> None:
                 assert watcher.stdout
                 stored = 0
                 while stored < count:
-                    stored += int(watcher.stdout.readline().partition(b" image")[0].split()[-1])
+                    stored += b" at z = " in next(watcher.stdout)
                 written = int(costs(watcher.pid)[0])
             finally:
                 watcher.kill()
         return written
 
+    def streamed() -> int:
+        before = costs()
+        with az.create_volume(volume).stream() as stream:
+            for file in files:
+                stream.append(tifffile.imread(file))
+                time.sleep(0.3)
+        return int((costs() - before)[0])
+
     def tensorstore() -> int:
-        az.create_array(volume, (count, 4096, 4096), "uint8", (16, 128, 128), (32, 1024, 1024))
+        az.create_array(volume, (count, side, side), "uint8", (16, 128, 128), (32, 1024, 1024))
         spec = {"driver": "zarr3", "kvstore": {"driver": "file", "path": str(volume)}}
         array, before = ts.open(spec).result(), costs()
         for z, file in enumerate(files):
@@ -74,9 +75,11 @@ def arrivals(folder: Path) -> None:
 
     def measure() -> Iterator[list[object]]:
         for name, run in {
-            "the default": one_by_one,
-            "--layout sections": lambda: one_by_one(layout="sections"),
-            "--gather": gathered,
+            "an ingest for each, in blocks": one_by_one,
+            "an ingest for each, --layout sections": lambda: one_by_one(layout="sections"),
+            "--watch": watched,
+            "--watch, in blocks": lambda: watched("--layout", "blocks"),
+            "stream()": streamed,
             "tensorstore, level 0 in the default shards": tensorstore,
         }.items():
             written = run()
@@ -84,5 +87,7 @@ def arrivals(folder: Path) -> None:
             shutil.rmtree(volume)
 
     table(
-        "64 sections of 4096 x 4096, arriving alone", ["Run", "MiB written", "/ stored"], measure()
+        f"64 sections of {side} x {side}, arriving alone",
+        ["Run", "MiB written", "/ stored"],
+        measure(),
     )

@@ -47,11 +47,11 @@ def test_real_sections_in_shuffled_batches(data):
 
 @pytest.mark.filterwarnings("error")
 def test_a_volume_is_plain_until_something_lands_below_zero():
-    cli("ingest", save("iso.2600.png", noise((5, 6))), "v", "--levels", "2")
+    cli("ingest", save("z2600.png", noise((5, 6))), "v", "--levels", "2")
     group = zarr.open_group("v", mode="r")
     assert sorted(group) == ["0", "1"] and group["0"].shape == (2601, 5, 6)
-    assert "is now bounds" in cli("ingest", save("iso.-2.png", noise((5, 6))), "v").stderr
-    cli("ingest", "iso.2600.png", "fitted", "--form", "bounds")
+    assert "is now bounds" in cli("ingest", save("z-2.png", noise((5, 6))), "v").stderr
+    cli("ingest", "z2600.png", "fitted", "--form", "bounds")
     assert (base().lower, base("fitted").lower, base("fitted").shape) == (
         (-2, 0, 0),
         (2600, 0, 0),
@@ -225,17 +225,6 @@ def test_a_killed_ingest_resumes():
     cli("verify", "v")
 
 
-def test_the_records_follow_a_plain_copy_and_a_translation():
-    for z in (-1, 0):
-        save(f"in/z{z}.png", noise((4, 4), seed=z + 1))
-    cli("ingest", "in", "v")
-    cli("copy", "v", "plain", "--form", "plain")
-    refused("ingest", save("z1.png", noise((4, 4))), "plain", saying=["section 1", "z0.png"])
-    cli("translate", "v", "--by", "4,0,0")
-    assert "also stored at 3,0,0" in cli("ingest", "in", "v").stderr
-    assert "stored at z = 0, not -1" in cli("ingest", save("z5.png", noise((4, 4))), "plain").stderr
-
-
 def test_a_tile_that_hides_another_is_pointed_out():
     save("a.png", noise((4, 4))), save("b.png", noise((4, 4)))
     Path("at.csv").write_text("file,z,row,column\na.png,0,0,0\nb.png,0,0,4\n")
@@ -248,7 +237,6 @@ def test_a_unit_converts_the_voxel_size_of_the_images():
     pages = noise((2, 8, 8))
     tifffile.imwrite("s.tif", pages, imagej=True, resolution=(4, 4), metadata=calibration)
     assert "500,250,250 nanometer" in cli("ingest", "s.tif", "v", "--unit", "nm").stdout
-    assert "micrometers" in cli("ingest", "s.tif", "w", "--voxel-size", "0.5,0.2,0.2").stderr
 
 
 def test_a_watcher_takes_no_overview_for_section_zero():

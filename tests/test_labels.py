@@ -38,7 +38,7 @@ def test_a_label_is_a_valid_image_on_the_same_grid(image, way):
         image.labels["mito"].write(MASK, (2, 0, 0))
     else:
         dest = ["v", "--label", "mito"] if way == "flag" else ["v/labels/mito"]
-        cli("ingest", save("z2.png", MASK), *dest)
+        cli("ingest", save("z2.png", np.pad(MASK, (0, 20))), *dest)
     levels = check_in_step()
     equal(levels[0].at[2, :20, :20], MASK, strict=True)
     assert set(np.unique(levels[2][...])) <= {0, 1000, 2000}

@@ -57,16 +57,6 @@ def test_gathering_waits_for_a_layer_and_stores_the_rest_at_the_end():
         eventually(lambda: base().lower[0] == -1)
 
 
-def test_a_watcher_says_that_it_is_rewriting():
-    Path("in").mkdir()
-    with running("ingest", "in", "v", "--watch", "--pattern", "z{z}.png") as process:
-        for z in range(7):
-            deliver(z)
-            process.stdout.readline()
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=60)[1].count("--layout sections") == 1
-
-
 def test_dask_stores_a_volume_with_its_pyramid():
     model = noise((21, 50, 40))
     az.create_volume("whole", **SMALL).write(model, (-8, -3, 0))

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from ._labels import Labels
     from ._location import PathLike, StorageOptions
     from ._status import Status
+    from ._stream import Stream
     from ._tree import CopyReport, Finding, VerifyReport, copy, upgrade, verify
     from ._volume import Volume, create_volume, open_volume
 else:
@@ -67,6 +68,7 @@ __all__ = [
     "IngestReport",
     "Labels",
     "Status",
+    "Stream",
     "VerifyReport",
     "Volume",
     "copy",

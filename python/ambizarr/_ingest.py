@@ -42,6 +42,8 @@ def ingest(
     *,
     positions: PathLike | None = None,
     pattern: str | None = None,
+    exclude: Iterable[str] | str = (),
+    at: int | None = None,
     step: Mapping[str, float] | str | None = None,
     order: str | None = None,
     axes: str | None = None,
@@ -62,6 +64,8 @@ def ingest(
     downsample: str | None = None,
     memory: int | str = "1GiB",
     replace: bool = False,
+    labels: str | None = None,
+    allow_mixed: bool = False,
     overwrite: bool = False,
     dry_run: bool = False,
     watch: bool = False,
@@ -91,9 +95,9 @@ def ingest(
     place = Location.of(dest, "r" if dry_run else "r+", sync, storage_options)
     stream, failures = sys.stderr, []
 
-    def tell(kind: str, text: str) -> None:
-        print(f"{kind}: {text}", file=stream)
-        if kind == "skipped":
+    def tell(text: str, is_a_failure: bool) -> None:
+        print(f"skipped: {text}" if is_a_failure else text, file=stream)
+        if is_a_failure:
             failures.append(text)
 
     volume = describe(
@@ -114,6 +118,10 @@ def ingest(
     options = {
         "positions": None if positions is None else os.path.expanduser(positions),
         "pattern": pattern,
+        "exclude": [exclude] if isinstance(exclude, str) else list(exclude or ()),
+        "at": None if at is None else _values.integer(at, "at"),
+        "labels": labels,
+        "allow_mixed": allow_mixed,
         "step": _steps(step),
         "order": order,
         "axes": axes,
@@ -128,8 +136,13 @@ def ingest(
     }
     job = _native.Ingest([*map(os.path.expanduser, paths)], options, volume)
     if dry_run:
-        plan, notices = printing(lambda: job.dry_run(place.store))
-        return IngestReport(notices=(*notices, *failures), plan=json.loads(plan))
+        try:
+            plan, notices = printing(lambda: job.dry_run(place.store))
+        except ValueError as error:
+            if failures:
+                raise ValueError("\n".join([f"{error}:", *failures])) from None
+            raise
+        return IngestReport(notices=notices, plan=json.loads(plan))
     if watch:
         done, notices = printing(lambda: job.watch(place.store, stop or (lambda: False)), progress)
     else:

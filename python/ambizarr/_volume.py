@@ -17,6 +17,7 @@ from ._calibration import Calibrated
 from ._labels import Labels
 from ._location import Location, Mode, PathLike, StorageOptions
 from ._status import Status, status_of
+from ._stream import Stream
 
 
 class Volume(Calibrated):
@@ -102,6 +103,17 @@ class Volume(Calibrated):
         the last. `files` lists each section's files, and `at` names the file behind an element.
         """
         return status_of(self._handle, expect, files, at)
+
+    def stream(
+        self, at: Sequence[int] | int | None = None, step: int = 1, latency: float | str = "2s"
+    ) -> Stream:
+        """Take frames one at a time, each visible and durable within `latency`.
+
+        The first goes to the z `at`, or to that coordinate, and by default follows the sections
+        that are there. `step=-1` grows in front. An empty volume whose layout was not chosen takes
+        the layout "sections".
+        """
+        return Stream(self, at, step, latency)
 
     def _axis(self, axis: int | str) -> int:
         return self.levels[0]._axis(axis)

@@ -20,6 +20,10 @@ pub struct Ingest(ambizarr_ome::Ingest);
 struct Given<'py> {
     positions: Option<PathBuf>,
     pattern: Option<String>,
+    exclude: Vec<String>,
+    at: Option<i64>,
+    labels: Option<String>,
+    allow_mixed: bool,
     step: BTreeMap<char, f64>,
     order: Option<String>,
     axes: Option<String>,
@@ -30,7 +34,7 @@ struct Given<'py> {
     memory: Bound<'py, PyAny>,
     replace: bool,
     executor: Option<Py<PyAny>>,
-    /// Is called with "skipped" or "stored", and a text.
+    /// Is called with a text, and whether that is of a file which was left out.
     listener: Py<PyAny>,
 }
 
@@ -57,10 +61,8 @@ impl Ingest {
         use ambizarr_ome::Ingest;
         let tell = move |event| {
             let told = match event {
-                Event::Failed(error) => ("skipped", error.worded(word)),
-                Event::Stored { images, bounds, .. } => {
-                    ("stored", format!("{images} more; the bounds are {bounds}"))
-                }
+                Event::Failed(error) => (error.worded(word), true),
+                Event::Stored { .. } => (event.to_string(), false),
                 _ => return,
             };
             bridge::call(&given.listener, told);
@@ -76,6 +78,9 @@ impl Ingest {
             .maybe(given.positions, Ingest::positions)
             .maybe(given.pattern.as_deref(), Ingest::pattern)
             .maybe(parsed(given.order.as_deref())?, Ingest::order)
+            .maybe(given.at, Ingest::at)
+            .maybe(parsed(given.labels.as_deref())?, Ingest::labels)
+            .allow_mixed(given.allow_mixed)
             .maybe(given.axes.as_deref(), Ingest::axes)
             .maybe(given.series, Ingest::series)
             .maybe(parsed(given.blend.as_deref())?, Ingest::blend)
@@ -85,6 +90,7 @@ impl Ingest {
             .options(volume.options()?)
             .memory(byte_count(&given.memory)?)
             .replace(given.replace);
+        let ingest = given.exclude.iter().fold(ingest, |ingest, glob| ingest.exclude(glob));
         Ok(Self(ingest.on_event(tell)))
     }
 

@@ -12,6 +12,7 @@ mod ingest;
 mod mdio;
 mod series;
 mod store;
+mod stream;
 mod tree;
 mod view;
 mod volume;
@@ -32,6 +33,7 @@ mod _native {
         ingest::Ingest,
         mdio::{Dataset, Matches},
         store::Store,
+        stream::Stream,
         tree::{copy, upgrade, verify},
         view::View,
         volume::Volume,

@@ -11,8 +11,8 @@ use crate::output::{self, count, say};
 pub fn tell(store: &Store, event: Event) {
     match event {
         Event::Failed(error) => output::warn("skipped", error.worded(crate::wording::word)),
-        Event::Stored { images, bounds, new_form, .. } => {
-            say(format_args!("stored {}; the bounds are {bounds}", count(images, "image")));
+        Event::Stored { new_form, .. } => {
+            say(&event);
             new_form.into_iter().for_each(|form| output::note_form(store, form, false));
         }
         _ => {}
@@ -20,8 +20,9 @@ pub fn tell(store: &Store, event: Event) {
 }
 
 pub fn summarize(store: &Store, report: &Report, started: Instant) {
-    let (skipped, failed) =
-        (output::also(report.skipped, "done before"), output::also(report.failed, "left out"));
+    let skipped = output::also(report.skipped, "done before");
+    let failed = output::also(report.unstored, "left out")
+        + &output::also(report.failed - report.unstored, "passed over as no image");
     let (written, seconds) = (count(report.written, "image"), started.elapsed().as_secs_f64());
     let store = report.volume.as_ref().map_or(store, |volume| volume.store());
     say(format_args!("{store}: {written} ingested{skipped}{failed}, in {seconds:.1} s"));

@@ -29,9 +29,13 @@ mod volume;
 mod worker;
 
 pub use ambizarr_image::{Axis, Channel, Role};
-pub use ingest::{DryRun, Event, Ingest, Order, PlannedImage, PlannedVolume, Report};
+pub use ingest::{
+    Arrival, DryRun, Event, Ingest, MovedLabels, Order, PlannedImage, PlannedVolume, Report,
+};
 pub use placement::Blend;
 pub use provenance::FailedFile;
 pub use status::{Incomplete, OddSized, Source, Status, StatusReport, StoredSection};
-pub use volume::{Correction, Downsample, Layout, Volume, VolumeOptions, hierarchy};
+pub use volume::{
+    Correction, Downsample, Layout, Stream, StreamOptions, Volume, VolumeOptions, hierarchy,
+};
 pub use worker::run_task;

@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use ambizarr::internal::Optional;
 use ambizarr::{Form, Result, ensure};
-use ambizarr_ome::{Blend, Downsample, Layout, Order, VolumeOptions};
+use ambizarr_ome::{Blend, Downsample, Layout, MovedLabels, Order, VolumeOptions};
 use clap::CommandFactory;
 
 use crate::args::{self, Compression, List, Writing};
@@ -31,6 +31,12 @@ pub struct Ingest {
     /// Where {t}, {c}, {z}, {y} and {x} are in a path; * is any text, and **/ any folders
     #[arg(long, allow_hyphen_values = true)]
     pattern: Option<String>,
+    /// Leave out the files and folders that match, as in '*_preview.tif'; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    exclude: Vec<String>,
+    /// Put the file at this z, whatever its name; with --replace, as a retake of what is there
+    #[arg(long, value_name = "Z", allow_negative_numbers = true)]
+    at: Option<i64>,
     /// Take a field of the names as a position, whose coordinate is its value over this step
     #[arg(long, value_name = "FIELD=STEP", value_delimiter = ',', value_parser = step)]
     step: Vec<(char, f64)>,
@@ -65,7 +71,7 @@ pub struct Ingest {
     #[arg(long)]
     unit: Option<String>,
     /// Shape a new volume for reading in any direction (blocks), or so that a section that arrives alone
-    /// rewrites no other (sections) [default: blocks]
+    /// rewrites no other (sections) [default: blocks, or sections with --watch]
     #[arg(long, value_parser = args::LAYOUTS, hide_possible_values = true)]
     layout: Option<Layout>,
     /// The unit of reading [default: 16,128,128]
@@ -92,10 +98,17 @@ pub struct Ingest {
     /// Make each section what this run says, clearing the tiles that it had
     #[arg(long)]
     replace: bool,
+    /// What becomes of the labels on a tile that moves: keep, or clear [default: refuse the move]
+    #[arg(long, value_name = "keep|clear")]
+    labels: Option<MovedLabels>,
+    /// Store images of another pixel size or bit depth, and masks of another size, unscaled
+    #[arg(long)]
+    allow_mixed: bool,
     /// Keep taking files as they land, until Ctrl-C
     #[arg(long)]
     watch: bool,
-    /// Hold arrivals for up to this long, as in 10min, or until they fill a layer of shards
+    /// Hold arrivals that share shards for at most this long, as in 10min [default: until they fill
+    /// those shards, or stop coming]
     #[arg(long, value_name = "TIME", requires = "watch", value_parser = ambizarr_image::units::duration)]
     gather: Option<f64>,
     /// Print where each image would go and what the volume would be, and write nothing
@@ -132,6 +145,9 @@ impl Ingest {
             })
             .maybe(self.positions.as_ref(), ambizarr_ome::Ingest::positions)
             .maybe(self.pattern.as_deref(), ambizarr_ome::Ingest::pattern)
+            .maybe(self.at, ambizarr_ome::Ingest::at)
+            .maybe(self.labels, ambizarr_ome::Ingest::labels)
+            .allow_mixed(self.allow_mixed)
             .maybe(self.order, ambizarr_ome::Ingest::order)
             .maybe(self.axes.as_deref(), ambizarr_ome::Ingest::axes)
             .maybe(self.series, ambizarr_ome::Ingest::series)
@@ -145,6 +161,7 @@ impl Ingest {
                 let store = store.clone();
                 move |event| tell(&store, event)
             });
+        let ingest = self.exclude.iter().fold(ingest, |ingest, glob| ingest.exclude(glob));
         if self.dry_run {
             let plan = ingest.dry_run(&store)?;
             if self.json {
@@ -156,7 +173,7 @@ impl Ingest {
         }
         let report = if self.watch {
             let stop = crate::signals::listen()?;
-            output::warn("note", "watching; Ctrl-C finishes what is being written, and stops");
+            output::warn("note", "watching; Ctrl-C stores what has landed, and stops");
             ingest.watch(&store, stop)?
         } else {
             crate::signals::interruptible(|| ingest.run(&store))?

@@ -1,15 +1,17 @@
 //! Saying what an ingest would do: discover and plan, and no more.
 
 use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use ambizarr::internal::mask_urls;
-use ambizarr::{Form, Result, Store, ensure};
+use ambizarr::internal::parallel::lock;
+use ambizarr::{Form, Remedy, Result, Store, ensure, error};
 use serde::Serialize;
 
 use super::context::Context;
 use super::discover::{self, Scheme};
 use super::log::Log;
-use super::options::Ingest;
+use super::options::{Event, Ingest};
 use super::target::Target;
 use super::tile::Tile;
 use super::{commit, plan};
@@ -84,7 +86,33 @@ pub struct PlannedVolume {
     pub channel_names: Vec<Option<String>>,
 }
 
+/// Goes on past each bad file, and in the end refuses for all of them.
 pub(super) fn dry_run(ingest: &Ingest, store: &Store) -> Result<DryRun> {
+    let failures = Arc::new(Mutex::new(Vec::new()));
+    let noted = Arc::clone(&failures);
+    let note = move |event| {
+        if let Event::Failed(error) = event {
+            lock(&noted).push(error);
+        }
+    };
+    let lenient =
+        Ingest { skips_bad_files: true, on_event: Some(Arc::new(note)), ..ingest.clone() };
+    let outcome = foresee(&lenient, store);
+    let mut failures = std::mem::take(&mut *lock(&failures));
+    let count = failures.len();
+    match &failures[..] {
+        [] => return outcome,
+        [only] => return Err(only.clone()),
+        _ => {}
+    }
+    let summary = error!(InvalidInput, "{count} files cannot be ingested")
+        .suggest("mend them, or leave them out with {}", [Remedy::option("exclude")]);
+    failures.extend(outcome.err().filter(|error| !error.remedies().is_empty()));
+    failures.into_iter().for_each(|error| ingest.tell(Event::Failed(error)));
+    Err(summary)
+}
+
+fn foresee(ingest: &Ingest, store: &Store) -> Result<DryRun> {
     let (target, log) = (Target::open(ingest, store)?, Log::new(ingest));
     let (cx, mut scheme) =
         (Context { ingest, target: &target, log: &log }, Scheme::new(ingest, &target)?);
@@ -94,6 +122,7 @@ pub(super) fn dry_run(ingest: &Ingest, store: &Store) -> Result<DryRun> {
     ensure!(!found.tiles.is_empty(), InvalidInput, "none of the files could be read");
     let plans = plan::plan(cx, &scheme, &found.tiles, ingest.replace)?;
     plan::check_axes(cx, &found)?;
+    plan::stranded_labels(cx, &plans)?;
     let volume = match &target.volume {
         Some(volume) => volume.clone(),
         None => commit::create_apart(cx, &Store::memory(), &found, &plans)?,
@@ -101,16 +130,13 @@ pub(super) fn dry_run(ingest: &Ingest, store: &Store) -> Result<DryRun> {
     let base = &volume.levels()[0];
     // An empty volume that need not start at 0 moves to its first data.
     let moves = base.bounds().is_empty() && !matches!(base.form(), Form::Plain | Form::OffsetKeys);
-    let (bounds, form) = match plan::check_growth(cx, &volume, &found, &plans)? {
+    let (bounds, form) = match plan::check_growth(cx, &volume, &plans)? {
         Some((hull, outcome)) => (if moves { hull } else { outcome.after }, outcome.form_after),
         None => (base.bounds().clone(), base.form()),
     };
     let key = |tile: &Tile| (tile.at, tile.row, tile.path.clone());
-    let fresh = plans.iter().flat_map(|plan| {
-        let slots = plan.list.slots.iter().filter(|slot| slot.placed.is_fresh);
-        slots.filter_map(|slot| Some(key(&plan.request.tiles[slot.brought?])))
-    });
-    let fresh: HashSet<_> = fresh.collect();
+    let fresh: HashSet<_> =
+        plans.iter().flat_map(plan::SectionPlan::fresh_tiles).map(key).collect();
     let images = found.tiles.iter().map(|tile| PlannedImage::of(tile, !fresh.contains(&key(tile))));
     Ok(DryRun {
         images: images.collect(),

@@ -78,11 +78,11 @@ impl<'a> Log<'a> {
         )
     }
 
-    /// While watching, one file's fault is reported and the rest go on. Otherwise it ends the run,
-    /// before anything is written.
+    /// While watching and in a dry run, one file's fault is reported and the rest go on. Otherwise
+    /// it ends the run, before anything is written.
     pub fn skip_if_watching<T>(&self, path: &Path, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
-            Err(error) if self.ingest.watches && error.kind() != ErrorKind::Interrupted => {
+            Err(error) if self.ingest.skips_bad_files && error.kind() != ErrorKind::Interrupted => {
                 self.fail(path, error);
                 Ok(None)
             }

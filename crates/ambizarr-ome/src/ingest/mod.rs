@@ -10,6 +10,7 @@
 //! Each stage uses only the stages before it. [`run`] chains them, [`dry_run`] stops after the plan,
 //! and [`watch`] loops round them all.
 
+mod choices;
 mod commit;
 mod context;
 mod discover;
@@ -19,6 +20,7 @@ mod options;
 mod plan;
 mod render;
 mod run;
+mod tally;
 mod target;
 #[cfg(test)]
 mod tests;
@@ -29,10 +31,12 @@ use std::path::PathBuf;
 
 use ambizarr::internal::notify;
 use ambizarr::{Result, Store};
+pub use choices::{MovedLabels, Order};
 pub(crate) use commit::DrawTask;
 pub use dry_run::{DryRun, PlannedImage, PlannedVolume};
-pub use options::{Event, Ingest, Order, Report};
+pub use options::{Event, Ingest, Report};
 use run::Run;
+pub use watch::Arrival;
 
 use crate::Volume;
 use crate::roles::SectionAt;
@@ -50,12 +54,15 @@ impl Ingest {
         })
     }
 
-    /// Ingests files as they land, until `stop` says so. What is being written is then finished.
+    /// Ingests files as they land, until `stop` says so. What has landed by then is still stored.
     pub fn watch(&self, store: &Store, stop: impl Fn() -> bool) -> Result<Report> {
-        Self { watches: true, ..self.clone() }.reporting(store, |run| watch::watch(run, stop))
+        Self { watches: true, skips_bad_files: true, ..self.clone() }
+            .reporting(store, |run| watch::watch(run, stop))
     }
 
     /// Checks all that [`run`](Self::run) checks first, says what that would do, and writes nothing.
+    ///
+    /// If several files would be refused, each has an [`Event::Failed`] before the error.
     pub fn dry_run(&self, store: &Store) -> Result<DryRun> {
         self.listener.during(|| dry_run::dry_run(self, store))
     }

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use ambizarr::{Error, Executor, Form, Listener, Region, Result, ensure};
+use ambizarr::{Error, Executor, Form, Listener, Region, Result};
 use ambizarr_image::Reading;
 
-use crate::{Blend, Volume, VolumeOptions};
+use super::choices::{MovedLabels, Order};
+use super::watch::Arrival;
+use crate::{Blend, Layout, Volume, VolumeOptions};
 
 /// Creates or extends a volume from image files.
 ///
@@ -34,6 +35,8 @@ pub struct Ingest {
     pub(super) sources: Vec<PathBuf>,
     pub(super) positions: Option<PathBuf>,
     pub(super) pattern: Option<String>,
+    pub(super) excluded: Vec<String>,
+    pub(super) at: Option<i64>,
     pub(super) steps: BTreeMap<char, f64>,
     pub(super) order: Option<Order>,
     pub(super) axes: Option<String>,
@@ -43,9 +46,13 @@ pub struct Ingest {
     pub(super) options: VolumeOptions,
     pub(super) memory: u64,
     pub(super) replace: bool,
+    pub(super) labels: Option<MovedLabels>,
+    pub(super) allows_mixed: bool,
     pub(super) overwrite: bool,
     pub(super) watches: bool,
-    pub(super) gather: Duration,
+    /// Whether a bad file is reported and the others go on.
+    pub(super) skips_bad_files: bool,
+    pub(super) gather: Option<Duration>,
     pub(super) executor: Executor,
     pub(super) listener: Listener,
     pub(super) on_event: Option<Arc<dyn Fn(Event) + Send + Sync>>,
@@ -64,6 +71,10 @@ pub enum Event {
     Stored {
         /// How many images were stored.
         images: u64,
+        /// Their files.
+        arrivals: Vec<Arrival>,
+        /// When they were stored.
+        time: SystemTime,
         /// The bounds of level 0.
         bounds: Region,
         /// The volume's form, if they changed it.
@@ -106,6 +117,8 @@ impl Ingest {
             sources: sources.into_iter().map(Into::into).collect(),
             positions: None,
             pattern: None,
+            excluded: Vec::new(),
+            at: None,
             steps: BTreeMap::new(),
             order: None,
             axes: None,
@@ -117,7 +130,10 @@ impl Ingest {
             replace: false,
             overwrite: false,
             watches: false,
-            gather: Duration::ZERO,
+            labels: None,
+            allows_mixed: false,
+            skips_bad_files: false,
+            gather: None,
             executor: Executor::default(),
             listener: Listener::default(),
             on_event: None,
@@ -134,6 +150,19 @@ impl Ingest {
     /// `day{t}/**/*_z{z}.tif`. A `*` is any text within a name, and `**/` any folders.
     pub fn pattern(self, pattern: &str) -> Self {
         Self { pattern: Some(pattern.to_owned()), ..self }
+    }
+
+    /// Leaves out the files and folders whose name, or the end of whose path, matches a glob such as
+    /// `*_preview.tif`. It may be given several times.
+    pub fn exclude(mut self, glob: &str) -> Self {
+        self.excluded.push(glob.to_owned());
+        self
+    }
+
+    /// Puts the file at this z, whatever its name. A section that is stored needs
+    /// [`replace`](Self::replace) too, and later runs then skip the file that was replaced.
+    pub fn at(self, z: i64) -> Self {
+        Self { at: Some(z), ..self }
     }
 
     /// Says that a field of the names is a position, whose coordinate is its value over `step`.
@@ -183,9 +212,20 @@ impl Ingest {
         Self { replace, ..self }
     }
 
-    /// While watching, holds arrivals for up to this long, or until they fill a layer of shards.
+    /// What becomes of the labels on a tile that moves. By default such a move is refused.
+    pub fn labels(self, labels: MovedLabels) -> Self {
+        Self { labels: Some(labels), ..self }
+    }
+
+    /// Stores images of another pixel size or bit depth, and masks of another size, unscaled.
+    pub fn allow_mixed(self, allows_mixed: bool) -> Self {
+        Self { allows_mixed, ..self }
+    }
+
+    /// While watching, holds arrivals that share shards for up to this long. By default they are held
+    /// until they fill those shards, or stop coming.
     pub fn gather(self, longest: Duration) -> Self {
-        Self { gather: longest, ..self }
+        Self { gather: Some(longest), ..self }
     }
 
     /// Reports, from any thread, the images decoded and their total.
@@ -207,6 +247,16 @@ impl Ingest {
         Self { executor, ..self }
     }
 
+    /// The options of a volume that this ingest creates. A watcher's sections arrive alone.
+    pub(super) fn creation_options(&self) -> VolumeOptions {
+        let options = self.options.clone();
+        if self.watches && !options.has_a_layout() {
+            options.layout(Layout::Sections)
+        } else {
+            options
+        }
+    }
+
     /// How files are read. `alone` leaves the other files of one image to their own names.
     pub(super) fn reading(&self, alone: bool) -> Result<Reading> {
         let axes = self.axes.as_deref().map(str::parse).transpose()?;
@@ -223,26 +273,5 @@ impl Ingest {
 impl fmt::Debug for Ingest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Ingest").field("sources", &self.sources).finish_non_exhaustive()
-    }
-}
-
-/// An order in which to number files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Order {
-    /// That of their paths, in which `a2` comes before `a10`.
-    Name,
-}
-
-impl FromStr for Order {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        ensure!(
-            text.eq_ignore_ascii_case("name"),
-            InvalidInput,
-            "`{text}` is not an order; use name"
-        );
-        Ok(Self::Name)
     }
 }

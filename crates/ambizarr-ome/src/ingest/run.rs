@@ -61,41 +61,62 @@ impl<'a> Run<'a> {
         Context { ingest: self.ingest, target: &self.target, log: &self.log }
     }
 
-    /// Takes these files through all the stages. Gives the sections that had to be drawn.
-    pub fn take(&mut self, sources: Vec<Source>) -> Result<Vec<SectionAt>> {
+    /// Takes these files through all the stages. Gives the tiles that it has stored.
+    pub fn take(&mut self, sources: Vec<Source>) -> Result<Vec<Tile>> {
         sources.iter().for_each(|source| self.log.forget_failure(&source.path));
         let files = discover::open(self.context(), &self.scheme, sources)?;
         // A concurrent writer may be first to create the volume, or to name a channel.
-        let (tiles, plans, mut mark) = loop {
+        let (tiles, plans, stranded, mut mark) = loop {
             self.target = self.target.refreshed()?;
             let cx = Context { ingest: self.ingest, target: &self.target, log: &self.log };
             let found = discover::place(cx, &mut self.scheme, &files)?;
             if found.tiles.is_empty() {
                 return Ok(Vec::new());
             }
-            let plans = plan::plan(cx, &self.scheme, &found.tiles, self.finds_moves)?;
+            let plans = plan::plan(cx, &self.scheme, &found.tiles, self.finds_moves);
+            let has_failed = |tile: &Tile| self.log.has_failed(&tile.path);
+            if (plans.is_err() || found.tiles.iter().any(has_failed)) && self.is_overtaken()? {
+                found.tiles.iter().for_each(|tile| self.log.forget_failure(&tile.path));
+                continue;
+            }
+            let plans = plans?;
+            let stranded = plan::stranded_labels(cx, &plans)?;
             let (volume, mark) =
                 commit::prepare(cx, &self.scheme, &found, &plans, &mut self.draft)?;
             self.target.volume = Some(volume);
             match mark {
-                Some(mark) => break (found.tiles, plans, mark),
+                Some(mark) => break (found.tiles, plans, stranded, mark),
                 None => self.scheme.kind = None,
             }
         };
-        let (drawn, before) = (plans.iter().map(|plan| plan.at).collect(), self.report.written);
-        let outcome = self.draw(plans, &mut mark);
+        let mut stored = Vec::from_iter(plans.iter().flat_map(SectionPlan::fresh_tiles).cloned());
+        let before = self.report.written;
+        let outcome = commit::clear_labels(stranded).and_then(|()| self.draw(plans, &mut mark));
         mark.end(outcome)?;
         let sound = tiles.iter().filter(|tile| !self.log.has_failed(&tile.path)).count() as u64;
         self.report.skipped += sound.saturating_sub(self.report.written - before);
         self.target = self.target.refreshed()?;
         self.record_failures(&tiles)?;
+        stored.retain(|tile| !self.log.has_failed(&tile.path));
         if self.ingest.watches {
+            let sound = tiles.iter().filter(|tile| !self.log.has_failed(&tile.path));
+            sound.for_each(|tile| self.scheme.tally.note(tile, false));
+            stored.iter().for_each(|tile| self.scheme.tally.note(tile, true));
             self.publish()?;
         }
         if self.draft.is_none() {
             commit::take_over(&mut self.target, &tiles)?;
         }
-        Ok(drawn)
+        Ok(stored)
+    }
+
+    /// Whether a concurrent writer has given the names another meaning since they were read. A writer
+    /// stores that meaning before it claims a section, so a refusal by its claim always shows here.
+    fn is_overtaken(&self) -> Result<bool> {
+        let Some(now) = self.target.refreshed()?.volume else { return Ok(false) };
+        let rules = now.source_rules()?;
+        Ok(rules != self.target.source_rules()?
+            && !self.scheme.agrees_with(&rules, now.section_origin()?))
     }
 
     /// Tells the volume, once there is one, which files have failed, and which of these `tiles`' have not.
@@ -164,6 +185,9 @@ impl<'a> Run<'a> {
             self.target.destination
         );
         self.publish()?;
+        if self.ingest.watches {
+            (self.report.written, self.report.skipped) = self.scheme.tally.counts();
+        }
         let has_some = self.report.written + self.report.skipped > 0;
         let unstored = if self.ingest.watches && has_some { failed_images } else { failed };
         Ok(Report { volume: self.target.volume, failed, unstored, ..self.report })

@@ -4,9 +4,11 @@ use ambizarr::internal::files;
 use ambizarr::internal::input::Inputs;
 use ambizarr::{Error, ErrorKind, Node, Remedy, Result, Store, ensure, error};
 
+use super::discover::Excluded;
 use super::options::Ingest;
 use crate::provenance::{PublicNames, Records, Sections};
 use crate::roles::SectionAt;
+use crate::volume::SourceRules;
 use crate::{Blend, Downsample, Volume};
 
 /// Where the images go, and what is there so far.
@@ -20,6 +22,7 @@ pub(super) struct Target {
     pub image: Option<(Volume, String)>,
     /// Opens sources, with the settings of the destination's store.
     pub inputs: Inputs,
+    pub excluded: Excluded,
 }
 
 impl Target {
@@ -50,7 +53,8 @@ impl Target {
             }
             Err(error) => absent(error)?,
         };
-        let target = Self { destination, volume, image, inputs: store.inputs() };
+        let excluded = Excluded::new(&ingest.excluded)?;
+        let target = Self { destination, volume, image, inputs: store.inputs(), excluded };
         ensure!(
             ingest.blend != Some(Blend::Feather) || !target.holds_labels(ingest),
             error!(InvalidInput, "labels cannot be mixed")
@@ -87,6 +91,10 @@ impl Target {
     /// The group that has an ingest's mark: the volume, or a label's image.
     pub fn marked_store(&self) -> &Store {
         self.image.as_ref().map_or(&self.destination, |(image, _)| image.store())
+    }
+
+    pub fn source_rules(&self) -> Result<SourceRules> {
+        self.volume.as_ref().map_or(Ok(SourceRules::default()), Volume::source_rules)
     }
 
     pub fn records(&self) -> Option<Records<'_>> {

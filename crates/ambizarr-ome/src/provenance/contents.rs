@@ -76,12 +76,27 @@ pub(crate) struct Placed {
     pub stamp: Stamp,
     /// Of its file. It is 0 until the tile is drawn, and for a file in an object store.
     pub crc32c: u32,
+    /// Whether the user chose its z, whatever its name says.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_pinned: bool,
+    /// The files that it is a retake of, oldest first.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub supersedes: Vec<Superseded>,
     /// Whether a trim has cut into it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_cut: bool,
     /// Until the section is drawn: whether this tile is yet to be.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_fresh: bool,
+}
+
+/// A file that a retake has replaced.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Superseded {
+    /// Its name, as a copy may publish it.
+    pub file: String,
+    pub stamp: Stamp,
+    pub crc32c: u32,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -239,6 +239,8 @@ fn from_first_version(page: FirstPage) -> Entries {
             shape,
             stamp,
             crc32c,
+            is_pinned: false,
+            supersedes: Vec::new(),
             is_cut: false,
             is_fresh: false,
         });

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::description::{datasets, set_translation};
 use super::{Settings, Volume};
 use crate::inventory::{Area, Planes};
-use crate::provenance::{Placed, Sections, Settled, public_name};
+use crate::provenance::{Placed, Sections, Settled};
 
 /// Levels that together hold a smaller share of the elements are not worth more padding.
 const NEGLIGIBLE: f64 = 0.005;
@@ -109,8 +109,7 @@ impl VolumeCopy {
         }
         if let Some(stored) = &volume.description.settings {
             let mut settings = stored.clone();
-            // A pattern may be an absolute path, which a copy does not publish.
-            settings.pattern.take_if(|pattern| public_name(&pattern.text) != pattern.text);
+            settings.sources.hide_folders();
             settings.is_foreign &= !self.rebuilds;
             settings.is_cornered &= !self.rebuilds;
             if settings != *stored {
@@ -139,6 +138,7 @@ impl VolumeCopy {
             if !options.is_v2() {
                 from.publish(settled.sections, &to, &by)?;
                 from.publish_failures(&to)?;
+                self.volume.hand_on_source_rules(&mut copy, &by)?;
             }
             torn = settled.torn;
         }

@@ -38,6 +38,7 @@ impl Volume {
                 downsample,
                 options.level_count(options.form)?,
             );
+            settings.keeps_layout = options.has_a_layout();
             settings
                 .display
                 .extend((downsample != Downsample::Mode).then(|| (0, Display::default())));

@@ -194,7 +194,7 @@ impl Volume {
             .collect()
     }
 
-    pub(super) fn is_on_the_grid_of(&self, image: &Self) -> bool {
+    pub(crate) fn is_on_the_grid_of(&self, image: &Self) -> bool {
         let [offset, theirs] = [self, image].map(|own| own.description.physical(&own.offset()));
         let agrees = |(axis, other): (usize, Option<usize>)| match other {
             None => self.description.axes[axis].is_channel(),

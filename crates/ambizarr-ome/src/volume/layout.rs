@@ -3,9 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use ambizarr::{CopyOptions, DataType, Error, Result, error};
-
+use ambizarr::internal::json;
+use ambizarr::{Array, CopyOptions, DataType, Error, Form, Result, error};
 use num_integer::gcd;
+use serde_json::Value;
 
 use super::{Volume, VolumeOptions};
 
@@ -71,9 +72,52 @@ impl Volume {
         let options = options.chunks(&chunks);
         Ok(if options.is_v2() { options } else { options.shards(Some(&shards)) })
     }
+
+    /// Gives an empty volume the layout `Sections`, unless the user has chosen its layout.
+    pub(super) fn prefer_sections(&mut self) -> Result<()> {
+        let base = &self.levels[0];
+        let shapes = |layout| {
+            let shapes = VolumeOptions::default().layout(layout).shapes(base.dtype());
+            shapes.map(|space| [&vec![1; base.bounds().rank() - 3][..], &space].concat())
+        };
+        let is_open = self.description.settings.as_ref().is_some_and(|own| !own.keeps_layout);
+        let is_default =
+            [base.chunks(), base.shards().unwrap_or_default()] == shapes(Layout::Blocks);
+        if is_open && is_default && base.bounds().is_empty() && base.form() != Form::OffsetKeys {
+            let wanted = shapes(Layout::Sections);
+            self.levels.iter().try_for_each(|level| reshape_if_empty(level, &wanted))?;
+            self.refresh()?;
+        }
+        Ok(())
+    }
+}
+
+/// Gives a sharded array other chunks and shards, unless a concurrent writer has changed it. Since a
+/// writer grows an array before it stores anything, an array that is still empty has no objects.
+fn reshape_if_empty(array: &Array, [chunks, shards]: &[Vec<u64>; 2]) -> Result<()> {
+    let (store, key) = (array.store(), "zarr.json");
+    let before = store.get(key)?;
+    if !Array::open(store)?.bounds().is_empty() {
+        return Ok(());
+    }
+    store.update(key, |stored| {
+        let Some(stored) = stored.filter(|_| stored == before.as_deref()) else { return Ok(None) };
+        let mut document = json::parse(stored)?;
+        for (owner, shape) in [("/chunk_grid", shards), ("/codecs/0", chunks)] {
+            let member = document.pointer_mut(&format!("{owner}/configuration/chunk_shape"));
+            let Some(member) = member else { return Ok(None) };
+            *member = Value::from(shape.clone());
+        }
+        Ok(Some(json::print(&document).into_bytes()))
+    })
 }
 
 impl VolumeOptions {
+    /// Whether they say anything of the chunks and shards.
+    pub(crate) fn has_a_layout(&self) -> bool {
+        self.layout.is_some() || self.chunks.is_some() || self.shards.is_some()
+    }
+
     /// The chunks and the shards, in z, y and x.
     pub(crate) fn shapes(&self, data_type: &DataType) -> [[u64; 3]; 2] {
         let item = data_type.size().unwrap_or(1) as u64;

@@ -6,8 +6,8 @@ use ambizarr::internal::record;
 use ambizarr::{JsonObject, Region, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Downsample;
 use super::display::Display;
+use super::{Downsample, SourceRules};
 
 const ATTRIBUTE: &str = "ambizarr";
 const VERSION: u64 = 3;
@@ -20,14 +20,11 @@ pub(crate) struct Settings {
     pub downsample: Downsample,
     /// The number of levels, unless they are added as the volume outgrows them.
     pub levels: Option<usize>,
-    /// How file names give sections.
-    pub pattern: Option<Pattern>,
-    /// Whether files are numbered in the order of their names instead.
+    #[serde(flatten)]
+    pub sources: SourceRules,
+    /// Whether the user chose the chunks and shards, so that a stream leaves them as they are.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_ordered: bool,
-    /// What stands for each channel in file names, or nothing where that is unknown.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub channel_keys: Vec<String>,
+    pub keeps_layout: bool,
     /// The channel that `omero.channels` starts with, counted from the origin.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub first_channel: i64,
@@ -56,17 +53,6 @@ fn is_zero(number: &i64) -> bool {
     *number == 0
 }
 
-/// A file's name or path, with fields such as `{z}` in place of what varies.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Pattern {
-    pub text: String,
-    /// Only one that the user gave has wildcards, or fields other than `{z}`.
-    pub given: bool,
-    /// The fields that are positions, and what one coordinate is worth.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub steps: BTreeMap<char, f64>,
-}
-
 /// A box of level 0, under which `level` and all coarser ones are out of date.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Unbuilt {
@@ -81,9 +67,8 @@ impl Settings {
             offset,
             downsample,
             levels,
-            pattern: None,
-            is_ordered: false,
-            channel_keys: Vec::new(),
+            sources: SourceRules::default(),
+            keeps_layout: false,
             first_channel: 0,
             display: BTreeMap::new(),
             former_pixel_sizes: Vec::new(),

@@ -11,7 +11,7 @@ use crate::ingest::plan::{self, SectionPlan};
 use crate::ingest::target::Target;
 use crate::ingest::tile::Tile;
 use crate::provenance::{Extent, Mark, dead_marks};
-use crate::volume::Settings;
+use crate::volume::SourceRules;
 
 /// Gives the volume, and the mark that stays on it until the plans are drawn. There is no mark if a
 /// concurrent writer has changed what the plans rest on. A run that overwrites begins its `draft`.
@@ -46,9 +46,9 @@ pub(in crate::ingest) fn prepare(
         if !is_ours {
             return Ok((volume, false));
         }
-        plan::check_growth(cx, &volume, found, plans)?;
+        plan::check_growth(cx, &volume, plans)?;
         begin(&mut mark)?;
-        let agrees = agree_on_names(scheme, &mut volume)?;
+        let agrees = plans.is_empty() || agree_on_names(cx, scheme, found, &mut volume)?;
         if plans.is_empty() && !ingest.options.described_channels()?.is_empty() {
             let sightings = plan::sightings(cx, scheme, &volume, &[])?;
             volume.describe_channels(&Vec::from_iter(sightings))?;
@@ -101,27 +101,37 @@ pub(in crate::ingest) fn create_apart(
     }
 }
 
-/// Stores the pattern and the channels' keys. False if a concurrent writer has stored other keys.
-fn agree_on_names(scheme: &Scheme, volume: &mut Volume) -> Result<bool> {
-    let (keys, matcher) = (&scheme.channel_keys, scheme.matcher.as_ref());
-    let pattern = matcher.map(|own| own.pattern.clone()).filter(|_| scheme.table.is_none());
-    let (is_ordered, mut agrees) = (scheme.sequence.is_some(), true);
-    let mut agree = |settings: &mut Settings| {
-        let mut pairs = settings.channel_keys.iter().zip(keys);
-        agrees = pairs.all(|(stored, own)| stored == own || stored.is_empty());
-        if agrees && keys.len() >= settings.channel_keys.len() {
-            settings.channel_keys.clone_from(keys);
-        }
-        if pattern.is_some() || is_ordered {
-            (settings.pattern, settings.is_ordered) = (pattern.clone(), is_ordered);
+/// Stores what the names mean. False if a concurrent writer has given them another meaning.
+fn agree_on_names(
+    cx: Context,
+    scheme: &Scheme,
+    found: &Tiles,
+    volume: &mut Volume,
+) -> Result<bool> {
+    let (origin, before, mut agrees) = (volume.section_origin()?, volume.source_rules()?, true);
+    let mut agree = |rules: &mut SourceRules| {
+        agrees = scheme.agrees_with(rules, origin);
+        if agrees {
+            scheme.add_to(rules, origin, cx.ingest, &found.tiles);
         }
     };
-    let mut settings = volume.settings()?;
-    agree(&mut settings);
-    if volume.settings()? != settings {
-        volume.update_settings(&mut agree)?;
+    let mut rules = before.clone();
+    agree(&mut rules);
+    if rules != before {
+        volume.update_source_rules(&mut agree)?;
     }
     Ok(agrees)
+}
+
+/// Erases the parts of labels from under which the image is about to move. It comes before the
+/// claims, since a repeat of a killed run would no longer see the move.
+pub(in crate::ingest) fn clear_labels(stranded: Vec<plan::Stranded>) -> Result<()> {
+    for (mut label, parts) in stranded {
+        let batch = label.batch(1 << 28);
+        parts.iter().try_for_each(|part| batch.clear(part))?;
+        label.commit(batch)?;
+    }
+    Ok(())
 }
 
 /// Puts a draft in the place of what it overwrites.

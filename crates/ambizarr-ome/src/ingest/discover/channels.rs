@@ -20,12 +20,7 @@ pub(super) fn number_channels(
 ) -> Result<Vec<i64>> {
     let (mut keys, mut origin, mut stored) = (Vec::new(), 0, Vec::new());
     if let Some(volume) = &cx.target.volume {
-        keys = volume
-            .description
-            .settings
-            .as_ref()
-            .map(|own| own.channel_keys.clone())
-            .unwrap_or_default();
+        keys = volume.source_rules()?.channel_keys;
         origin = volume.roles()?.five(&volume.levels()[0].origin())[1];
         let (range, names) = (volume.channel_range(), volume.channel_names());
         stored = (0..range.end)

@@ -73,18 +73,6 @@ pub(super) fn check_kind(
     Ok(())
 }
 
-pub(super) fn note_bit_depths(cx: Context, files: &[File]) {
-    let bits = |file: &File| file.opened.image.about.bits;
-    let Some(short) = files.iter().find(|file| bits(file).is_some()) else { return };
-    let (count, is_mixed) =
-        (bits(short).unwrap_or(8), files.iter().any(|file| bits(file) != bits(short)));
-    if is_mixed || count < 8 {
-        let (path, most) = (short.source.path.display(), (1u64 << count.min(63)) - 1);
-        let beside = if is_mixed { ", unlike other files," } else { "" };
-        cx.log.note_once("bits", || Advice::new(format_args!("{path}: has {count}-bit samples{beside} and its values 0 to {most} are stored unscaled")));
-    }
-}
-
 /// A later image at the same place hides an earlier one, which is seldom meant.
 pub(super) fn note_hidden(cx: Context, scheme: &Scheme, tiles: &[Tile]) -> Result<()> {
     let Some(table) = &scheme.table else { return Ok(()) };

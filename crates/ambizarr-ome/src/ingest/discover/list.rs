@@ -8,12 +8,13 @@ use ambizarr::internal::input::{Input, absolute};
 use ambizarr::internal::notify;
 use ambizarr::{Error, Remedy, Result, error};
 
+use super::exclude::Excluded;
 use super::scheme::Scheme;
 use super::tables::Row;
 use crate::ingest::context::Context;
 use ambizarr_image::formats::{self, is_zarr};
 
-/// Deeper than this, folders are taken for a loop of links.
+/// How deep a pattern with `**/` looks.
 const MAX_DEPTH: usize = 32;
 
 /// A file that was found, before its header is read.
@@ -36,13 +37,21 @@ pub(in crate::ingest) struct Listing {
     others: Vec<PathBuf>,
     /// Images in folders that the pattern does not speak of, and folders that were not looked into.
     passed_over: Vec<PathBuf>,
+    excluded: Excluded,
+    /// The real paths of the folders that are being walked, outermost first.
+    walking: Vec<PathBuf>,
+    /// The links to folders that have been followed, each by its real folder and its name.
+    links: HashSet<PathBuf>,
 }
 
 /// Hidden files, and files that are not images, are passed over.
 pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
-    let (mut listing, matcher) =
-        (Listing::default(), scheme.matcher.as_ref().filter(|_| scheme.table.is_none()));
-    for source in cx.ingest.sources.iter().map(|path| cx.target.inputs.at(path)) {
+    let matcher = scheme.matcher.as_ref().filter(|_| scheme.table.is_none());
+    let excluded = &cx.target.excluded;
+    let mut listing = Listing { excluded: excluded.clone(), ..Listing::default() };
+    for source in cx.ingest.sources.iter().filter(|path| !excluded.has(path)) {
+        let source = cx.target.inputs.at(source);
+        listing.links.clear();
         let (source, facts) = (&source, source.stat().map_err(|error| error.at(source.display()))?);
         let is_a_folder = facts.is_none() && !is_zarr(source);
         if is_a_folder {
@@ -123,13 +132,17 @@ impl Listing {
     fn walk(&mut self, folder: &Input, below: &str, depth: usize) -> Result<()> {
         let entries = folder.entries().map_err(|error| error.at(folder.display()))?;
         self.folders.push(folder.to_path_buf());
-        for (entry, is_dir) in entries.into_iter().filter(|own| !file_name(&own.0).starts_with('.'))
-        {
+        self.walking.push(folder.canonicalize().unwrap_or_else(|_| folder.to_path_buf()));
+        for (entry, is_dir) in entries {
+            if file_name(&entry).starts_with('.') || self.excluded.has(&entry) {
+                continue;
+            }
             let (path, name) = (entry.to_path_buf(), format!("{below}{}", file_name(&entry)));
             if is_dir {
                 match (is_zarr(&entry), depth) {
                     (true, _) => {}
                     (false, 0) => self.passed_over.push(path),
+                    (false, _) if self.leads_in_a_circle(&entry) => {}
                     (false, _) => self.walk(&entry, &format!("{name}/"), depth - 1)?,
                 }
             } else if formats::stem(&name).is_some() || name.to_lowercase().ends_with(".nd") {
@@ -138,7 +151,19 @@ impl Listing {
                 self.others.push(path);
             }
         }
+        self.walking.pop();
         Ok(())
+    }
+
+    /// Whether a folder is a link back to one that is being walked, or a link that has been followed
+    /// already under another path.
+    fn leads_in_a_circle(&mut self, folder: &Path) -> bool {
+        let Some(target) = folder.is_symlink().then(|| folder.canonicalize().ok()).flatten() else {
+            return false;
+        };
+        let link = self.walking.last().map(|parent| parent.join(file_name(folder)));
+        self.walking.iter().any(|outer| outer.starts_with(&target))
+            || !self.links.insert(link.unwrap_or_default())
     }
 }
 

@@ -4,15 +4,20 @@
 
 mod channels;
 mod check;
+mod exclude;
 mod list;
 mod names;
+mod numbering;
 mod open;
 mod place;
 mod rows;
+mod scale;
 mod scheme;
+mod sequence;
 mod tables;
 
 use ambizarr::{Result, ensure};
+pub(super) use exclude::Excluded;
 pub(super) use list::{Source, list};
 pub(super) use names::{Natural, commonest_kind, is_plain_alone};
 pub(super) use open::{File, open};

@@ -29,11 +29,10 @@ impl File {
             ["png", "tif", "tiff", "btf", "tf8", "jpg", "jpeg", "npy"]
                 .contains(&self.source.name[stem.len() + 1..].to_lowercase().as_str())
         });
-        let is_whole = image.times > 1
-            || !image.about.members.is_empty()
-            || (!is_old_kind
-                && (image.depth > 1 || image.channels > 1 || self.opened.input.is_dir()));
-        Named { name: &self.source.name, is_a_stack: image.depth > 1, is_whole }
+        let stands_alone =
+            image.times > 1 || !image.about.members.is_empty() || self.opened.input.is_dir();
+        let is_whole = stands_alone || (!is_old_kind && (image.depth > 1 || image.channels > 1));
+        Named { name: &self.source.name, is_a_stack: image.depth > 1, is_whole, stands_alone }
     }
 }
 
@@ -44,7 +43,7 @@ pub(in crate::ingest) fn open(
     mut sources: Vec<Source>,
 ) -> Result<Vec<File>> {
     // Where each file is given a place, its image's other files have theirs.
-    let reading = cx.ingest.reading(scheme.is_settled())?;
+    let reading = cx.ingest.reading(scheme.is_settled() && cx.ingest.at.is_none())?;
     let key = |source: &Source| {
         let series = source.row.as_ref().and_then(|row| row.1.series);
         (source.path.clone(), series.or(reading.series))

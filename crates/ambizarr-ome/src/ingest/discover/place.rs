@@ -1,23 +1,24 @@
 //! Giving each image its coordinates.
 
-use std::collections::BTreeMap;
-
-use ambizarr::internal::Advice;
 use ambizarr::internal::input::absolute;
 use ambizarr::{Region, Remedy, Result, ensure, error};
 use ambizarr_image::Section;
 
 use super::channels::number_channels;
-use super::check::{check_kind, note_bit_depths, note_hidden};
-use super::names::{Fields, Guess, commonest_kind, guess};
+use super::check::{check_kind, note_hidden};
+use super::names::Fields;
+use super::numbering;
 use super::open::File;
+use super::scale::{check_scale, check_unit};
 use super::scheme::Scheme;
+use super::sequence::first_sections;
 use super::tables::Channel;
 use crate::ingest::context::Context;
 use crate::ingest::tile::{Pixels, Tile};
 use crate::placement::Placement;
-use crate::provenance::Placed;
+use crate::provenance::{Placed, Recorded};
 use crate::roles::SectionAt;
+use crate::volume::plus;
 
 /// The tiles of some files, and the axes that they call for.
 #[derive(Default)]
@@ -32,27 +33,34 @@ pub(in crate::ingest) struct Tiles {
 }
 
 /// Where a file's first element goes.
-struct Start<'f> {
-    file: &'f File,
+pub(super) struct Start<'f> {
+    pub file: &'f File,
+    /// Its section, unless that follows from the files before it.
+    pub at: SectionAt,
+    pub placement: Placement,
+    /// Whether the user has chosen its z, whatever its name.
+    pub is_pinned: bool,
+    /// The time and the channel that its name or row gives, and whether that gives z.
     t: Option<i64>,
     c: Option<Channel>,
-    z: Option<i64>,
-    placement: Placement,
+    names_z: bool,
 }
 
 /// Turns files into tiles, each with its section and its place there.
 pub(in crate::ingest) fn place(cx: Context, scheme: &mut Scheme, files: &[File]) -> Result<Tiles> {
-    settle_pattern(cx, scheme, files)?;
-    let mut starts = Vec::new();
+    numbering::settle(cx, scheme, files)?;
+    check_unit(cx, files)?;
+    scheme.take_scale(&cx.target.source_rules()?);
+    let (mut starts, mut retakes) = (Vec::new(), None);
     for file in files {
         scheme.names.add(&file.source.name);
-        let start = start_of(cx, scheme, file);
+        let start = start_of(cx, scheme, file, &mut retakes);
         starts.extend(cx.log.skip_if_watching(&file.source.path, start)?);
     }
     let each = starts.first().map_or(1, |start| start.file.opened.image.channels);
     let given: Vec<_> = starts.iter().map(|start| start.c.as_ref()).collect();
     let channels = number_channels(cx, scheme, each, &given)?;
-    let numbers = number_in_order(cx, scheme, &starts, &channels)?;
+    let numbers = first_sections(cx, scheme, &starts, &channels)?;
     let mut found = Tiles::default();
     for ((start, channel), number) in starts.iter().zip(channels).zip(numbers) {
         let File { source, opened } = start.file;
@@ -62,74 +70,34 @@ pub(in crate::ingest) fn place(cx: Context, scheme: &mut Scheme, files: &[File])
         let table = scheme.table.as_ref().map(|table| table.id);
         let tiles = number.and_then(|z| {
             check_kind(cx, scheme, start.file, start.t, start.c.as_ref())?;
-            tiles_of(start.file, [start.t.unwrap_or(0), z], channel, start.placement, table)
+            check_scale(cx, scheme, start, z)?;
+            tiles_of(start.file, [start.at[0], z], channel, start.placement, table)
         });
-        found.tiles.extend(cx.log.skip_if_watching(&source.path, tiles)?.into_iter().flatten());
+        let Some(mut tiles) = cx.log.skip_if_watching(&source.path, tiles)? else { continue };
+        tiles.iter_mut().for_each(|tile| tile.placed.is_pinned = start.is_pinned);
+        found.tiles.extend(tiles);
         found.has_times |= start.t.is_some() || opened.image.has_times;
         found.names_channels |= start.c.is_some();
         found.has_channels |= start.c.is_some() || opened.image.has_channels;
-        found.names_sections |= start.z.is_some() || scheme.sequence.is_some();
+        found.names_sections |= start.names_z || scheme.sequence.is_some();
     }
-    note_bit_depths(cx, files);
     note_hidden(cx, scheme, &found.tiles)?;
     Ok(found)
 }
 
-/// Finds the pattern that the names share, unless something else says where files go.
-fn settle_pattern(cx: Context, scheme: &mut Scheme, files: &[File]) -> Result<()> {
-    if scheme.table.is_some() || files.is_empty() {
-        return Ok(());
-    }
-    if scheme.matcher.is_none() && scheme.sequence.is_none() {
-        let named = files.iter().map(File::named);
-        let named = if cx.ingest.watches { commonest_kind(named) } else { named.collect() };
-        match guess(&named, cx.ingest.steps.get(&'z').copied())? {
-            Guess::Numbered(matcher) => scheme.matcher = Some(matcher),
-            Guess::Unnumbered
-                if named[0].name.contains(|c: char| c.is_ascii_digit()) && !named[0].is_whole =>
-            {
-                let notice = Advice::new(format_args!(
-                    "no number in `{}` looks like a section's, so it starts at z = 0",
-                    named[0].name
-                ));
-                cx.log.note_once("unnumbered", || {
-                    notice.then("; {} says otherwise", [Remedy::option("pattern")])
-                });
-            }
-            Guess::Unnumbered => {}
-        }
-    }
-    if let Some(text) = scheme.matcher.as_ref().map(|own| own.pattern.text.clone()) {
-        cx.log.note_once("pattern", || {
-            Advice::new(format_args!("sections are numbered by the pattern {text}"))
-        });
-    }
-    Ok(())
-}
-
-fn start_of<'f>(cx: Context, scheme: &Scheme, file: &'f File) -> Result<Start<'f>> {
+/// `retakes` are those on record, once a file has made it worth reading them.
+fn start_of<'f>(
+    cx: Context,
+    scheme: &Scheme,
+    file: &'f File,
+    retakes: &mut Option<Vec<(SectionAt, Placed)>>,
+) -> Result<Start<'f>> {
     let (name, row) = (&file.source.name, file.source.row.as_ref().map(|row| &row.1));
-    let fields = match &scheme.matcher {
-        Some(matcher) => matcher.read(if row.is_some() { matcher.tail(name) } else { name })?,
-        None => Fields::default(),
-    };
-    let Some(row) = row else {
-        // More files are to come, so a single picture is no lone file.
-        let is_placed = scheme.matcher.is_some() || scheme.sequence.is_some() || !cx.ingest.watches;
-        ensure!(
-            is_placed || file.opened.image.sections.len() > 1,
-            Unsupported,
-            "`{name}` has no section number in its name"
-        );
-        let placement = Placement::at([fields.y, fields.x].map(Option::unwrap_or_default));
-        return Ok(Start {
-            file,
-            t: fields.t,
-            c: fields.c.map(Channel::Word),
-            z: fields.z,
-            placement,
-        });
-    };
+    let fields = scheme.matcher.as_ref().map_or(Ok(Fields::default()), |matcher| {
+        matcher.read(if row.is_some() { matcher.tail(name) } else { name })
+    });
+    let Some(row) = row else { return start_by_name(cx, scheme, file, fields, retakes) };
+    let fields = fields?;
     let first = &file.opened.image.sections[0];
     if let Some([height, width]) = row.shape.filter(|shape| *shape != [first.height, first.width]) {
         let path = file.source.path.display();
@@ -140,59 +108,93 @@ fn start_of<'f>(cx: Context, scheme: &Scheme, file: &'f File) -> Result<Start<'f
             first.height
         ));
     }
+    let (t, z) = (row.t.or(fields.t), row.z.or(fields.z));
     Ok(Start {
         file,
-        t: row.t.or(fields.t),
-        c: row.c.clone().or(fields.c.map(Channel::Word)),
-        z: row.z.or(fields.z),
+        at: [t, z].map(Option::unwrap_or_default),
         placement: row.placement,
+        is_pinned: false,
+        t,
+        c: row.c.clone().or(fields.c.map(Channel::Word)),
+        names_z: z.is_some(),
     })
 }
 
-/// Each file's first z.
-fn number_in_order(
+fn start_by_name<'f>(
     cx: Context,
-    scheme: &mut Scheme,
-    starts: &[Start],
-    channels: &[i64],
-) -> Result<Vec<Result<i64>>> {
-    let mut numbers: Vec<_> = starts.iter().map(|start| Ok(start.z.unwrap_or(0))).collect();
-    let Some(sequence) = &mut scheme.sequence else { return Ok(numbers) };
-    if let Some(records) = cx
-        .target
-        .records()
-        .map(|records| records.knowing(&scheme.names))
-        .filter(|_| !sequence.is_loaded || !cx.ingest.watches)
+    scheme: &Scheme,
+    file: &'f File,
+    fields: Result<Fields>,
+    retakes: &mut Option<Vec<(SectionAt, Placed)>>,
+) -> Result<Start<'f>> {
+    let (name, has) = (&file.source.name, |own| scheme.matcher.iter().any(|m| m.has(own)));
+    // A retake may lie in the folder of the others, where its name fits no pattern and no order.
+    let is_in_order =
+        scheme.sequence.is_some() && !(cx.ingest.watches && scheme.sequences_are_loaded);
+    if cx.ingest.at.is_none()
+        && (fields.is_err() || is_in_order)
+        && let Some(start) = recorded_retake(cx, file, retakes)?
     {
-        *sequence = Default::default();
-        records.scan(
-            |_, _| true,
-            |sections| {
-                for ([t, z], tile) in sections
-                    .iter()
-                    .flat_map(|(at, own)| own.contents.tiles.iter().map(move |tile| (*at, tile)))
-                {
-                    let [page_t, page_z] = tile.page.unwrap_or_default().map(|at| at as i64);
-                    let group = [t - page_t, tile.channels.map_or(0, |own| own.0)];
-                    [z, z - page_z].into_iter().for_each(|z| sequence.note(group, &tile.file, z));
-                }
-                Ok(())
-            },
-        )?;
+        return Ok(Start {
+            t: has('t').then_some(start.at[0]),
+            c: start.c.filter(|_| has('c')),
+            ..start
+        });
     }
-    sequence.is_loaded = true;
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    starts.iter().zip(channels).enumerate().for_each(|(at, (start, &c))| {
-        groups.entry([start.t.unwrap_or(0), c]).or_default().push(at)
-    });
-    for (group, members) in groups {
-        let files: Vec<_> = members
-            .iter()
-            .map(|&at| (starts[at].file.source.name.as_str(), starts[at].file.opened.image.depth))
-            .collect();
-        members.iter().zip(sequence.number(group, &files)).for_each(|(&at, z)| numbers[at] = z);
+    let fields = match fields {
+        Err(_) if cx.ingest.at.is_some() && !"tcyx".chars().any(has) => Fields::default(),
+        Err(error) if cx.ingest.at.is_some() => {
+            let pattern = [Remedy::option("pattern")];
+            return Err(error
+                .suggest("z alone does not place it, so give {} for its other fields", pattern));
+        }
+        fields => fields?,
+    };
+    // More files are to come, so a single picture is no lone file.
+    let is_placed =
+        scheme.is_settled() || !cx.ingest.watches || file.opened.image.sections.len() > 1;
+    ensure!(is_placed, Unsupported, "`{name}` has no section number in its name");
+    let [t, z, y, x] = plus(fields.shift(), scheme.shift);
+    let pinned = cx.ingest.at.map(|z| z.saturating_sub(file.opened.image.about.corner[1]));
+    Ok(Start {
+        file,
+        at: [t, pinned.unwrap_or(z)],
+        placement: Placement::at([y, x]),
+        is_pinned: pinned.is_some(),
+        t: fields.t.map(|_| t),
+        c: fields.c.map(Channel::Word),
+        names_z: fields.z.is_some() || pinned.is_some(),
+    })
+}
+
+/// The place that an earlier run has given this file by hand, if one has.
+fn recorded_retake<'f>(
+    cx: Context,
+    file: &'f File,
+    retakes: &mut Option<Vec<(SectionAt, Placed)>>,
+) -> Result<Option<Start<'f>>> {
+    if let Some(records) = cx.target.records().filter(|_| retakes.is_none()) {
+        let pinned = |(at, section): (SectionAt, Recorded)| {
+            section.contents.tiles.into_iter().filter(|own| own.is_pinned).map(move |own| (at, own))
+        };
+        *retakes = Some(records.snapshot()?.into_iter().flat_map(pinned).collect());
     }
-    Ok(numbers)
+    let pixels = Pixels { opened: file.opened.clone(), number: 0 };
+    for (at, old) in retakes.iter().flatten().filter(|own| own.1.file == file.source.name) {
+        if pixels.is_recorded_by(old)? {
+            let (c, placement) = (old.channels.map(|own| Channel::Number(own.0)), old.placement);
+            return Ok(Some(Start {
+                file,
+                at: *at,
+                placement,
+                is_pinned: true,
+                t: None,
+                c,
+                names_z: true,
+            }));
+        }
+    }
+    Ok(None)
 }
 
 /// A tile for each section of a file, with the first element at `at` and `channel`.
@@ -225,6 +227,8 @@ fn tiles_of(
             shape: [section.height, section.width],
             stamp: pixels.stamp(),
             crc32c: 0,
+            is_pinned: false,
+            supersedes: Vec::new(),
             is_cut: false,
             is_fresh: true,
         };

@@ -44,12 +44,15 @@ pub(super) fn rows(cx: Context, table: &mut Table, listing: &Listing) -> Result<
     for Source { path, name, row } in &rows {
         let line = row.as_ref().map_or(0, |row| row.1.line);
         match names.insert(path, name) {
-            None => ensure!(
-                is_there.contains(path),
-                NotFound,
-                "{place}: line {line} names `{name}`, but there is no {}",
-                path.display()
-            ),
+            None if is_there.contains(path) => {}
+            None => {
+                let error = error!(
+                    NotFound,
+                    "{place}: line {line} names `{name}`, but there is no {}",
+                    path.display()
+                );
+                cx.log.skip_if_watching::<()>(path, Err(error))?;
+            }
             Some(other) => ensure!(
                 other == name
                     || Path::new(name) == path
@@ -62,7 +65,7 @@ pub(super) fn rows(cx: Context, table: &mut Table, listing: &Listing) -> Result<
         }
     }
     for (left_out, what) in [
-        (count - rows.len(), "rows name files outside the sources"),
+        (count - rows.len(), "rows name files that are excluded or outside the sources"),
         (unlisted.len(), "images have no row"),
     ] {
         if left_out > 0 {
@@ -71,6 +74,7 @@ pub(super) fn rows(cx: Context, table: &mut Table, listing: &Listing) -> Result<
             )));
         }
     }
+    rows.retain(|row| !cx.log.has_failed(&row.path));
     Ok(rows)
 }
 
@@ -122,13 +126,16 @@ pub(in crate::ingest) fn source_of_row(cx: Context, table: &Table, number: usize
     Source { path, name: row.name.clone(), row: Some((number, row)) }
 }
 
-/// Tells whether a table's file is among the sources. With none given, all are.
+/// Tells whether a table's file is among the sources, and not excluded. With no sources, all are.
 pub(in crate::ingest) fn narrowing(cx: Context) -> impl FnMut(&Path) -> bool + use<> {
     let mut resolver = Resolver::default();
     let sources: BTreeSet<_> =
         cx.ingest.sources.iter().map(|path| resolver.resolve(path)).collect();
+    let excluded = cx.target.excluded.clone();
     move |path| {
-        sources.is_empty() || resolver.resolve(path).ancestors().any(|own| sources.contains(own))
+        let is_among = sources.is_empty()
+            || resolver.resolve(path).ancestors().any(|own| sources.contains(own));
+        is_among && !excluded.has(path)
     }
 }
 

@@ -5,9 +5,11 @@ use ambizarr::{DataType, Remedy, Result, ensure, error};
 use super::names::{Matcher, Sequence};
 use super::tables::Table;
 use crate::ingest::options::Ingest;
+use crate::ingest::tally::Tally;
 use crate::ingest::target::Target;
+use crate::ingest::tile::Tile;
 use crate::provenance::PublicNames;
-use crate::volume::Pattern;
+use crate::volume::{Pattern, Shift, SourceRules, minus};
 
 /// What a run knows of how its files are placed. A watcher's scheme grows with each arrival.
 pub(in crate::ingest) struct Scheme {
@@ -15,7 +17,20 @@ pub(in crate::ingest) struct Scheme {
     pub matcher: Option<Matcher>,
     /// Present if files are numbered in order. It holds the files that are numbered already.
     pub sequence: Option<Sequence>,
+    /// The stacks so far, where the pattern's numbers may count files.
+    pub(super) stacks: Sequence,
+    /// Whether `sequence` and `stacks` have the files on record.
+    pub(super) sequences_are_loaded: bool,
     pub table: Option<Table>,
+    /// Whether the user left it to the volume, or else to the names, where files go.
+    is_guessed: bool,
+    /// What is added to the coordinates in a name.
+    pub(super) shift: Shift,
+    /// The pixel size and the bit depth that every image must have, once one has shown them.
+    pub(super) source_pixel_size: Option<[f64; 2]>,
+    pub(super) source_bits: Option<u64>,
+    /// The files that a watcher has dealt with. Only those may replace themselves.
+    pub tally: Tally,
     /// The word that stands for each channel in names or tables.
     pub channel_keys: Vec<String>,
     /// The type and the number of channels that every image must have, and whose they are.
@@ -27,25 +42,13 @@ pub(in crate::ingest) struct Scheme {
 impl Scheme {
     /// What the user says counts, and otherwise what an earlier run stored.
     pub fn new(ingest: &Ingest, target: &Target) -> Result<Self> {
-        let settings =
-            target.volume.as_ref().and_then(|volume| volume.description.settings.as_ref());
-        let inherited = settings.filter(|_| ingest.positions.is_none() && ingest.pattern.is_none());
-        let is_ordered = ingest.order.is_some() || inherited.is_some_and(|own| own.is_ordered);
-        let stored = inherited
-            .and_then(|own| own.pattern.clone())
-            .filter(|_| ingest.order.is_none() || inherited.is_some_and(|own| own.is_ordered));
-        let mut pattern = ingest
-            .pattern
-            .clone()
-            .map(|text| Pattern { text, given: true, steps: Default::default() })
-            .or(stored);
-        if let Some(pattern) = &mut pattern {
-            let earlier = settings
-                .and_then(|own| own.pattern.as_ref())
-                .filter(|own| own.text == pattern.text);
-            pattern.steps = earlier.map(|own| own.steps.clone()).unwrap_or_default();
-            pattern.steps.extend(&ingest.steps);
-        }
+        let rules = target.source_rules()?;
+        let is_told = ingest.positions.is_some() || ingest.pattern.is_some();
+        let is_ordered = ingest.order.is_some() || (!is_told && rules.is_ordered);
+        let inherits = !is_told && (ingest.order.is_none() || rules.is_ordered);
+        let given = ingest.pattern.as_deref().map(|text| given_pattern(text, &rules));
+        let mut pattern = given.or(rules.pattern.clone().filter(|_| inherits));
+        pattern.iter_mut().for_each(|pattern| pattern.steps.extend(&ingest.steps));
         let matcher = pattern.map(Matcher::new).transpose()?;
         let has = |field| matcher.as_ref().is_some_and(|own| own.has(field));
         ensure!(
@@ -54,7 +57,10 @@ impl Scheme {
                 .suggest("leave out {}", [Remedy::option("order")])
         );
         ensure!(
-            is_ordered || ingest.pattern.is_none() || "tczyx".chars().any(has),
+            is_ordered
+                || ingest.pattern.is_none()
+                || ingest.at.is_some()
+                || "tczyx".chars().any(has),
             InvalidInput,
             "the pattern `{}` needs a field such as `{{z}}`, where the number is",
             ingest.pattern.as_deref().unwrap_or_default()
@@ -75,11 +81,27 @@ impl Scheme {
                 .suggest("give {} with that field", [Remedy::option("pattern")])
             );
         }
+        ensure!(
+            ingest.at.is_none()
+                || !(ingest.watches || ingest.positions.is_some() || ingest.order.is_some()),
+            error!(
+                InvalidInput,
+                "one z cannot place the files of a table, of an order or of a watched folder"
+            )
+            .suggest("leave out {}", [Remedy::option("at")])
+        );
         Ok(Self {
+            stacks: Sequence::default(),
+            sequences_are_loaded: false,
+            is_guessed,
+            shift: [0; 4],
+            source_pixel_size: None,
+            source_bits: None,
+            tally: Tally::default(),
             matcher,
             sequence: is_ordered.then(Sequence::default),
             table: ingest.positions.as_ref().map(|path| Table::new(target.inputs.at(path))),
-            channel_keys: settings.map(|own| own.channel_keys.clone()).unwrap_or_default(),
+            channel_keys: rules.channel_keys,
             kind: None,
             names: PublicNames::default(),
         })
@@ -93,5 +115,90 @@ impl Scheme {
     /// Whether it gives each file a place, so that no pattern is left to guess.
     pub fn is_settled(&self) -> bool {
         self.table.is_some() || self.matcher.is_some() || self.sequence.is_some()
+    }
+
+    /// Whether several files may share a section and a channel.
+    pub fn has_mosaics(&self) -> bool {
+        self.table.is_some() || self.matcher.iter().any(|own| own.has('y') || own.has('x'))
+    }
+
+    /// Gives up a guess for what a concurrent writer has stored meanwhile.
+    pub(super) fn adopt(&mut self, rules: &SourceRules) -> Result<()> {
+        if self.has_guessed_otherwise(rules) {
+            self.matcher = rules.pattern.clone().map(Matcher::new).transpose()?;
+            self.sequence = rules.is_ordered.then(Sequence::default);
+        }
+        Ok(())
+    }
+
+    fn has_guessed_otherwise(&self, rules: &SourceRules) -> bool {
+        let own = (self.matcher.as_ref().map(|own| &own.pattern), self.sequence.is_some());
+        self.is_guessed && rules.place_names() && own != (rules.pattern.as_ref(), rules.is_ordered)
+    }
+
+    pub(super) fn take_scale(&mut self, rules: &SourceRules) {
+        self.source_pixel_size = rules.source_pixel_size.or(self.source_pixel_size);
+        self.source_bits = rules.source_bits.or(self.source_bits);
+    }
+
+    /// Whether files would be placed alike under these `rules` of a volume with this `origin`. If
+    /// not, a concurrent writer has come in between.
+    pub fn agrees_with(&self, rules: &SourceRules, origin: Shift) -> bool {
+        let mut keys = rules.channel_keys.iter().zip(&self.channel_keys);
+        let shift = rules.name_shift.filter(|_| self.table.is_none());
+        keys.all(|(stored, own)| stored == own || stored.is_empty())
+            && shift.is_none_or(|shift| shift == minus(self.shift, origin))
+            && !self.has_guessed_otherwise(rules)
+    }
+
+    /// Adds what this run has settled to rules that it [agrees with](Self::agrees_with).
+    pub fn add_to(&self, rules: &mut SourceRules, origin: Shift, ingest: &Ingest, tiles: &[Tile]) {
+        rules
+            .channel_keys
+            .resize(rules.channel_keys.len().max(self.channel_keys.len()), String::new());
+        rules.channel_keys[..self.channel_keys.len()].clone_from_slice(&self.channel_keys);
+        rules.source_pixel_size = rules.source_pixel_size.or(self.source_pixel_size);
+        rules.source_bits = rules.source_bits.or(self.source_bits);
+        if self.table.is_some() {
+            return;
+        }
+        rules.name_shift = Some(minus(self.shift, origin));
+        let pattern = self.matcher.as_ref().map(|own| own.pattern.clone());
+        if self.is_settled() && ingest.at.is_none() && self.outranks(rules, ingest.replace, tiles) {
+            (rules.pattern, rules.is_ordered) = (pattern, self.sequence.is_some());
+        }
+    }
+
+    /// Whether its way with names is to be the volume's. The first way stays, and another serves one
+    /// run, unless that run `replaces` in order to correct how the stored way reads these `tiles`.
+    fn outranks(&self, rules: &SourceRules, replaces: bool, tiles: &[Tile]) -> bool {
+        let Some(stored) = rules.pattern.clone().and_then(|own| Matcher::new(own).ok()) else {
+            return !rules.is_ordered;
+        };
+        let own = |name: &str| self.matcher.as_ref().and_then(|own| own.read(name).ok());
+        let is_corrected = |name: &str| stored.read(name).is_ok_and(|read| Some(read) != own(name));
+        let is_the_same = self.matcher.iter().any(|own| own.pattern.text == stored.pattern.text);
+        let mut names = tiles.iter().map(|tile| tile.placed.file.as_str());
+        is_the_same
+            || (replaces
+                && names.clone().all(|name| stored.read(name).is_ok())
+                && names.any(is_corrected))
+    }
+}
+
+/// The user's pattern, with what the volume remembers of it.
+fn given_pattern(text: &str, rules: &SourceRules) -> Pattern {
+    let given = Pattern { text: text.to_owned(), given: true, ..Pattern::default() };
+    let Some(stored) = &rules.pattern else { return given };
+    if stored.text == text {
+        return Pattern { given: true, ..stored.clone() };
+    }
+    // Any pattern that reads the lone first file's number counts on from it.
+    let first = stored.text.replace("{z}", &stored.first.to_string());
+    match Matcher::new(given.clone()).and_then(|own| own.read(&first)) {
+        Ok(fields) if fields.z == Some(stored.first) => {
+            Pattern { first: stored.first, is_of_stacks: stored.is_of_stacks, ..given }
+        }
+        _ => given,
     }
 }

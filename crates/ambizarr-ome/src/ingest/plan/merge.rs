@@ -6,6 +6,7 @@ use ambizarr::internal::input::Inputs;
 use ambizarr::{Error, Remedy, Result, error};
 
 use crate::ingest::discover::{Natural, Table};
+use crate::ingest::tally::Tally;
 use crate::ingest::tile::{Pixels, Tile};
 use crate::placement::Blend;
 use crate::provenance::{Placed, Recorded};
@@ -19,8 +20,10 @@ pub(super) struct Rules<'a> {
     /// Whether names give places within a section, so that files may share one.
     pub is_a_mosaic: bool,
     pub replaces: bool,
-    /// A file that is being watched may have been taken before its writer had finished.
-    pub watches: bool,
+    /// The fields `y` and `x` of the names, unless they have a step.
+    pub pixel_fields: &'a [char],
+    /// The files that a watcher has dealt with, and so may see change.
+    pub watched: &'a Tally,
     pub blend: Option<Blend>,
 }
 
@@ -88,13 +91,20 @@ pub(super) fn merge(
         .iter()
         .enumerate()
         .for_each(|(at, slot)| by_name.entry(slot.placed.file.clone()).or_default().push(at));
+    let mut by_corner = HashMap::<_, Vec<_>>::new();
+    for (at, Slot { placed, .. }) in list.slots.iter().enumerate() {
+        by_corner.entry(placed.placement.corner).or_default().push(at);
+    }
     let namesakes = |tile: &Tile| by_name.get(&tile.placed.file).into_iter().flatten().copied();
 
     // First the tiles that are on record as they are, and then those that have changed or moved.
     let mut unmatched = Vec::new();
     for (number, tile) in tiles.iter().enumerate() {
-        let mut alike = namesakes(tile).filter(|&at| {
-            list.slots[at].brought.is_none() && list.slots[at].placed.lies_like(&tile.placed)
+        // A table may place one file many times, so its own corner is tried first.
+        let nearest = by_corner.get(&tile.placed.placement.corner).into_iter().flatten().copied();
+        let mut alike = nearest.chain(namesakes(tile)).filter(|&at| {
+            let Slot { placed, brought, .. } = &list.slots[at];
+            brought.is_none() && placed.file == tile.placed.file && placed.lies_like(&tile.placed)
         });
         let is_it = |at: usize| {
             tile.pixels
@@ -109,6 +119,8 @@ pub(super) fn merge(
                     is_fresh: old.is_fresh || old.is_cut || rules.replaces,
                     crc32c: old.crc32c,
                     placement: old.placement,
+                    is_pinned: old.is_pinned,
+                    supersedes: old.supersedes.clone(),
                     ..tile.placed.clone()
                 };
                 list.slots[at] = Slot { placed, is_new: false, ..Slot::new(number, tile) };
@@ -138,7 +150,11 @@ pub(super) fn merge(
         let is_void = old.lacks_checksum()
             && is_in_place
             && (old.path == tile.placed.path || !tile.pixels.still_finds(old));
-        if !rules.replaces && !rules.watches && !is_void {
+        // A watcher may have taken a file before its writer had finished. Another folder's file of
+        // the same name is no new version of it.
+        let was_seen = rules.watched.has(&tile.path)
+            && (old.path == tile.placed.path || !tile.pixels.still_finds(old));
+        if !rules.replaces && !was_seen && !is_void {
             return Err((number, changed(at, tile, old, is_in_place)));
         }
         (has_moved, has_changed) = (has_moved || !is_in_place, has_changed || is_in_place);
@@ -161,7 +177,7 @@ pub(super) fn merge(
         };
         let is_safe = slot.brought.is_some()
             || (rules.table.is_some() && (!rules.replaces || slot.row.is_some()));
-        match tiles.iter().position(|tile| !is_safe && displaces(tile)) {
+        match (!is_safe).then(|| tiles.iter().position(displaces)).flatten() {
             None => list.slots.push(slot),
             // A lone file that is on record beside others, from a table, is done all the same.
             Some(_) if !rules.replaces && added.is_empty() => list.slots.push(slot),
@@ -175,7 +191,7 @@ pub(super) fn merge(
         }
     }
     list.take_blend(at, tiles, rules)?;
-    list.take_order(at, rules)?;
+    list.take_order(at, tiles, rules)?;
     list.insert(added.into_iter().map(|number| Slot::new(number, &tiles[number])), rules);
     Ok(list)
 }
@@ -187,7 +203,7 @@ impl List {
         tiles: &[Tile],
         rules: Rules,
     ) -> Result<(), (usize, Error)> {
-        let wanted = rules.blend.unwrap_or(if rules.replaces { Blend::Last } else { self.blend });
+        let wanted = rules.blend.unwrap_or(self.blend);
         if wanted == self.blend || tiles.is_empty() {
             return Ok(());
         }
@@ -207,7 +223,12 @@ impl List {
     }
 
     /// Puts the tiles that the table lists into its order, where that changes which is on top.
-    fn take_order(&mut self, at: SectionAt, rules: Rules) -> Result<(), (usize, Error)> {
+    fn take_order(
+        &mut self,
+        at: SectionAt,
+        tiles: &[Tile],
+        rules: Rules,
+    ) -> Result<(), (usize, Error)> {
         let listed: Vec<_> =
             (0..self.slots.len()).filter(|&at| self.slots[at].row.is_some()).collect();
         if self.blend == Blend::Feather || listed.is_sorted_by_key(|&at| self.slots[at].row) {
@@ -224,7 +245,7 @@ impl List {
             Some((*under, over?.0))
         });
         let Some((under, over)) = swapped else { return Ok(()) };
-        if !rules.replaces && !rules.watches {
+        if !rules.replaces && !tiles.iter().any(|tile| rules.watched.has(&tile.path)) {
             let error = error!(
                 AlreadyExists,
                 "in {}, `{}` lies over `{}`, but now its row comes first",
@@ -338,15 +359,14 @@ fn changed(at: SectionAt, tile: &Tile, old: &Placed, is_in_place: bool) -> Error
 }
 
 fn taken(at: SectionAt, tile: &Tile, old: &Placed) -> Error {
-    error!(
-        AlreadyExists,
-        "{}: {} already came from `{}`",
-        tile.path.display(),
-        describe(at),
-        old.file
-    )
-    .suggest(
-        "give {}, or {} if the number is wrong",
-        [Remedy::switch("replace"), Remedy::option("pattern")],
-    )
+    let (path, section, replace) = (tile.path.display(), describe(at), Remedy::switch("replace"));
+    let error = error!(AlreadyExists, "{path}: {section} already came from `{}`", old.file);
+    match (tile.placed.is_pinned, old.is_pinned) {
+        (true, _) => error.suggest("{} puts this one in its place", [replace]),
+        (_, true) => {
+            error.suggest("give {}, or keep that with {}", [replace, Remedy::option("exclude")])
+        }
+        _ => error
+            .suggest("give {}, or {} if the number is wrong", [replace, Remedy::option("pattern")]),
+    }
 }

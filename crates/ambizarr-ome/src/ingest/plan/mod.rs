@@ -2,16 +2,20 @@
 //! writes.
 
 mod channels;
+mod labels;
 mod merge;
 mod moves;
 mod new_volume;
 mod presence;
+mod retakes;
 mod section;
+mod stacked;
 mod volume;
 
 use ambizarr::internal::parallel;
 use ambizarr::{Error, ErrorKind, Remedy, Result};
 pub(super) use channels::sightings;
+pub(super) use labels::{Stranded, stranded_labels};
 pub(super) use merge::Slot;
 use merge::{Rules, merge};
 pub(super) use new_volume::new_volume_options;
@@ -38,12 +42,23 @@ pub(super) fn plan(
         requests.entry(tile.at).or_default().tiles.push(tile.clone());
     }
     let mut recorded = cx.target.recorded(scheme.names(), requests.keys().copied())?;
-    moves::note_shifted(cx, scheme, &recorded);
+    for (at, request) in &mut requests {
+        if let Some(before) = recorded.get(at) {
+            retakes::drop_superseded(request, before, cx.ingest.replace);
+        }
+    }
     match moves {
         true => moves::find_departures(cx, scheme, &mut requests, &mut recorded)?,
         false => moves::note_copies(cx, scheme, tiles, &recorded),
     }
-    plan_against(cx, scheme, requests, recorded)
+    let plans = plan_against(cx, scheme, requests, recorded)?;
+    // A stack that is refused in one section is left out of all.
+    let has_failed = |tile: &Tile| cx.log.has_failed(&tile.path);
+    if plans.iter().any(|plan| plan.request.tiles.iter().any(has_failed)) {
+        let sound: Vec<_> = tiles.iter().filter(|tile| !has_failed(tile)).cloned().collect();
+        return plan(cx, scheme, &sound, moves);
+    }
+    Ok(plans)
 }
 
 /// Plans some sections afresh, by what is stored now.
@@ -63,12 +78,18 @@ fn plan_against(
         Some(volume) => Some(Presence::new(&volume.levels()[0], volume.roles()?)),
         None => None,
     };
+    let counts_pixels = |field: &char| {
+        let matcher = scheme.matcher.as_ref().filter(|_| scheme.table.is_none());
+        matcher.is_some_and(|own| own.has(*field) && !own.pattern.steps.contains_key(field))
+    };
+    let pixel_fields: Vec<_> = ['y', 'x'].into_iter().filter(counts_pixels).collect();
     let rules = Rules {
         inputs: &cx.target.inputs,
         table: scheme.table.as_ref(),
         is_a_mosaic: scheme.matcher.as_ref().is_some_and(|own| own.has('y') || own.has('x')),
         replaces: cx.ingest.replace,
-        watches: cx.ingest.watches,
+        pixel_fields: &pixel_fields,
+        watched: &scheme.tally,
         blend: cx.ingest.blend,
     };
     let outcomes = parallel::map(parallel::threads() * 2, requests.iter(), |(&at, request)| {
@@ -87,7 +108,9 @@ fn plan_against(
         let state = |sections: &Sections| sections.get(&at).map(|own| (own.id, own.is_drawn));
         if state(&cx.target.recorded(scheme.names(), [at])?) == state(&recorded) {
             let Some(tile) = request.tiles.get(number) else { return Err(refusal) };
-            cx.log.skip_if_watching::<()>(&tile.path, Err(refusal))?;
+            if !cx.log.has_failed(&tile.path) {
+                cx.log.skip_if_watching::<()>(&tile.path, Err(refusal))?;
+            }
             request.tiles.remove(number);
         }
         again.insert(at, request);
@@ -111,6 +134,8 @@ fn plan_section(
     list.remove(|old| {
         request.departed.iter().any(|gone| gone.is_named_like(old) && gone.lies_like(old))
     });
+    stacked::check_spread(at, &list, &request.tiles, rules.pixel_fields)?;
+    retakes::note_superseded(&mut list);
     list.erased.extend(request.overdrawn.iter().cloned());
     if let Some(presence) = presence.filter(|_| !rules.replaces) {
         let damaged = |error: Error| match error.kind() {

@@ -84,35 +84,6 @@ pub(super) fn find_departures(
     )
 }
 
-/// Translating a volume, or copying it as plain, moves its sections away from their names.
-pub(super) fn note_shifted(cx: Context, scheme: &Scheme, recorded: &Sections) {
-    let Some(matcher) = scheme.matcher.as_ref().filter(|_| scheme.table.is_none()) else {
-        return;
-    };
-    let tiles = recorded.iter().flat_map(|(at, own)| {
-        own.contents
-            .tiles
-            .iter()
-            .map(|old| (at[1] - old.page.map_or(0, |page| page[1] as i64), old))
-    });
-    let mut named =
-        tiles.filter_map(|(z, old)| Some((z, matcher.read(&old.file).ok()?.z?, old))).peekable();
-    if let Some(&(z, number, old)) = named.peek()
-        && named.all(|(z, number, _)| z != number)
-    {
-        let text = format!(
-            "`{}` is stored at z = {z}, not {number}, but new files go where their names say",
-            old.file
-        );
-        cx.log.note_once("shifted", || {
-            Advice::new(text).then(
-                "; to keep them in step, translate the volume back or give {}",
-                [Remedy::option("positions")],
-            )
-        });
-    }
-}
-
 /// Unless it replaces, a file that now goes to another section leaves its old pixels behind.
 pub(super) fn note_copies(cx: Context, scheme: &Scheme, tiles: &[Tile], recorded: &Sections) {
     let files: HashSet<_> =

@@ -21,7 +21,7 @@ pub(in crate::ingest) fn new_volume_options(
 ) -> Result<VolumeOptions> {
     let first = &found.tiles[0];
     let (given, image) = (&cx.ingest.options, &first.pixels.opened.image);
-    let mut options = given.clone();
+    let mut options = cx.ingest.creation_options();
     options.channels = found.has_channels.then(|| channel_count(found));
     (options.has_times, options.time_step) =
         (found.has_times, given.time_step.filter(|_| found.has_times));

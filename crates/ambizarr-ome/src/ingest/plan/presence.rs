@@ -130,6 +130,7 @@ pub(super) fn find_missing(
     list: &mut List,
     presence: &Presence,
 ) -> Result<()> {
+    let count = list.slots.len();
     let mut done: Vec<_> = list
         .slots
         .iter_mut()
@@ -139,7 +140,7 @@ pub(super) fn find_missing(
     let Some(hull) = hull(&boxes) else {
         return Ok(());
     };
-    let is_theirs = |at: &[i64; 3]| boxes.iter().any(|own| holds(own, at));
+    let is_theirs = |at: &[i64; 3]| boxes.len() == count || boxes.iter().any(|own| holds(own, at));
     let probes: Vec<_> = before.contents.probes.iter().copied().filter(is_theirs).collect();
     // Version 1 recorded no probes.
     let is_old = before.contents.tiles.iter().all(|tile| tile.page.is_none());

@@ -132,10 +132,15 @@ impl SectionPlan {
         self.erased.iter().map(|erased| &erased.bounds).chain(self.parts.iter().flatten())
     }
 
-    /// How many of the run's tiles it stores.
+    /// The run's tiles that it stores.
+    pub fn fresh_tiles(&self) -> impl Iterator<Item = &Tile> {
+        let fresh = self.list.slots.iter().filter(|slot| slot.placed.is_fresh);
+        fresh.filter_map(|slot| Some(&self.request.tiles[slot.brought?]))
+    }
+
+    /// How many those are.
     pub fn stores(&self) -> u64 {
-        self.list.slots.iter().filter(|slot| slot.brought.is_some() && slot.placed.is_fresh).count()
-            as u64
+        self.fresh_tiles().count() as u64
     }
 }
 

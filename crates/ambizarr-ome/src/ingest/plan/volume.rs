@@ -1,15 +1,11 @@
 //! What a plan asks of the volume as a whole: its axes, and its growth.
 
-use ambizarr::internal::Advice;
 use ambizarr::{Change, Form, Outcome, Region, Result, ensure};
-use ambizarr_image::ImageMetadata;
 
 use super::section::{SectionPlan, hull};
 use crate::Volume;
 use crate::ingest::context::Context;
 use crate::ingest::discover::Tiles;
-use crate::ingest::tile::Tile;
-use ambizarr_image::units::tidy;
 
 /// Refuses options that do not fit the tiles: too many channels' names, or a plain form below 0.
 pub(in crate::ingest) fn check_axes(cx: Context, found: &Tiles) -> Result<()> {
@@ -38,12 +34,10 @@ pub(in crate::ingest) fn check_axes(cx: Context, found: &Tiles) -> Result<()> {
 pub(in crate::ingest) fn check_growth(
     cx: Context,
     volume: &Volume,
-    found: &Tiles,
     plans: &[SectionPlan],
 ) -> Result<Option<(Region, Outcome)>> {
     let Some(hull) = hull(&regions(volume, plans)?) else { return Ok(None) };
     let outcome = volume.check(&Change::cover(&hull).form(cx.ingest.options.form))?;
-    note_other_sizes(cx, volume, &found.tiles);
     Ok(Some((hull, outcome)))
 }
 
@@ -62,33 +56,6 @@ pub(in crate::ingest) fn regions(volume: &Volume, plans: &[SectionPlan]) -> Resu
         }
     }
     Ok(regions)
-}
-
-/// Sections of another pixel size would be stored at the wrong scale.
-fn note_other_sizes(cx: Context, volume: &Volume, tiles: &[Tile]) {
-    let Some((unit, &own)) = volume
-        .unit()
-        .zip(volume.voxel_size().last())
-        .filter(|_| cx.ingest.options.voxel_size.is_none() && cx.target.image.is_none())
-    else {
-        return;
-    };
-    let size = |about: &ImageMetadata| about.space[2].size_in(unit);
-    let differs = |tile: &'_ Tile| {
-        size(&tile.pixels.opened.image.about).filter(|size| {
-            (size / own - 1.0).abs() > 0.01
-                && tile.placed.placement.matrix() == crate::placement::IDENTITY
-        })
-    };
-    if let Some((tile, size)) = tiles.iter().find_map(|tile| Some((tile, differs(tile)?))) {
-        cx.log.note_once("sizes", || {
-            Advice::new(format_args!(
-                "{}: has pixels of {} {unit}, but the volume's are {own}; it is not scaled",
-                tile.path.display(),
-                tidy(size)
-            ))
-        });
-    }
 }
 
 pub(super) fn channel_count(found: &Tiles) -> u64 {

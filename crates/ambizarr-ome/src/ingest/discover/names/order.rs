@@ -6,6 +6,8 @@ use std::ops::Range;
 use ambizarr::{Remedy, Result, error};
 
 use super::natural::Natural;
+use crate::provenance::Placed;
+use crate::roles::SectionAt;
 
 /// The sections of each file, in the order of their names.
 type Numbered = BTreeMap<(Natural, String), Range<i64>>;
@@ -14,19 +16,68 @@ type Numbered = BTreeMap<(Natural, String), Range<i64>>;
 #[derive(Default)]
 pub(in crate::ingest) struct Sequence {
     files: BTreeMap<[i64; 2], Numbered>,
-    /// Whether the stored ones have been read.
-    pub is_loaded: bool,
 }
 
 impl Sequence {
-    /// Notes that a file has this section.
-    pub fn note(&mut self, group: [i64; 2], name: &str, z: i64) {
-        let own = self.files.entry(group).or_default().entry(key(name)).or_insert(z..z + 1);
-        *own = own.start.min(z)..own.end.max(z + 1);
+    /// Notes a recorded tile. A retake stands in the order where the files that it replaced do.
+    pub fn note(&mut self, [t, z]: SectionAt, tile: &Placed) {
+        let [page_t, page_z] = tile.page.unwrap_or_default().map(|at| at as i64);
+        let known =
+            self.files.entry([t - page_t, tile.channels.map_or(0, |own| own.0)]).or_default();
+        let replaced = tile.supersedes.first().map(|old| (&old.file, z));
+        let own = (!tile.is_pinned).then_some((&tile.file, z - page_z));
+        if let Some((name, first)) = replaced.or(own) {
+            let range = known.entry(key(name)).or_insert(first..z + 1);
+            *range = range.start.min(first)..range.end.max(z + 1);
+        }
     }
 
-    /// Gives the first section of each file, which has a name and a depth.
-    pub fn number(&mut self, group: [i64; 2], files: &[(&str, u64)]) -> Vec<Result<i64>> {
+    /// Gives the first section of each stack, which has a name and a depth. That is what `named`
+    /// says, unless stacks would then overlap. In that case the numbers count files, and each stack
+    /// follows the one before it, with room for any that has not come.
+    pub fn follow_on(
+        &mut self,
+        group: [i64; 2],
+        files: &[(&str, u64)],
+        named: impl Fn(&str) -> Option<i64>,
+    ) -> Vec<Result<i64>> {
+        let known = self.files.entry(group).or_default();
+        let by_number =
+            |((_, name), own): (&(_, String), &Range<i64>)| Some((named(name)?, own.clone()));
+        let mut placed: BTreeMap<_, _> = known.iter().filter_map(by_number).collect();
+        let numbered = |&(name, depth): &(&str, u64)| (named(name).unwrap_or(0), depth as i64);
+        let mut depths: BTreeMap<_, _> =
+            placed.iter().map(|(n, own)| (*n, own.end - own.start)).collect();
+        depths.extend(files.iter().map(numbered));
+        let mut neighbours = depths.iter().zip(depths.keys().skip(1));
+        let counts_files = neighbours.any(|((n, depth), next)| next.saturating_sub(*n) < *depth);
+        for (n, depth) in BTreeMap::from_iter(files.iter().map(numbered)) {
+            let from = |z: i64, files: i64| z.saturating_add(files.saturating_mul(depth));
+            let z = match (placed.range(..n).next_back(), placed.range(n..).next()) {
+                (_, Some((same, own))) if *same == n => own.start,
+                (Some((before, own)), _) if counts_files => {
+                    from(own.end, n.saturating_sub(*before) - 1)
+                }
+                (None, Some((after, own))) if counts_files => {
+                    from(own.start, n.saturating_sub(*after))
+                }
+                _ => n,
+            };
+            placed.insert(n, z..z.saturating_add(depth));
+        }
+        let sections = |file| placed[&numbered(file).0].clone();
+        known.extend(files.iter().map(|file| (key(file.0), sections(file))));
+        files.iter().map(|file| Ok(sections(file).start)).collect()
+    }
+
+    /// Gives the first section of each file, which has a name and a depth. The very first file goes
+    /// to `start`.
+    pub fn number(
+        &mut self,
+        group: [i64; 2],
+        files: &[(&str, u64)],
+        start: i64,
+    ) -> Vec<Result<i64>> {
         let known = self.files.entry(group).or_default();
         let mut new: Vec<_> = files
             .iter()
@@ -43,7 +94,7 @@ impl Sequence {
             let (depth, after) =
                 (run.iter().map(|own| own.1).sum::<i64>(), known.range(&run[0].0..).next());
             let mut z = match (before(&run[0].0), after) {
-                (None, None) => 0,
+                (None, None) => start,
                 (None, Some((_, next))) => next.start - depth,
                 (Some((_, end)), None) => end,
                 // Files that were left out have left exactly their room.

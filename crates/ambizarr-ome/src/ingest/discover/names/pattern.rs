@@ -4,7 +4,7 @@ use ambizarr::{Error, Remedy, Result, ensure, error};
 use ambizarr_image::formats::stem;
 use regex_lite::{Regex, escape};
 
-use crate::volume::Pattern;
+use crate::volume::{Pattern, Shift};
 
 const WHOLE: &str = "(-?[0-9]+)";
 const DECIMAL: &str = "([-+]?[0-9]+(?:[.,][0-9]+)?)";
@@ -19,6 +19,13 @@ pub(in crate::ingest) struct Fields {
     pub z: Option<i64>,
     pub y: Option<i64>,
     pub x: Option<i64>,
+}
+
+impl Fields {
+    /// Its coordinates, with 0 for those that it lacks.
+    pub fn shift(&self) -> Shift {
+        [self.t, self.z, self.y, self.x].map(Option::unwrap_or_default)
+    }
 }
 
 pub(in crate::ingest) struct Matcher {
@@ -98,7 +105,7 @@ impl Matcher {
             };
             ensure!(agrees, InvalidInput, "`{name}` gives `{field}` twice, with different values");
         }
-        Ok(fields)
+        Ok(Fields { z: fields.z.map(|z| z.saturating_sub(self.pattern.first)), ..fields })
     }
 
     fn coordinate(&self, name: &str, field: char, text: &str) -> Result<i64> {
@@ -138,10 +145,14 @@ impl Matcher {
                 "if its number is a position with decimals, give {}",
                 [Remedy::option("step")],
             ),
-            (_, true) => error.advise("move it, or name the files one by one"),
-            (_, false) => {
-                error.suggest("give {} or {}", ["pattern", "positions"].map(Remedy::option))
-            }
+            (_, true) => error.suggest(
+                "leave it out with {}, or ingest it alone with {}",
+                ["exclude", "at"].map(Remedy::option),
+            ),
+            (_, false) => error.suggest(
+                "give {} or {}, leave it out with {}, or ingest it alone with {}",
+                ["pattern", "positions", "exclude", "at"].map(Remedy::option),
+            ),
         }
     }
 }
@@ -186,6 +197,7 @@ fn fields_are_read_from_a_path() {
             text: text.into(),
             given: true,
             steps: step.map(|step| ('z', step)).into_iter().collect(),
+            ..Pattern::default()
         })?
         .read(name)
     };

@@ -42,6 +42,8 @@ pub(in crate::ingest) struct Table {
     head: Option<usize>,
     /// The rows that name a file for a z.
     index: HashMap<(String, Option<i64>), Vec<usize>>,
+    /// The rows at each corner, since one file may have very many.
+    corners: HashMap<(Option<i64>, [i64; 2]), Vec<usize>>,
 }
 
 impl Table {
@@ -58,6 +60,7 @@ impl Table {
             text: String::new(),
             head: None,
             index: HashMap::new(),
+            corners: HashMap::new(),
         }
     }
 
@@ -109,9 +112,13 @@ impl Table {
         };
         if kept < self.rows.len() {
             self.rows.truncate(kept);
-            self.index.values_mut().for_each(|rows| rows.retain(|&row| row < kept));
+            self.index
+                .values_mut()
+                .chain(self.corners.values_mut())
+                .for_each(|rows| rows.retain(|&row| row < kept));
         }
         for row in parsed.rows {
+            self.corners.entry((row.z, row.placement.corner)).or_default().push(self.rows.len());
             self.index.entry((row.name.clone(), row.z)).or_default().push(self.rows.len());
             self.names.add(&row.name);
             self.rows.push(Arc::new(row));
@@ -138,7 +145,7 @@ impl Table {
     /// The row that lists a recorded tile, and whether it puts it where it is.
     pub fn listing(&self, tile: &Placed, [t, z]: SectionAt) -> Option<(usize, bool)> {
         let [page_t, page_z] = tile.page.unwrap_or_default().map(|at| at as i64);
-        let rows = [Some(z - page_z), None]
+        let mut rows = [Some(z - page_z), None]
             .into_iter()
             .filter_map(|z| self.index.get(&(tile.file.clone(), z)))
             .flatten()
@@ -148,9 +155,12 @@ impl Table {
             let is_its_channel = !matches!((c, tile.channels), (Some(Channel::Number(own)), Some((first, _))) if *own != first);
             own.is_none_or(|own| own == t - page_t) && is_its_channel
         };
-        let rows: Vec<_> = rows.filter(is_there).collect();
-        let in_place = rows.iter().find(|&&row| self.rows[row].placement.is_like(&tile.placement));
-        in_place.map(|&row| (row, true)).or(rows.first().map(|&row| (row, false)))
+        let at_its_corner = |z| self.corners.get(&(z, tile.placement.corner));
+        let nearest = [Some(z - page_z), None].into_iter().filter_map(at_its_corner).flatten();
+        let nearest = nearest.copied().filter(|&row| self.rows[row].name == tile.file);
+        let is_in_place = |&row: &usize| self.rows[row].placement.is_like(&tile.placement);
+        let in_place = nearest.chain(rows.clone()).filter(is_there).find(is_in_place);
+        in_place.map(|row| (row, true)).or_else(|| rows.find(is_there).map(|row| (row, false)))
     }
 
     /// The file that a name stands for, and whether it was found somewhere other than where it says.
