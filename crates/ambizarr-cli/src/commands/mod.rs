@@ -22,7 +22,7 @@ mod write;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    Ingest(ingest::Ingest),
+    Ingest(Box<ingest::Ingest>),
     Create(create::Create),
     Info(info::Info),
     Status(status::Status),
