@@ -15,7 +15,6 @@ from support import base, equal
 TYPES = ["bool", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "f2", "f4", "f8"]
 SIDES = st.tuples(st.integers(5, 40), st.integers(5, 40))
 ORIENTATIONS = st.just(1) | st.integers(1, 8)
-# Each test's examples depend on the seed alone, and together they take a few seconds.
 pytestmark = pytest.mark.slow
 
 
@@ -77,7 +76,7 @@ def test_tifffile(data, dialect, lengths, sides, colour, orientation):
     try:
         with warnings.catch_warnings(action="ignore"):
             tifffile.imwrite("a.tif", stored, **how)
-    except (ValueError, NotImplementedError):
+    except (ValueError, NotImplementedError, tifffile.OmeXmlError):
         reject()
     expected = upright(model, orientation)
     equal(pixels("a.tif"), expected)

@@ -12,7 +12,7 @@ import pytest
 import tifffile
 from image_support import GREY, ingested, pixels, refusal, sizes
 from PIL import Image
-from support import equal, noise, refused
+from support import document, equal, noise, refused
 
 PLAIN = {"metadata": None, **GREY}
 DEEP = "<a>" * 5000 + "</a>" * 5000
@@ -153,6 +153,14 @@ def test_imagej_calibrates_values(offset, slope, dtype):
     tifffile.imwrite("a.tif", stored, imagej=True, metadata=metadata | {"axes": "ZYX"})
     expected = (offset + slope * stored.astype(float)).astype(dtype)
     equal(pixels("a.tif")[0, 0], expected, strict=True)
+
+
+def test_imagej_says_which_pixel_lies_at_zero():
+    metadata = {"axes": "ZYX", "unit": "um", "spacing": 2, "xorigin": -8, "yorigin": 2}
+    tifffile.imwrite("a.tif", noise((2, 8, 9)), imagej=True, resolution=(4, 2), metadata=metadata)
+    ingested("a.tif")
+    [level] = document("v")["attributes"]["ome"]["multiscales"][0]["datasets"]
+    assert level["coordinateTransformations"][1]["translation"] == [0, -1, 2]
 
 
 def test_an_imagej_palette_is_only_for_display():
