@@ -1,5 +1,6 @@
 """Every consumer refuses what a killed ingest leaves, and a repeat or a repair finishes it."""
 
+import json
 from pathlib import Path
 
 import ambizarr as az
@@ -52,6 +53,40 @@ def test_a_repair_without_the_files_asks_for_a_repeat():
     az.ingest("moved", "v")
     equal(base()[...], pixels)
     assert az.verify("v")
+
+
+def test_an_ingest_whose_files_are_lost_can_be_abandoned():
+    pixels = sections(100)
+    kill_ingest("in", 40, **SMALL)
+    Path("in").rename("moved")
+    assert "--abandon" in cli("verify", "v", "--repair", status=1).stdout
+    cli("verify", "v", "--repair", "--abandon")
+    cli("copy", "v", "copy")
+    report = json.loads(cli("status", "v", "--expect", "0:100", "--json", status=1).stdout)
+    stored = [z for lower, upper in report["stored"] for z in range(lower, upper)]
+    assert 0 < len(stored) < 100
+    for z, section in enumerate(base()[...]):
+        equal(section, pixels[z] * (z in stored))
+    assert az.ingest("moved", "v").skipped == len(stored)
+    equal(base()[...], pixels)
+    assert az.verify("v").findings == ()
+
+
+def test_a_copy_beside_a_replacement_is_refused_and_spares_the_backup():
+    pixels = sections(40)
+    az.ingest("in", "v", **SMALL)
+    cli("copy", "v", "backup")
+    for z in range(40):
+        save(f"again/z{z}.png", 255 - pixels[z])
+
+    def copy_meanwhile(done, total):
+        if done == 1:
+            refused("copy", "v", "backup", "--overwrite", saying=["is replacing", "try again"])
+            copied.append(base("backup")[...])
+
+    copied = []
+    az.ingest("again", "v", replace=True, progress=copy_meanwhile)
+    equal(copied, [pixels])
 
 
 def test_a_repeat_takes_files_that_were_mended_since_and_records_their_checksums():

@@ -139,14 +139,20 @@ def verify(
     path: PathLike,
     repair: bool = False,
     *,
+    abandon: bool = False,
     client: Any = None,
     sync: bool = True,
     storage_options: StorageOptions = None,
 ) -> VerifyReport:
     """Decode everything at `path` and report what is wrong. `repair` mends what needs no guess.
 
+    With `abandon`, a repair first gives up what stopped ingests into the volume have not stored.
     With a Dask `client`, its workers do the decoding.
     """
+    if abandon and not repair:
+        raise ValueError("abandon needs repair=True")
     place = Location.of(path, "r+" if repair else "r", sync, storage_options)
+    if abandon:
+        _native.abandon(place.store)
     findings = _native.verify(place.store, repair, executor(client, place))
     return VerifyReport(tuple(Finding(*found) for found in findings))

@@ -34,7 +34,7 @@ mod _native {
         mdio::{Dataset, Matches},
         store::Store,
         stream::Stream,
-        tree::{copy, upgrade, verify},
+        tree::{abandon, copy, upgrade, verify},
         view::View,
         volume::Volume,
     };

@@ -57,6 +57,11 @@ pub fn upgrade(py: Python, store: &Store) -> PyResult<usize> {
 
 /// Gives each finding's problem, its message, and whether it was repaired.
 #[pyfunction]
+pub fn abandon(py: Python, store: &Store) -> PyResult<()> {
+    released(py, || ambizarr_tree::abandon(&store.0))
+}
+
+#[pyfunction]
 pub fn verify(
     py: Python,
     store: &Store,

@@ -16,6 +16,7 @@
 //! # Ok::<(), ambizarr::Error>(())
 //! ```
 
+mod abandon;
 mod images;
 mod ingest;
 mod inventory;

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use ambizarr::internal::{Verifier, persists};
+use ambizarr::internal::{Advice, Verifier, persists};
 use ambizarr::{Error, ErrorKind, Executor, Finding, Node, Problem, Remedy, Result, error};
 
 use crate::provenance::{Extent, Sections, dead_marks, live_marks};
 use crate::{Ingest, Volume};
+
+const OR_ABANDON: &str = "; or add {} to a repair, which gives up what is not stored";
 
 impl Volume {
     /// Verifies its arrays, and that each level and translation is true to level 0. With `repair`,
@@ -99,7 +101,8 @@ fn verify_sections(volume: &Volume, repair: bool) -> Result<Option<Finding>> {
         Some(Err(error))
             if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::InvalidInput) =>
         {
-            finding(cause.advise(format_args!("repeat it, since {error}")), false)
+            let advice = Advice::new(format_args!("repeat it, since {error}"));
+            finding(cause.advised(advice.then(OR_ABANDON, [Remedy::switch("abandon")])), false)
         }
         outcome => finding(cause, outcome.transpose()?.is_some()),
     }))
@@ -133,6 +136,9 @@ fn unfinished(volume: &Volume, extent: &Extent) -> Error {
     let cause = error!(Conflict, "{}: an ingest of {extent} has not finished", volume.store());
     match extent.is_claimed {
         true => cause.suggest("repeat it, or run {}", [Remedy::repair(volume.store())]),
-        false => cause.advise("repeat it, since it stopped before it had recorded all its files"),
+        false => cause.advised(
+            Advice::new("repeat it, since it stopped before it had recorded all its files")
+                .then(OR_ABANDON, [Remedy::switch("abandon")]),
+        ),
     }
 }

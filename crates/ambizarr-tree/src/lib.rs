@@ -36,7 +36,7 @@ pub use gate::marks;
 pub use scenes::Scene;
 pub use tree::Tree;
 pub use upgrade::upgrade;
-pub use verify::{verify, verify_on};
+pub use verify::{abandon, verify, verify_on};
 pub use view::view_as_v2;
 
 #[cfg(doctest)]

@@ -1,6 +1,6 @@
 //! Telling the kinds apart.
 
-use ambizarr::{Array, Group, Node, Result, Store, error};
+use ambizarr::{Array, Error, ErrorKind, Group, Node, Result, Store, error};
 use ambizarr_mdio::Dataset;
 use ambizarr_ome::Volume;
 
@@ -24,7 +24,7 @@ impl Tree {
     pub fn open(store: &Store) -> Result<Self> {
         match Node::open(store)? {
             Node::Group(group) if Volume::describes(&group) => {
-                Volume::from_group(group).map(Self::Volume)
+                Volume::from_group(group).map(Self::Volume).map_err(unmade)
             }
             node => Self::nested(node),
         }
@@ -37,10 +37,12 @@ impl Tree {
             Node::Group(group) if Dataset::describes(&group) => {
                 Self::Dataset(Dataset::from_group(group)?)
             }
-            Node::Group(group) => match Volume::within_a_tree(&group, |path| group.array(path))? {
-                Some(volume) => Self::Volume(volume),
-                None => Self::Group(group),
-            },
+            Node::Group(group) => {
+                match Volume::within_a_tree(&group, |path| group.array(path)).map_err(unmade)? {
+                    Some(volume) => Self::Volume(volume),
+                    None => Self::Group(group),
+                }
+            }
         })
     }
 
@@ -52,6 +54,16 @@ impl Tree {
             Self::Dataset(dataset) => dataset.store(),
             Self::Volume(volume) => volume.store(),
         }
+    }
+}
+
+/// A volume's group is stored before its levels.
+fn unmade(error: Error) -> Error {
+    match error.kind() {
+        ErrorKind::NotFound => {
+            error.advise("if the ingest that was making the volume has stopped, repeat it")
+        }
+        _ => error,
     }
 }
 
@@ -75,6 +87,6 @@ pub(crate) fn with_own_rules(group: &Group) -> Result<Vec<(String, Tree)>> {
     Ok(found)
 }
 
-pub(crate) fn no_levels(store: &Store) -> ambizarr::Error {
+pub(crate) fn no_levels(store: &Store) -> Error {
     error!(InvalidInput, "{store}: is no volume, and has no levels")
 }

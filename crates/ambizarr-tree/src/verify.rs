@@ -39,6 +39,11 @@ pub fn verify_on(store: &Store, repair: bool, executor: &Executor) -> Result<Vec
     Ok(findings)
 }
 
+/// Gives up what stopped ingests into the volume at `store` have not stored. See [`Volume::abandon`].
+pub fn abandon(store: &Store) -> Result<()> {
+    Volume::open(store)?.abandon()
+}
+
 fn verify_root(node: Node, repair: bool, executor: &Executor) -> Result<Vec<Finding>> {
     let owner = match &node {
         Node::Array(array) => Volume::owning(array)?,

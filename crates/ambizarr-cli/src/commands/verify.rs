@@ -18,6 +18,9 @@ pub struct Verify {
     /// Mend what needs no guess; damaged data is never deleted, and writers may keep running
     #[arg(long)]
     repair: bool,
+    /// First give up what stopped ingests into this volume have not stored, as when their files are lost
+    #[arg(long, requires = "repair")]
+    abandon: bool,
     #[command(flatten)]
     writing: Writing,
 }
@@ -25,6 +28,9 @@ pub struct Verify {
 impl Verify {
     pub fn run(self) -> Result<()> {
         let store = self.writing.open(&self.path)?;
+        if self.abandon {
+            ambizarr_tree::abandon(&store)?;
+        }
         let findings = ambizarr_tree::verify(&store, self.repair)?;
         for finding in &findings {
             let label = if finding.repaired { "repaired: " } else { "" };

@@ -7,14 +7,17 @@
 //! 3. Read the records again. A tile is settled if it was drawn in step 1 and is unchanged now. The
 //!    copy claims only those, and the boxes of all other tiles are cleared in it.
 //!
+//! That is right for tiles that are new. Where a stored tile is being replaced, the copy could hold
+//! neither the old pixels nor the new, and is refused.
+//!
 //! A copy is made to be handed on, so its records name no folder of the machine that ingested.
 
 use std::collections::{BTreeSet, HashMap};
 
-use ambizarr::{Region, Result};
+use ambizarr::{Region, Result, ensure};
 
 use super::{Contents, Placed, Recorded, Records, Sections};
-use crate::roles::SectionAt;
+use crate::roles::{SectionAt, describe, holds};
 
 /// What a copy may claim, and what it must not hold.
 pub(crate) struct Settled {
@@ -64,13 +67,37 @@ impl<'a> Records<'a> {
         Ok(all)
     }
 
+    /// The same, for a copy of `kept`. Refuses if a tile there is being replaced.
+    pub fn snapshot_for_copy(&self, kept: &Region) -> Result<Sections> {
+        let all = self.snapshot()?;
+        for (&at, section) in all.iter().filter(|(_, section)| !section.is_drawn) {
+            self.check_not_replaced(at, &section.contents.erased, kept)?;
+        }
+        Ok(all)
+    }
+
+    fn check_not_replaced(&self, at: SectionAt, replaced: &[Placed], kept: &Region) -> Result<()> {
+        let part = self.roles.within(kept, at);
+        ensure!(
+            !part.is_some_and(|part| replaced.iter().any(|tile| tile.overlaps(&part))),
+            Conflict,
+            "{}: an ingest is replacing {}; try again when it has ended",
+            self.pages.0,
+            describe(at)
+        );
+        Ok(())
+    }
+
     /// Compares the records with an earlier [`snapshot`](Self::snapshot), within `kept`.
     pub fn settled_since(&self, before: &Sections, kept: &Region) -> Result<Settled> {
-        let now = self.snapshot()?;
+        let now = self.snapshot_for_copy(kept)?;
         let mut settled = Settled { sections: Vec::new(), torn: Vec::new() };
         for &at in BTreeSet::from_iter(before.keys().chain(now.keys())) {
             let Some(part) = self.roles.within(kept, at) else { continue };
-            let (contents, torn) = settle(before.get(&at), now.get(&at))?;
+            let (contents, replaced, new) = settle(before.get(&at), now.get(&at));
+            self.check_not_replaced(at, &replaced, kept)?;
+            let torn: Vec<_> = new.iter().map(Placed::bounds).collect::<Result<_>>()?;
+            let contents = without(contents, &torn);
             let torn = torn.iter().filter_map(|own| own.intersection(&part));
             let torn: Vec<_> =
                 torn.map(|own| self.roles.region(at, &own)).collect::<Result<_>>()?;
@@ -106,41 +133,48 @@ impl<'a> Records<'a> {
     }
 }
 
-/// The tiles of one section that are settled, and the boxes in c, y and x of the others.
-fn settle(before: Option<&Recorded>, now: Option<&Recorded>) -> Result<(Contents, Vec<Region>)> {
+/// One section's settled tiles, the stored ones that have been replaced, and the new ones.
+fn settle(
+    before: Option<&Recorded>,
+    now: Option<&Recorded>,
+) -> (Contents, Vec<Placed>, Vec<Placed>) {
     if let Some((before, now)) = before.zip(now)
         && before.id == now.id
         && before.is_drawn
         && now.is_drawn
     {
-        return Ok((before.contents.clone(), Vec::new()));
+        return (before.contents.clone(), Vec::new(), Vec::new());
     }
-    let [mut old, new] =
+    let [mut old, now] =
         [before, now].map(|own| own.map(|own| own.contents.clone()).unwrap_or_default());
     // Pixels depend on the order of the tiles and on their blend, so the tiles that count as
     // settled are found in order.
-    let (mut unsettled, mut rest) = ([old.erased.clone(), new.erased].concat(), &new.tiles[..]);
+    let (mut replaced, mut new, mut rest) = (Vec::new(), Vec::new(), &now.tiles[..]);
     for tile in std::mem::take(&mut old.tiles) {
         let found = rest.iter().position(|other| is_drawn_alike(&tile, other));
-        match found.filter(|_| old.blend == new.blend) {
+        match found.filter(|_| old.blend == now.blend) {
             Some(at) => {
-                unsettled.extend_from_slice(&rest[..at]);
+                new.extend_from_slice(&rest[..at]);
                 rest = &rest[at + 1..];
                 old.tiles.push(tile);
             }
-            None => unsettled.push(tile),
+            None if tile.is_fresh => new.push(tile),
+            None => replaced.push(tile),
         }
     }
-    let torn: Vec<_> = unsettled.iter().chain(rest).map(Placed::bounds).collect::<Result<_>>()?;
+    new.extend_from_slice(rest);
     old.settle();
+    (old, replaced, new)
+}
+
+/// The record of a section in which the `torn` boxes of c, y and x are cleared.
+fn without(mut contents: Contents, torn: &[Region]) -> Contents {
     // A tile that loses pixels is marked as a trim would mark it, so that an ingest draws it again.
-    for tile in &mut old.tiles {
+    for tile in &mut contents.tiles {
         tile.is_cut |= torn.iter().any(|part| tile.overlaps(part));
     }
-    let holds =
-        |part: &Region, at: &[i64; 3]| (0..3).all(|axis| part.range(axis).contains(&at[axis]));
-    old.probes.retain(|at| !torn.iter().any(|part| holds(part, at)));
-    Ok((old, torn))
+    contents.probes.retain(|at| !torn.iter().any(|part| holds(part, at)));
+    contents
 }
 
 fn is_drawn_alike(a: &Placed, b: &Placed) -> bool {

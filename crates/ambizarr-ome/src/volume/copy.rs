@@ -39,7 +39,8 @@ impl VolumeCopy {
         let unbuilt = Volume::pyramid_mark(volume.store(), &volume.group.attributes());
         unbuilt.filter(|_| !rebuilds).map_or(Ok(()), |mark| Err(mark.error()))?;
         let padded = volume.padded(&kept, if rebuilds { 1 } else { volume.levels.len() })?;
-        let sections = volume.records().map(|records| records.snapshot()).transpose()?;
+        let sections =
+            volume.records().map(|records| records.snapshot_for_copy(&kept)).transpose()?;
         volume.check_not_lost(&kept)?;
         let planes = volume.inventory().map(|inventory| inventory.planes(&kept)).transpose()?;
         let (sections, planes) = (sections.unwrap_or_default(), planes.unwrap_or_default());
