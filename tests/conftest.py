@@ -18,6 +18,14 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """A test that needs the S3 server is slow, whether it says so or not."""
+    for item in items:
+        place = getattr(item, "callspec", None) and item.callspec.params.get("place")
+        if "s3" in item.fixturenames or place == "s3":
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -13,6 +13,7 @@ mod wording;
 
 use std::ffi::OsString;
 
+use ambizarr::Listener;
 use clap::Parser;
 
 /// Zarr arrays that grow at both ends without moving a byte.
@@ -49,7 +50,10 @@ pub fn run(words: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     ambizarr::set_threads(cli.threads.unwrap_or(0).into());
-    match output::listener().during(|| cli.command.run()) {
+    let listener = Listener::default()
+        .on_notice(|notice| output::warn("note", notice.worded(wording::word)))
+        .on_progress(|at| output::progress(at.unit, at.done, at.total));
+    match listener.during(|| cli.command.run()) {
         Ok(()) => 0,
         Err(error) => {
             output::warn("error", error.worded(wording::word));

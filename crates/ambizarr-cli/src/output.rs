@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::io::Write;
 use std::sync::LazyLock;
 
-use ambizarr::{Form, Listener};
+use ambizarr::Form;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
@@ -37,13 +37,6 @@ pub fn say_json(value: &Value) {
 pub fn warn(label: &str, line: impl Display) {
     let print = || _ = writeln!(std::io::stderr(), "{label}: {}", printable(line));
     if BAR.length().is_some() { BAR.suspend(print) } else { print() }
-}
-
-/// Prints the libraries' notices, and draws their progress.
-pub fn listener() -> Listener {
-    Listener::default()
-        .on_notice(|notice| warn("note", notice.worded(crate::wording::word)))
-        .on_progress(|at| progress(at.unit, at.done, at.total))
 }
 
 pub fn progress(what: &'static str, done: u64, total: u64) {
