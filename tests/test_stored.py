@@ -9,7 +9,20 @@ import dask.array as da
 import numpy as np
 import pytest
 import zarr
-from support import ROOT, base, cli, document, equal, files, levels, noise, refused, save
+from support import (
+    ROOT,
+    base,
+    cli,
+    document,
+    equal,
+    eventually,
+    files,
+    levels,
+    noise,
+    refused,
+    running,
+    save,
+)
 
 SMALL = {"chunks": (2, 8, 8), "shards": (4, 16, 16), "levels": 3, "sync": False}
 
@@ -97,6 +110,10 @@ def test_an_old_pyramid_is_pointed_out_and_keeps_its_method():
     assert "too bright" in cli("verify", "v").stderr
     az.open_volume("v", "r+").write(sparse()[:1], (11, 0, 0))
     assert levels()[2][1].max() == 200 and status()["unknown"] == [[8, 11]]
+    cli("set", "v", "--downsample", "mean-stored")
+    assert levels()[2][1][:2].mean() == pytest.approx(sparse().mean(), rel=0.02)
+    assert levels()[2][1][2].mean() == pytest.approx(sparse()[0].mean(), rel=0.02)
+    assert cli("verify", "v").stderr == ""
     az.create_volume("dense", downsample="mean-nonfill", **SMALL).write(noise((4, 9, 9)), (0, 0, 0))
     assert cli("verify", "dense").stderr == ""
 
@@ -130,7 +147,9 @@ def test_a_lost_shard_is_damage_until_its_files_come_again(is_old):
         with pytest.raises(az.CorruptDataError, match="is lost"):
             array[5]
     refused("read", "v", "out.npy", saying=["c/1/0/0", "is lost"])
-    refused("copy", "v", "copy", saying=["is lost"])
+    for path in ["v", "v/0"]:
+        refused("copy", path, "copy", saying=["is lost"])
+    assert "is lost" in cli("verify", "v/0", status=1).stdout
     assert (status(exits=1)["lost"], status(exits=1)["stored"]) == ([[4, 7]], [[0, 4]])
     for flags in [[], ["--repair"]]:
         assert "z4.png, z5.png, z6.png" in cli("verify", "v", *flags, status=1).stdout
@@ -295,3 +314,35 @@ def test_a_released_volume_has_a_status(release):
         if volume.levels[0].at[z].any()
     ]
     assert [z for run in volume.status().stored for z in range(*run)] == with_data
+
+
+def test_a_volume_that_has_lost_its_record_gets_it_back():
+    az.create_volume("v", **SMALL).write(noise((3, 8, 8)), (0, 0, 0))
+    before = levels()
+    shutil.rmtree("v/0/ambizarr-ingest")
+    assert status()["stored"] == [[0, 3]] and not az.verify("v") and az.verify("v", repair=True)
+    np.testing.assert_equal(levels(), before)
+
+
+@pytest.mark.slow
+def test_the_record_is_kept_and_replaced_in_any_store(place):
+    how = {"storage_options": place.options, **SMALL}
+    az.create_volume(place.path, **how).write(noise((9, 8, 8)), (0, 0, 0))
+    volume = az.create_volume(place.path, overwrite=True, **how)
+    for z in [0, 9]:
+        volume.write(np.zeros((8, 8), "uint8"), (z, 0, 0))
+    found = volume.status()
+    assert (found.stored, found.missing, found.lost) == ([[0, 1], [9, 10]], [[1, 9]], [])
+
+
+@pytest.mark.slow
+def test_a_watcher_records_a_bad_file_until_it_is_stored():
+    deliver([0, 1, 2])
+    sound = Path("in/z1.png").read_bytes()
+    Path("in/z1.png").write_bytes(b"no image")
+    with running("ingest", "in", "v", "--watch"):
+        eventually(
+            lambda: [own["file"] for own in az.open_volume("v").status().failed] == ["z1.png"]
+        )
+        Path("in/z1.png").write_bytes(sound)
+        eventually(lambda: az.open_volume("v").status(range(2)))

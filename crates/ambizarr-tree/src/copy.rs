@@ -56,6 +56,8 @@ impl Tree {
         match self {
             Self::Array(array) if rebuild_levels => Err(no_levels(array.store())),
             Self::Array(array) => {
+                let kept = options.kept(array.bounds()).unwrap_or_else(|_| array.bounds().clone());
+                Volume::losses(array, &kept)?.into_iter().next().map_or(Ok(()), Err)?;
                 // The handle's bounds may be those of an array that has since been replaced.
                 let open = |_: &Gate| Node::open(array.store());
                 let (gate, node) = Gate::open(array.store(), Purpose::Export, marks, open)?;

@@ -49,7 +49,12 @@ fn verify_root(node: Node, repair: bool, executor: &Executor) -> Result<Vec<Find
         Node::Array(array) => Volume::owning(array)?,
         Node::Group(_) => None,
     };
-    let findings = verify_node(node, repair, executor)?;
+    let lost = match (&node, &owner) {
+        (Node::Array(array), Some(_)) => Volume::losses(array, array.bounds())?,
+        _ => Vec::new(),
+    };
+    let mut findings = verify_node(node, repair, executor)?;
+    findings.extend(lost.into_iter().map(|cause| Finding::new(Problem::Damaged, cause, false)));
     let Some(volume) = owner else { return Ok(findings) };
     let redirect = |found: &Finding| {
         found.advised(|cause| Volume::redirect_remedy(&volume, cause), found.repaired)

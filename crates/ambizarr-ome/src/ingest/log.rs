@@ -16,8 +16,8 @@ pub(super) struct Log<'a> {
     told: Mutex<HashSet<String>>,
     /// The files that are left out so far, and whether each is an image.
     failures: Mutex<BTreeMap<PathBuf, bool>>,
-    /// The causes of the failures that the volume has not yet been told of.
-    unrecorded: Mutex<BTreeMap<PathBuf, String>>,
+    /// What the volume has not yet been told: why a file has failed, or that it has another chance.
+    unrecorded: Mutex<BTreeMap<PathBuf, Option<String>>>,
 }
 
 impl<'a> Log<'a> {
@@ -46,22 +46,23 @@ impl<'a> Log<'a> {
     pub fn fail(&self, path: &Path, error: Error) {
         let is_an_image = error.kind() != ErrorKind::Unsupported;
         lock(&self.failures).insert(path.to_owned(), is_an_image);
-        if is_an_image || !self.ingest.watches {
+        if path.file_name().is_some() && (is_an_image || !self.ingest.watches) {
             let (cause, prefix) = (error.to_string(), format!("{}: ", path.display()));
             let cause = cause.strip_prefix(&prefix).unwrap_or(&cause).to_owned();
-            lock(&self.unrecorded).insert(path.to_owned(), cause);
+            lock(&self.unrecorded).insert(path.to_owned(), Some(cause));
         }
         self.ingest.tell(Event::Failed(error));
     }
 
     /// Gives a file another chance.
     pub fn forget_failure(&self, path: &Path) {
-        lock(&self.failures).remove(path);
-        lock(&self.unrecorded).remove(path);
+        if lock(&self.failures).remove(path).is_some() {
+            lock(&self.unrecorded).insert(path.to_owned(), None);
+        }
     }
 
-    /// The files that have failed since the last call, with the causes.
-    pub fn take_unrecorded(&self) -> BTreeMap<PathBuf, String> {
+    /// The files that have failed since the last call, with the causes, and those that no longer have.
+    pub fn take_unrecorded(&self) -> BTreeMap<PathBuf, Option<String>> {
         std::mem::take(&mut *lock(&self.unrecorded))
     }
 

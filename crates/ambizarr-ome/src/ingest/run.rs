@@ -1,5 +1,6 @@
 //! One ingest: the stages in their order, and the report.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use ambizarr::internal::input::absolute;
@@ -123,17 +124,21 @@ impl<'a> Run<'a> {
     pub fn record_failures(&self, tiles: &[Tile]) -> Result<()> {
         let Some(records) = self.target.records() else { return Ok(()) };
         let place = |path: &Path| mask_urls(absolute(path).display().to_string());
-        let failed = self.log.take_unrecorded().into_iter();
-        let failed: Vec<_> =
-            failed.map(|(path, cause)| FailedFile::new(place(&path), &cause)).collect();
-        if failed.is_empty() && (tiles.is_empty() || records.failures()?.is_empty()) {
+        let (mut failed, mut stored) = (Vec::new(), BTreeSet::new());
+        for (path, cause) in self.log.take_unrecorded() {
+            match cause {
+                Some(cause) => failed.push(FailedFile::new(place(&path), &cause)),
+                None => _ = stored.insert(place(&path)),
+            }
+        }
+        let has_news = !failed.is_empty() || !stored.is_empty();
+        if !has_news && (tiles.is_empty() || records.failures()?.is_empty()) {
             return Ok(());
         }
-        let stored = tiles.iter().filter(|tile| !self.log.has_failed(&tile.path));
-        records.note_failures(
-            &failed,
-            &stored.map(|tile| (tile.placed.file.clone(), place(&tile.path))).collect(),
-        )
+        for tile in tiles.iter().filter(|tile| !self.log.has_failed(&tile.path)) {
+            stored.extend([place(&tile.path), tile.placed.file.clone()]);
+        }
+        records.note_failures(&failed, &stored)
     }
 
     /// Draws these sections by the lists that they have on record.

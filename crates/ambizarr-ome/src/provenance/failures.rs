@@ -1,6 +1,6 @@
 //! The files that ingests have left out, until they are stored.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use ambizarr::internal::record;
@@ -73,18 +73,13 @@ impl Records<'_> {
     }
 
     /// Adds files that have `failed`, and forgets those that are withdrawn or `stored`. The latter
-    /// has the name that the ingest knows each file by, and its path. A sound copy of a bad file may
-    /// come from another folder, so its name is enough.
-    pub fn note_failures(
-        &self,
-        failed: &[FailedFile],
-        stored: &BTreeMap<String, String>,
-    ) -> Result<()> {
+    /// has paths, and the names that the ingest knows files by. A name is enough, since a sound copy
+    /// of a bad file may come from another folder.
+    pub fn note_failures(&self, failed: &[FailedFile], stored: &BTreeSet<String>) -> Result<()> {
         let is_stored = |old: &FailedFile| {
-            stored.iter().any(|(name, path)| match &old.path {
-                Some(old) => old == path || Path::new(old).ends_with(name),
-                None => old.file == name_of(name),
-            })
+            let path = old.path.as_deref().unwrap_or(&old.file);
+            let mut endings = path.match_indices(['/', '\\']).map(|(at, _)| &path[at + 1..]);
+            stored.contains(path) || endings.any(|name| stored.contains(name))
         };
         self.edit_failures(|files| {
             files.retain(|old| {

@@ -21,7 +21,11 @@ pub(super) fn look(
     lost: &[Region],
     is_ingested: bool,
 ) -> Result<Runs> {
-    let (base, is_recorded) = (&volume.levels()[0], volume.is_recorded()?);
+    let base = &volume.levels()[0];
+    // A tool that copies only Zarr's own files leaves the inventory behind.
+    let is_stripped =
+        planes.is_empty() && !base.store().is_unlisted() && !base.stored_parts()?.is_empty();
+    let is_recorded = volume.is_recorded()? && !is_stripped;
     let assumed: Planes =
         planes.iter().filter(|own| own.1.is_assumed).map(|(at, own)| (*at, *own)).collect();
     planes.retain(|_, plane| !plane.is_assumed);

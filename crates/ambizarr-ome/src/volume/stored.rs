@@ -29,13 +29,16 @@ impl Volume {
     /// An array that was opened alone. If it is a volume's level 0, its reads fail where an object is
     /// lost, as they do through the volume.
     pub fn guard(array: Array) -> Array {
-        let names: Vec<_> =
-            array.dimension_names().iter().map(|own| own.as_deref().unwrap_or("")).collect();
-        let is_first = array.store().parent().is_some_and(|(_, name)| name == "0");
-        match Roles::of(&array, &names).filter(|_| is_first) {
-            Some(roles) => Inventory::new(&array, roles).guarded(),
-            None => array,
-        }
+        inventory_of(&array).map_or(array, Inventory::guarded)
+    }
+
+    /// If an array that was opened alone is a volume's level 0, an error for each object that it has
+    /// lost within `region`.
+    pub fn losses(array: &Array, region: &Region) -> Result<Vec<Error>> {
+        let Some(inventory) = inventory_of(array) else { return Ok(Vec::new()) };
+        let advice = "restore it, or verify its volume to learn what to store again";
+        let lost = inventory.lost(std::slice::from_ref(region))?;
+        Ok(lost.iter().map(|part| inventory.loss(part).advise(advice)).collect())
     }
 
     /// Whether its inventory has been kept from the start, so that a plane which it lacks is missing.
@@ -178,6 +181,13 @@ impl Volume {
         }
         Ok(lost)
     }
+}
+
+/// The inventory of an array that is named and shaped as a level 0 is. It is empty if the array is none.
+fn inventory_of(array: &Array) -> Option<Inventory> {
+    array.store().parent().filter(|(_, name)| name == "0")?;
+    let names = array.dimension_names().iter().map(|name| name.as_deref().unwrap_or(""));
+    Some(Inventory::new(array, Roles::of(array, &Vec::from_iter(names))?))
 }
 
 /// What is left of `parts` outside all of `regions`.

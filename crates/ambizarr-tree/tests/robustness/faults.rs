@@ -10,7 +10,7 @@ use ambizarr::{
     Problem, Region, Remedy, Result, Store,
 };
 use ambizarr_mdio::segy::Import;
-use ambizarr_ome::{Ingest, Volume, VolumeOptions};
+use ambizarr_ome::{Downsample, Ingest, Volume, VolumeOptions};
 use ambizarr_tree::Tree;
 
 use crate::samples;
@@ -233,6 +233,22 @@ fn trimming_a_volume() {
 #[test]
 fn translating_a_volume() {
     sweep(Leaves::OldOrNew, volume, applying(Change::translate(&[4, 0, -8])));
+}
+
+#[test]
+fn writing_beside_a_missing_section() {
+    let section = Region::new([7..8, 0..5, 0..6]).unwrap();
+    sweep(Leaves::Mixture, volume, |store| Volume::open(store)?.write(&section, &[30u8; 30]));
+}
+
+#[test]
+fn changing_the_method_of_a_pyramid() {
+    let spotted = |store: &Store| {
+        volume(store);
+        let spot = Region::new([1..2, 2..3, 3..4]).unwrap();
+        Volume::open(store).unwrap().write(&spot, &[200u8]).unwrap();
+    };
+    sweep(Leaves::OldOrNew, spotted, |store| Volume::open(store)?.set_downsample(Downsample::Max));
 }
 
 #[test]
