@@ -46,7 +46,7 @@ impl<'a> Log<'a> {
     pub fn fail(&self, path: &Path, error: Error) {
         let is_an_image = error.kind() != ErrorKind::Unsupported;
         lock(&self.failures).insert(path.to_owned(), is_an_image);
-        if path.file_name().is_some() && (is_an_image || !self.ingest.watches) {
+        if path.file_name().is_some() {
             let (cause, prefix) = (error.to_string(), format!("{}: ", path.display()));
             let cause = cause.strip_prefix(&prefix).unwrap_or(&cause).to_owned();
             lock(&self.unrecorded).insert(path.to_owned(), Some(cause));
