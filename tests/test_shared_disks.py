@@ -95,7 +95,15 @@ def test_a_removed_file_that_is_still_open_is_no_content():
 
 @pytest.mark.parametrize(
     "how",
-    ["nfs rw,nolock", "nfs4 local_lock=flock", "lustre localflock", "cifs nobrl", "fuse.sshfs rw"],
+    [
+        "nfs rw,nolock",
+        "nfs4 local_lock=flock",
+        "lustre localflock",
+        "cifs nobrl",
+        "fuse.sshfs rw",
+        "gpfs rw",
+        "beegfs rw",
+    ],
 )
 def test_local_locks_need_the_users_word(mount, tmp_path, how):
     az.create_array("my disk/a", 4, "uint8")

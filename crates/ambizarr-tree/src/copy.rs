@@ -87,8 +87,10 @@ fn copy_group(
     let rebuilds = rebuild_levels || options.has_region();
     let inspect: Inspector = if rebuilds { marks_but_pyramids } else { marks };
     // A volume's copy leaves out the tiles that a running ingest is drawing.
-    let (gate, mut nodes) = Gate::open(source, Purpose::ExportBeside("ingest"), inspect, |_| {
-        open_all(&Group::open(source)?, members)
+    let (gate, mut nodes) = Gate::open(source, Purpose::ExportBeside("ingest"), inspect, |gate| {
+        let nodes = open_all(&Group::open(source)?, members)?;
+        gate.cover(nodes.values().map(Node::store));
+        Ok(nodes)
     })?;
     for (_, group) in groups(&nodes).filter(|_| !options.is_v2()) {
         hierarchy::check_convertible(group)?;

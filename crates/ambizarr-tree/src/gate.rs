@@ -1,6 +1,6 @@
 //! The marks of unfinished work that only the kinds know, for the engine's gate.
 
-use ambizarr::internal::{Liveness, Mark, marks_above, unfinished_upgrade};
+use ambizarr::internal::{Liveness, Mark, marks_above, notify, unfinished_upgrade};
 use ambizarr::{Finding, JsonObject, Problem, Result, Store};
 use ambizarr_mdio::Dataset;
 use ambizarr_ome::Volume;
@@ -17,6 +17,15 @@ pub(crate) fn marks_but_pyramids(store: &Store, attributes: &JsonObject) -> Resu
     let mut marks = Dataset::marks(store, attributes)?;
     marks.extend(Volume::sections_mark(store, attributes)?);
     Ok(marks)
+}
+
+/// The marks that stop a view. A direct write to a volume holds no lease while it builds the pyramid,
+/// and may well be running, so the view goes on and says that the coarser levels lag.
+pub(crate) fn marks_for_a_view(store: &Store, attributes: &JsonObject) -> Result<Vec<Mark>> {
+    if let Some(mark) = Volume::pyramid_mark(store, attributes) {
+        notify::notice(mark.error().to_string());
+    }
+    marks_but_pyramids(store, attributes)
 }
 
 /// Reports an upgrade of `store` that has stopped, and with `repair` finishes it.

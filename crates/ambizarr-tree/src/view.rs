@@ -5,7 +5,7 @@ use ambizarr::{Node, PlainView, Result, Store};
 use ambizarr_ome::{Volume, hierarchy};
 
 use crate::Tree;
-use crate::gate::marks;
+use crate::gate::marks_for_a_view;
 use crate::nodes::{open_all, volumes};
 
 impl Tree {
@@ -14,13 +14,14 @@ impl Tree {
     /// Work that has stopped unfinished is refused, and running work is no obstacle. A key fails
     /// once its array has been replaced, or trimmed there.
     pub fn view(&self) -> Result<PlainView> {
-        Gate::open(self.store(), Purpose::Show, marks, |gate| self.show(gate)).map(|own| own.1)
+        Gate::open(self.store(), Purpose::Show, marks_for_a_view, |gate| self.show(gate))
+            .map(|own| own.1)
     }
 
     /// The [`view`](Self::view) of what is at `store` now. A caller that `has_looked` before and
     /// only follows changes is spared reading every section's record.
     pub fn view_at(store: &Store, has_looked: bool) -> Result<PlainView> {
-        let inspect: Inspector = if has_looked { no_marks } else { marks };
+        let inspect: Inspector = if has_looked { no_marks } else { marks_for_a_view };
         let show = |gate: &Gate| Self::open(store)?.show(gate);
         Gate::open(store, Purpose::Show, inspect, show).map(|own| own.1)
     }

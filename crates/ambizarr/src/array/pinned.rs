@@ -4,7 +4,7 @@ use super::Array;
 use crate::Result;
 use crate::bounds::{Change, StagedWrite};
 use crate::geometry::Region;
-use crate::recovery::{Gate, check_unreplaced};
+use crate::recovery::{Gate, check_no_dead_work, check_unreplaced};
 use crate::store::Store;
 
 impl Gate {
@@ -36,11 +36,14 @@ impl Array {
         check_unreplaced(&self.store, &self.metadata, self.stamp.as_ref(), region)
     }
 
-    /// The outcome of a `read` of `region`, unless this handle is pinned and the array has changed.
-    /// Another array's objects would be taken for damage, and a deleted one's for fill.
+    /// The outcome of a `read` of `region`, unless this handle is pinned and the array has changed,
+    /// or work on it has died. Another array's objects would be taken for damage, and a deleted one's for fill.
     pub(crate) fn confirmed<T>(&self, region: Option<&Region>, read: Result<T>) -> Result<T> {
         match self.stamp {
-            Some(_) => self.check_still_holds(region).and(read),
+            Some(_) => {
+                self.check_still_holds(region)?;
+                check_no_dead_work(&self.store).and(read)
+            }
             None => read,
         }
     }

@@ -52,8 +52,10 @@ pub(super) fn describe(
             None => builder.shards(&shards),
         };
     }
+    // On a disk, the directory `c` is what tells a copy from the array that it replaced.
+    let builder = builder.v2_keys(options.is_v2());
     Ok(match form {
-        Form::Plain => builder.v2_keys(options.is_v2()),
+        Form::Plain => builder,
         Form::OffsetKeys => builder.lower(window.span.lower()),
         _ => builder.lower(window.span.lower()).origin(array.origin()),
     })

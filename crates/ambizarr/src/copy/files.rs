@@ -1,9 +1,11 @@
 //! What lies in a tree beside its arrays and groups: RO-Crate metadata, tables, OME-XML, a README.
 
 use crate::group::{Node, Nodes};
+use crate::metadata::Document;
 use crate::metadata::document::{NAME, V2_ATTRIBUTES, V2_LISTING, V2_NAMES, WORK};
 use crate::metadata::v2_keys::looks_like_a_chunk;
-use crate::store::{Entry, First, Piece, Store, join};
+use crate::recovery::vacancy;
+use crate::store::{Entry, Store, join};
 use crate::support::parallel;
 use crate::{Result, ensure};
 
@@ -54,6 +56,11 @@ impl Extras {
                 self.nodes.push(path);
             } else if !has(WORK) {
                 self.add(store, &path, inner)?;
+            } else if let Some(mark) = vacancy(&store.child(&path)?)? {
+                return Err(mark.error());
+            } else if Document::find(&store.child(&path)?)?.is_some() {
+                // It has been moved in since the listing.
+                self.nodes.push(path);
             }
         }
         Ok(())
@@ -83,17 +90,18 @@ pub(super) fn copy_files(nodes: &Nodes, path: &str, copy: &Store, link: bool) ->
     };
     let files = Extras::find(source, is_known)?.files;
     let largest = files.iter().map(|file| file.1).max().unwrap_or(0);
-    parallel::for_each(copy.concurrency(largest), files.iter(), |(name, size)| {
-        if link && *size >= MIN_SHARED_BYTES {
-            copy.share(source, name, name)?;
-            return copy.flush_shared(std::iter::once(name.clone()));
-        }
-        // A pipe or a socket is listed as empty, and opening it could wait for ever.
-        if *size == 0 {
-            return copy.put(name, Vec::new());
-        }
-        let Some(file) = source.open_object(name, First::Whole)? else { return Ok(()) };
-        let bytes = file.read(0..file.size()).map_err(|error| error.at(source.locate(name)))?;
-        copy.put(name, vec![Piece::New(bytes)])
-    })
+    parallel::for_each(
+        copy.concurrency(Store::carrying_memory(largest)),
+        files.iter(),
+        |(name, size)| {
+            if link && *size >= MIN_SHARED_BYTES && copy.take(source, name, name)?.is_some() {
+                return copy.flush_shared(std::iter::once(name.clone()));
+            }
+            // A pipe or a socket is listed as empty, and opening it could wait for ever.
+            if *size == 0 {
+                return copy.put(name, Vec::new());
+            }
+            copy.carry(source, name, *size)
+        },
+    )
 }

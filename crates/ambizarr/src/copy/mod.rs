@@ -25,11 +25,13 @@ use crate::support::remedy::Advice;
 use crate::{Remedy, Result, ensure};
 
 impl Array {
-    /// Copies the array. Where only the packing changes, coded chunks are copied as they are.
+    /// Copies the array as it is stored now. Where only the packing changes, coded chunks are
+    /// copied as they are.
     pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
-        let holds = |_: &Gate| self.check_still_holds(Some(self.bounds()));
-        let (gate, ()) = Gate::open(self.store(), Purpose::Export, no_marks, holds)?;
-        let nodes = Nodes::from([(String::new(), Node::Array(self.clone()))]);
+        // The handle's bounds may be those of an array that has since been replaced.
+        let open = |_: &Gate| self.confirmed(None, Self::open(self.store()));
+        let (gate, array) = Gate::open(self.store(), Purpose::Export, no_marks, open)?;
+        let nodes = Nodes::from([(String::new(), Node::Array(array))]);
         copy_nodes(&gate, &nodes, destination, options, |_| Ok(Windows::new()), |_| Ok(()))?;
         Self::open(destination)
     }

@@ -96,9 +96,7 @@ impl Transfer<'_> {
             let held = self.back(&blocks.span(cell)).intersection(&now);
             held.is_some_and(|held| !before.contains(&held))
         });
-        for cell in &cells {
-            self.to.store().delete(&self.to.objects().cell(cell).key)?;
-        }
+        self.to.store().delete_many(cells.iter().map(|cell| self.to.objects().cell(cell).key))?;
         self.fill(Way::Recode, blocks, &cells).map(drop)
     }
 

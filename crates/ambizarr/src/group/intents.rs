@@ -17,7 +17,7 @@ use crate::array::Array;
 use crate::bounds::{Change, Outcome, StagedWrite, Step};
 use crate::hierarchy::{self, Finding, Problem, persists};
 use crate::metadata::Document;
-use crate::recovery::{Intent, Lease, Pending, RecordWatch};
+use crate::recovery::{Intent, Lease, Pending, RecordWatch, note_rewriting};
 use crate::store::Backoff;
 use crate::{Error, ErrorKind, Remedy, Result, error};
 
@@ -183,6 +183,9 @@ impl Group {
             own.map(|own| own.is_helped = true).is_some()
         })?;
         if is_on_record {
+            if !self.store.is_remote() && !pending.is_alive(&self.store)? {
+                hierarchy::sweep(&self.store)?;
+            }
             self.carry_out(pending, true, rules)?;
             pending.lease_name(&self.store).forget();
         }
@@ -215,7 +218,12 @@ impl Group {
                 array => work(array?, step, staged),
             })
         };
-        each_staged(&|array, step, staged| array.store_staged(staged, &step.change()?))?;
+        each_staged(&|array, step, staged| {
+            if staged.rewrites() {
+                note_rewriting(array.store(), &pending.id)?;
+            }
+            array.store_staged(staged, &step.change()?)
+        })?;
         rules(&changes.collect::<Result<Vec<_>>>()?, &apply)?;
         each_staged(&|array, _, staged| array.remove_scratch(&staged.id))?;
         let paths: Vec<_> = steps.keys().cloned().collect();

@@ -10,12 +10,12 @@
 //!
 //! `maker.rs` keeps the record, and does step 5 for whoever finds that the maker has died.
 
-use super::maker::{Found, Maker, NEW};
+use super::maker::{Found, Maker};
 use super::place::{self, Occupant};
 use super::{Finding, Problem};
 use crate::metadata::document::{WORK, WORK_RECORD};
 use crate::recovery::{DraftStage, Pending, Running, Work};
-use crate::store::{Entry, Store, join};
+use crate::store::{Entry, Store};
 use crate::support::parallel;
 use crate::{ErrorKind, Remedy, Result, error};
 
@@ -54,7 +54,7 @@ impl Draft {
 
     /// Finishes or undoes the draft that a dead process left at `destination`, and refuses a running
     /// one. True if the node that is there now is that draft of the same `what`. Its maker never
-    /// reported success, so a repeat may replace it unasked.
+    /// reported success, and nobody has written to it, so a repeat may replace it unasked.
     pub fn clear_dead(destination: &Store, what: &str) -> Result<bool> {
         match Maker::take_over(destination)? {
             Found::Nothing => Ok(false),
@@ -62,8 +62,8 @@ impl Draft {
                 Err(pending.mark(destination).error_while_alive().of_kind(ErrorKind::AlreadyExists))
             }
             Found::Dead(maker) => {
-                let is_repeat = maker.is_whole() && !maker.replaces() && maker.what() == what;
-                maker.settle().map(|()| is_repeat)
+                let is_alike = maker.what() == what;
+                Ok(maker.settle_dead()? && is_alike)
             }
         }
     }
@@ -81,16 +81,16 @@ impl Draft {
 
     /// Puts the node in its place.
     pub fn publish(mut self) -> Result<()> {
-        let data = self.maker.as_ref().expect("published once").data()?;
+        let maker = self.maker.as_mut().expect("published once");
+        let (data, root) = (maker.data()?, maker.root()?);
         for entries in place::by_depth(self.metadata.list("", true)?).iter().rev() {
             parallel::for_each(data.concurrency(0), entries.iter(), |Entry { name, .. }| {
                 let bytes = self.metadata.get(name)?;
-                match name.contains('/') {
-                    true => data.update(name, |_| Ok(bytes.clone())),
-                    false => self.destination.update(&join(NEW, name), |_| Ok(bytes.clone())),
-                }
+                let store = if name.contains('/') { &data } else { &root };
+                store.update(name, |_| Ok(bytes.clone()))
             })?;
         }
+        maker.note_contents()?;
         parallel::checkpoint()?;
         let mut maker = self.maker.take().expect("published once");
         let next = if maker.replaces() { DraftStage::Clearing } else { DraftStage::Moving };

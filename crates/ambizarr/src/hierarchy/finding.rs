@@ -115,6 +115,11 @@ pub fn leftovers(store: &Store, deep: bool, repair: bool) -> Result<Vec<Finding>
     names.into_iter().map(finding).collect()
 }
 
+/// Removes the temporary files that killed writers left below `store`, if that is on a disk.
+pub(crate) fn sweep(store: &Store) -> Result<()> {
+    store.directory_id("").map_or(Ok(()), |_| leftovers(store, true, true).map(drop))
+}
+
 /// Whether something at `store` looks wrong now, and again once a live writer has had time to move
 /// on.
 pub fn persists(store: &Store, mut looks_wrong: impl FnMut() -> Result<bool>) -> Result<bool> {

@@ -1,7 +1,8 @@
 //! The record of a node that is being made, replaced or deleted, and carrying it to its end.
 //!
 //! Only a maker whose lease has ended is taken over, and whoever does so first puts its own id into
-//! the record. A maker that was wrongly taken for dead then fails to advance, and publishes nothing.
+//! the record. A maker that was wrongly taken for dead then fails to advance, and its lease's fence
+//! stops all its other requests.
 
 use super::{place, update_ancestors};
 use crate::metadata::Document;
@@ -10,12 +11,14 @@ use crate::recovery::{DraftStage, Intent, Lease, Pending};
 use crate::store::{Store, join};
 use crate::{Result, ensure};
 
-pub(super) const NEW: &str = ".ambizarr-work/new";
+const NEW: &str = ".ambizarr-work/new";
 const OLD: &str = ".ambizarr-work/old";
 
 /// The right to work on the node at one place.
 pub(super) struct Maker {
     place: Store,
+    /// The same place, for all but the record.
+    fenced: Store,
     pending: Pending,
     lease: Lease,
 }
@@ -30,13 +33,19 @@ pub(super) enum Found {
 
 impl Maker {
     pub fn begin(place: &Store, what: &str, replaces: bool, stage: DraftStage) -> Result<Self> {
-        let pending = Pending::new(Intent::Create { what: what.to_owned(), replaces, stage });
+        let (what, digest, resumed) = (what.to_owned(), None, None);
+        let pending = Pending::new(Intent::Create { what, replaces, stage, digest, resumed });
         let lease = pending.lease(place)?;
         place.update(WORK_RECORD, |stored| {
             ensure!(stored.is_none(), AlreadyExists, "another writer is making the same node");
             Ok(Some(pending.print()))
         })?;
-        Ok(Self { place: place.clone(), pending, lease })
+        Ok(Self::on_record(place, pending, lease))
+    }
+
+    fn on_record(place: &Store, pending: Pending, lease: Lease) -> Self {
+        lease.fence.forget_loss();
+        Self { place: place.clone(), fenced: place.fenced(&lease.fence), pending, lease }
     }
 
     pub fn take_over(place: &Store) -> Result<Found> {
@@ -50,7 +59,7 @@ impl Maker {
             };
             if swap(place, |stored| stored == Some(&earlier), &pending)? {
                 earlier.lease_name(place).forget();
-                return Ok(Found::Dead(Box::new(Self { place: place.clone(), pending, lease })));
+                return Ok(Found::Dead(Box::new(Self::on_record(place, pending, lease))));
             }
             lease.release();
         }
@@ -78,13 +87,40 @@ impl Maker {
         facts(&self.pending).2
     }
 
-    pub fn is_whole(&self) -> bool {
+    fn is_whole(&self) -> bool {
         matches!(self.stage(), DraftStage::Clearing | DraftStage::Moving)
     }
 
     /// Where the data is written.
     pub fn data(&self) -> Result<Store> {
-        if self.replaces() { self.place.child(NEW) } else { Ok(self.place.clone()) }
+        if self.replaces() { self.fenced.child(NEW) } else { Ok(self.fenced.clone()) }
+    }
+
+    /// Where the root's metadata is written.
+    pub fn root(&self) -> Result<Store> {
+        self.fenced.child(NEW)
+    }
+
+    /// Has the next stage's record say what the whole node holds, unless it replaces another.
+    pub fn note_contents(&mut self) -> Result<()> {
+        if let Intent::Create { replaces: false, digest, .. } = &mut self.pending.intent {
+            *digest = Some(place::digest(&self.fenced, NEW)?);
+        }
+        Ok(())
+    }
+
+    /// Settles a dead maker's work. True if that leaves the node which it made in an empty place,
+    /// and nobody has written to it since.
+    pub fn settle_dead(self) -> Result<bool> {
+        let is_untouched = match &self.pending.intent {
+            _ if !self.is_whole() || self.replaces() => false,
+            Intent::Create { digest: Some(digest), .. } => {
+                let is_in = Document::find(&self.place)?.is_some();
+                *digest == place::digest(&self.place, if is_in { "" } else { NEW })?
+            }
+            _ => Document::find(&self.place)?.is_none(),
+        };
+        self.settle().map(|()| is_untouched)
     }
 
     /// Records the next stage. False if another writer has changed the record meanwhile.
@@ -95,18 +131,19 @@ impl Maker {
         }
         // A maker whose record was removed still has to remove what it wrote since.
         let is_ours = |stored: Option<&Pending>| {
-            stored.map_or(next == DraftStage::Discarding, |stored| *stored == self.pending)
+            stored.map_or(next == DraftStage::Discarding, |stored| stored.id == self.pending.id)
         };
         let has_advanced = swap(&self.place, is_ours, &advanced)?;
         if has_advanced {
             self.pending = advanced;
+            self.lease.fence.forget_loss();
         }
         Ok(has_advanced)
     }
 
     /// Finishes the work if the node is whole, and otherwise undoes it.
     pub fn settle(mut self) -> Result<()> {
-        let place = self.place.clone();
+        let place = self.fenced.clone();
         if self.stage() == DraftStage::Writing && !self.advance(DraftStage::Discarding)? {
             return Ok(());
         }
@@ -131,20 +168,20 @@ impl Maker {
 
     /// The record goes last. Lock files are left to their holders, and leases are renewed.
     fn clear_work_directory(&self) -> Result<()> {
-        for entry in self.place.list(WORK, false)? {
+        for entry in self.fenced.list(WORK, false)? {
             match (join(WORK, &entry.name), entry.size) {
-                (name, None) => self.place.delete_tree(&name)?,
-                (name, _) if name != WORK_RECORD => self.place.delete(&name)?,
+                (name, None) => self.fenced.delete_tree(&name)?,
+                (name, _) if name != WORK_RECORD => self.fenced.delete(&name)?,
                 _ => {}
             }
         }
-        self.place.delete(WORK_RECORD)
+        self.fenced.delete(WORK_RECORD)
     }
 }
 
 fn facts(pending: &Pending) -> (&str, bool, DraftStage) {
     match &pending.intent {
-        Intent::Create { what, replaces, stage } => (what, *replaces, *stage),
+        Intent::Create { what, replaces, stage, .. } => (what, *replaces, *stage),
         _ => unreachable!("no other intent is parsed from a draft's record"),
     }
 }

@@ -1,5 +1,7 @@
 //! What a path holds: looking, removing it, and moving something else in.
 
+use std::collections::BTreeSet;
+
 use super::update_ancestors;
 use crate::metadata::Document;
 use crate::metadata::document::{NAME, V2_LISTING, V2_NAMES, WORK, WORK_RECORD};
@@ -70,21 +72,49 @@ pub(super) fn vacate(store: &Store, aside: &str) -> Result<()> {
 }
 
 /// Moves or copies what is in the directory `from` into the store itself, metadata last.
+///
+/// Once a node's metadata is in, others may write to it, so a repeat leaves out all that came before.
 pub(super) fn move_in(store: &Store, from: &str) -> Result<()> {
     let (metadata, rest) = metadata_and_rest(store.list(from, false)?);
+    let metadata = absent(store, &metadata)?;
+    if metadata.is_empty() {
+        return Ok(());
+    }
     for entry in rest.iter().chain(&metadata) {
         if !store.rename(&join(from, &entry.name), &entry.name)? {
-            let (metadata, rest) = metadata_and_rest(store.list(from, true)?);
-            return [rest].into_iter().chain(by_depth(metadata).into_iter().rev()).try_for_each(
-                |entries| {
-                    parallel::for_each(store.concurrency(0), entries.iter(), |entry| {
-                        store.copy(&join(from, &entry.name), &entry.name)
-                    })
-                },
-            );
+            return copy_in(store, from);
         }
     }
     Ok(())
+}
+
+fn copy_in(store: &Store, from: &str) -> Result<()> {
+    let (metadata, rest) = metadata_and_rest(store.list(from, true)?);
+    let due = absent(store, &metadata)?;
+    let rest = (due.len() == metadata.len()).then_some(rest);
+    rest.into_iter().chain(by_depth(due).into_iter().rev()).try_for_each(|entries| {
+        parallel::for_each(store.concurrency(0), entries.iter(), |entry| {
+            store.copy(&join(from, &entry.name), &entry.name)
+        })
+    })
+}
+
+/// Those of the objects that `store` lacks.
+fn absent(store: &Store, entries: &[Entry]) -> Result<Vec<Entry>> {
+    let found = parallel::map(store.opening_concurrency(), entries.iter(), |entry| {
+        Ok(store.get(&entry.name)?.is_none().then(|| entry.clone()))
+    })?;
+    Ok(found.into_iter().flatten().collect())
+}
+
+/// Differs once anything in the node at `store` is written. Its own metadata is in the directory
+/// `root`, and counts by its bytes, which a move keeps.
+pub(super) fn digest(store: &Store, root: &str) -> Result<String> {
+    let is_data = |entry: &Entry| !entry.name.starts_with(WORK) && !is_metadata(&entry.name);
+    let data = store.list("", true)?.into_iter().filter(is_data);
+    let data = BTreeSet::from_iter(data.map(|entry| (entry.name, entry.size, entry.edition)));
+    let metadata = [NAME].into_iter().chain(V2_NAMES).map(|name| store.get(&join(root, name)));
+    Ok(format!("{:016x}", crate::store::digest((data, metadata.collect::<Result<Vec<_>>>()?))))
 }
 
 /// Tells the groups above `store` of the node there, and of all nodes in it.

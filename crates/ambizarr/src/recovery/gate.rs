@@ -6,17 +6,20 @@
 //!    arrays may then have been seen at different moments.
 //! 3. After reading, and before anything is handed on, confirm that no array was replaced.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use super::intent::Pending;
 use super::mark::{Exposure, Inspector, Liveness, Mark};
-use super::stamp::{Kinship, Stamp, Stamped, compare, gone};
+use super::recheck;
+use super::stamp::{Kinship, Stamp, Stamped, compare, gone, last_rewriting};
 use super::survey::Survey;
 use crate::bounds::StagedWrite;
 use crate::metadata::document::{INTENTS, OWN_RULES};
 use crate::metadata::{Document, Metadata};
 use crate::store::{Backoff, Store};
-use crate::support::parallel;
+use crate::support::parallel::{self, lock};
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// How long a reader waits for running work to end.
@@ -40,6 +43,10 @@ pub enum Purpose {
 pub struct Gate {
     survey: Survey,
     purpose: Purpose,
+    /// The last series write that changed each array's elements, by its place. Only for an export.
+    rewritings: BTreeMap<String, Option<Vec<u8>>>,
+    /// The nodes that the reader has opened, and the survey did not find.
+    missed: Mutex<Vec<Store>>,
 }
 
 impl Gate {
@@ -52,12 +59,17 @@ impl Gate {
         mut open: impl FnMut(&Self) -> Result<T>,
     ) -> Result<(Self, T)> {
         let (started, mut backoff, mut suspects) = (Instant::now(), Backoff::default(), Vec::new());
+        let mut hidden = Vec::new();
         loop {
-            let gate = Self { survey: Survey::take(store, inspect)?, purpose };
+            let survey = Survey::take(store, &hidden, inspect)?;
+            let mut gate =
+                Self { survey, purpose, rewritings: BTreeMap::new(), missed: Mutex::default() };
+            gate.rewritings = gate.rewritings_now()?;
             let is_late = started.elapsed() > SHORT_TIMEOUT;
             let obstacle = match gate.obstacle(is_late)? {
                 Some((mark, Liveness::Alive)) => mark.error_while_alive(),
                 Some((mark, _)) if suspects.iter().any(|seen| mark.is_same(seen)) => {
+                    recheck::distrust_all();
                     return Err(mark.error());
                 }
                 // The work may have ended since the survey, so it gets a second look.
@@ -70,7 +82,14 @@ impl Gate {
                 }
                 None => {
                     let opened = open(&gate);
-                    if gate.is_steady(store, opened.is_ok(), is_late)? {
+                    let missed = std::mem::take(&mut *lock(&gate.missed));
+                    let is_complete = missed.is_empty();
+                    if hidden.is_empty() && !is_complete {
+                        hidden = missed;
+                        continue;
+                    }
+                    hidden.extend(missed);
+                    if is_complete && gate.is_steady(store, opened.is_ok(), is_late)? {
                         return opened.map(|opened| (gate, opened));
                     }
                     error!(Conflict, "{store}: other writers keep changing it")
@@ -79,6 +98,13 @@ impl Gate {
             ensure!(started.elapsed() < TIMEOUT, obstacle);
             backoff.wait(obstacle)?;
         }
+    }
+
+    /// Has the gate answer for the nodes at these places too, which `open` has found in plain
+    /// folders, or on a web server that lists nothing. It surveys them, and calls `open` again.
+    pub fn cover<'a>(&self, places: impl IntoIterator<Item = &'a Store>) {
+        let missed = places.into_iter().filter(|store| self.surveyed(store).is_none());
+        lock(&self.missed).extend(missed.cloned());
     }
 
     /// The replacement that has caused a reader's `error`, or else that error.
@@ -122,6 +148,7 @@ impl Gate {
         store: &Store,
         metadata: &Metadata,
     ) -> Result<(Stamp, Option<&StagedWrite>)> {
+        recheck::note_passed(store);
         let place = store.to_string();
         let staged = self.survey.staged.get(&place);
         match self.survey.nodes.get(&place) {
@@ -182,6 +209,15 @@ impl Gate {
         Ok(steady.into_iter().all(|is_steady| is_steady))
     }
 
+    fn rewritings_now(&self) -> Result<BTreeMap<String, Option<Vec<u8>>>> {
+        let nodes = self.survey.nodes.iter().filter(|_| self.purpose != Purpose::Show);
+        let concurrency = self.survey.nodes.values().next().map(|own| own.0.opening_concurrency());
+        let found = parallel::map(concurrency.unwrap_or(1), nodes, |(place, (store, seen))| {
+            Ok((place.clone(), last_rewriting(store, &seen.document)?))
+        })?;
+        Ok(found.into_iter().collect())
+    }
+
     fn changes(&self) -> Result<Changes> {
         let has_own_rules = |own: &&(Store, Stamped)| own.1.document.record(OWN_RULES).is_some();
         let owners = self.survey.above.iter().filter(has_own_rules);
@@ -200,6 +236,9 @@ impl Gate {
                 true => changes.note_group(store, &then.document, now.document)?,
                 false => changes.note_array(store, then, now)?,
             }
+        }
+        for (place, now) in self.rewritings_now()? {
+            ensure!(self.rewritings[&place] == now, Conflict, "{place}: has been written to");
         }
         Ok(changes)
     }

@@ -31,7 +31,17 @@ pub(crate) enum Intent {
     /// Move the bounds of these arrays, by path.
     Change { steps: BTreeMap<String, Step> },
     /// Make a node, which `what` describes, in an empty place or in place of another.
-    Create { what: String, replaces: bool, stage: DraftStage },
+    Create {
+        what: String,
+        replaces: bool,
+        stage: DraftStage,
+        /// A digest of a whole node that replaces none, which tells whether it was written to since.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        digest: Option<String>,
+        /// Drawn anew whenever its maker comes back from a stall.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        resumed: Option<String>,
+    },
     /// Make Zarr v2 into v3.
     Upgrade,
     /// Work that only the group's kind understands.
@@ -89,8 +99,10 @@ impl Pending {
         self.lease_name(store).is_held(|| self.is_on_record(store))
     }
 
-    /// Removes it from the group at `store`, once its work is done.
+    /// Removes it from the group at `store` once a dead process's work is done, and the temporary
+    /// files which that process left.
     pub fn remove(&self, store: &Store) -> Result<()> {
+        crate::hierarchy::sweep(store)?;
         self.unlist(store).map(|()| self.lease_name(store).forget())
     }
 
@@ -117,6 +129,22 @@ impl Pending {
             _ => Document::find_v3(store)?.map_or(Ok(Vec::new()), |own| Self::listed_in(&own))?,
         };
         Ok(recorded.iter().any(|other| other.id == self.id))
+    }
+
+    /// Whether the making of the node at `store` is still the work `id`. If so this changes its
+    /// record, which foils anyone who has taken it for dead and is about to take over.
+    pub(super) fn resume(store: &Store, id: &str) -> Result<bool> {
+        let mut is_ours = false;
+        store.update(WORK_RECORD, |stored| {
+            let stored = stored.map(|bytes| Self::parse(WORK_RECORD, bytes)).transpose()?;
+            let mut ours = stored.filter(|stored| stored.id == id);
+            is_ours = ours.is_some();
+            if let Some(Self { intent: Intent::Create { resumed, .. }, .. }) = &mut ours {
+                *resumed = Some(new_id());
+            }
+            Ok(ours.as_ref().map(Self::print))
+        })?;
+        Ok(is_ours)
     }
 
     pub(crate) fn steps(&self) -> Option<&BTreeMap<String, Step>> {

@@ -7,6 +7,10 @@
 //! clock is read, so clocks need not agree. The first renewal comes after two seconds, and shorter
 //! work therefore makes no request at all. The worker also locks a file in its machine's temporary
 //! directory, which gives observers on that machine their answer at once.
+//!
+//! A worker on a disk renews such an object too, for those who read through a web server.
+//!
+//! A node's maker may be taken over, so its renewals also keep a [`Fence`] open.
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
@@ -16,9 +20,10 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use super::intent::Pending;
 use crate::Result;
 use crate::metadata::document::WORK;
-use crate::store::{First, Hold, Piece, Store, TEMPORARY_SUFFIX, random};
+use crate::store::{Fence, First, Hold, Moment, Piece, Store, TEMPORARY_SUFFIX, random};
 use crate::support::parallel::{self, lock};
 use crate::support::process::PerProcess;
 
@@ -26,6 +31,9 @@ const RENEWAL_INTERVAL: Duration = Duration::from_secs(2);
 /// A worker that has not renewed its lease for this long is dead.
 const TIMEOUT: Duration = Duration::from_secs(15);
 const POLL_INTERVAL: Duration = Duration::from_millis(250);
+const MAKER_LOCK: &str = ".ambizarr-work/maker";
+/// How the names of renewed objects begin.
+const RENEWED: &str = "renewed-lease-";
 
 /// The ids of the leases that this process holds.
 static HELD: PerProcess<Mutex<HashSet<String>>> = PerProcess::new();
@@ -47,6 +55,7 @@ pub(crate) struct Lease {
     hold: Hold,
     machine_lock: Option<File>,
     renewer: Option<Renewer>,
+    pub fence: Arc<Fence>,
 }
 
 struct Renewer {
@@ -79,7 +88,7 @@ impl LeaseName {
 
     /// The same, with the one lock that all makers of the node share, so that they exclude each other.
     pub fn exclusive(self) -> Self {
-        Self { lock: format!("{WORK}/maker"), ..self }
+        Self { lock: MAKER_LOCK.to_owned(), ..self }
     }
 
     /// Takes the lease. `None` if a running process has its lock.
@@ -95,11 +104,18 @@ impl LeaseName {
         if matches!(hold, Hold::Busy) {
             return Ok(None);
         }
-        let mut lease = Lease { name: self, hold, machine_lock: None, renewer: None };
+        let mut lease =
+            Lease { name: self, hold, machine_lock: None, renewer: None, fence: Fence::new() };
         lock(HELD.get(Mutex::default)).insert(lease.name.id.clone());
-        if lease.name.store.is_remote() {
+        let (is_remote, is_a_makers) =
+            (lease.name.store.is_remote(), lease.name.lock == MAKER_LOCK);
+        if is_remote {
             lease.machine_lock = lease.name.lock_on_this_machine();
-            lease.renewer = Some(Renewer::start(lease.name.clone())?);
+        }
+        // No reader goes on beside a maker, so on a disk nobody would ask.
+        if is_remote || (matches!(lease.hold, Hold::Ours { .. }) && !is_a_makers) {
+            let fence = is_a_makers.then(|| lease.fence.clone());
+            lease.renewer = Some(Renewer::start(lease.name.clone(), fence)?);
         }
         Ok(Some(lease))
     }
@@ -139,12 +155,17 @@ impl LeaseName {
         self.tidy();
     }
 
-    /// Removes the lock files of dead holders from a disk, and then their empty directory.
+    /// Removes the files of dead holders from a disk, and then their empty directory.
     fn tidy(&self) {
         if self.store.directory_id(WORK).is_none() {
             return;
         }
         for entry in self.store.list_all(WORK, false).unwrap_or_default() {
+            if let Some(id) = entry.name.strip_prefix(RENEWED).filter(|id| !id.contains('.'))
+                && matches!(Self::new(&self.store, id).is_held(|| Ok(true)), Ok(false))
+            {
+                _ = self.store.delete(&format!("{WORK}/{}", entry.name));
+            }
             let key = entry.name.strip_suffix(TEMPORARY_SUFFIX).filter(|key| !key.contains('~'));
             // Releasing a lock removes its file.
             _ = key.map(|key| self.store.hold(&format!("{WORK}/{key}")));
@@ -157,7 +178,7 @@ impl LeaseName {
     }
 
     fn renewed_key(&self) -> String {
-        format!("{WORK}/lease-{}", self.id)
+        format!("{WORK}/{RENEWED}{}", self.id)
     }
 
     /// The machine's name is in it, in case several machines share their temporary directory.
@@ -224,7 +245,7 @@ impl Drop for Lease {
 }
 
 impl Renewer {
-    fn start(name: LeaseName) -> Result<Self> {
+    fn start(name: LeaseName, fence: Option<Arc<Fence>>) -> Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let (flag, interrupt) = (stop.clone(), stop.clone());
         let renew = move || {
@@ -235,10 +256,13 @@ impl Renewer {
                     return has_written;
                 }
                 has_written = true;
+                let (sent, content) = (Moment::now(), Piece::New(new_id().into_bytes().into()));
                 // If renewals fail, so do the work's own requests, which report it.
-                _ = name
-                    .store
-                    .put(&name.renewed_key(), vec![Piece::New(new_id().into_bytes().into())]);
+                if let (Ok(()), Some(fence)) =
+                    (name.store.put(&name.renewed_key(), vec![content]), &fence)
+                {
+                    _ = fence.renew(sent, || Pending::resume(&name.store, &name.id));
+                }
             }
         };
         let thread = std::thread::Builder::new()

@@ -112,7 +112,7 @@ impl Pending {
             }
             Intent::Change { .. } if self.rewrites() => (unfinished("a write"), Exposure::Mixture),
             Intent::Change { .. } => (unfinished("a write"), Exposure::Guarded),
-            Intent::Create { what, replaces, stage } => {
+            Intent::Create { what, replaces, stage, .. } => {
                 let state = match stage {
                     DraftStage::Deleting => "is unfinished",
                     DraftStage::Clearing | DraftStage::Moving => {

@@ -5,6 +5,9 @@
 //! the read saw one array. If the version differs, the store says whether the new one descends from
 //! the old: an object store by the ids of its last writes, and a disk by the array's directories,
 //! which growth keeps and an overwrite does not.
+//!
+//! A series write may change elements and grow the array too, which its metadata would show as mere
+//! growth. So such a write first leaves its id in a small object beside the metadata.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +16,8 @@ use crate::metadata::document::{NAME, V2_NAMES};
 use crate::metadata::{Document, Metadata};
 use crate::store::{First, Lineage, Revision, Store};
 use crate::{Result, ensure, error};
+
+const REWRITING: &str = ".ambizarr-rewritten";
 
 /// Identifies one stored version of a node's metadata.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -70,15 +75,13 @@ impl Stamp {
     /// What `later` is to this version of the array that `metadata` describes.
     pub(super) fn kinship(&self, later: &Self, metadata: &Metadata) -> Kinship {
         let descends = |is_so| if is_so { Kinship::Descendant } else { Kinship::Stranger };
-        let keys = metadata.layout.keys;
         match (self.revision.lineage, later.revision.lineage, self.directories) {
             _ if self.is_same_version(later) => Kinship::Same,
             (_, _, [Some(own), _]) if later.directories[0] != Some(own) => Kinship::Stranger,
             (_, _, [_, Some(chunks)]) => descends(later.directories[1] == Some(chunks)),
-            // The array had no objects, and so had nothing to lose.
-            (_, _, [Some(_), None]) if !keys.v2 && keys.separator == '/' => Kinship::Descendant,
+            // Either the array had no objects to lose, or it has keys that no copy in Zarr v3 has.
+            (_, _, [Some(_), None]) if !metadata.document.is_v2 => Kinship::Descendant,
             (Lineage::Unknown, ..) | (_, Lineage::Unknown, _) => Kinship::Unknown,
-            (_, Lineage::Long, _) => Kinship::Descendant,
             (earlier, later, _) => descends(earlier == later),
         }
     }
@@ -107,7 +110,11 @@ pub(super) fn compare(
     let now = now.ok_or_else(|| gone(store))?;
     let kinship = stamp.map_or(Kinship::Unknown, |stamp| stamp.kinship(&now.stamp, then));
     let now = Metadata::parse(now.document).map_err(|_| replaced())?;
-    ensure!(kinship != Kinship::Stranger && is_laid_out_alike(then, &now), replaced());
+    let is_downgraded = now.document.is_v2 && !then.document.is_v2;
+    ensure!(
+        kinship != Kinship::Stranger && !is_downgraded && is_laid_out_alike(then, &now),
+        replaced()
+    );
     let Some(region) = region else { return Ok((now, kinship)) };
     let origins = now.layout.grid.origin().into_iter().zip(then.layout.grid.origin());
     let region = region.shifted(&Vec::from_iter(origins.map(|(new, old)| new.saturating_sub(old))));
@@ -122,6 +129,18 @@ pub(super) fn compare(
         )
     );
     Ok((now, kinship))
+}
+
+/// Says that the series write `id` changes elements that the array at `store` has.
+pub(crate) fn note_rewriting(store: &Store, id: &str) -> Result<()> {
+    store.update(REWRITING, |_| Ok(Some(id.into())))
+}
+
+/// The last series write that changed elements of the node at `store`. A web server is not asked:
+/// it may refuse such a name, and any change to its arrays counts as a replacement.
+pub(super) fn last_rewriting(store: &Store, node: &Document) -> Result<Option<Vec<u8>>> {
+    let may_have_one = node.members.contains_key("dimension_names") && !store.is_unlisted();
+    if may_have_one { store.get(REWRITING) } else { Ok(None) }
 }
 
 pub(super) fn gone(store: &Store) -> crate::Error {

@@ -13,6 +13,9 @@ use crate::support::limits::GROUP_DEPTH;
 use crate::support::parallel;
 use crate::{ErrorKind, Result};
 
+/// How many folders that are no groups may lie between a node and a group whose work concerns it.
+const MAX_GAP: usize = 2;
+
 #[derive(Default)]
 pub(super) struct Survey {
     /// The node and all below it, by their places.
@@ -32,40 +35,53 @@ pub fn marks_above(store: &Store) -> Result<Vec<Mark>> {
 }
 
 impl Survey {
-    pub fn take(store: &Store, inspect: Inspector) -> Result<Self> {
+    /// `hidden` are nodes below `store` that its groups' listings do not lead to.
+    pub fn take(store: &Store, hidden: &[Store], inspect: Inspector) -> Result<Self> {
         let mut survey = Self::default();
         survey.look_above(store, inspect)?;
-        let mut level = vec![store.clone()];
+        survey.look_below(vec![store.clone()], inspect)?;
+        survey.look_below(hidden.to_vec(), inspect)?;
+        Ok(survey)
+    }
+
+    fn look_below(&mut self, mut level: Vec<Store>, inspect: Inspector) -> Result<()> {
         // Opening the nodes refuses a deeper hierarchy.
         for _ in 0..=GROUP_DEPTH {
-            let found = parallel::map(store.opening_concurrency(), level.iter(), Stamped::find)?;
+            level.retain(|store| !self.nodes.contains_key(&store.to_string()));
+            let Some(concurrency) = level.first().map(Store::opening_concurrency) else { break };
+            let found = parallel::map(concurrency, level.iter(), Stamped::find)?;
             for (store, node) in std::mem::take(&mut level).into_iter().zip(found) {
                 let Some(node) = node else {
-                    survey.marks.extend(vacancy(&store)?);
+                    self.marks.extend(vacancy(&store)?);
                     continue;
                 };
                 if node.document.is_group() {
-                    survey.note_group(&store, &node.document, "", inspect)?;
+                    self.note_group(&store, &node.document, "", inspect)?;
                     level.extend(folders(&store, &node.document)?);
                 } else if node.document.record(pending_trim::ATTRIBUTE).is_some() {
                     let metadata = Metadata::parse(node.document.clone());
-                    survey.marks.push(Mark::of_trim(&store, &metadata.map_err(|e| e.at(&store))?));
+                    self.marks.push(Mark::of_trim(&store, &metadata.map_err(|e| e.at(&store))?));
                 }
-                survey.nodes.insert(store.to_string(), (store, node));
+                self.nodes.insert(store.to_string(), (store, node));
             }
         }
-        Ok(survey)
+        Ok(())
     }
 
     fn look_above(&mut self, store: &Store, inspect: Inspector) -> Result<()> {
         let (mut groups, mut path, mut inner) = (Vec::new(), String::new(), store.clone());
+        let mut gap = 0;
         while let Some((parent, name)) = inner.parent() {
+            path = join(&name, &path);
             match Stamped::find_v3(&parent) {
                 Ok(Some(group)) if group.document.is_group() => {
-                    path = join(&name, &path);
                     groups.push((parent.clone(), group, path.clone()));
+                    gap = 0;
                 }
-                Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
+                Ok(None) if gap < MAX_GAP => gap += 1,
+                Err(error) if error.kind() == ErrorKind::Interrupted => return Err(error),
+                // A web server may answer anything for a path outside what it publishes.
+                Err(error) if error.kind() == ErrorKind::Io && !store.is_unlisted() => {
                     return Err(error);
                 }
                 // What we may not read, or is no group, has no work on us.
@@ -120,7 +136,7 @@ fn below<'a>(path: &'a str, outer: &str) -> Option<&'a str> {
 
 /// The mark of a place that has no node because one is being moved in or out. A node that is still
 /// being written is no mark: without it, its group is as it was.
-fn vacancy(store: &Store) -> Result<Option<Mark>> {
+pub(crate) fn vacancy(store: &Store) -> Result<Option<Mark>> {
     let is_moving = |pending: &Pending| {
         use DraftStage::{Clearing, Deleting, Moving};
         matches!(pending.intent, Intent::Create { stage: Clearing | Moving | Deleting, .. })

@@ -1,11 +1,12 @@
 //! What a kind of storage must provide.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Revision;
+use super::{Fence, Revision};
 use crate::Result;
 use crate::buffer::Blob;
 use crate::support::parallel;
@@ -54,6 +55,11 @@ pub(crate) trait Backend: Send + Sync {
         None
     }
 
+    /// The same storage, with every request passing `fence`, if it makes requests.
+    fn fenced(&self, _fence: &Arc<Fence>) -> Option<Arc<dyn Backend>> {
+        None
+    }
+
     /// The current version of an object.
     fn open(&self, key: &str, first: First) -> Result<Option<Box<dyn Object>>>;
 
@@ -63,6 +69,11 @@ pub(crate) trait Backend: Send + Sync {
 
     /// Replaces whatever is there. No piece is [`Piece::Old`].
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()>;
+
+    /// Replaces whatever is there with a large object, without holding all of it in memory.
+    fn stream(&self, key: &str, object: &dyn Object) -> Result<()> {
+        self.put(key, vec![Piece::New(object.read(0..object.size())?)])
+    }
 
     /// Replaces whatever is there with a file of any size.
     fn upload(&self, _key: &str, _file: std::fs::File) -> Result<()> {
@@ -230,6 +241,19 @@ pub(crate) struct Entry {
     pub size: Option<u64>,
     /// As [`Object::version`].
     pub version: u64,
+    /// Differs once the object holds other bytes, on a disk too.
+    pub edition: u64,
+}
+
+/// The most of a large object that is in memory at once while it is streamed.
+pub(super) const STREAM_BYTES: u64 = 16 << 20;
+
+/// Writes all of `object` to `file`.
+pub(super) fn pour(object: &dyn Object, mut file: &std::fs::File) -> Result<()> {
+    for start in (0..object.size()).step_by(STREAM_BYTES as usize) {
+        file.write_all(&object.read(start..object.size().min(start + STREAM_BYTES))?)?;
+    }
+    Ok(())
 }
 
 pub(crate) fn join(directory: &str, name: &str) -> String {

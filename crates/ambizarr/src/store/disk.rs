@@ -85,8 +85,8 @@ pub(super) fn open(path: PathBuf) -> io::Result<Option<Opened>> {
     Ok(Some(Opened { file, path, size: metadata.len(), revision: Revision::of_file(&metadata) }))
 }
 
-/// The names in a directory, with the size of each that is a file. Follows symbolic links.
-pub(super) fn list(directory: &Path) -> io::Result<Vec<(String, Option<u64>)>> {
+/// The names in a directory, with the metadata of each. Follows symbolic links.
+pub(super) fn list(directory: &Path) -> io::Result<Vec<(String, fs::Metadata)>> {
     let mut entries = Vec::new();
     for entry in absent_is_none(directory.read_dir())?.into_iter().flatten() {
         let entry = entry?;
@@ -94,8 +94,7 @@ pub(super) fn list(directory: &Path) -> io::Result<Vec<(String, Option<u64>)>> {
         if !nfs::is_removed_file(&name)
             && let Some(metadata) = absent_is_none(nfs::retry_if_stale(&path, || path.metadata()))?
         {
-            let size = (!metadata.is_dir()).then_some(metadata.len());
-            entries.push((name.to_string_lossy().into_owned(), size));
+            entries.push((name.to_string_lossy().into_owned(), metadata));
         }
     }
     Ok(entries)

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use super::backend::{
-    Backend, Decide, Entry, First, Hold, Object, Piece, Source, WriteAction, join,
+    Backend, Decide, Entry, First, Hold, Object, Piece, Source, WriteAction, join, pour,
 };
 use super::backoff::Backoff;
 use super::disk::{Opened, absent_is_none, flush_directory, list, make_read_only, open};
 use super::mount::Mount;
 use super::staging::{Staging, TEMPORARY_SUFFIX, key_of_temporary, make_parent};
-use super::{nfs, pieces, revision};
+use super::{Revision, nfs, pieces, revision};
 use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
 use crate::{Error, Result};
@@ -72,7 +72,7 @@ impl Local {
                 (WriteAction::Keep, Some(_)) => true,
                 (WriteAction::Put(pieces), _) => {
                     let old = old.as_ref().map(|old| &old.file);
-                    let write = |file: &File| pieces::write(file, &pieces, old, self.sync);
+                    let write = |file: &File| Ok(pieces::write(file, &pieces, old, self.sync)?);
                     staging.publish(self.sync, write).map(|()| true)?
                 }
                 (WriteAction::Delete, _) => {
@@ -159,6 +159,17 @@ impl Backend for Local {
         self.replace(key, |_| Ok((WriteAction::Put(pieces), None)))
     }
 
+    fn stream(&self, key: &str, object: &dyn Object) -> Result<()> {
+        let path = self.root.join(key);
+        let staging = Staging::lock(&path)?;
+        let made_directory = staging.made_directory;
+        staging.publish(self.sync, |file| pour(object, file))?;
+        if self.sync {
+            self.sync_directory(path.parent().unwrap_or(&self.root), made_directory)?;
+        }
+        Ok(())
+    }
+
     fn delete(&self, key: &str) -> Result<()> {
         let path = self.current_path(key);
         match absent_is_none(nfs::retry_if_stale(&path, || path.symlink_metadata()))? {
@@ -172,11 +183,12 @@ impl Backend for Local {
         let mut pending = vec![String::new()];
         while let Some(below) = pending.pop() {
             let path = top.join(&below);
-            for (name, size) in nfs::retry_if_stale(&path, || list(&path))? {
+            for (name, file) in nfs::retry_if_stale(&path, || list(&path))? {
                 let name = join(&below, &name);
-                match size {
+                let edition = Revision::of_file(&file).id;
+                match (!file.is_dir()).then_some(file.len()) {
                     None if deep => pending.push(name),
-                    size => entries.push(Entry { name, size, version: 0 }),
+                    size => entries.push(Entry { name, size, version: 0, edition }),
                 }
             }
         }

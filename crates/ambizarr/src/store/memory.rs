@@ -98,16 +98,15 @@ impl Backend for Memory {
         let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
         let objects = lock(&self.objects);
         let below = objects.range(prefix.clone()..);
-        let below =
-            below.map_while(|(key, (bytes, _))| Some((key.strip_prefix(&prefix)?, bytes.len())));
-        let entries = below.map(|(name, size)| match name.split_once('/') {
-            Some((directory, _)) if !deep => (directory, None),
-            _ => (name, Some(size as u64)),
+        let below = below.map_while(|(key, stored)| Some((key.strip_prefix(&prefix)?, stored)));
+        let entries = below.map(|(name, (bytes, revision))| match name.split_once('/') {
+            Some((directory, _)) if !deep => (directory, None, 0),
+            _ => (name, Some(bytes.len() as u64), revision.id),
         });
         let entries: BTreeSet<_> = entries.collect();
         Ok(entries
             .into_iter()
-            .map(|(name, size)| Entry { name: name.to_owned(), size, version: 0 })
+            .map(|(name, size, edition)| Entry { name: name.to_owned(), size, version: 0, edition })
             .collect())
     }
 }

@@ -3,6 +3,7 @@
 mod backend;
 mod backoff;
 mod disk;
+mod fence;
 pub mod files;
 #[allow(missing_docs)]
 pub mod input;
@@ -30,7 +31,8 @@ pub(crate) use backend::{Decide, Entry, First, Hold, Object, Piece, WriteAction,
 pub use backoff::random;
 pub(crate) use backoff::{Backoff, retry_if_replaced};
 pub(crate) use disk::read_at;
-pub(crate) use revision::{Lineage, Revision};
+pub(crate) use fence::{Fence, Moment};
+pub(crate) use revision::{Lineage, Revision, digest};
 pub(crate) use sharing::Sharing;
 pub(crate) use staging::TEMPORARY_SUFFIX;
 

@@ -12,11 +12,13 @@ const SHARED: [&str; 4] = ["nfs", "nfs4", "cifs", "smb3"];
 
 /// File systems on which a writer cannot exclude another machine's writer, or cannot see its work,
 /// with the mount options that make them so. No options means that they always are.
-const UNCOORDINATED: [(&[&str], &[&str]); 5] = [
+const UNCOORDINATED: [(&[&str], &[&str]); 6] = [
     (&["nfs", "nfs4"], &["nolock", "local_lock=all", "local_lock=flock", "nocto"]),
     (&["cifs", "smb3"], &["nobrl"]),
     (&["lustre"], &["localflock"]),
     (&["gfs2", "ocfs2"], &["localflocks"]),
+    // BeeGFS can be set to lock on the server, but the mount table does not say whether it is.
+    (&["gpfs", "beegfs"], &[]),
     (&["fuse.sshfs", "fuse.s3fs", "fuse.gcsfuse", "fuse.rclone"], &[]),
 ];
 

@@ -20,8 +20,6 @@ pub(crate) struct Revision {
 pub(crate) enum Lineage {
     /// The chain began with the version that had this id.
     Since(u64),
-    /// The chain is longer than the store remembers.
-    Long,
     Unknown,
 }
 
@@ -36,13 +34,9 @@ impl Revision {
         Self::of((file.modified().ok(), file.len(), file.created().ok().map(|_| inode(file))))
     }
 
-    /// The version that these `writes` led to, newest first, of which `remembered` are kept.
-    pub(super) fn of_writes(writes: &[&str], remembered: usize) -> Option<Self> {
-        let lineage = match writes.len() < remembered {
-            true => Lineage::Since(digest(writes.last()?)),
-            false => Lineage::Long,
-        };
-        Some(Self { id: digest(writes.first()?), lineage })
+    /// The version that the write `newest` made, in the chain that began with the write `first`.
+    pub(super) fn of_writes(newest: &str, first: &str) -> Self {
+        Self { id: digest(newest), lineage: Lineage::Since(digest(first)) }
     }
 }
 
@@ -70,7 +64,7 @@ fn inode(file: &Metadata) -> u64 {
     file.is_dir().into()
 }
 
-fn digest(value: impl Hash) -> u64 {
+pub(crate) fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

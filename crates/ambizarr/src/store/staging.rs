@@ -10,8 +10,8 @@
 //! 5. Rename the new file to the key, remove the lock file, and flush the directory.
 //!
 //! We write only to a file that we have just created, which the server decides, so not even a mount
-//! without locks can tear an object. The new file is named after the lock's inode, so that whoever
-//! takes over the lock of a killed writer also finds what it wrote.
+//! without locks can tear an object. Whoever takes over the lock of a killed writer removes
+//! what that wrote.
 //!
 //! Readers take no lock: a file never changes once it has its key's name, so an open descriptor is
 //! one version.
@@ -21,6 +21,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::nfs;
+use crate::Result;
 
 pub(crate) const TEMPORARY_SUFFIX: &str = ".ambizarr-tmp";
 
@@ -31,7 +32,7 @@ pub(super) struct Staging {
     key: PathBuf,
     lock: File,
     next_version: PathBuf,
-    /// Whether `next_version` may exist, as ours or as a killed writer's.
+    /// Whether `next_version` may exist.
     is_littered: bool,
 }
 
@@ -50,7 +51,7 @@ impl Staging {
         let path = temporary(key, "");
         let mut missing = 0;
         loop {
-            let (opened, is_littered) = match File::create_new(&path) {
+            let (opened, was_there) = match File::create_new(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                     (File::options().write(true).create(true).truncate(false).open(&path), true)
                 }
@@ -75,12 +76,15 @@ impl Staging {
                     return Err(io::Error::other(cause));
                 }
                 Ok(()) if is_at(&file, &path)? => {
+                    if was_there {
+                        remove_next_versions(key);
+                    }
                     return Ok(Self {
                         made_directory: missing > 0,
                         key: key.to_owned(),
                         next_version: temporary(key, &format!("~{}", inode(&file)?)),
                         lock: file,
-                        is_littered,
+                        is_littered: false,
                     });
                 }
                 Ok(()) => _ = file.unlock(),
@@ -89,11 +93,7 @@ impl Staging {
     }
 
     /// Makes what `write` writes the key's content.
-    pub fn publish(
-        mut self,
-        sync: bool,
-        write: impl FnOnce(&File) -> io::Result<()>,
-    ) -> io::Result<()> {
+    pub fn publish(mut self, sync: bool, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
         self.is_littered = true;
         let file = match File::create_new(&self.next_version) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -119,6 +119,21 @@ impl Drop for Staging {
         _ = fs::remove_file(temporary(&self.key, ""));
         // Closing would not unlock it while a forked child shared the descriptor.
         _ = self.lock.unlock();
+    }
+}
+
+/// Removes what killed writers of `key` wrote. Its lock is ours, and was found rather than made,
+/// which is rare: a living holder removes the lock before it lets go.
+fn remove_next_versions(key: &Path) {
+    let name = key.file_name().and_then(|name| name.to_str());
+    let siblings = key.parent().and_then(|directory| directory.read_dir().ok());
+    for sibling in siblings.into_iter().flatten().flatten() {
+        let is_of_the_key = |own: &str| name.is_some() && key_of_temporary(own) == name;
+        if sibling.file_name().to_str().is_some_and(is_of_the_key)
+            && sibling.path() != temporary(key, "")
+        {
+            _ = fs::remove_file(sibling.path());
+        }
     }
 }
 

@@ -80,6 +80,11 @@ impl Backend for Withholding {
         backend.put(&key, pieces)
     }
 
+    fn stream(&self, key: &str, object: &dyn Object) -> Result<()> {
+        let (backend, key) = self.route(key);
+        backend.stream(&key, object)
+    }
+
     fn delete(&self, key: &str) -> Result<()> {
         let (backend, key) = self.route(key);
         backend.delete(&key)
@@ -111,6 +116,9 @@ impl Backend for Withholding {
             sizes.extend(entries.into_iter().map(|entry| (entry.name, entry.size)));
         }
         sizes.retain(|name, _| !(directory.is_empty() && name.starts_with(self.hidden)));
-        Ok(sizes.into_iter().map(|(name, size)| Entry { name, size, version: 0 }).collect())
+        Ok(sizes
+            .into_iter()
+            .map(|(name, size)| Entry { name, size, version: 0, edition: 0 })
+            .collect())
     }
 }

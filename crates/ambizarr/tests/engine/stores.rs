@@ -110,3 +110,13 @@ fn s3() {
         .storage_option("secret_access_key", "dummy-secret-key");
     conforms(&options.open(format!("s3://tests/conformance-{}", std::process::id())).unwrap());
 }
+
+#[test]
+fn an_old_handle_copies_all_of_the_array_that_replaced_its_own() {
+    let (store, builder) =
+        (Store::memory(), |length| Array::builder(&[length], DataType::Int32).chunks(&[2]));
+    let old = builder(2).create(&store).unwrap();
+    let new = builder(4).overwrite(true).create(&store).unwrap();
+    new.write(new.bounds(), &[1, 2, 3, 4]).unwrap();
+    assert_eq!(all(&old.copy_to(&Store::memory(), &CopyOptions::default()).unwrap()), [1, 2, 3, 4]);
+}

@@ -10,7 +10,7 @@ use object_store::{GetOptions, GetRange, ObjectMeta};
 
 use super::client::{FORBIDDEN_MEANS_ABSENT, Service};
 use super::failure::{Cause, Failure};
-use super::session::{REMEMBERED_WRITES, Reply, Session, TRUSTED, writes};
+use super::session::{Reply, Session, TRUSTED, first_write, writes};
 use crate::buffer::{Blob, Buffer};
 use crate::store::Revision;
 use crate::store::backend::{First, Object};
@@ -159,8 +159,11 @@ impl Object for Fetched {
     }
 
     fn revision(&self) -> Revision {
-        let recorded = Revision::of_writes(&writes(&self.first), REMEMBERED_WRITES);
-        recorded.unwrap_or_else(|| Revision::of(self.version()))
+        match writes(&self.first).first().zip(first_write(&self.first)) {
+            Some((newest, first)) => Revision::of_writes(newest, first),
+            // A tag may be a digest of the content, and so the same after an overwrite.
+            None => Revision::of((self.version(), self.first.meta.last_modified.timestamp())),
+        }
     }
 
     fn read(&self, range: Range<u64>) -> Result<Blob> {

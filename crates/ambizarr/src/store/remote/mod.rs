@@ -12,18 +12,21 @@ mod transport;
 mod upload;
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use client::{Bucket, Service};
 use futures::TryStreamExt;
 use object_store::path::Path;
 use session::Session;
 
-use super::backend::{Backend, Decide, Entry, First, Object, Piece, Source, join};
+use super::Fence;
+use super::backend::{Backend, Decide, Entry, First, Object, Piece, Source, join, pour};
 use crate::support::process::PerProcess;
 use crate::{Result, ensure};
 
 pub(super) struct Remote {
     bucket: Bucket,
+    fence: Option<Arc<Fence>>,
     /// Connections and locks must not cross a `fork`.
     session: PerProcess<Arc<Session>>,
 }
@@ -32,11 +35,11 @@ impl Remote {
     /// Also gives the prefix within the bucket.
     pub fn new(scheme: &str, rest: &str, settings: &[(String, String)]) -> Result<(Self, String)> {
         let (bucket, prefix) = Bucket::parse(scheme, rest, settings)?;
-        Ok((Self { bucket, session: PerProcess::new() }, prefix))
+        Ok((Self { bucket, fence: None, session: PerProcess::new() }, prefix))
     }
 
     fn session(&self) -> &Arc<Session> {
-        self.session.get(|| Arc::new(Session::new(self.bucket.clone())))
+        self.session.get(|| Arc::new(Session::new(self.bucket.clone(), self.fence.clone())))
     }
 }
 
@@ -53,6 +56,13 @@ impl Backend for Remote {
         self.bucket.service == Service::Http || self.bucket.forbidden_means_absent
     }
 
+    fn fenced(&self, fence: &Arc<Fence>) -> Option<Arc<dyn Backend>> {
+        let (bucket, fence) = (self.bucket.clone(), Some(fence.clone()));
+        let fenced = Self { bucket, fence, session: PerProcess::new() };
+        fenced.session().trusted.store(self.session().trusted.load(Relaxed), Relaxed);
+        Some(Arc::new(fenced))
+    }
+
     fn open(&self, key: &str, first: First) -> Result<Option<Box<dyn Object>>> {
         Ok(self.session().open(key, first)?.map(|fetched| Box::new(fetched) as _))
     }
@@ -63,6 +73,16 @@ impl Backend for Remote {
 
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
         self.session().put(key, pieces)
+    }
+
+    /// The object waits in the system's temporary directory until it is whole.
+    fn stream(&self, key: &str, object: &dyn Object) -> Result<()> {
+        // An overwrite could not move a larger object into its place.
+        let fits = object.size() <= swap::MAX_BYTES;
+        ensure!(fits, InvalidInput, "is over the limit of 5000 MiB; upload it with another tool");
+        let file = tempfile::tempfile()?;
+        pour(object, &file)?;
+        self.upload(key, file)
     }
 
     fn upload(&self, key: &str, file: std::fs::File) -> Result<()> {
@@ -118,7 +138,12 @@ impl Backend for Remote {
             let entry = |(version, path, size): (_, Path, _)| {
                 let name = path.as_ref().strip_prefix(prefix.as_ref())?.trim_start_matches('/');
                 // Consoles make an empty object to stand for a folder.
-                (!name.is_empty()).then(|| Entry { name: name.to_owned(), size, version })
+                (!name.is_empty()).then(|| Entry {
+                    name: name.to_owned(),
+                    size,
+                    version,
+                    edition: version,
+                })
             };
             Ok(objects
                 .chain(directories.into_iter().map(|path| (0, path, None)))

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use bytes::Bytes;
 use object_store::path::Path;
@@ -10,7 +11,9 @@ use object_store::{Attribute, Attributes, ObjectMeta, ObjectStore};
 
 use super::client::{self, Bucket};
 use super::failure::Failure;
+use super::transport;
 use crate::store::backend::First;
+use crate::store::{Fence, backoff};
 use crate::support::parallel::lock;
 use crate::{Result, error};
 
@@ -21,6 +24,9 @@ pub(super) const TRUSTED: Attribute =
 /// Holds the ids of the last writes that led to the object.
 pub(super) const WRITES: Attribute =
     Attribute::Metadata(std::borrow::Cow::Borrowed("ambizarr1writes"));
+/// Holds the id of the first of those writes, once that has dropped off the list.
+pub(super) const FIRST_WRITE: Attribute =
+    Attribute::Metadata(std::borrow::Cow::Borrowed("ambizarr1first"));
 pub(super) const REMEMBERED_WRITES: usize = 32;
 const MAX_CACHED_BYTES: usize = 32 << 20;
 
@@ -32,6 +38,7 @@ pub(super) struct Session {
     pub trusted: AtomicBool,
     /// Held while one thread finds that out.
     pub probing: Mutex<()>,
+    fence: Option<Arc<Fence>>,
     cache: Mutex<Cache>,
 }
 
@@ -52,9 +59,9 @@ struct Cache {
 }
 
 impl Session {
-    pub fn new(bucket: Bucket) -> Self {
+    pub fn new(bucket: Bucket, fence: Option<Arc<Fence>>) -> Self {
         let (server, trusted) = (bucket.server(), false.into());
-        Self { bucket, server, trusted, probing: Mutex::default(), cache: Mutex::default() }
+        Self { bucket, server, trusted, probing: Mutex::default(), fence, cache: Mutex::default() }
     }
 
     /// Makes a request about `key`. If it `may_repeat`, transient failures are retried.
@@ -69,7 +76,14 @@ impl Session {
         F: Future<Output = object_store::Result<T>> + Send + 'static,
     {
         let (path, region) = (parse_key(key)?, self.bucket.found_region());
-        let attempt = || client::wait(start.clone()(self.bucket.client(may_repeat)?, path.clone()));
+        let attempt = || {
+            let waiting = Instant::now();
+            while !self.fence.as_ref().map_or(Ok(true), |fence| fence.is_open(waiting))? {
+                backoff::sleep(Fence::POLL_INTERVAL)?;
+            }
+            let request = start.clone()(self.bucket.client(may_repeat)?, path.clone());
+            client::wait(transport::FENCE.scope(self.fence.clone(), request))
+        };
         match attempt()? {
             // It went to the wrong region, and so had no effect.
             Err(_) if self.bucket.found_region() != region => attempt()?,
@@ -100,6 +114,11 @@ impl Session {
 /// The ids of the writes that led to a version, newest first.
 pub(super) fn writes(reply: &Reply) -> Vec<&str> {
     reply.attributes.get(&WRITES).map(|ids| ids.split(',').collect()).unwrap_or_default()
+}
+
+/// The id of the first write in the chain that led to a version.
+pub(super) fn first_write(reply: &Reply) -> Option<&str> {
+    reply.attributes.get(&FIRST_WRITE).map(|id| id.as_ref()).or_else(|| writes(reply).pop())
 }
 
 pub(super) fn parse_key(key: &str) -> Result<Path> {

@@ -15,7 +15,9 @@ use object_store::{Attributes, ObjectStoreExt, PutMode, PutOptions, PutPayload, 
 
 use super::failure::{Cause, Failure};
 use super::fetch::is_same_version;
-use super::session::{REMEMBERED_WRITES, Reply, Session, TRUSTED, WRITES, writes};
+use super::session::{
+    FIRST_WRITE, REMEMBERED_WRITES, Reply, Session, TRUSTED, WRITES, first_write, writes,
+};
 use super::transport;
 use crate::buffer::Blob;
 use crate::store::backend::{Decide, Object, Piece, WriteAction};
@@ -25,7 +27,7 @@ use crate::support::parallel::lock;
 use crate::{Error, ErrorKind, Result, ensure, error};
 
 /// No multipart upload can be conditional, so an object must fit in one PUT.
-const MAX_BYTES: u64 = 5000 << 20;
+pub(super) const MAX_BYTES: u64 = 5000 << 20;
 
 fn payload(pieces: Vec<Piece>, old: Option<&dyn Object>) -> Result<PutPayload> {
     let size: u64 = pieces.iter().map(Piece::size).sum();
@@ -41,7 +43,7 @@ impl Session {
     pub fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
         self.check_conditions(key)?;
         let id = format!("{:016x}", random());
-        Ok(self.send(key, payload(pieces, None)?, PutMode::Overwrite, id)?)
+        Ok(self.send(key, payload(pieces, None)?, PutMode::Overwrite, id, None)?)
     }
 
     pub fn update(self: &Arc<Self>, key: &str, decide: &mut Decide) -> Result<()> {
@@ -71,6 +73,7 @@ impl Session {
         let history =
             [id.as_str()].into_iter().chain(earlier.iter().copied()).take(REMEMBERED_WRITES);
         let history = history.collect::<Vec<_>>().join(",");
+        let first = base.and_then(first_write).filter(|_| earlier.len() >= REMEMBERED_WRITES);
         let version = |base: &Reply| UpdateVersion {
             e_tag: base.meta.e_tag.clone(),
             version: base.meta.version.clone(),
@@ -80,7 +83,7 @@ impl Session {
             |cause: Error| error!(Io, "it is unknown whether the write took effect ({cause})");
         let mut backoff = Backoff::default();
         for attempt in 0.. {
-            let sent = self.send(key, payload.clone(), mode.clone(), history.clone());
+            let sent = self.send(key, payload.clone(), mode.clone(), history.clone(), first);
             let Err(Failure { cause, error: failure }) = sent else { break };
             match failure.kind() {
                 ErrorKind::Conflict if attempt == 0 => return Ok(false),
@@ -122,8 +125,11 @@ impl Session {
         payload: PutPayload,
         mode: PutMode,
         history: String,
+        first: Option<&str>,
     ) -> Result<(), Failure> {
-        let attributes = Attributes::from_iter([(WRITES, history), (TRUSTED, self.server.clone())]);
+        let attributes = [(WRITES, history), (TRUSTED, self.server.clone())].into_iter();
+        let attributes =
+            Attributes::from_iter(attributes.chain(first.map(|id| (FIRST_WRITE, id.to_owned()))));
         let may_repeat = mode == PutMode::Overwrite;
         let options = PutOptions { mode, attributes, ..Default::default() };
         self.forget(key);

@@ -2,7 +2,7 @@
 //! replies of unstated length, and the region that a bucket says it is in.
 
 use std::collections::HashMap;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures::TryStreamExt;
@@ -16,6 +16,7 @@ use object_store::client::{
 
 use super::failure::{self, Cause, Failure};
 use super::upload::Uploader;
+use crate::store::Fence;
 use crate::store::backoff::{Backoff, Setback};
 use crate::support::notify::{self, Listener};
 use crate::support::parallel::lock;
@@ -27,6 +28,8 @@ const MAX_UNSTATED: usize = 2 << 30;
 tokio::task_local! {
     /// Those who listen to the thread that is waiting for this request.
     pub(super) static LISTENER: Listener;
+    /// What this request has passed, and must pass again before each retry.
+    pub(super) static FENCE: Option<Arc<Fence>>;
 }
 
 #[derive(Debug)]
@@ -73,8 +76,18 @@ impl HttpService for Transport {
             };
             let Some(pause) = pause else { return Err(failure.into_http()) };
             tokio::time::sleep(pause).await;
+            pass_fence().await.map_err(Failure::into_http)?;
         }
     }
+}
+
+async fn pass_fence() -> Result<(), Failure> {
+    let Ok(Some(fence)) = FENCE.try_with(Clone::clone) else { return Ok(()) };
+    let waiting = Instant::now();
+    while !fence.is_open(waiting)? {
+        tokio::time::sleep(Fence::POLL_INTERVAL).await;
+    }
+    Ok(())
 }
 
 impl Transport {
