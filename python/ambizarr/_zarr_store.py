@@ -10,6 +10,7 @@ from zarr.abc.store import ByteRequest, OffsetByteRequest, RangeByteRequest, Sto
 from zarr.core.buffer import Buffer, BufferPrototype, default_buffer_prototype
 
 from . import _native
+from ._listening import warning
 from ._location import Location
 
 
@@ -22,7 +23,10 @@ class PlainStore(Store):
         super().__init__(read_only=True)
         self._location, self._zarr_format = location, zarr_format
         store = location.store
-        self._source = _native.View(store) if state is None else _native.View.restore(store, state)
+        if state is None:
+            self._source = warning(lambda: _native.View(store), stacklevel=3)
+        else:
+            self._source = _native.View.restore(store, state)
         self._view = self._source.as_v2() if zarr_format == 2 else self._source
 
     def _documents(self, folder: str) -> Iterable[str]:
