@@ -227,7 +227,7 @@ def test_a_killed_ingest_resumes():
 
 def test_a_tile_that_hides_another_is_pointed_out():
     save("a.png", noise((4, 4))), save("b.png", noise((4, 4)))
-    Path("at.csv").write_text("file,z,row,column\na.png,0,0,0\nb.png,0,0,4\n")
+    Path("at.csv").write_text("file,z\na.png,0\nb.png,0\n")
     assert "`b.png` covers `a.png`" in cli("ingest", "v", "--positions", "at.csv").stderr
     refused("ingest", "at.csv", "w", saying=["--positions"])
 
