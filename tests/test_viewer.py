@@ -373,6 +373,24 @@ def test_neuroglancer_renders_before_and_after_an_ingest_in_front(page):
         files.shutdown()
 
 
+@pytest.mark.parametrize("layout", ["xy", "yz"])
+def test_neuroglancer_shows_sections_of_unknown_thickness(page, layout):
+    volume = az.create_volume("v", voxel_size=(1, 4, 4))
+    volume.voxel_size = (None, 4, 4)
+    volume.write(np.tile(np.repeat(np.uint8([0, 90, 255]), [9, 282, 9]), (9, 300, 1)), (0, 0, 0))
+    with served("v") as urls, ThreadingHTTPServer(("127.0.0.1", 0), NeuroglancerFiles) as files:
+        threading.Thread(target=files.serve_forever, daemon=True).start()
+        page.goto(urls["viewer"])
+        expect(page.locator("#summary")).to_contain_text("? \u00d7 4 \u00d7 4 nm")
+        page.goto(f"http://127.0.0.1:{files.server_port}/v/token/")
+        page.wait_for_function("window.viewer")
+        layer = {"type": "image", "name": "v", "source": f"zarr3://{urls['zarr']}/"}
+        state = {"layers": [layer], "layout": layout}
+        page.evaluate("state => viewer.state.restoreState(state)", state)
+        eventually(lambda: 90 in shades(page), 20)
+        files.shutdown()
+
+
 @pytest.mark.parametrize("kind", ["volume", "seismic"])
 def test_the_neuroglancer_link_opens_at_the_place(page, kind):
     if kind == "volume":

@@ -60,8 +60,11 @@ impl Volume {
     }
 
     pub(super) fn rescale(&mut self, scales: &Scales) -> Result<()> {
-        let of_label = |(name, label): (String, Self)| (name, label.scales_like(self, scales));
-        let labels: BTreeMap<_, _> = self.labels()?.into_iter().map(of_label).collect();
+        let mut labels = BTreeMap::new();
+        for (name, label) in self.labels()? {
+            label.levels[0].check_writable()?;
+            labels.insert(name, label.scales_like(self, scales));
+        }
         if labels.is_empty() {
             return self.store_scales(scales);
         }
