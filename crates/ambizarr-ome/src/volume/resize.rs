@@ -120,6 +120,10 @@ impl Volume {
         if self.levels[0].bounds().contains(region) {
             return self.adopt();
         }
+        if self.is_label() {
+            // Its voxel size may have been corrected, along with its image's.
+            self.refresh()?;
+        }
         if let Some(mut image) = self.image()? {
             image.grow_to(&image.region_like(self, region)?, form)?;
             image.lead_labels()?;
@@ -174,7 +178,8 @@ impl Volume {
             })?;
             let stored = Description::parse(&self.group.attributes())?;
             self.description.settings = stored.settings;
-            if stored.datasets.len() == followed {
+            // With a voxel size from before a correction, its labels would seem off its grid.
+            if stored.datasets.len() == followed && stored.scales == self.description.scales {
                 return Ok(());
             }
             self.refresh()?;
