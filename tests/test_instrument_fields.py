@@ -150,7 +150,7 @@ def test_a_czi_in_two_files_is_given_by_either():
 
 
 def test_a_sheared_czi_goes_in_only_when_its_axes_are_named():
-    shear = "<Dimensions><Z><ZAxisShear>Shear60</ZAxisShear></Z></Dimensions>"
+    shear = "<Dimensions><Z><ZAxisShear>Skew60</ZAxisShear></Z></Dimensions>"
     model = noise((2, 6, 8))
     blocks = [{"pixels": plane, "Z": z} for z, plane in enumerate(model)]
     made_up.czi("a.czi", blocks, f"<Information><Image>{shear}</Image></Information>")
@@ -232,6 +232,7 @@ def test_an_nd2_that_was_stopped_is_not_one_that_is_cut():
     ("fields", "saying", "axes"),
     [
         ({"loops": [(1, {"uiCount": 2})]}, "holds 3 frames", None),
+        ({"loops": [(1, {"uiCount": 1}), (2, {"uiCount": 2**31})]}, "stage positions", None),
         ({"attributes": {"eCompression": 1}}, "lossy", None),
         ({"attributes": {"uiTileWidth": 4}}, "uiTileWidth", None),
         ({"loops": [(7, {"uiCount": 3})]}, "custom_loop", "zyx"),

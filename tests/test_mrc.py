@@ -66,6 +66,22 @@ def test_an_mrc_file_equals_what_was_written(seed):
     assert (volume.voxel_size, volume.unit) == (pytest.approx(sizes, rel=1e-6), "angstrom")
 
 
+def test_a_map_keeps_its_place():
+    def place():
+        scales = ingested().attrs["ome"]["multiscales"][0]
+        steps = scales["datasets"][0]["coordinateTransformations"]
+        steps += scales.get("coordinateTransformations", [])
+        return np.sum([step["translation"] for step in steps if "translation" in step], 0).tolist()
+
+    model = noise((3, 4, 5), "int16")
+    write(model, cella=(10, 8, 6), nxstart=-2, nzstart=7)
+    assert place() == [14, 0, -4]
+    write(model, cella=(10, 8, 6), nxstart=-2, origin=(1.5, 2.5, 3.5))
+    assert place() == [3.5, 2.5, 1.5]
+    patch("a.mrc", 152, "<2i", IMOD, 0)
+    assert place() == [-3.5, -2.5, -1.5]
+
+
 def test_a_stack_of_volumes_has_times():
     write(model := noise((2, 3, 4, 5), "float32"))
     equal(pixels(), model)
@@ -174,6 +190,19 @@ def test_a_montage_of_tiffs_is_placed_by_its_idoc():
     Path("in/m.idoc").write_text(autodoc("Image", names, PieceCoordinates=PLACES))
     for source in ["in/m.idoc", "in"]:
         equal(pixels(source), MODEL[:, ::-1])
+    equal(pixels("in", pattern="m{z}.tif"), PIECES[:, ::-1])
     Path("in", names[3]).unlink()
     with pytest.raises((ValueError, FileNotFoundError), match=names[3]):
         ingested("in/m.idoc")
+
+
+def test_each_section_may_have_an_idoc_of_its_own():
+    Path("in").mkdir()
+    for z in range(2):
+        names = [f"s{z}_{at:04}.tif" for at in range(6)]
+        for name, piece in zip(names, PIECES[6 * z :], strict=False):
+            tifffile.imwrite(f"in/{name}", piece[::-1])
+        Path(f"in/s{z}.idoc").write_text(autodoc("Image", names, PieceCoordinates=PLACES))
+    for _ in range(2):
+        az.ingest("in", "v")
+        equal(base()[...], MODEL[:, ::-1])

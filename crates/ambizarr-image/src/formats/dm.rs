@@ -70,6 +70,14 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     // Rows that are not a length apart, as in a line scan over time, must not take the size of x.
     if size.x.is_some() && (size.y.is_some() || image.size_y == 1) {
         stack.about.measure([thickness, size.y, size.x], "micrometer");
+        // A dimension's Origin is the index at which its coordinate is 0.
+        let position = |at: usize, step: Option<f64>| {
+            Some(-extra("calibrations")[at]["origin"].as_f64()? * step?)
+        };
+        let z = stacked.first().and_then(|&at| position(at, thickness));
+        // A line of spectra has its bins first, and then x.
+        let x = usize::from(extra("spectral_axis")["dimension"] == 0);
+        stack.about.locate([z, position(1, size.y), position(x, size.x)], "micrometer");
     }
     Ok(stack)
 }

@@ -7,7 +7,7 @@ use ambizarr::internal::Advice;
 use ambizarr::internal::input::Input;
 use ambizarr::{Remedy, Result, ensure, error};
 use openreadout_core::LsEntry;
-use openreadout_nd2::meta::unwrap_root;
+use openreadout_nd2::meta::{LoopKind, loops_from_lv, unwrap_root};
 use serde_json::Value;
 
 use super::vendor::{Chosen, Vendor, failed, refuse_unless_named, time_step};
@@ -20,6 +20,8 @@ static ND2: Vendor =
 
 const EXPORT: &str = "export it from NIS-Elements as OME-TIFF";
 
+const MAX_POSITIONS: u64 = 1 << 17;
+
 /// The chunks that say what the frames are, in the binary form and in the older XML form.
 const ATTRIBUTES: [&str; 2] = ["ImageAttributesLV!", "ImageAttributes!"];
 const EXPERIMENT: [&str; 2] = ["ImageMetadataLV!", "ImageMetadata!"];
@@ -30,13 +32,15 @@ pub(super) fn recognizes(head: &[u8], path: &Path) -> bool {
 }
 
 pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
-    let chosen = Chosen::new(ND2.dataset(path)?, reading)?;
+    let dataset = ND2.dataset(path)?;
+    let chunks = dataset.vendor_metadata().map_err(failed)?;
+    check_positions(&chunks)?;
+    let chosen = Chosen::new(dataset, reading)?;
     let mut stack = ND2.stack(path, &chosen)?;
     for note in &chosen.notes {
         heed(note, reading, &stack)?;
     }
     let entries = chosen.dataset.entries().map_err(failed)?;
-    let chunks = chosen.dataset.vendor_metadata().map_err(failed)?;
     let chunk = |names: [&str; 2]| match names.iter().find_map(|name| chunks.get(name)) {
         Some(chunk) => Ok(unwrap_root(chunk)),
         // The library would go on without it, and take every frame for a time.
@@ -50,6 +54,21 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     measure(chunk(PICTURE)?, &chosen, reading, &mut stack)?;
     keep_written_frames(&chosen, &entries, &mut stack)?;
     Ok(stack)
+}
+
+/// The library describes every stage position that the loops claim, before it reads any frame.
+fn check_positions(chunks: &Value) -> Result<()> {
+    // The last two are of the JPEG 2000 files.
+    let experiment = EXPERIMENT.iter().chain(&["AIM1", "AIMD"]).find_map(|name| chunks.get(name));
+    let loops = experiment.map(loops_from_lv).unwrap_or_default();
+    let of_positions = loops.iter().filter(|own| own.kind == LoopKind::XyPositionLoop);
+    let count = of_positions.fold(1, |count: u64, own| count.saturating_mul(own.count.into()));
+    ensure!(
+        count <= MAX_POSITIONS,
+        InvalidInput,
+        "claims {count} stage positions; the limit is {MAX_POSITIONS}"
+    );
+    Ok(())
 }
 
 /// A note of the library is a refusal, unless it is known to be harmless.

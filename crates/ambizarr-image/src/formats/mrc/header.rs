@@ -10,8 +10,9 @@ use crate::formats::source::Source;
 
 const HEADER_BYTES: u64 = 1024;
 const DELTAVISION_ID: i16 = -16224;
-/// Of IMOD's flags: bytes are signed, and each byte holds two pixels.
+/// Of IMOD's flags: bytes are signed, ORIGIN has the sign of MRC2014, and a byte holds two pixels.
 const SIGNED_BYTES: i32 = 1;
+const STANDARD_ORIGIN: i32 = 4;
 const PACKED_BYTES: i32 = 16;
 /// The bytes of each item that SerialEM may record for a plane, by the bit that announces it.
 const SERIALEM_ITEMS: [i16; 11] = [2, 6, 4, 2, 2, 4, 2, 4, 2, 4, 2];
@@ -160,10 +161,9 @@ impl Header {
         (are_set && angles.iter().any(|angle| (angle - 90.0).abs() > 0.01)).then_some(angles)
     }
 
-    /// The spacing along z, y and x in ångströms, to the seven digits that the header holds.
+    /// The spacing along z, y and x in ångströms.
     fn spacing(&self) -> [Option<f64>; 3] {
-        let rounded = |step: f64| (step as f32).to_string().parse().ok();
-        [2, 1, 0].map(|axis| self.fields.cell_step_angstrom(axis).and_then(rounded))
+        [2, 1, 0].map(|axis| self.fields.cell_step_angstrom(axis).and_then(in_seven_digits))
     }
 
     /// Whether the pixel size is the 1 Å that IMOD and cameras write when they know none.
@@ -180,6 +180,20 @@ impl Header {
             true => [None; 3],
             false => [z.filter(|&z| is_a_volume || !is_a_default(z)), y, x],
         }
+    }
+
+    /// Where the first pixel lies in z, y and x, in ångströms: at ORIGIN, or else at the grid's point
+    /// that NXSTART, NYSTART and NZSTART give.
+    pub fn position(&self) -> [Option<f64>; 3] {
+        let MrcHeader { origin, nxstart, nystart, nzstart, imod_stamp, imod_flags, .. } =
+            self.fields;
+        // Before the year 2000, the bytes of ORIGIN held something else.
+        if origin != [0.0; 3] && self.fields.has_map_id {
+            let sign = if imod_stamp && imod_flags & STANDARD_ORIGIN == 0 { -1.0 } else { 1.0 };
+            return [2, 1, 0].map(|axis| in_seven_digits(sign * f64::from(origin[axis])));
+        }
+        let (starts, spacing) = ([nzstart, nystart, nxstart], self.spacing());
+        [0, 1, 2].map(|axis| Some(f64::from(starts[self.order[axis]]) * spacing[axis]?))
     }
 
     /// The pixel size in ångströms, from the first record of FEI's extended header.
@@ -225,6 +239,11 @@ impl Header {
             source.read(HEADER_BYTES, length)?.chunks(record_bytes as usize).map(place).collect(),
         ))
     }
+}
+
+/// The header's floats hold no more.
+fn in_seven_digits(value: f64) -> Option<f64> {
+    (value as f32).to_string().parse().ok()
 }
 
 fn endian(fields: &MrcHeader) -> Endian {

@@ -84,6 +84,9 @@ fn open_with(path: &Input, mdoc: Option<Autodoc>, reading: &Reading) -> Result<S
         }
     }
     stack.about.measure(sizes, "angstrom");
+    if places.is_none() {
+        stack.about.locate(header.position(), "angstrom");
+    }
     Ok(stack)
 }
 

@@ -61,9 +61,13 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
             if scheme.sequence.is_some() && matcher.is_none() && listing.files.len() == before {
                 listing.walk(source, "", MAX_DEPTH)?;
             }
+            // An .idoc places its TIFFs, unless a table or a pattern for their names does.
+            let places_tiffs =
+                scheme.table.is_some() || matcher.is_some_and(|own| !is_idoc(&own.pattern.text));
             let (reached, others): (Vec<_>, Vec<_>) = listing
                 .files
                 .drain(before..)
+                .filter(|file| !(places_tiffs && is_idoc(&file.name)))
                 .partition(|file| matcher.is_none_or(|own| own.reaches(&file.name)));
             listing.files.extend(reached);
             listing.passed_over.extend(others.into_iter().map(|file| file.path));
@@ -145,7 +149,10 @@ impl Listing {
                     (false, _) if self.leads_in_a_circle(&entry) => {}
                     (false, _) => self.walk(&entry, &format!("{name}/"), depth - 1)?,
                 }
-            } else if formats::stem(&name).is_some() || name.to_lowercase().ends_with(".nd") {
+            } else if formats::stem(&name).is_some()
+                || name.to_lowercase().ends_with(".nd")
+                || is_idoc(&name)
+            {
                 self.files.push(Source { path, name, row: None });
             } else if formats::is_other_image(&path) {
                 self.others.push(path);
@@ -165,6 +172,10 @@ impl Listing {
         self.walking.iter().any(|outer| outer.starts_with(&target))
             || !self.links.insert(link.unwrap_or_default())
     }
+}
+
+fn is_idoc(name: &str) -> bool {
+    name.to_lowercase().ends_with(".idoc")
 }
 
 fn is_an_image(path: &Path) -> bool {
