@@ -74,7 +74,10 @@ fn serialem() -> Result<()> {
         format!("PixelSpacing = 2\n[{kind} = {first}]\n{place}\n[{kind} = {second}]\n{place}\n")
     };
     let (mdoc, idoc) = (text("ZValue", ["0", "1"]), text("Image", ["a.tif"; 2]));
-    fuzz_file(&[("a.mrc", &montage()), ("a.mrc.mdoc", mdoc.as_bytes())], 0..usize::MAX, true);
+    // Without places in the extended header, the .mdoc alone decides.
+    let mut mrc = montage();
+    mrc[128..132].fill(0);
+    fuzz_file(&[("a.mrc", &mrc), ("a.mrc.mdoc", mdoc.as_bytes())], 0..usize::MAX, true);
     fuzz_file(&[("a.tif", &exported("a.tif")?), ("a.idoc", idoc.as_bytes())], 0..usize::MAX, true);
     Ok(())
 }
@@ -145,7 +148,8 @@ fn lif() {
 
 #[test]
 fn png_and_jpeg() -> Result<()> {
-    fuzz_file(&[("a.png", &exported("a.png")?)], 0..usize::MAX, false);
+    // A checksum covers every chunk, so only a change after the last can be accepted.
+    fuzz_file(&[("a.png", &[exported("a.png")?, vec![0; 32]].concat())], 0..usize::MAX, false);
     // One grey block of 8 x 8, with Huffman tables that have a single code.
     let table = |class| [&[0xff, 0xc4, 0, 20, class, 1][..], &[0; 16]].concat();
     let jpeg = [
