@@ -10,6 +10,8 @@ import pytest
 import services
 from support import COMMAND, ROOT, cli, info
 
+pytestmark = pytest.mark.slow
+
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 

@@ -21,6 +21,8 @@ from support import (
     served,
 )
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"chunks": (8, 8, 8), "shards": (32, 8, 8), "levels": 2, "memory": "8KiB", "sync": False}
 
 
@@ -56,15 +58,15 @@ def test_a_repair_without_the_files_asks_for_a_repeat():
 
 
 def test_an_ingest_whose_files_are_lost_can_be_abandoned():
-    pixels = sections(100)
-    kill_ingest("in", 40, **SMALL)
+    pixels = sections(300)
+    kill_ingest("in", 200, **SMALL)
     Path("in").rename("moved")
     assert "--abandon" in cli("verify", "v", "--repair", status=1).stdout
     cli("verify", "v", "--repair", "--abandon")
     cli("copy", "v", "copy")
-    report = json.loads(cli("status", "v", "--expect", "0:100", "--json", status=1).stdout)
+    report = json.loads(cli("status", "v", "--expect", "0:300", "--json", status=1).stdout)
     stored = [z for lower, upper in report["stored"] for z in range(lower, upper)]
-    assert 0 < len(stored) < 100
+    assert 0 < len(stored) < 300
     for z, section in enumerate(base()[...]):
         equal(section, pixels[z] * (z in stored))
     assert az.ingest("moved", "v").skipped == len(stored)

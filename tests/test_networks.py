@@ -14,6 +14,8 @@ import services
 import xarray as xr
 from support import cli, equal, info, noise, refused
 
+pytestmark = pytest.mark.slow
+
 
 def answer(status, code, **headers):
     body = f"<Error><Code>{code}</Code><Message>{code}</Message></Error>".encode()

@@ -11,6 +11,8 @@ import pytest
 from distributed import Client, LocalCluster, get_task_stream
 from support import base, cli, equal, eventually, files, levels, noise, refused, running, save
 
+pytestmark = pytest.mark.slow
+
 SMALL = {"chunks": (2, 8, 8), "shards": (4, 16, 16), "levels": 3, "sync": False}
 
 

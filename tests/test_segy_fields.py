@@ -14,6 +14,8 @@ import services
 import xarray as xr
 from support import ROOT, cli, document, equal, files, refused
 
+pytestmark = pytest.mark.slow
+
 CUBE = [own | {"cdp_x": 500000 + 25 * own["inline"], "cdp_y": 6e6} for own in made_up.bins()]
 KINDS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from support import ROOT, cli, document, equal, other_python, refused
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::UserWarning")]
 SURVEYS = made_up.surveys()
 CUBE = made_up.bins()
 RANKS = {

@@ -14,9 +14,12 @@ import xarray as xr
 from distributed import Client, LocalCluster
 from support import cli, document, equal, files, refused
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:Consolidated metadata", "ignore::zarr.errors.UnstableSpecificationWarning"
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings(
+        "ignore:Consolidated metadata", "ignore::zarr.errors.UnstableSpecificationWarning"
+    ),
+]
 PACKED = {"dtype": "int16", "scale_factor": 0.5, "add_offset": 280.0, "_FillValue": -32768}
 
 

@@ -12,6 +12,8 @@ import pytest
 import services
 from support import COMMAND, cli, equal, eventually, need, noise, refused, running, save
 
+pytestmark = pytest.mark.slow
+
 
 def filled(path, value):
     az.create_array(path, 4, "uint8", 2)[:] = value
@@ -32,7 +34,6 @@ def kill_once_moved_in(proxy, key, *words):
     proxy.after = lambda request: None
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("key", ["/a/zarr.json", "/g/zarr.json"])
 def test_a_repair_keeps_what_was_written_to_a_node_in_its_place(proxy, url, key):
     az.create_group("g"), filled("g/a", 1)
@@ -47,7 +48,6 @@ def test_a_repair_keeps_what_was_written_to_a_node_in_its_place(proxy, url, key)
     assert az.verify(f"{url}/g", **options)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("is_written", [False, True])
 def test_a_repeat_replaces_only_what_nobody_has_written_to(proxy, url, is_written):
     filled("a", 1)
@@ -62,7 +62,6 @@ def test_a_repeat_replaces_only_what_nobody_has_written_to(proxy, url, is_writte
     assert az.verify(url, storage_options=proxy.options)
 
 
-@pytest.mark.slow
 def test_a_copy_that_was_taken_for_dead_sends_nothing_more(proxy, s3, url, monkeypatch):
     filled("a", 1), filled("b", 2)
     is_stalled, is_over = threading.Event(), threading.Event()
@@ -92,7 +91,6 @@ def kill_at_rename(number, *words):
     return subprocess.run(line, capture_output=True).returncode != 0
 
 
-@pytest.mark.slow
 def test_a_repeat_on_a_disk_knows_whether_the_copy_was_written_to():
     az.create_group("g"), filled("g/a", 1)
     for number in range(1, 20):
@@ -107,7 +105,6 @@ def test_a_repeat_on_a_disk_knows_whether_the_copy_was_written_to():
     equal(az.open_array("out/a")[:], [7] * 4)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", [3, 7])
 def test_a_repeated_import_leaves_no_temporary_file(number):
     for name, inlines in [("a.sgy", [3, 4]), ("b.sgy", [1, 2])]:
@@ -126,7 +123,6 @@ def test_a_writer_removes_the_next_versions_that_killed_writers_left():
     assert sorted(os.listdir("a/c")) == ["0", "1", "1~1.ambizarr-tmp"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("number", [3, 7])
 def test_a_repeated_first_ingest_leaves_no_temporary_file(number):
     for z in range(3):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import equal, refused, served
 from xarray.backends.zarr import FillValueCoder
 
-pytestmark = pytest.mark.filterwarnings("ignore")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 # Elements, fill values and masks are all drawn from these few, so that they often coincide.
 VALUES = {

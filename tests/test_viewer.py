@@ -21,6 +21,8 @@ from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 from support import cli, eventually, need, noise, save, served
 
+pytestmark = pytest.mark.slow
+
 FLAGS = [
     "--use-angle=swiftshader",
     "--enable-unsafe-swiftshader",

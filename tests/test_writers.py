@@ -14,6 +14,8 @@ import pytest
 import zarr
 from support import COMMAND, cli, equal, files, noise
 
+pytestmark = pytest.mark.slow
+
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["ambizarr.mdio", "pytest", "tensorstore", "zarr"])
 

@@ -10,11 +10,14 @@ import xarray as xr
 from distributed import Client, LocalCluster
 from support import cli, document, equal, files, noise
 
-pytestmark = pytest.mark.filterwarnings(
-    "ignore:Consolidated metadata",
-    "ignore:.*(are skipped|reads as data)",
-    "ignore::zarr.errors.UnstableSpecificationWarning",
-)
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings(
+        "ignore:Consolidated metadata",
+        "ignore:.*(are skipped|reads as data)",
+        "ignore::zarr.errors.UnstableSpecificationWarning",
+    ),
+]
 
 
 def weather():

@@ -38,8 +38,8 @@ def warning(work: Callable[[], _T], stacklevel: int = 2) -> _T:
 
 
 def _reporter(progress: Progress, bars: ExitStack) -> Callable[[str, int, int], object] | None:
-    if callable(progress):
-        return lambda _unit, done, total: progress(done, total)
+    if callable(report := progress):
+        return lambda _unit, done, total: report(done, total)
     if progress is None:
         progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     if not progress:

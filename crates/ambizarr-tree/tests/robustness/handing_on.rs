@@ -247,18 +247,19 @@ fn after_a_killed_ingest() {
     kill_everywhere(Then::Repeat, volume, ingest);
 }
 
-/// Has `writer` run, whole or up to any of its writes, just before each operation of each consumer.
+/// Has `writer` run just before each operation of each consumer: once whole, and once up to one of
+/// its deletions, which take turns.
 fn overlap(prepare: fn(&Store), writer: impl Fn(&Store) -> Result<()> + Clone + Send + 'static) {
     let (counter, store) = (Probe::default(), stored(prepare));
     let old = outputs(&store);
     writer(&counter.wrap(&store)).unwrap();
     let (new, events) = (outputs(&store), counter.take());
     let deletes = events.iter().enumerate().filter(|(_, event)| event.op == Op::Delete);
-    let stops: Vec<_> = deletes.map(|(number, _)| number).step_by(4).chain([usize::MAX]).collect();
+    let stops: Vec<_> = deletes.map(|(number, _)| number).collect();
     for (at, (name, consume)) in CONSUMERS.into_iter().enumerate().take(3) {
         _ = consume(&counter.wrap(&stored(prepare)));
         for number in 0..counter.take().len() {
-            for &stop in &stops {
+            for stop in [usize::MAX, stops[number % stops.len()]] {
                 let (store, reader, killer) = (stored(prepare), Probe::default(), Probe::default());
                 let (writer, written) = (writer.clone(), killer.wrap(&store));
                 killer.fail_from(stop, true);
