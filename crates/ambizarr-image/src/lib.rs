@@ -27,7 +27,7 @@ mod write;
 pub use axis::{Axis, Role};
 pub use image::{Band, Image, Section};
 pub use limits::MAX_CHANNELS;
-pub use metadata::{Channel, ImageMetadata};
+pub use metadata::{Channel, Conversion, ImageMetadata};
 pub use npy_file::NpyFile;
 pub use reading::{Axes, Reading};
 pub use write::{Calibration, export};

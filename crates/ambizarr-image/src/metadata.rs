@@ -1,5 +1,6 @@
 //! What a file says of its pixels.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use ambizarr::internal::Advice;
@@ -33,12 +34,42 @@ pub struct ImageMetadata {
     pub holds_labels: bool,
     /// The bits of a sample, if they are fewer than its type holds.
     pub bits: Option<u64>,
+    /// The fields by which its pixels differ from those that are stored.
+    pub conversions: BTreeSet<Conversion>,
     /// The coordinates of the first element in t, z, y and x.
     pub corner: [i64; 4],
     /// The files of an image that spans several.
     pub members: Vec<PathBuf>,
     /// What the reader assumed or left out, for the user to hear.
     pub notices: Vec<Advice>,
+}
+
+/// A field that makes an image's pixels differ from the stored ones. Releases up to 0.2.0 obeyed none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Conversion {
+    /// TIFF's or EXIF's Orientation turns or mirrors the planes.
+    Orientation,
+    /// A palette gives greys for indices.
+    Palette,
+    /// ImageJ's calibration gives signed or scaled values.
+    Calibration,
+    /// An MRC header gives the axes another order or direction.
+    AxisOrder,
+    /// SerialEM's coordinates make planes the pieces of sections.
+    Montage,
+}
+
+impl Conversion {
+    /// The field, as a message names it.
+    pub fn field(self) -> &'static str {
+        match self {
+            Self::Orientation => "Orientation tag",
+            Self::Palette => "palette of greys",
+            Self::Calibration => "ImageJ calibration (`cf`)",
+            Self::AxisOrder => "order of axes (MAPC, MAPR and MAPS)",
+            Self::Montage => "montage's PieceCoordinates",
+        }
+    }
 }
 
 /// What is known of a channel.

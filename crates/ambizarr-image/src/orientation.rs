@@ -6,6 +6,7 @@ use std::sync::Arc;
 use ambizarr::{Result, ensure};
 
 use crate::limits::STEP_BYTES;
+use crate::metadata::Conversion;
 use crate::plane::{Decoder, Drain, Plane, in_steps};
 
 /// How much of a turned plane is held at once. A larger plane is decoded once for each such part.
@@ -36,6 +37,11 @@ impl Orientation {
             reverses_columns: matches!(value, 2 | 3 | 7 | 8),
             transposes: value >= 5,
         })
+    }
+
+    /// What a tag of this value does to the stored pixels, if anything.
+    pub fn conversion(self) -> Option<Conversion> {
+        (self != Self::default()).then_some(Conversion::Orientation)
     }
 
     /// What belongs to the stored y and x, in the order of the upright ones.

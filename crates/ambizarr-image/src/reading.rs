@@ -17,6 +17,8 @@ pub struct Reading {
     pub alone: bool,
     /// Whether the other files of such an image may be yet to come.
     pub may_be_partial: bool,
+    /// Whether the samples name objects, so that no palette and no calibration applies to them.
+    pub is_label: bool,
 }
 
 /// What the user says that a file's dimensions are, parsed from letters such as `czyx`.

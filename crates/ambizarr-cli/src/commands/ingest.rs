@@ -101,7 +101,7 @@ pub struct Ingest {
     /// What becomes of the labels on a tile that moves: keep, or clear [default: refuse the move]
     #[arg(long, value_name = "keep|clear")]
     labels: Option<MovedLabels>,
-    /// Store images of another pixel size or bit depth, and masks of another size, unscaled
+    /// Store images of another voxel size, time step or bit depth, and masks of another size, unscaled
     #[arg(long)]
     allow_mixed: bool,
     /// Keep taking files as they land, until Ctrl-C

@@ -71,6 +71,7 @@ pub(super) fn open(path: &Input, _: &Reading) -> Result<Stack> {
     let orientation = exif_orientation(exif)?;
     let plane = Streamed { path: path.clone(), decode }.plane(shape).oriented(orientation);
     let mut stack = Stack { is_rgb: true, ..Stack::new(DataType::UInt8, Vec::new(), [plane]) };
+    stack.about.conversions.extend(orientation.conversion());
     if let Some(sizes) = size_from_jfif(path) {
         let [y, x] = orientation.upright(sizes);
         stack.about.measure([None, Some(y), Some(x)], "micrometer");

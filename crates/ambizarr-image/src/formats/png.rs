@@ -11,6 +11,7 @@ use super::picture::{PALETTE_NOTICE, exif_orientation, size_from_resolution};
 use crate::error::{changed, damaged};
 use crate::limits::MAX_SIDE;
 use crate::lookup::Lookup;
+use crate::metadata::Conversion;
 use crate::plane::{Drain, Streamed, unpack};
 use crate::reading::Reading;
 use crate::stack::Stack;
@@ -48,7 +49,7 @@ fn start(file: BufReader<InputFile>) -> Result<Reader<BufReader<InputFile>>> {
     Ok(reader)
 }
 
-pub(super) fn open(path: &Input, _: &Reading) -> Result<Stack> {
+pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     let reader = start(BufReader::new(path.open()?))?;
     let info = reader.info();
     let data_type =
@@ -58,11 +59,13 @@ pub(super) fn open(path: &Input, _: &Reading) -> Result<Stack> {
     let mut plane = Streamed { path: path.clone(), decode }.plane(shape).oriented(orientation);
     let palette = info.palette.as_deref().filter(|_| info.color_type == ColorType::Indexed);
     let palette = palette.unwrap_or_default().as_chunks().0;
-    let greys = Lookup::of_palette(palette);
+    let greys = Lookup::of_palette(palette).filter(|_| !reading.is_label);
     if let Some(greys) = &greys {
         plane = plane.looked_up(greys);
     }
     let mut stack = Stack { is_rgb: true, ..Stack::new(data_type, Vec::new(), [plane]) };
+    stack.about.conversions.extend(orientation.conversion());
+    stack.about.conversions.extend(greys.is_some().then_some(Conversion::Palette));
     stack.about.bits = Some(info.bit_depth as u64).filter(|&bits| bits < 8 && greys.is_none());
     if palette.iter().any(|[red, green, blue]| red != green || green != blue) {
         stack.about.notices.push(Advice::new(PALETTE_NOTICE));

@@ -10,6 +10,7 @@ use super::source::Source;
 use super::tiff;
 use super::vendor::taken_as_sections;
 use crate::error::damaged;
+use crate::metadata::Conversion;
 use crate::plane::Plane;
 use crate::reading::Reading;
 use crate::sections::Piece;
@@ -110,6 +111,7 @@ fn coordinates(planes: &[&Fields]) -> Option<Vec<Coordinates>> {
 pub(super) fn make_montage(stack: &mut Stack, places: &[Coordinates]) {
     let first = places.iter().map(|place| place[2]).min().unwrap_or(0);
     let mut depth = 1;
+    stack.about.conversions.insert(Conversion::Montage);
     for (order, ((index, _), &[x, y, z])) in (0..).zip(stack.planes.iter_mut().zip(places)) {
         *index = z.abs_diff(first);
         depth = depth.max(*index + 1);
@@ -123,7 +125,8 @@ pub(super) fn open_idoc(path: &Input, reading: &Reading) -> Result<Stack> {
     let (mut planes, mut members, mut kind) = (Vec::<Plane>::new(), Vec::new(), None);
     for (name, _) in &doc.planes {
         let file = path.at(path.with_file_name(file_name(name)));
-        let tile = tiff::open(&file, &Reading { alone: true, ..Reading::default() });
+        let alone = Reading { alone: true, is_label: reading.is_label, ..Reading::default() };
+        let tile = tiff::open(&file, &alone);
         let tile = tile.map_err(|error| error.at(format_args!("its image `{name}`")))?;
         let is_alike = *kind.get_or_insert_with(|| tile.data_type.clone()) == tile.data_type;
         ensure!(

@@ -217,7 +217,8 @@ impl Ingest {
         Self { labels: Some(labels), ..self }
     }
 
-    /// Stores images of another pixel size or bit depth, and masks of another size, unscaled.
+    /// Stores images of another voxel size, time step or bit depth, and masks of another size,
+    /// unscaled. Also adds images to a volume whose earlier release would have read them otherwise.
     pub fn allow_mixed(self, allows_mixed: bool) -> Self {
         Self { allows_mixed, ..self }
     }
@@ -260,7 +261,13 @@ impl Ingest {
     /// How files are read. `alone` leaves the other files of one image to their own names.
     pub(super) fn reading(&self, alone: bool) -> Result<Reading> {
         let axes = self.axes.as_deref().map(str::parse).transpose()?;
-        Ok(Reading { axes, series: self.series, alone, may_be_partial: self.watches })
+        Ok(Reading {
+            axes,
+            series: self.series,
+            alone,
+            may_be_partial: self.watches,
+            is_label: false,
+        })
     }
 
     pub(super) fn tell(&self, event: Event) {

@@ -61,6 +61,7 @@ impl Pixels {
         record: &Placed,
         z: i64,
         path: &Input,
+        is_label: bool,
         opened: &mut HashMap<(PathBuf, Option<usize>), Arc<Opened>>,
     ) -> Result<Self> {
         let key = (path.to_path_buf(), record.series);
@@ -71,6 +72,7 @@ impl Pixels {
                 series: record.series,
                 alone: record.alone || record.page.is_none(),
                 may_be_partial: true,
+                is_label,
             };
             opened.insert(key.clone(), Arc::new(Opened::new(path, &reading)?));
         }

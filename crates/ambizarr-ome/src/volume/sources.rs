@@ -34,6 +34,12 @@ pub(crate) struct SourceRules {
     /// The size of a pixel in y and x, in nanometres, as the first file that had one stated it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_pixel_size: Option<[f64; 2]>,
+    /// The step in z, in nanometres, of the first file with several sections that stated one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_thickness: Option<f64>,
+    /// The step in t, in seconds, of the first file with several times that stated one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_time_step: Option<f64>,
     /// The bits of a sample in the first file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_bits: Option<u64>,

@@ -20,6 +20,7 @@ use super::serialem::{Autodoc, Coordinates, make_montage};
 use super::source::Source;
 use super::vendor::{failed, refuse_unless_named, taken_as_sections};
 use crate::error::damaged;
+use crate::metadata::Conversion;
 use crate::plane::Plane;
 use crate::reading::{Reading, choose_series};
 use crate::stack::{Stack, plane_count};
@@ -62,6 +63,7 @@ fn open_with(path: &Input, mdoc: Option<Autodoc>, reading: &Reading) -> Result<S
     let plane = |number| Plane { height, width, samples, decoder: decoder.clone(), number };
     let mut stack = Stack::new(data_type, dimensions, (0..count).map(plane));
     stack.is_rgb = samples > 1;
+    stack.about.conversions.extend((!header.has_usual_axes()).then_some(Conversion::AxisOrder));
     if let Some(angles) = header.oblique_angles() {
         let cause = format_args!("has a grid that is not at right angles (CELLB is {angles:?})");
         refuse_unless_named(reading, cause, &stack)?;

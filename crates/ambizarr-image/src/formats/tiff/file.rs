@@ -258,6 +258,7 @@ pub(super) fn stack_of(
         Stack { is_rgb: first.is_rgb(), ..Stack::new(first.data_type.clone(), dimensions, []) };
     for (index, page) in &pages {
         stack.planes.extend((index * separate..).zip(page.planes(0)));
+        stack.about.conversions.extend(page.orientation.and_then(Orientation::conversion));
     }
     stack.about.bits = Some(first.bits).filter(|bits| !bits.is_multiple_of(8));
     if let Some((_, other)) = pages.iter().find(|(_, page)| page.bits != first.bits) {

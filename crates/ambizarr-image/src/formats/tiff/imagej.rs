@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
-use ambizarr::{DataType, Result, ensure, error};
+use ambizarr::{DataType, Remedy, Result, ensure, error};
 
 use super::calibration::resolution;
 use super::file::Tiff;
 use super::plain;
+use crate::axis::{Axis, Role};
 use crate::limits::MAX_CHANNELS;
 use crate::lookup::Lookup;
-use crate::metadata::{Channel, ImageMetadata};
+use crate::metadata::{Channel, Conversion, ImageMetadata};
 use crate::orientation::Orientation;
 use crate::reading::Reading;
 use crate::stack::{Stack, plane_count};
@@ -43,6 +44,7 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
         .get("order")
         .filter(|order| !order.contains("default"))
         .map_or("czt".to_owned(), |order| order.to_lowercase().replace(['x', 'y'], ""));
+    let order = scifio_order(&values, reading)?.unwrap_or(order);
     let is_sound = order.len() == 3 && "czt".chars().all(|axis| order.contains(axis));
     ensure!(
         is_sound,
@@ -70,9 +72,37 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     calibrate(tiff, &values, &mut stack.about);
     if samples == 1 {
         stack.about.channels = describe_channels(tiff, &values, channels as usize);
-        convert_values(&values, &mut stack)?;
+        if !reading.is_label {
+            convert_values(&values, &mut stack)?;
+        }
     }
     Ok(Some(stack))
+}
+
+/// The order of c, z and t, fastest first, if the description lists its `axes` as SCIFIO does.
+fn scifio_order(values: &Values, reading: &Reading) -> Result<Option<String>> {
+    let Some(axes) = values.get("axes") else { return Ok(None) };
+    let mut lengths = values.get("lengths").into_iter().flat_map(|own| own.split(','));
+    let mut order = String::new();
+    for name in axes.split(',').map(str::trim) {
+        let is_single = lengths.next().is_some_and(|length| length.trim() == "1");
+        match Role::of_name(name) {
+            Role::X | Role::Y => {}
+            role if role != Role::Other && !order.contains(role.letter()) => {
+                order.push(role.letter())
+            }
+            _ => ensure!(
+                is_single || reading.axes.is_some(),
+                error!(
+                    InvalidInput,
+                    "has the axis `{name}` in `axes={axes}`, which is not its one t, c or z"
+                )
+                .suggest("say what its pages are with {}", [Remedy::option("axes")])
+            ),
+        }
+    }
+    let unlisted: String = "czt".chars().filter(|&axis| !order.contains(axis)).collect();
+    Ok(Some(order + &unlisted))
 }
 
 /// Applies the function that turns samples of 8 or 16 bits into the values that ImageJ shows.
@@ -103,6 +133,7 @@ fn convert_values(values: &Values, stack: &mut Stack) -> Result<()> {
         _ => (DataType::Float32, Lookup::new(bytes, |sample| (value(sample) as f32).to_le_bytes())),
     };
     stack.data_type = data_type;
+    stack.about.conversions.insert(Conversion::Calibration);
     stack.planes.iter_mut().for_each(|(_, plane)| *plane = plane.clone().looked_up(&lookup));
     for window in stack.about.channels.iter_mut().filter_map(|channel| channel.window.as_mut()) {
         *window = window.map(|limit| offset + slope * limit);
@@ -126,9 +157,16 @@ fn calibrate(tiff: &Tiff, values: &Values, about: &mut ImageMetadata) {
             [(number("spacing"), "zunit"), (Some(1.0 / y), "yunit"), (Some(1.0 / x), "unit")];
         let sizes = sizes.map(|(size, name)| Some(convert(size?, unit(name)?, common)));
         tiff.measure(0, sizes, common, about);
+        if unit("yunit").is_none() {
+            // The rows of a kymograph are times, and have no size.
+            let [y, _] = tiff.orientation(0).unwrap_or_default().upright([1, 2]);
+            about.space[y] = Axis::default();
+        }
         // ImageJ gives the index of the pixel that lies at 0, which turning the image would move.
         if tiff.orientation(0).is_ok_and(|own| own == Orientation::default()) {
-            let origins = ["zorigin", "yorigin", "xorigin"].map(number);
+            let mut origins = ["zorigin", "yorigin", "xorigin"].map(number);
+            // An inverted y runs against the rows, which no offset can say.
+            origins[1].take_if(|_| values.get("inverty") == Some(&"true"));
             about.locate([0, 1, 2].map(|axis| Some(-origins[axis]? * sizes[axis]?)), common);
         }
     }

@@ -7,7 +7,7 @@ use openreadout_tiff::{Flavor, TiffDataset};
 use super::file::Tiff;
 use super::tags::{DESCRIPTION, SOFTWARE};
 use crate::formats::{namespace, vendor};
-use crate::nesting::check_xml_depth;
+use crate::nesting::{check_no_entities, check_xml_depth};
 use crate::reading::Reading;
 use crate::stack::Stack;
 use crate::timestamps::steady_step;
@@ -61,6 +61,7 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     tiff.check_whole()?;
     let tags = (0..tiff.count()).flat_map(|page| [DESCRIPTION, XMP, EER].map(|tag| (page, tag)));
     for text in tags.filter_map(|(page, tag)| tiff.text(page, tag)) {
+        check_no_entities(&text)?;
         let mut starts = XML_STARTS.iter().filter_map(|start| text.find(start));
         starts.try_for_each(|start| check_xml_depth(&text[start..]))?;
     }
@@ -81,6 +82,7 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     let mut stack = vendor::TIFF.open(&tiff.path, reading)?;
     let orientation = tiff.orientation(tiff.full_pages()[0])?;
     stack.planes.iter_mut().for_each(|(_, plane)| *plane = plane.clone().oriented(orientation));
+    stack.about.conversions.extend(orientation.conversion());
     if orientation.transposes {
         stack.about.swap_y_and_x();
     }

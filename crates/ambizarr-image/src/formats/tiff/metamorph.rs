@@ -130,7 +130,8 @@ pub(in crate::formats) fn open_nd(path: &Input, reading: &Reading) -> Result<Sta
     })?];
     let waves: Vec<_> = (0..nd.channel_count()).filter(|&wave| is_flat(wave) == flat).collect();
     let (mut parts, mut stamps) = (Vec::new(), Vec::new());
-    let as_sections = Reading { axes: Some("zyx".parse()?), ..Reading::default() };
+    let as_sections =
+        Reading { axes: Some("zyx".parse()?), is_label: reading.is_label, ..Reading::default() };
     for (&[_, wave, t], file) in found.iter().filter(|(place, _)| place[0] == stage) {
         let Some(c) = waves.iter().position(|&own| own == wave) else { continue };
         let read = || Ok((started(&Tiff::open(file)?), super::open(file, &as_sections)?));
@@ -158,6 +159,7 @@ pub(in crate::formats) fn open_nd(path: &Input, reading: &Reading) -> Result<Sta
         );
         let place = |(z, plane): &(u64, _)| ((t * depth + z) * channels + c, Clone::clone(plane));
         stack.planes.extend(part.planes.iter().map(place));
+        stack.about.conversions.extend(&part.about.conversions);
     }
     if let Some(step) = nd.z_step_um.filter(|_| depth > 1 && nd.z_steps > 1) {
         let [_, y, x] = stack.about.space.each_ref().map(|axis| axis.size_in("micrometer"));

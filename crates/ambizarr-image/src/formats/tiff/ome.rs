@@ -1,5 +1,6 @@
 //! OME-TIFF, whose XML says which page of which file each plane is.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -219,18 +220,17 @@ impl Xml {
                     );
                     describe_pixels(&image.pixels, &first, &mut metadata);
                 }
-                for (index, page) in listed
-                    .iter()
-                    .map(|data| planes(data, &dimensions, &image.pixels, tiff.count()))
-                    .collect::<Result<Vec<_>>>()?
-                    .concat()
-                {
-                    ensure!(
-                        *sources.entry(index).or_insert((path, page)) == (path, page),
-                        InvalidInput,
-                        "its OME-XML gives two pages for one plane"
-                    );
-                    pages.insert(index, tiff.page(page)?);
+                for data in listed {
+                    for (index, page) in planes(data, &dimensions, &image.pixels, tiff.count())? {
+                        ensure!(
+                            *sources.entry(index).or_insert((path, page)) == (path, page),
+                            InvalidInput,
+                            "its OME-XML gives two pages for one plane"
+                        );
+                        if let Entry::Vacant(plane) = pages.entry(index) {
+                            plane.insert(tiff.page(page)?);
+                        }
+                    }
                 }
                 Ok(())
             };
@@ -249,7 +249,8 @@ impl Xml {
         );
         let mut stack = stack_of(dimensions, pages.into_iter().collect())?;
         metadata.notices.append(&mut stack.about.notices);
-        stack.about = ImageMetadata { bits: stack.about.bits, ..metadata };
+        let bits = metadata.bits.or(stack.about.bits);
+        stack.about = ImageMetadata { bits, conversions: stack.about.conversions, ..metadata };
         if found < count && alone.is_none() && !reading.may_be_partial {
             stack.about.notices.push(ambizarr::internal::Advice::new(format_args!(
                 "its OME-XML lists only {found} of its {count} planes"

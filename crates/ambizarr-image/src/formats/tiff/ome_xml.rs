@@ -121,6 +121,8 @@ pub(super) fn describe_pixels(pixels: &OmePixels, first: &Page, about: &mut Imag
     if fits(pixels, first) {
         about.measure([z, y, x], "micrometer");
     }
+    about.bits =
+        pixels.significant_bits.map(u64::from).filter(|bits| (1..first.bits).contains(bits));
     about.time_step =
         time_step(pixels.time_increment, &along(|own| (own.the_t, own.the_z, own.delta_t)));
     let channel = |own: &openreadout_tiff::OmeChannel| Channel {

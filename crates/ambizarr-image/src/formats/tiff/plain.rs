@@ -13,6 +13,7 @@ use super::previews::{Role, roles};
 use super::tags::PALETTE;
 use crate::formats::picture::PALETTE_NOTICE;
 use crate::lookup::Lookup;
+use crate::metadata::Conversion;
 use crate::reading::{Reading, choose_series};
 use crate::stack::Stack;
 use crate::units::seconds;
@@ -22,7 +23,7 @@ const COLOUR_MAP: u16 = 320;
 
 pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Stack> {
     let (mut stack, pages) = sections(tiff, reading)?;
-    apply_palettes(tiff, &pages, &mut stack);
+    apply_palettes(tiff, &pages, reading, &mut stack);
     Ok(stack)
 }
 
@@ -98,7 +99,7 @@ fn time_step(tiff: &Tiff, page: usize) -> Option<f64> {
 }
 
 /// Replaces indices by the greys that they stand for. Each page has a palette of its own.
-pub(super) fn apply_palettes(tiff: &Tiff, pages: &[usize], stack: &mut Stack) {
+pub(super) fn apply_palettes(tiff: &Tiff, pages: &[usize], reading: &Reading, stack: &mut Stack) {
     let is_indexed =
         |page: Arc<Page>| page.photometric == PALETTE && page.bits <= 8 && page.samples == 1;
     let mut has_colours = false;
@@ -113,7 +114,9 @@ pub(super) fn apply_palettes(tiff: &Tiff, pages: &[usize], stack: &mut Stack) {
         let colour = |at: usize| [0, 1, 2].map(|part| (map[part * count + at] >> shift) as u8);
         let colours: Vec<_> = (0..count).map(colour).collect();
         has_colours |= colours.iter().any(|[red, green, blue]| red != green || green != blue);
-        if let Some(greys) = Lookup::of_palette(&colours).filter(|_| !is_an_even_ramp(&colours)) {
+        let keeps_indices = reading.is_label || is_an_even_ramp(&colours);
+        if let Some(greys) = Lookup::of_palette(&colours).filter(|_| !keeps_indices) {
+            stack.about.conversions.insert(Conversion::Palette);
             (*plane, stack.about.bits) = (plane.clone().looked_up(&greys), None);
         }
     }

@@ -11,7 +11,7 @@ use super::tags::{DESCRIPTION, SOFTWARE};
 use crate::formats::vendor::time_step;
 use crate::metadata::Channel;
 use crate::reading::Reading;
-use crate::stack::Stack;
+use crate::stack::{Stack, plane_count};
 
 /// Versions 3 and 4 of its format have this at byte 16, and then the lengths of their metadata.
 const MAGIC: u32 = 0x0703_0301;
@@ -46,7 +46,7 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
         return Ok(None);
     };
     let pages = tiff.full_pages();
-    let (frames, is_on) = (pages.len() as u64 / channels, |name| {
+    let (frames, is_on) = ((pages.len() as u64).div_ceil(channels), |name| {
         values.get(name).map(|value| matches!(*value, "true" | "1"))
     });
     let is_fast = values
@@ -72,13 +72,12 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     );
     let of_page = |page, name| setting(&tiff.text(page, DESCRIPTION)?, name)?.parse::<f64>().ok();
     // A long run goes on in further files, which need not start with a volume.
-    let frames_before =
-        of_page(pages[0], "frameNumberAcquisition").filter(|_| averaged == 1 && slices > 1);
-    let is_whole = frames > 0
-        && (frames_before.unwrap_or(1.0) as u64).saturating_sub(1).is_multiple_of(period)
-        && (pages.len() as u64).is_multiple_of(channels)
-        && frames.is_multiple_of(period);
-    if !is_whole && reading.axes.is_some() {
+    let first_frame = of_page(pages[0], "frameNumberAcquisition").unwrap_or(1.0) as u64;
+    let is_in_step =
+        slices == 1 || averaged > 1 || first_frame.saturating_sub(1).is_multiple_of(period);
+    let is_whole = (pages.len() as u64).is_multiple_of(channels) && frames.is_multiple_of(period);
+    if !(is_in_step && is_whole) && reading.axes.is_some() {
+        let frames = pages.len() as u64 / channels;
         return tiff
             .stack(
                 vec![('?', frames), ('c', channels)],
@@ -87,10 +86,11 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
             )
             .map(Some);
     }
+    // Where frames are averaged, only a run's first file is known to start with a volume.
     ensure!(
-        is_whole,
-        error!(InvalidInput, "has {} pages, which are no whole number of {slices} slices of {repeats} frames in {channels} channels", pages.len())
-            .suggest("if it starts or stops within a volume, say what its frames are, as with {}", [Remedy::value("axes", if channels > 1 { "tcyx" } else { "tyx" })])
+        is_in_step && (is_whole || slices == 1 || averaged == 1 || first_frame <= averaged),
+        error!(InvalidInput, "starts or stops within a volume of {slices} slices, and follows another file of its run")
+            .suggest("join the run's files into one; {} takes each frame as a time, whatever its slice", [Remedy::value("axes", if channels > 1 { "tcyx" } else { "tyx" })])
     );
     let lines = number(&["linesPerFrame"]);
     let first = tiff.page(pages[0])?;
@@ -111,18 +111,17 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
         .filter(|(at, _)| at / channels % period < used)
         .map(|page| page.1)
         .collect();
-    let mut stack = tiff.stack(
-        vec![('t', frames / period), ('z', slices), ('t', repeats), ('c', channels)],
-        &kept,
-        reading,
-    )?;
+    // A run that was stopped lacks the last planes of its last volume.
+    let volumes = frames.div_ceil(period);
+    let mut stack = tiff.stack(vec![('?', kept.len() as u64)], &kept, reading)?;
+    stack.dimensions.splice(..1, [('t', volumes), ('z', slices), ('t', repeats), ('c', channels)]);
+    plane_count(&stack.dimensions)?;
     stack.about.channels = saved
         .into_iter()
         .flatten()
         .map(|at| Channel { name: Some(format!("Channel {at}")), ..Channel::default() })
         .collect();
     let frame = number(&["scanFramePeriod"]).map(|seconds| seconds * averaged as f64);
-    let volumes = frames / period;
     let (stated, pages_apart) = match repeats {
         1 => (number(&["scanVolumeRate"]).filter(|_| is_fast).map(f64::recip), used * channels),
         _ => (frame, channels),

@@ -136,7 +136,7 @@ impl Series {
         } else {
             self.pages.clone()
         };
-        apply_palettes(tiff, &palettes, &mut stack);
+        apply_palettes(tiff, &palettes, reading, &mut stack);
         if reading.axes.is_some() {
             return Ok(stack);
         }

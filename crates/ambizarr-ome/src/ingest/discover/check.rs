@@ -11,6 +11,37 @@ use super::tables::Channel;
 use crate::ingest::context::Context;
 use crate::ingest::tile::Tile;
 
+/// Refuses an image that an earlier release, which ingested into this volume, read in another way.
+pub(super) fn check_read_alike(cx: Context, file: &File) -> Result<()> {
+    let image = &file.opened.image;
+    let (Some(volume), Some(conversion)) = (&cx.target.volume, image.about.conversions.first())
+    else {
+        return Ok(());
+    };
+    let could_mix = image.data_type == *volume.levels()[0].dtype();
+    if (could_mix && cx.ingest.allows_mixed) || volume.is_recorded()? {
+        return Ok(());
+    }
+    let sections = volume.records().map(|records| records.snapshot()).transpose()?;
+    if sections.is_none_or(|sections| sections.is_empty()) {
+        return Ok(());
+    }
+    let mut advice =
+        Advice::new("").then("ingest all the files again with {}", [Remedy::switch("overwrite")]);
+    if could_mix {
+        advice =
+            advice.then(", or add this one all the same with {}", [Remedy::switch("allow_mixed")]);
+    }
+    Err(error!(
+        InvalidInput,
+        "{}: is now read by its {}, which the earlier release that made {} passed over, so its images would not agree",
+        file.source.path.display(),
+        conversion.field(),
+        volume.store()
+    )
+    .advised(advice))
+}
+
 /// Every image must have the volume's type, channels and axes, or else those of the first.
 pub(super) fn check_kind(
     cx: Context,

@@ -44,6 +44,7 @@ pub(in crate::ingest) fn open(
 ) -> Result<Vec<File>> {
     // Where each file is given a place, its image's other files have theirs.
     let reading = cx.ingest.reading(scheme.is_settled() && cx.ingest.at.is_none())?;
+    let reading = Reading { is_label: cx.target.image.is_some(), ..reading };
     let key = |source: &Source| {
         let series = source.row.as_ref().and_then(|row| row.1.series);
         (source.path.clone(), series.or(reading.series))

@@ -2,17 +2,17 @@
 
 use ambizarr::internal::input::absolute;
 use ambizarr::{Region, Remedy, Result, ensure, error};
-use ambizarr_image::Section;
+use ambizarr_image::{Conversion, Section};
 
 use super::channels::number_channels;
-use super::check::{check_kind, note_hidden};
+use super::check::{check_kind, check_read_alike, note_hidden};
 use super::names::Fields;
 use super::numbering;
 use super::open::File;
 use super::scale::{check_scale, check_unit};
 use super::scheme::Scheme;
 use super::sequence::first_sections;
-use super::tables::Channel;
+use super::tables::{Channel, Table};
 use crate::ingest::context::Context;
 use crate::ingest::tile::{Pixels, Tile};
 use crate::placement::Placement;
@@ -30,6 +30,8 @@ pub(in crate::ingest) struct Tiles {
     pub names_channels: bool,
     /// Whether they give z, so that more sections may come.
     pub names_sections: bool,
+    /// The thickness of a section in nanometres, if a table gives it.
+    pub thickness: Option<f64>,
 }
 
 /// Where a file's first element goes.
@@ -61,7 +63,8 @@ pub(in crate::ingest) fn place(cx: Context, scheme: &mut Scheme, files: &[File])
     let given: Vec<_> = starts.iter().map(|start| start.c.as_ref()).collect();
     let channels = number_channels(cx, scheme, each, &given)?;
     let numbers = first_sections(cx, scheme, &starts, &channels)?;
-    let mut found = Tiles::default();
+    let thickness = scheme.table.as_ref().and_then(Table::thickness);
+    let mut found = Tiles { thickness, ..Tiles::default() };
     for ((start, channel), number) in starts.iter().zip(channels).zip(numbers) {
         let File { source, opened } = start.file;
         if cx.log.has_failed(&source.path) {
@@ -69,6 +72,7 @@ pub(in crate::ingest) fn place(cx: Context, scheme: &mut Scheme, files: &[File])
         }
         let table = scheme.table.as_ref().map(|table| table.id);
         let tiles = number.and_then(|z| {
+            check_read_alike(cx, start.file)?;
             check_kind(cx, scheme, start.file, start.t, start.c.as_ref())?;
             check_scale(cx, scheme, start, z)?;
             tiles_of(start.file, [start.at[0], z], channel, start.placement, table)
@@ -98,6 +102,15 @@ fn start_of<'f>(
     });
     let Some(row) = row else { return start_by_name(cx, scheme, file, fields, retakes) };
     let fields = fields?;
+    ensure!(
+        !(row.places_stored_pixels && file.opened.image.about.conversions.contains(&Conversion::Orientation)),
+        error!(
+            InvalidInput,
+            "{}: has an Orientation tag that turns or mirrors it, but its layout places the pixels as they are stored",
+            file.source.path.display()
+        )
+        .advise("set that tag to 1, or place the upright tiles by a CSV table")
+    );
     let first = &file.opened.image.sections[0];
     if let Some([height, width]) = row.shape.filter(|shape| *shape != [first.height, first.width]) {
         let path = file.source.path.display();

@@ -2,6 +2,7 @@
 
 use ambizarr::internal::Advice;
 use ambizarr::{Error, Remedy, Result, ensure, error};
+use ambizarr_image::Role;
 use ambizarr_image::units::{convert, tidy};
 
 use super::open::File;
@@ -12,6 +13,8 @@ use crate::placement::IDENTITY;
 
 /// Instruments report one magnification with this much scatter.
 const TOLERANCE: f64 = 0.01;
+/// A time step that comes from timestamps scatters more.
+const TIME_TOLERANCE: f64 = 0.1;
 
 /// The size in y and x, in nanometres, that a file states for its pixels.
 fn pixel_size(file: &File) -> Option<[f64; 2]> {
@@ -53,7 +56,8 @@ pub(super) fn check_unit(cx: Context, files: &[File]) -> Result<()> {
     Ok(())
 }
 
-/// An image must have the bit depth and the pixel size of the files before it. `z` is its section.
+/// An image must have the bit depth, the voxel size and the time step of the files before it. `z` is
+/// its section.
 pub(super) fn check_scale(cx: Context, scheme: &mut Scheme, start: &Start, z: i64) -> Result<()> {
     let is_transformed = start.placement.matrix() != IDENTITY;
     if cx.target.image.is_some() {
@@ -64,6 +68,9 @@ pub(super) fn check_scale(cx: Context, scheme: &mut Scheme, start: &Start, z: i6
     let (image, path) = (&start.file.opened.image, start.file.source.path.display());
     let bits = image.about.bits.or(image.data_type.size().map(|bytes| 8 * bytes as u64));
     let size = pixel_size(start.file).filter(|_| !is_transformed);
+    let [time, depth, ..] = image.about.axes();
+    let thickness = depth.size_in("nanometer").filter(|_| image.depth > 1).map(tidy);
+    let time_step = time.size_in("second").filter(|_| image.times > 1).map(tidy);
     if !cx.ingest.allows_mixed {
         if let Some((bits, usual)) = bits.zip(scheme.source_bits).filter(|own| own.0 != own.1) {
             return Err(ways_on(error!(
@@ -81,11 +88,15 @@ pub(super) fn check_scale(cx: Context, scheme: &mut Scheme, start: &Start, z: i6
                 "{path}: has a pixel size of {y} x {x} nm, but the volume's other images have {usual_y} x {usual_x} nm"
             )));
         }
+        check_step(cx, start.file, Role::Z, thickness, scheme.source_thickness)?;
+        check_step(cx, start.file, Role::Time, time_step, scheme.source_time_step)?;
     }
     // What is let in as an exception does not become the rule.
     if !cx.ingest.allows_mixed || cx.target.volume.is_none() {
         scheme.source_bits = scheme.source_bits.or(bits);
         scheme.source_pixel_size = scheme.source_pixel_size.or(size);
+        scheme.source_thickness = scheme.source_thickness.or(thickness);
+        scheme.source_time_step = scheme.source_time_step.or(time_step);
     }
     if let Some(count) = image.about.bits.filter(|count| *count < 8) {
         let most = (1u64 << count) - 1;
@@ -95,6 +106,42 @@ pub(super) fn check_scale(cx: Context, scheme: &mut Scheme, start: &Start, z: i6
         cx.log.note_once("bits", || Advice::new(text));
     }
     Ok(())
+}
+
+/// Refuses a file whose `step` along z or t is neither that of the `first` file, nor the volume's.
+fn check_step(
+    cx: Context,
+    file: &File,
+    role: Role,
+    step: Option<f64>,
+    first: Option<f64>,
+) -> Result<()> {
+    let Some(step) = step else { return Ok(()) };
+    let options = &cx.ingest.options;
+    let (name, unit, symbol, tolerance, is_given) = match role {
+        Role::Time => ("time step", "second", "s", TIME_TOLERANCE, options.time_step.is_some()),
+        _ => ("thickness", "nanometer", "nm", TOLERANCE, options.voxel_size.is_some()),
+    };
+    let mut accepted = Vec::from_iter(first);
+    if let Some(volume) = cx.target.volume.as_ref().filter(|_| first.is_some() || !is_given) {
+        let axes = volume.description.measured_axes();
+        let stored = axes.iter().find(|axis| axis.role == role).and_then(|axis| axis.size_in(unit));
+        // Earlier releases stored the size of a pixel in place of an unknown thickness.
+        let is_a_guess = role == Role::Z
+            && volume
+                .description
+                .pixel_size()
+                .is_some_and(|sizes| sizes.map(Some).contains(&stored))
+            && !volume.is_recorded()?;
+        accepted.extend(stored.filter(|_| !is_a_guess));
+    }
+    let is_usual = accepted.iter().any(|usual| (step / usual - 1.0).abs() <= tolerance);
+    let Some(usual) = accepted.first().filter(|_| !is_usual) else { return Ok(()) };
+    Err(ways_on(error!(
+        InvalidInput,
+        "{}: has a {name} of {step} {symbol}, but the volume's other images have {usual} {symbol}",
+        file.source.path.display()
+    )))
 }
 
 /// The pixel sizes that an image may state, in nanometres. If there are none, it may state any.

@@ -26,9 +26,11 @@ pub(in crate::ingest) struct Scheme {
     is_guessed: bool,
     /// What is added to the coordinates in a name.
     pub(super) shift: Shift,
-    /// The pixel size and the bit depth that every image must have, once one has shown them.
+    /// The sizes, the bit depth and the time step that every image must have, once one has shown them.
     pub(super) source_pixel_size: Option<[f64; 2]>,
     pub(super) source_bits: Option<u64>,
+    pub(super) source_thickness: Option<f64>,
+    pub(super) source_time_step: Option<f64>,
     /// The files that a watcher has dealt with. Only those may replace themselves.
     pub tally: Tally,
     /// The word that stands for each channel in names or tables.
@@ -97,6 +99,8 @@ impl Scheme {
             shift: [0; 4],
             source_pixel_size: None,
             source_bits: None,
+            source_thickness: None,
+            source_time_step: None,
             tally: Tally::default(),
             matcher,
             sequence: is_ordered.then(Sequence::default),
@@ -139,6 +143,8 @@ impl Scheme {
     pub(super) fn take_scale(&mut self, rules: &SourceRules) {
         self.source_pixel_size = rules.source_pixel_size.or(self.source_pixel_size);
         self.source_bits = rules.source_bits.or(self.source_bits);
+        self.source_thickness = rules.source_thickness.or(self.source_thickness);
+        self.source_time_step = rules.source_time_step.or(self.source_time_step);
     }
 
     /// Whether files would be placed alike under these `rules` of a volume with this `origin`. If
@@ -159,6 +165,8 @@ impl Scheme {
         rules.channel_keys[..self.channel_keys.len()].clone_from_slice(&self.channel_keys);
         rules.source_pixel_size = rules.source_pixel_size.or(self.source_pixel_size);
         rules.source_bits = rules.source_bits.or(self.source_bits);
+        rules.source_thickness = rules.source_thickness.or(self.source_thickness);
+        rules.source_time_step = rules.source_time_step.or(self.source_time_step);
         if self.table.is_some() {
             return;
         }

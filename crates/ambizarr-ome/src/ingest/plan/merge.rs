@@ -25,6 +25,8 @@ pub(super) struct Rules<'a> {
     /// The files that a watcher has dealt with, and so may see change.
     pub watched: &'a Tally,
     pub blend: Option<Blend>,
+    /// Whether the files are read as labels.
+    pub is_label: bool,
 }
 
 /// One tile of the new list.

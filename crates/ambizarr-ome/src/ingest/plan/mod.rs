@@ -91,6 +91,7 @@ fn plan_against(
         pixel_fields: &pixel_fields,
         watched: &scheme.tally,
         blend: cx.ingest.blend,
+        is_label: cx.target.image.is_some(),
     };
     let outcomes = parallel::map(parallel::threads() * 2, requests.iter(), |(&at, request)| {
         Ok(plan_section(at, request, recorded.get(&at), rules, presence.as_ref()))

@@ -2,7 +2,7 @@
 
 use ambizarr::internal::Advice;
 use ambizarr::{Form, Remedy, Result, error};
-use ambizarr_image::units::tidy;
+use ambizarr_image::units::{ratio, tidy};
 use ambizarr_image::{Axis, Role};
 
 use super::section::{SectionPlan, hull};
@@ -34,6 +34,12 @@ pub(in crate::ingest) fn new_volume_options(
         // An offset of 0 is what files have that state none.
         let zero = axis.offset.filter(|offset| *offset != 0.0).and(zero_of(first, at));
         axis.offset = zero.map(|zero| tidy(zero * axis.scale.unwrap_or(1.0)));
+    }
+    if let (None, Some(thickness), Some(unit)) =
+        (axes[1].scale, found.thickness, axes[3].unit.clone())
+    {
+        axes[1].scale = ratio("nanometer", &unit).map(|factor| tidy(thickness * factor));
+        axes[1].unit = axes[1].scale.and(Some(unit));
     }
     let [time, z, _, x] = &axes;
     let option = |name| [Remedy::option(name)];

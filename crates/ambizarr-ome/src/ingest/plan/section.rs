@@ -46,7 +46,7 @@ impl SectionPlan {
         before: Option<Recorded>,
         mut list: List,
         bounds: Option<Region>,
-        Rules { table, inputs, .. }: Rules,
+        Rules { table, inputs, is_label, .. }: Rules,
     ) -> Result<Self> {
         let within = |part: &Region| part.intersection(bounds.as_ref()?);
         let mut erased = Vec::new();
@@ -81,10 +81,9 @@ impl SectionPlan {
                 placed.path.as_ref().map(PathBuf::from),
                 request.tiles.first().map(|tile| tile.path.with_file_name(&placed.file)),
             ];
-            let mut attempts = places
-                .into_iter()
-                .flatten()
-                .map(|path| Pixels::of_record(placed, at[1], &inputs.at(path), &mut opened));
+            let mut attempts = places.into_iter().flatten().map(|path| {
+                Pixels::of_record(placed, at[1], &inputs.at(path), is_label, &mut opened)
+            });
             let first = attempts.next().unwrap_or_else(|| {
                 Err(ambizarr::error!(NotFound, "`{}` is not on record with its path", placed.file))
             });

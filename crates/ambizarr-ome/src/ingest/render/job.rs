@@ -38,6 +38,8 @@ pub(in crate::ingest) struct TileOp {
     pub parts: Vec<Region>,
     /// Whether to find the file's checksum too, while the file is in the cache.
     pub is_summed: bool,
+    /// Whether the file is read as a label.
+    is_label: bool,
 }
 
 /// The window that holds all of any section.
@@ -63,6 +65,7 @@ impl RenderJob {
                 placed: Placed { path, ..slot.placed.clone() },
                 pixels: Some(pixels.clone()),
                 parts,
+                is_label: pixels.opened.reading.is_label,
                 is_summed: slot.placed.lacks_checksum()
                     && (sums_stacks || image.sections.len() == 1),
             })
@@ -81,9 +84,9 @@ impl RenderJob {
 pub(in crate::ingest) fn open_files(jobs: &mut [RenderJob], inputs: &Inputs) -> Result<()> {
     let mut opened = HashMap::new();
     for job in jobs {
-        for TileOp { placed, pixels, .. } in &mut job.tiles {
+        for TileOp { placed, pixels, is_label, .. } in &mut job.tiles {
             let file = inputs.at(placed.path.as_ref().unwrap_or(&placed.file));
-            let found = Pixels::of_record(placed, job.at[1], &file, &mut opened);
+            let found = Pixels::of_record(placed, job.at[1], &file, *is_label, &mut opened);
             *pixels = Some(found.map_err(|error| {
                 error.advise("every worker must see the files as the driver does")
             })?);

@@ -81,7 +81,12 @@ pub(super) fn parse(text: &str) -> Result<Parsed> {
         let series =
             (!series.is_empty()).then(|| series.parse().map_err(|_| malformed())).transpose()?;
         let row = Row::new(name.trim_matches('"'), line, [numbers[1], numbers[0]], IDENTITY)?;
-        parsed.rows.push(Row { z: z.map(|z| z.round() as i64), series, ..row });
+        parsed.rows.push(Row {
+            z: z.map(|z| z.round() as i64),
+            series,
+            places_stored_pixels: true,
+            ..row
+        });
     }
     parsed.notices.extend((rounded > 0).then(|| {
         Advice::new("its z is rounded to whole sections, since tiles are not resampled in depth")

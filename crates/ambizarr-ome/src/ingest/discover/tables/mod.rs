@@ -142,6 +142,13 @@ impl Table {
         }
     }
 
+    /// The thickness of a section in nanometres, if the rows give the stage's Z for several.
+    pub fn thickness(&self) -> Option<f64> {
+        let (z, depth) = self.rows.first().and_then(|row| row.z.zip(row.depth))?;
+        let last = self.rows.iter().rfind(|row| row.z != Some(z))?;
+        Some((last.depth? - depth).abs() / last.z?.abs_diff(z) as f64).filter(|own| own.is_normal())
+    }
+
     /// The row that lists a recorded tile, and whether it puts it where it is.
     pub fn listing(&self, tile: &Placed, [t, z]: SectionAt) -> Option<(usize, bool)> {
         let [page_t, page_z] = tile.page.unwrap_or_default().map(|at| at as i64);

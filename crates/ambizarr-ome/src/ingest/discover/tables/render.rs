@@ -126,7 +126,12 @@ fn parse_tile(tile: &Value, number: u64, shared: &Value) -> Result<Row> {
         .as_f64()
         .zip(tile["width"].as_f64())
         .map(|(height, width)| [height as u64, width as u64]);
-    Ok(Row { z: Some(z as i64), shape, ..Row::new(&path, number, [y, x], [[yy, yx], [xy, xx]])? })
+    Ok(Row {
+        z: Some(z as i64),
+        shape,
+        places_stored_pixels: true,
+        ..Row::new(&path, number, [y, x], [[yy, yx], [xy, xx]])?
+    })
 }
 
 fn transform(spec: &Value, shared: &Value, depth: usize) -> Result<Affine> {

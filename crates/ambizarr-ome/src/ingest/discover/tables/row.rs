@@ -16,6 +16,10 @@ pub(in crate::ingest) struct Row {
     pub series: Option<usize>,
     /// The height and width that the table expects.
     pub shape: Option<[u64; 2]>,
+    /// Whether its place is for the pixels as they are stored, whatever an Orientation tag says.
+    pub places_stored_pixels: bool,
+    /// The stage's Z, in nanometres.
+    pub depth: Option<f64>,
     /// Where it stands, for a message.
     pub line: u64,
 }
@@ -45,6 +49,17 @@ impl Row {
         ensure!(!name.is_empty(), InvalidInput, "line {line} names no file");
         let placement = Placement::new(position, matrix)
             .map_err(|error| error.at(format_args!("line {line} (`{name}`)")))?;
-        Ok(Self { name, t: None, c: None, z: None, placement, series: None, shape: None, line })
+        Ok(Self {
+            name,
+            t: None,
+            c: None,
+            z: None,
+            placement,
+            series: None,
+            shape: None,
+            places_stored_pixels: false,
+            depth: None,
+            line,
+        })
     }
 }

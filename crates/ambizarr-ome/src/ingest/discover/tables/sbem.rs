@@ -61,6 +61,7 @@ pub(super) fn parse(text: &str, pixel_size: &dyn Fn(&str) -> Result<[f64; 2]>) -
         depths.entry(z).or_insert((real(depth)?, line));
         parsed.rows.push(Row {
             z: Some(z),
+            depth: Some(real(depth)?),
             ..Row::new(name, line, [real(y)? / size[0], real(x)? / size[1]], IDENTITY)?
         });
     }
