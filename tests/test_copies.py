@@ -229,17 +229,15 @@ def test_a_copy_holds_nothing_that_was_added_beyond_its_bounds():
     assert az.verify("new") and az.open_array("new/b")[...].tolist() == [1, 1, 1]
 
 
-def test_a_tile_that_is_replaced_meanwhile_is_left_out_and_its_neighbour_stays():
+def test_a_copy_is_refused_if_a_tile_is_replaced_meanwhile():
     cli("ingest", *(table := tiles("in")), "v", *SMALL)
-    old = base()[...]
 
     def replace():
         save("in/t1_1.png", noise((8, 8), seed=9))
         cli("ingest", *table, "v", "--replace")
 
-    copy_while(replace, 1)
-    old[1, :, 6:] = 0
-    equal(base("new")[...], old)
-    assert az.verify("new")
-    cli("ingest", *table, "new")
+    with pytest.raises(OSError, match="is replacing section 1"):
+        copy_while(replace, 1)
+    assert not Path("new").exists()
+    az.copy("v", "new")
     equal(base("new")[...], base()[...])

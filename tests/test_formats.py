@@ -182,7 +182,8 @@ def test_a_zeiss_tag_gives_the_pixel_size():
 def test_a_mask_among_grey_sections_is_pointed_out():
     save("in/z0.png", noise((8, 8)))
     Image.fromarray(np.ones((8, 8), bool)).save("in/z1.png")
-    notices = " ".join(az.ingest("in", "v").notices)
+    refused("ingest", "in", "v", saying=["z1.png", "bit", "--allow-mixed"])
+    notices = " ".join(az.ingest("in", "v", allow_mixed=True).notices)
     assert base()[1].max() == 255 or "z1.png" in notices
 
 

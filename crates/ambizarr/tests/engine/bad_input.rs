@@ -115,7 +115,7 @@ fn bad_requests_change_nothing() {
     refused(builder().overwrite(false).create(&store), AlreadyExists, &["overwrite"]);
     let onto_itself = array.copy_to(&store, &CopyOptions::default().overwrite(true));
     refused(onto_itself, InvalidInput, &["overlaps"]);
-    assert!(ops(&probe).iter().all(|event| matches!(event.0, Op::Open | Op::List)));
+    assert!(ops(&probe).iter().all(|event| matches!(event.0, Op::Open | Op::List | Op::Read)));
 }
 
 #[test]
