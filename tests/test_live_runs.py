@@ -53,7 +53,7 @@ def test_a_watcher_logs_each_arrival_and_counts_it_once():
         output, notices = process.stdout.read(), process.stderr.read()
     for line, z in zip(lines[1:], (0, 1, 1), strict=True):
         assert re.match(rf"\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d .*in/z{z}.png at z = {z}\b", line)
-    assert "3 images ingested, 1 left out, 1 passed over" in output and "1 file could" in notices
+    assert "3 images ingested, 2 left out" in output and "2 files could" in notices
     assert process.wait() == 1 and base().shards[0] == 1
     equal(base().at[1], noise((8, 8), seed=60))
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import numpy as np
 
 from . import _native, _values
-
-if TYPE_CHECKING:
-    from ._volume import Volume
 
 
 class Stream:
@@ -20,17 +19,21 @@ class Stream:
     """
 
     def __init__(
-        self, volume: Volume, at: Sequence[int] | int | None, step: int, latency: float | str
+        self,
+        volume: _native.Volume,
+        dtype: np.dtype[Any],
+        refresh: Callable[[], object],
+        at: Sequence[int] | int | None,
+        step: int,
+        latency: float | str,
     ) -> None:
         corner = [] if at is None else _values.integers(at, "at")
         latency = latency if isinstance(latency, str) else f"{float(latency)}s"
-        self._handle = _native.Stream(
-            volume._handle, corner, _values.integer(step, "step"), latency
-        )
+        self._handle = _native.Stream(volume, corner, _values.integer(step, "step"), latency)
         # A program that ends without closing the stream still stores its last frames.
         self._close = weakref.finalize(self, self._handle.close)
-        self._volume, self._dtype = volume, volume.levels[0].dtype
-        volume.refresh()
+        self._refresh, self._dtype = refresh, dtype
+        refresh()
 
     def append(self, frame: Any) -> int:
         """Queue a copy of a frame, in y and x or in c, y and x, and give its z.
@@ -43,12 +46,12 @@ class Stream:
     def flush(self) -> None:
         """Wait until every frame so far is stored, and refresh the volume's handle."""
         self._handle.flush()
-        self._volume.refresh()
+        self._refresh()
 
     def close(self) -> None:
         """Store the remaining frames, and refresh the volume's handle."""
         self._close()
-        self._volume.refresh()
+        self._refresh()
 
     def __enter__(self) -> Self:
         return self

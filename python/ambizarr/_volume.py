@@ -110,10 +110,10 @@ class Volume(Calibrated):
         """Take frames one at a time, each visible and durable within `latency`.
 
         The first goes to the z `at`, or to that coordinate, and by default follows the sections
-        that are there. `step=-1` grows in front. An empty volume whose layout was not chosen takes
+        that are stored. `step=-1` grows in front. An empty volume whose layout was not chosen takes
         the layout "sections".
         """
-        return Stream(self, at, step, latency)
+        return Stream(self._handle, self.levels[0].dtype, self.refresh, at, step, latency)
 
     def _axis(self, axis: int | str) -> int:
         return self.levels[0]._axis(axis)

@@ -82,6 +82,10 @@ impl<'a> Run<'a> {
             }
             let plans = plans?;
             let stranded = plan::stranded_labels(cx, &plans)?;
+            let clears_labels = stranded.iter().any(|(_, parts)| !parts.is_empty());
+            if clears_labels && !commit::rehearse(cx, &plans)? {
+                continue;
+            }
             let (volume, mark) =
                 commit::prepare(cx, &self.scheme, &found, &plans, &mut self.draft)?;
             self.target.volume = Some(volume);
@@ -120,7 +124,8 @@ impl<'a> Run<'a> {
             && !self.scheme.agrees_with(&rules, now.section_origin()?))
     }
 
-    /// Tells the volume, once there is one, which files have failed, and which of these `tiles`' have not.
+    /// Tells the volume, once there is one, which files have failed, and which no longer count: those
+    /// of these `tiles`, and those that are excluded or retaken.
     pub fn record_failures(&self, tiles: &[Tile]) -> Result<()> {
         let Some(records) = self.target.records() else { return Ok(()) };
         let place = |path: &Path| mask_urls(absolute(path).display().to_string());
@@ -138,7 +143,26 @@ impl<'a> Run<'a> {
         for tile in tiles.iter().filter(|tile| !self.log.has_failed(&tile.path)) {
             stored.extend([place(&tile.path), tile.placed.file.clone()]);
         }
+        let has_retakes = tiles.iter().any(|tile| tile.placed.is_pinned);
+        for old in records.failures()? {
+            let name = old.path.unwrap_or(old.file);
+            let path = Path::new(&name);
+            if self.excludes(path)
+                || (has_retakes && discover::is_retaken(self.context(), &self.scheme, path)?)
+            {
+                stored.insert(name);
+            }
+        }
         records.note_failures(&failed, &stored)
+    }
+
+    /// Whether the user leaves out this file, or a folder of the sources that holds it.
+    fn excludes(&self, path: &Path) -> bool {
+        let is_within = |folder: &&Path| {
+            self.ingest.sources.iter().any(|own| folder.starts_with(absolute(own)))
+        };
+        let folders = path.ancestors().skip(1).take_while(is_within);
+        folders.chain([path]).any(|own| self.target.excluded.has(own))
     }
 
     /// Draws these sections by the lists that they have on record.

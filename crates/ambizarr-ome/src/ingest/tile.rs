@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use ambizarr::internal::input::{Input, is_url};
+use ambizarr::internal::{Spares, parallel};
 use ambizarr::{Result, ensure, error};
 use ambizarr_image::{Image, Reading, Section};
 
@@ -92,6 +93,12 @@ impl Pixels {
 
     pub fn section(&self) -> &Section {
         &self.opened.image.sections[self.number]
+    }
+
+    /// Decodes the pixels, only to learn whether that works.
+    pub fn check(&self) -> Result<()> {
+        let spares = Spares::default();
+        self.opened.image.decode(self.section(), 1 << 20, &spares, |_| parallel::checkpoint())
     }
 
     pub fn stamp(&self) -> Stamp {

@@ -1,4 +1,4 @@
-//! The files that ingests have left out, until they are stored.
+//! The files that ingests have left out, until they are stored, retaken or excluded.
 
 use std::collections::BTreeSet;
 use std::path::Path;

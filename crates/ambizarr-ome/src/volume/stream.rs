@@ -3,7 +3,8 @@
 //! The caller queues frames, and a thread of the stream's own stores them. That thread holds a frame
 //! for part of its latency, so that the frames which share shards and metadata are stored together.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -39,7 +40,7 @@ impl Default for StreamOptions {
 
 impl StreamOptions {
     /// The first frame's z alone, or the coordinate of its first element on every axis. By default
-    /// the frames follow on from the volume's sections.
+    /// the frames follow on from the stored sections. Unless it is given, y and x are the volume's corner.
     pub fn at(self, at: &[i64]) -> Self {
         Self { at: at.to_vec(), ..self }
     }
@@ -126,7 +127,7 @@ impl Volume {
         self.levels[0].check_writable()?;
         self.refresh()?;
         let (roles, bounds) = (self.roles()?, self.levels[0].bounds().clone());
-        let ([t, c, lowest, ..], [end, _, beyond, ..]) =
+        let ([t, c, lowest, y, x], [end, _, beyond, ..]) =
             (roles.five(bounds.lower()), roles.five(bounds.upper()));
         let (rank, place) = (bounds.rank(), self.store());
         ensure!(
@@ -136,9 +137,17 @@ impl Volume {
             self.axis_names()
         );
         let next = match at[..] {
-            [] if bounds.is_empty() => [t, c, 0, 0, 0],
-            [] => [t, c, if step > 0 { beyond - 1 } else { lowest }.saturating_add(step), 0, 0],
-            [z] => [t, c, z, 0, 0],
+            [] if bounds.is_empty() => [t, c, 0, y, x],
+            [] => {
+                let z = match (self.stored_span(lowest..beyond)?, step > 0) {
+                    (Some(span), true) => (span.end - 1).saturating_add(step),
+                    (Some(span), false) => span.start.saturating_add(step),
+                    (None, true) => lowest,
+                    (None, false) => beyond - 1,
+                };
+                [t, c, z, y, x]
+            }
+            [z] => [t, c, z, y, x],
             _ => roles.five(at),
         };
         let channels = (at.len() < rank || roles.channel.is_none())
@@ -149,6 +158,29 @@ impl Volume {
         let writer = std::thread::Builder::new().name("ambizarr-stream".to_owned());
         let writer = Some(writer.spawn(move || listener.during(|| theirs.write(volume, latency)))?);
         Ok(Stream { base: self.levels[0].clone(), roles, next, step, channels, shared, writer })
+    }
+
+    /// From the first stored section to the last. Where that is not on record, `all` may be stored.
+    fn stored_span(&self, all: Range<i64>) -> Result<Option<Range<i64>>> {
+        let (base, is_recorded) = (&self.levels[0], self.is_recorded()?);
+        let Some(inventory) = self.inventory().filter(|_| is_recorded) else {
+            return Ok(Some(all));
+        };
+        let mut zs: BTreeSet<_> = inventory.planes(base.bounds())?.keys().map(|at| at[2]).collect();
+        let span = |zs: &BTreeSet<i64>| Some(*zs.first()?..*zs.last()? + 1);
+        let listed = span(&zs).unwrap_or(0..0);
+        if listed != all {
+            // What another tool has written is not listed, and must not be overwritten either.
+            let reaches_beyond = |part: &Region| {
+                let [_, _, own] = inventory.roles.leading(part);
+                own.start < listed.start || own.end > listed.end
+            };
+            let parts = base.stored_parts()?;
+            let parts = parts.iter().filter_map(|part| part.intersection(base.bounds()));
+            let parts: Vec<_> = parts.filter(reaches_beyond).collect();
+            zs.extend(self.unlisted_data(&inventory, &parts)?.iter().map(|at| at[2]));
+        }
+        Ok(span(&zs))
     }
 }
 

@@ -28,7 +28,7 @@ use std::sync::Mutex;
 use ambizarr::internal::notify;
 use ambizarr::internal::parallel::lock;
 use ambizarr::{ErrorKind, Result};
-pub(super) use prepare::{clear_labels, create_apart, prepare, publish, take_over};
+pub(super) use prepare::{clear_labels, create_apart, prepare, publish, rehearse, take_over};
 use split::WriteBatch;
 pub(super) use split::for_cluster;
 pub(crate) use task::DrawTask;

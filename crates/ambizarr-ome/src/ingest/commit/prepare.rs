@@ -1,9 +1,10 @@
 //! What a commit does to the volume as a whole: creating and marking it, agreeing on what its names
 //! mean, and at the end publishing a draft and removing the marks of killed runs.
 
-use ambizarr::internal::{Draft, leftovers};
+use ambizarr::internal::{Draft, parallel};
 use ambizarr::{ErrorKind, Result, Store};
 
+use super::damage::check_losses;
 use crate::Volume;
 use crate::ingest::context::Context;
 use crate::ingest::discover::{Scheme, Tiles};
@@ -11,6 +12,7 @@ use crate::ingest::plan::{self, SectionPlan};
 use crate::ingest::target::Target;
 use crate::ingest::tile::Tile;
 use crate::provenance::{Extent, Mark, dead_marks};
+use crate::roles::describe;
 use crate::volume::SourceRules;
 
 /// Gives the volume, and the mark that stays on it until the plans are drawn. There is no mark if a
@@ -123,6 +125,35 @@ fn agree_on_names(
     Ok(agrees)
 }
 
+/// Makes sure that the plans can be drawn, before labels are erased for them. False if that has left
+/// out a file which does not decode, so that they must be made again.
+pub(in crate::ingest) fn rehearse(cx: Context, plans: &[SectionPlan]) -> Result<bool> {
+    cx.target.volume.iter().try_for_each(|volume| check_losses(volume, plans))?;
+    let mut painted = Vec::new();
+    for plan in plans {
+        painted.extend(plan.painted().into_iter().map(|(slot, _)| (plan, &plan.list.slots[slot])));
+    }
+    let outcomes = parallel::map(parallel::threads(), painted.iter(), |(_, slot)| {
+        match slot.pixels.iter().try_for_each(|pixels| pixels.check()) {
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(Some(error)),
+            outcome => outcome.map(|()| None),
+        }
+    })?;
+    let is_sound = outcomes.iter().all(Option::is_none);
+    for ((plan, slot), error) in painted.into_iter().zip(outcomes) {
+        let Some(error) = error else { continue };
+        let Some(tile) = slot.brought.filter(|_| slot.placed.is_fresh) else {
+            let section = describe(plan.at);
+            return Err(error.advise(format_args!("drawing {section} needs that tile too")));
+        };
+        let path = &plan.request.tiles[tile].path;
+        if !cx.log.has_failed(path) {
+            cx.log.fail(path, error);
+        }
+    }
+    Ok(is_sound)
+}
+
 /// Erases the parts of labels from under which the image is about to move. It comes before the
 /// claims, since a repeat of a killed run would no longer see the move.
 pub(in crate::ingest) fn clear_labels(stranded: Vec<plan::Stranded>) -> Result<()> {
@@ -158,7 +189,6 @@ pub(in crate::ingest) fn take_over(target: &mut Target, tiles: &[Tile]) -> Resul
             // The run may have been killed between making its label and listing it.
             target.image.iter_mut().try_for_each(|(image, name)| image.take_in_label(name))?;
             pending.remove(&store)?;
-            leftovers(&store, true, true)?;
         }
     }
     Ok(())

@@ -4,7 +4,7 @@
 //! added. It is 0 until the volume is translated or copied as plain, and then follows the pixels.
 
 use std::cell::Cell;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::Range;
 
 use ambizarr::internal::Advice;
@@ -80,7 +80,12 @@ fn guess_pattern<'f>(
     let named = if cx.ingest.watches { commonest_kind(named) } else { named.collect() };
     let (name, mut lone) = (named[0].name, None);
     match guess(&named, cx.ingest.steps.get(&'z').copied())? {
-        Guess::Numbered(matcher) => scheme.matcher = Some(matcher),
+        Guess::Numbered(mut matcher) => {
+            if cx.target.volume.is_none() && cx.target.image.is_none() {
+                count_stacks(&mut matcher, files);
+            }
+            scheme.matcher = Some(matcher);
+        }
         Guess::Unmarked { matcher, is_likely } => {
             scheme.matcher = Some(matcher);
             lone = files.iter().find(|file| file.source.name == name).map(|own| (own, is_likely));
@@ -96,7 +101,21 @@ fn guess_pattern<'f>(
     Ok(lone)
 }
 
-fn stored_shift(volume: &Volume, rules: &SourceRules) -> Result<Option<Shift>> {
+/// Unmarked numbers by which stacks would overlap count files, from the lowest, as they would if
+/// the stacks came one at a time.
+fn count_stacks(matcher: &mut Matcher, files: &[File]) {
+    let numbered =
+        |file: &File| Some((matcher.read(&file.source.name).ok()?.z?, file.opened.image.depth));
+    let depths: BTreeMap<_, _> = files.iter().filter_map(numbered).collect();
+    let mut neighbours = depths.iter().zip(depths.keys().skip(1));
+    let overlap = neighbours.any(|((number, depth), next)| next.abs_diff(*number) < *depth);
+    let pattern = &mut matcher.pattern;
+    if overlap && pattern.steps.is_empty() && !marks_sections(pattern) {
+        (pattern.first, pattern.is_of_stacks) = (depths.into_keys().next().unwrap_or(0), true);
+    }
+}
+
+pub(super) fn stored_shift(volume: &Volume, rules: &SourceRules) -> Result<Option<Shift>> {
     rules.name_shift.map(|shift| Ok(plus(shift, volume.section_origin()?))).transpose()
 }
 

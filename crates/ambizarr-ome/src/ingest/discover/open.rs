@@ -10,6 +10,7 @@ use ambizarr_image::Reading;
 
 use super::list::{Source, file_name};
 use super::names::Named;
+use super::retaken::{is_retaken, note_retaken};
 use super::scheme::Scheme;
 use crate::ingest::context::Context;
 use crate::ingest::tile::Opened;
@@ -78,13 +79,19 @@ pub(in crate::ingest) fn open(
             else {
                 continue;
             };
-            let Some(opened) = cx.log.skip_if_watching(
-                &source.path,
-                outcome.clone().map_err(|error| as_table(error, &source.path)),
-            )?
-            else {
-                continue;
-            };
+            let mut outcome = outcome.clone().map_err(|error| as_table(error, &source.path));
+            let is_bad = outcome.as_ref().is_err_and(|own| own.kind() == ErrorKind::InvalidInput);
+            if is_bad && source.row.is_none() && cx.ingest.at.is_none() {
+                if is_retaken(cx, scheme, &source.path)? {
+                    note_retaken(cx, &source.path);
+                    continue;
+                }
+                if sources.len() > 1 && !cx.ingest.skips_bad_files {
+                    let way = [Remedy::option("exclude")];
+                    outcome = outcome.map_err(|own| own.suggest("{} leaves it out", way));
+                }
+            }
+            let Some(opened) = cx.log.skip_if_watching(&source.path, outcome)? else { continue };
             let mut source = source.clone();
             if source.row.is_none() && !opened.image.about.members.is_empty() {
                 members.extend(opened.image.about.members.iter().cloned());

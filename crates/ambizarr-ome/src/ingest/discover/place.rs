@@ -166,7 +166,13 @@ fn start_by_name<'f>(
     // More files are to come, so a single picture is no lone file.
     let is_placed =
         scheme.is_settled() || !cx.ingest.watches || file.opened.image.sections.len() > 1;
-    ensure!(is_placed, Unsupported, "`{name}` has no section number in its name");
+    ensure!(
+        is_placed,
+        error!(InvalidInput, "`{name}` has no section number in its name").suggest(
+            "leave it out with {}, or ingest it alone with {}",
+            ["exclude", "at"].map(Remedy::option)
+        )
+    );
     let [t, z, y, x] = plus(fields.shift(), scheme.shift);
     let pinned = cx.ingest.at.map(|z| z.saturating_sub(file.opened.image.about.corner[1]));
     Ok(Start {

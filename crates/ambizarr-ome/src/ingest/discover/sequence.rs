@@ -49,9 +49,7 @@ pub(super) fn first_sections(
         };
         let files: Vec<_> = members.iter().map(file).collect();
         let sections = match of_stacks {
-            Some(matcher) => sequence.follow_on(group, &files, |name| {
-                Some(matcher.read(name).ok()?.z?.saturating_add(scheme.shift[1]))
-            }),
+            Some(matcher) => sequence.follow_on(group, &files, matcher, scheme.shift[1]),
             None => sequence.number(group, &files, scheme.shift[1]),
         };
         members.iter().zip(sections).for_each(|(&at, z)| numbers[at] = z);

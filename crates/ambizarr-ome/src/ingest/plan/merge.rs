@@ -328,6 +328,11 @@ fn check_distinct(at: SectionAt, tiles: &[Tile], rules: Rules) -> Result<(), (us
                 tile.path.display(),
                 describe(at)
             );
+            if other.pixels.section().z != tile.pixels.section().z {
+                let ways = [Remedy::value("order", "name"), Remedy::option("positions")];
+                let text = "{} puts each stack behind the one before it, and {} places them freely";
+                return Err((number, error.suggest(text, ways)));
+            }
             let remedies = ["pattern", "positions"]
                 .map(Remedy::option)
                 .into_iter()

@@ -30,7 +30,8 @@ use crate::provenance::{Recorded, Sections};
 use crate::roles::SectionAt;
 
 /// Plans the sections of these tiles. Leaves out what is done, and refuses what would silently
-/// replace something else. With `moves`, a file leaves any other section that it is recorded in.
+/// replace something else. With `moves`, a file leaves any other section that it is recorded in,
+/// unless it is put in by hand.
 pub(super) fn plan(
     cx: Context,
     scheme: &Scheme,
@@ -45,9 +46,11 @@ pub(super) fn plan(
     for (at, request) in &mut requests {
         if let Some(before) = recorded.get(at) {
             retakes::drop_superseded(request, before, cx.ingest.replace);
+            retakes::drop_damaged(cx, request, before);
         }
     }
     match moves {
+        _ if cx.ingest.at.is_some() => {}
         true => moves::find_departures(cx, scheme, &mut requests, &mut recorded)?,
         false => moves::note_copies(cx, scheme, tiles, &recorded),
     }

@@ -1,8 +1,12 @@
 //! Retakes, which the user puts in a section by hand. A retake's record names the files that it
 //! has replaced, so that a later run of their folder does not bring them back or stumble over them.
 
+use ambizarr::ErrorKind;
+
 use super::merge::List;
 use super::section::Request;
+use crate::ingest::context::Context;
+use crate::ingest::discover::note_retaken;
 use crate::ingest::tile::Tile;
 use crate::provenance::{Placed, Recorded, Superseded, public_name};
 
@@ -18,6 +22,21 @@ pub(super) fn note_superseded(list: &mut List) {
             }
         }
     }
+}
+
+/// Takes out of a request the files that do not decode, where a retake has filled their place.
+/// They were never stored, so no record names them.
+pub(super) fn drop_damaged(cx: Context, request: &mut Request, before: &Recorded) {
+    request.tiles.retain(|Tile { placed, pixels, path, .. }| {
+        let mut others = before.contents.tiles.iter().filter(|own| own.file != placed.file);
+        let is_moot = !placed.is_pinned
+            && others.any(|own| own.is_pinned && own.lies_like(placed))
+            && pixels.check().is_err_and(|error| error.kind() == ErrorKind::InvalidInput);
+        if is_moot {
+            note_retaken(cx, path);
+        }
+        !is_moot
+    });
 }
 
 /// Takes out of a request the files that a retake has replaced. A run that `replaces` brings them

@@ -87,7 +87,7 @@ impl Watcher<'_, '_> {
 
     fn poll(&mut self) -> Result<()> {
         let (due, is_backlog) = self.files.due(self.run);
-        self.report_empty(false);
+        self.report_empty(false)?;
         due.iter().for_each(|source| self.run.log.forget_failure(&source.path));
         let due = self.evidence.pass(self.run, due)?;
         let due = self.gatherer.pass(self.run, due, is_backlog)?;
@@ -104,7 +104,7 @@ impl Watcher<'_, '_> {
         self.poll()?;
         let rest = self.gatherer.rest();
         self.store(rest)?;
-        self.report_empty(true);
+        self.report_empty(true)?;
         self.evidence.give_up(self.run);
         for source in self.files.changing() {
             let path = source.path.display();
@@ -113,11 +113,16 @@ impl Watcher<'_, '_> {
         Ok(())
     }
 
-    fn report_empty(&mut self, at_once: bool) {
+    fn report_empty(&mut self, at_once: bool) -> Result<()> {
         for path in self.files.take_empty(at_once) {
+            if discover::is_retaken(self.run.context(), &self.run.scheme, &path)? {
+                discover::note_retaken(self.run.context(), &path);
+                continue;
+            }
             let error = error!(InvalidInput, "{}: is still empty", path.display());
             self.run.log.fail(&path, error.advise("it is taken once it has been written"));
         }
+        Ok(())
     }
 
     fn store(&mut self, due: Vec<Source>) -> Result<()> {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use ambizarr::{Remedy, Result, error};
 
 use super::natural::Natural;
+use super::pattern::Matcher;
 use crate::provenance::Placed;
 use crate::roles::SectionAt;
 
@@ -32,15 +33,19 @@ impl Sequence {
         }
     }
 
-    /// Gives the first section of each stack, which has a name and a depth. That is what `named`
-    /// says, unless stacks would then overlap. In that case the numbers count files, and each stack
-    /// follows the one before it, with room for any that has not come.
+    /// Gives the first section of each stack, which has a name and a depth. That is its number plus
+    /// `shift`, unless stacks would then overlap. In that case the numbers count files, and each stack
+    /// follows the one before it, with room for any that has not come. A second stack that shows
+    /// neither is refused.
     pub fn follow_on(
         &mut self,
         group: [i64; 2],
         files: &[(&str, u64)],
-        named: impl Fn(&str) -> Option<i64>,
+        matcher: &Matcher,
+        shift: i64,
     ) -> Vec<Result<i64>> {
+        let named = |name: &str| Some(matcher.read(name).ok()?.z?.saturating_add(shift));
+        let pattern = &matcher.pattern;
         let known = self.files.entry(group).or_default();
         let by_number =
             |((_, name), own): (&(_, String), &Range<i64>)| Some((named(name)?, own.clone()));
@@ -51,23 +56,54 @@ impl Sequence {
         depths.extend(files.iter().map(numbered));
         let mut neighbours = depths.iter().zip(depths.keys().skip(1));
         let counts_files = neighbours.any(|((n, depth), next)| next.saturating_sub(*n) < *depth);
+        // Blocks that are named by their first section start at multiples of their depth, from 0 or 1.
+        let are_blocks = depths.iter().zip(depths.keys().skip(1)).all(|((n, depth), next)| {
+            let in_name = n.saturating_sub(shift).saturating_add(pattern.first);
+            in_name.rem_euclid(*depth) <= 1 && next.saturating_sub(*n) % depth == 0
+        });
+        let is_second = placed.len() == 1 && depths.len() == 2;
+        let is_in_doubt = is_second && !(counts_files || are_blocks || pattern.given);
+        let mut refused = BTreeMap::new();
         for (n, depth) in BTreeMap::from_iter(files.iter().map(numbered)) {
             let from = |z: i64, files: i64| z.saturating_add(files.saturating_mul(depth));
-            let z = match (placed.range(..n).next_back(), placed.range(n..).next()) {
-                (_, Some((same, own))) if *same == n => own.start,
-                (Some((before, own)), _) if counts_files => {
-                    from(own.end, n.saturating_sub(*before) - 1)
-                }
-                (None, Some((after, own))) if counts_files => {
-                    from(own.start, n.saturating_sub(*after))
-                }
-                _ => n,
+            let (previous, next) = (placed.range(..n).next_back(), placed.range(n..).next());
+            let by_files = match (previous, next) {
+                (Some((before, own)), _) => from(own.end, n.saturating_sub(*before) - 1),
+                (None, Some((after, own))) => from(own.start, n.saturating_sub(*after)),
+                (None, None) => n,
             };
-            placed.insert(n, z..z.saturating_add(depth));
+            let z = match next {
+                Some((same, own)) if *same == n => Ok(own.start),
+                _ if is_in_doubt => Err(error!(
+                    InvalidInput,
+                    "its number may count sections or files, and the one stack so far does not show which"
+                )
+                .suggest(
+                    "give {} if it counts sections, or {} if it counts files",
+                    [Remedy::value("pattern", &pattern.text), Remedy::value("at", by_files.to_string())],
+                )),
+                _ if !counts_files => Ok(n),
+                Some((_, own)) if by_files.saturating_add(depth) > own.start => {
+                    Err(error!(InvalidInput, "the stacks before and after it are stored with no room for it")
+                        .suggest("ingest them all again with {}", [Remedy::switch("overwrite")]))
+                }
+                _ => Ok(by_files),
+            };
+            match z {
+                Ok(z) => _ = placed.insert(n, z..z.saturating_add(depth)),
+                Err(error) => _ = refused.insert(n, error),
+            }
         }
-        let sections = |file| placed[&numbered(file).0].clone();
-        known.extend(files.iter().map(|file| (key(file.0), sections(file))));
-        files.iter().map(|file| Ok(sections(file).start)).collect()
+        let mut firsts = Vec::new();
+        for file @ (name, _) in files {
+            let n = numbered(file).0;
+            known.extend(placed.get(&n).map(|own| (key(name), own.clone())));
+            firsts.push(match refused.get(&n) {
+                Some(error) => Err(error.clone().at(name)),
+                None => Ok(placed[&n].start),
+            });
+        }
+        firsts
     }
 
     /// Gives the first section of each file, which has a name and a depth. The very first file goes

@@ -129,15 +129,8 @@ impl Matcher {
     }
 
     fn misfit(&self, name: &str) -> Error {
-        // A picture without a number is no section, which matters to a watcher's exit status.
-        let has_a_number = stem(name).unwrap_or(name).contains(|c: char| c.is_ascii_digit());
         let error =
             error!(InvalidInput, "`{name}` does not fit the pattern `{}`", self.pattern.text);
-        let error = if has_a_number || self.has('c') {
-            error
-        } else {
-            error.of_kind(ambizarr::ErrorKind::Unsupported)
-        };
         let steps = self.fields.iter().map(|&field| (field, 1e-9)).collect();
         let with_decimals = Self::new(Pattern { steps, ..self.pattern.clone() });
         match (with_decimals.is_ok_and(|own| own.captures(name).is_some()), self.pattern.given) {
