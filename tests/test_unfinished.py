@@ -109,7 +109,7 @@ def test_a_nested_volume_keeps_its_rules():
     refused("convert", "p", "--form", "offset-keys", saying=["pyramid"])
     cli("convert", "p", "--form", "bounds")
     assert "p/v: volume" in cli("info", "p").stdout and az.verify("p").ok
-    az.open_array("p/v/0", "r+")[0] = 200
+    Path("p/v/1/c/0/0/0").unlink()
     report = cli("verify", "p", status=1)
     assert "is stale" in report.stdout
     follow(report)

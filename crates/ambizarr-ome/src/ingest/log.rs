@@ -47,7 +47,7 @@ impl<'a> Log<'a> {
         let is_an_image = error.kind() != ErrorKind::Unsupported;
         lock(&self.failures).insert(path.to_owned(), is_an_image);
         if path.file_name().is_some() {
-            let (cause, prefix) = (error.to_string(), format!("{}: ", path.display()));
+            let (cause, prefix) = (error.worded(as_flag), format!("{}: ", path.display()));
             let cause = cause.strip_prefix(&prefix).unwrap_or(&cause).to_owned();
             lock(&self.unrecorded).insert(path.to_owned(), Some(cause));
         }
@@ -89,5 +89,15 @@ impl<'a> Log<'a> {
             }
             outcome => outcome.map(Some),
         }
+    }
+}
+
+/// A remedy for a cause that is stored, and read later through any front: an option goes by its flag.
+fn as_flag(remedy: &Remedy) -> String {
+    let flag = |name: &str| format!("--{}", name.replace('_', "-"));
+    match remedy {
+        Remedy::Option { name, value: Some(value), .. } => format!("`{} {value}`", flag(name)),
+        Remedy::Option { name, .. } | Remedy::Switch { name, .. } => format!("`{}`", flag(name)),
+        other => other.to_string(),
     }
 }

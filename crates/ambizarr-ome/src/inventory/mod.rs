@@ -16,7 +16,7 @@ mod objects;
 mod page;
 mod update;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -233,7 +233,7 @@ impl Inventory {
         Records::new(&self.base, self.roles.clone())
     }
 
-    /// What the ingest's records say of a page that is not stored. Each probe vouches for an object.
+    /// What the ingest's records say of a page that is not stored.
     fn derive(&self, at: PageAt) -> Result<Page> {
         let mut page = Page::default();
         for (section @ [_, z], recorded) in self.records().page(at)? {
@@ -251,7 +251,17 @@ impl Inventory {
                 page.objects.extend((own == at).then_some(object));
             }
         }
-        Ok(page)
+        Ok(Page { objects: self.vouched(self.span(at).0, page.objects)?, ..page })
+    }
+
+    /// Stores the pages of these regions that have so far only been worked out.
+    pub fn store_pages(&self, regions: &[Region]) -> Result<()> {
+        let mut pages = BTreeSet::new();
+        for region in regions.iter().filter(|region| !region.is_empty()) {
+            let [ts, _, zs] = self.roles.leading(&self.base.round_to_objects(region));
+            pages.extend(self.pages_within(ts, zs)?);
+        }
+        self.edit(pages, |_, _| Ok(())).map(drop)
     }
 
     /// Changes pages as they are stored now. Gives what the last call of `change` gave for each.

@@ -7,6 +7,7 @@ use ambizarr::internal::{expect_objects, loss_at, parallel};
 use ambizarr::{Array, Error, ErrorKind, Region, Result};
 
 use super::{Area, CONCURRENCY, Inventory};
+use crate::Volume;
 use crate::provenance::PageAt;
 
 /// With more objects than this to look for, listing all is likely to be quicker.
@@ -126,6 +127,40 @@ impl Inventory {
         }
         lost.sort_by(|a, b| a.lower().cmp(b.lower()));
         Ok(lost)
+    }
+
+    /// The parts of `region` that were written otherwise than by an ingest.
+    pub fn written(&self, region: &Region) -> Result<Vec<Region>> {
+        let planes = self.planes(region)?;
+        planes.iter().filter_map(|(&at, plane)| Some(self.region(at, plane.written?))).collect()
+    }
+
+    /// Those of the objects that probes lie in which must be there. Earlier releases deleted an
+    /// object that a write had blanked and kept its probes, so level 1 decides on one that is absent.
+    pub(super) fn vouched(&self, t: i64, probed: BTreeSet<[i64; 4]>) -> Result<BTreeSet<[i64; 4]>> {
+        let look = |&object: &[i64; 4]| {
+            let span = self.object_span(t, object)?;
+            Ok((!self.base.has_object_at(&span)?).then_some((object, span)))
+        };
+        let absent = parallel::map(CONCURRENCY, probed.iter(), look)?;
+        let absent = Vec::from_iter(absent.into_iter().flatten());
+        let Some((store, _)) = self.base.store().parent().filter(|_| !absent.is_empty()) else {
+            return Ok(probed);
+        };
+        let volume = match Volume::open(&store) {
+            Ok(volume) if volume.levels()[0].origin() == self.base.origin() => volume,
+            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
+                return Err(error);
+            }
+            _ => return Ok(probed),
+        };
+        let mut vouched = probed;
+        for (object, span) in absent {
+            if volume.agrees_with_absence(&span)? {
+                vouched.remove(&object);
+            }
+        }
+        Ok(vouched)
     }
 
     /// The error for a part that is lost.

@@ -117,6 +117,11 @@ impl Placed {
         self.is_fresh && self.crc32c == 0
     }
 
+    /// Whether only its record can draw it again, since its name would put it elsewhere.
+    pub fn is_drawn_from_record(&self) -> bool {
+        self.is_pinned && !self.is_cut
+    }
+
     pub fn overlaps(&self, part: &Region) -> bool {
         self.bounds().is_ok_and(|own| own.intersection(part).is_some())
     }

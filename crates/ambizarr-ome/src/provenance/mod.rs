@@ -253,27 +253,33 @@ impl<'a> Records<'a> {
         Ok(())
     }
 
-    /// The files whose tiles may have put data into `region`, which is made of whole objects, in order.
-    pub fn files_within(&self, region: &Region) -> Result<Vec<String>> {
-        let mut files = Vec::new();
+    /// The tiles that may have put data into `region`, which is made of whole objects, in order.
+    pub fn tiles_within(&self, region: &Region) -> Result<Vec<(SectionAt, Placed)>> {
+        let mut tiles = Vec::new();
         self.scan(
             |at, _| self.roles.within(region, at).is_some(),
             |sections| {
-                for (at, section) in sections {
-                    let reaches = |tile: &&Placed| {
-                        self.roles.within(region, at).is_some_and(|part| {
-                            tile.overlaps(&part) && section.contents.may_have_data_in(&part)
-                        })
-                    };
-                    files.extend(
-                        section.contents.tiles.iter().filter(reaches).map(|tile| tile.file.clone()),
-                    );
+                for (at, Recorded { contents, .. }) in sections {
+                    let Some(part) = self.roles.within(region, at) else { continue };
+                    if contents.may_have_data_in(&part) {
+                        let own = contents.tiles.into_iter().filter(|tile| tile.overlaps(&part));
+                        tiles.extend(own.map(|tile| (at, tile)));
+                    }
                 }
                 Ok(())
             },
         )?;
-        let mut seen = BTreeSet::new();
-        files.retain(|file| seen.insert(file.clone()));
-        Ok(files)
+        Ok(tiles)
     }
+
+    /// The files of those tiles.
+    pub fn files_within(&self, region: &Region) -> Result<Vec<String>> {
+        Ok(files_of(&self.tiles_within(region)?))
+    }
+}
+
+/// The names of these tiles' files, each once.
+pub(crate) fn files_of(tiles: &[(SectionAt, Placed)]) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    tiles.iter().map(|own| &own.1.file).filter(|&file| seen.insert(file)).cloned().collect()
 }

@@ -27,9 +27,12 @@ impl Volume {
         Ok(())
     }
 
-    /// Records where a foreign image lies, before its bounds first move.
+    /// Records where a foreign image lies, before its bounds first move. An earlier release's record
+    /// gets today's version, so that no writer is let in that would leave the inventory behind.
     pub(crate) fn adopt(&mut self) -> Result<()> {
-        if self.description.settings.is_some() { Ok(()) } else { self.update_settings(|_| {}) }
+        let is_current =
+            self.description.settings.is_some() && Settings::is_current(&self.group.attributes());
+        if is_current { Ok(()) } else { self.update_settings(|_| {}) }
     }
 
     /// The physical position of level 0's coordinate 0.

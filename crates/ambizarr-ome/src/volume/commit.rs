@@ -90,6 +90,7 @@ impl Volume {
         )?;
         self.adopt()?;
         self.check_covers_losses(&update.regions)?;
+        self.upgrade_record(&update.regions)?;
         self.as_ours(write(&self.levels[0]))?;
         let stale = [self.record(&update)?, update.regions].concat();
         self.update_pyramid(&stale).map(drop)
@@ -137,6 +138,7 @@ impl Volume {
     /// Stores a batch that fills these regions. Gives the number of objects written, at all levels.
     pub(crate) fn commit_within(&mut self, batch: Batch, regions: Vec<Region>) -> Result<u64> {
         self.check_covers_losses(&regions)?;
+        self.upgrade_record(&regions)?;
         let (base, coarser) =
             self.commit_in_turn(batch, &Update::written(regions), &Mutex::default())?;
         Ok(base + coarser)

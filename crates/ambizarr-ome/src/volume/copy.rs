@@ -134,6 +134,9 @@ impl VolumeCopy {
             let settled = from.settled_since(&self.sections, &self.kept)?;
             // OME-Zarr 0.4 gets no records, and needs the inventory only while levels are computed.
             if !options.is_v2() || self.rebuilds || !settled.torn.is_empty() || !faces.is_empty() {
+                if copy.description.settings.is_some() {
+                    copy.clone().adopt()?;
+                }
                 self.publish_inventory(&copy, &settled, &by)?;
             }
             if !options.is_v2() {
@@ -147,6 +150,7 @@ impl VolumeCopy {
         torn.iter().try_for_each(|part| clear(&copy.levels[0], &part.shifted(&by)))?;
         let stale = [&torn[..], &faces].concat();
         if self.rebuilds {
+            copy.record_unlisted()?;
             copy.update_pyramid_on(options.executed_by(), &[])?;
         } else if !stale.is_empty() && copy.settings().is_ok() {
             copy.update_pyramid(&Vec::from_iter(stale.iter().map(|part| part.shifted(&by))))?;
@@ -229,6 +233,19 @@ impl Volume {
         let mut attributes = self.true_attributes();
         Settings::remove(&mut attributes);
         attributes
+    }
+
+    /// Records the data that another tool has put into level 0, which the pyramid would not weigh.
+    fn record_unlisted(&mut self) -> Result<()> {
+        self.adopt()?;
+        let Some(inventory) = self.weights() else { return Ok(()) };
+        let parts = self.levels[0].stored_parts()?;
+        let planes = self.unlisted_data(&inventory, &parts)?;
+        if planes.is_empty() {
+            return Ok(());
+        }
+        inventory.widen(planes, false)?;
+        inventory.list_objects(&parts)
     }
 
     /// The attributes with the translations of this handle's bounds, whatever was stored.

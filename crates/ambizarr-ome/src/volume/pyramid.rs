@@ -102,7 +102,7 @@ impl Volume {
         };
         let mut count = 0;
         while !marks.is_empty() {
-            let mut computed = Vec::new();
+            let (mut computed, lost) = (Vec::new(), self.lost_beneath_marks(&marks)?);
             for level in 1..self.levels.len() {
                 let (due, factors) = (
                     marks.iter().filter(|mark| mark.level <= level),
@@ -114,11 +114,18 @@ impl Volume {
                 regions.dedup();
                 let next = self.reduction(level + 1, weights.as_ref(), memory)?;
                 if !regions.is_empty() {
+                    // A level that is being added has nothing to keep.
+                    let is_new = recorded.iter().any(|mark| (2..=level).contains(&mark.level));
+                    let lost = if is_new { &[] } else { &lost[..] };
                     count += self.derive_by(
                         level,
                         weights.as_ref(),
                         [own.as_ref(), next.as_ref()],
-                        |derivation| self.compute(executor, level, derivation, &regions),
+                        |derivation| {
+                            self.sparing(level, &regions, lost, |parts| {
+                                self.compute(executor, level, derivation, parts)
+                            })
+                        },
                     )?;
                     computed.push((level, regions));
                 }
@@ -138,6 +145,17 @@ impl Volume {
             })?;
         }
         Ok(count)
+    }
+
+    /// The losses that the levels from 2 on could meet, as they are computed for these marks.
+    fn lost_beneath_marks(&self, marks: &[Unbuilt]) -> Result<Vec<Region>> {
+        let top = self.levels.len() - 1;
+        if top < 2 {
+            return Ok(Vec::new());
+        }
+        let factors = self.description.factors(top);
+        let regions = marks.iter().map(|mark| Ok(mark.region()?.coarsened(&factors)));
+        self.lost_beneath(top, &regions.collect::<Result<Vec<_>>>()?)
     }
 
     /// A fresh handle to the inventory, if the method weighs by it.

@@ -42,6 +42,7 @@ impl Volume {
             };
             let outcome = volume.levels[0].preview(change)?;
             let cut = outcome.cut();
+            volume.upgrade_record(&cut)?;
             let inventory = volume.inventory().filter(|_| !cut.is_empty());
             let cut_through = inventory.as_ref().map(|own| own.trim(&outcome.after)).transpose()?;
             if !cut.is_empty() {

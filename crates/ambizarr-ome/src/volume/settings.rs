@@ -95,6 +95,11 @@ impl Settings {
         attributes.contains_key(ATTRIBUTE)
     }
 
+    /// Whether the record is stored in the version that this release writes.
+    pub fn is_current(attributes: &JsonObject) -> bool {
+        attributes.get(ATTRIBUTE).is_some_and(|stored| stored["version"] == VERSION)
+    }
+
     pub fn store(&self, attributes: &mut JsonObject) {
         attributes.insert(ATTRIBUTE.to_owned(), record::print_as(VERSION, self));
     }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use ambizarr::internal::parallel;
-use ambizarr::{Array, Error, Region, Result};
+use ambizarr::internal::{Advice, Derivation, expect_objects, parallel};
+use ambizarr::{Array, Error, ErrorKind, Region, Remedy, Result};
 
 use super::Volume;
 use crate::inventory::{Area, Inventory, PlaneAt};
@@ -83,15 +83,83 @@ impl Volume {
     }
 
     /// Says what mends a part of level 0 that is lost.
-    pub(super) fn advise_on_loss(&self, cause: Error, part: &Region) -> Result<Error> {
+    pub(crate) fn advise_on_loss(&self, cause: Error, part: &Region) -> Result<Error> {
         let files = self.records().map_or(Ok(Vec::new()), |records| records.files_within(part))?;
-        Ok(match files.is_empty() {
-            true => cause.advise(format_args!("restore it, or write all of {part} at once")),
-            false => cause.advise(format_args!(
-                "restore it, or ingest these files again, in one run: {}",
-                files.join(", ")
-            )),
+        let written = self.inventory().map_or(Ok(Vec::new()), |own| own.written(part))?;
+        let files = files.join(", ");
+        Ok(if files.is_empty() {
+            cause.advise(format_args!("restore it, or write all of {part} at once"))
+        } else if written.is_empty() {
+            cause.advise(format_args!(
+                "restore it, or ingest these files again, in one run: {files}"
+            ))
+        } else {
+            let text = format!(
+                "not all of it came from files, so restore it, or write zeros over all of {part} \
+                 at once, ingest {files} again"
+            );
+            let replace = [Remedy::switch("replace")];
+            cause.advised(Advice::new(text).then(" with {}, and repeat the other writes", replace))
         })
+    }
+
+    /// Readies a volume of an earlier release for a write to these regions. Its settings get the
+    /// version that shuts out those releases, which would not keep the inventory. Then the pages
+    /// there are stored, while level 1 still agrees with level 0 and can tell what is lost.
+    pub(crate) fn upgrade_record(&mut self, regions: &[Region]) -> Result<()> {
+        if self.description.settings.is_none() || regions.is_empty() {
+            return Ok(());
+        }
+        self.adopt()?;
+        match self.inventory() {
+            Some(inventory) if !self.is_recorded()? => inventory.store_pages(regions),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether level 1 is just what level 0 gives with fill in an absent `cell`. Then an earlier
+    /// release deleted that object for holding only fill, or else nothing is left to show a loss.
+    pub(crate) fn agrees_with_absence(&self, cell: &Region) -> Result<bool> {
+        // Weights come from the inventory, which is what asks. Earlier releases had none.
+        let Some(reduction) = self.reduction(1, None, 0)?.filter(|_| self.weights().is_none())
+        else {
+            return Ok(false);
+        };
+        let base = expect_objects(self.levels[0].clone(), None);
+        let over = cell.coarsened(&self.description.factors(1));
+        match Derivation::new([&base, &self.levels[1]], &reduction, None)?.stale(&[over]) {
+            Err(error) if error.kind() == ErrorKind::Corrupt => Ok(false),
+            stale => Ok(stale?.is_empty()),
+        }
+    }
+
+    /// The lost parts of level 0 beneath the box around these regions of a level.
+    pub(super) fn lost_beneath(&self, level: usize, regions: &[Region]) -> Result<Vec<Region>> {
+        let hull = regions.iter().cloned().reduce(|hull, next| hull.hull(&next));
+        let hull = hull.and_then(|hull| hull.intersection(self.levels[level].bounds()));
+        let beneath = hull.and_then(|hull| {
+            hull.refined(&self.description.factors(level)).intersection(self.levels[0].bounds())
+        });
+        self.inventory().zip(beneath).map_or(Ok(Vec::new()), |(own, part)| own.lost(&[part]))
+    }
+
+    /// Has `update` compute these regions of a level, but for what lies over the `lost` parts of
+    /// level 0. That may be their last copy, whatever the levels between hold.
+    pub(super) fn sparing(
+        &self,
+        level: usize,
+        regions: &[Region],
+        lost: &[Region],
+        update: impl Fn(&[Region]) -> Result<u64>,
+    ) -> Result<u64> {
+        // At level 1, the derivation sees the losses itself.
+        if level == 1 || lost.is_empty() {
+            return update(regions);
+        }
+        let factors = self.description.factors(level);
+        let spared = Vec::from_iter(lost.iter().map(|part| part.coarsened(&factors)));
+        // One at a time, since an update computes the box around its regions in each chunk.
+        uncovered(regions.to_vec(), &spared).chunks(1).map(update).sum()
     }
 
     /// The planes that hold data beyond what the inventory lists, within these parts of level 0.

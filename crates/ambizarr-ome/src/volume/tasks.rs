@@ -85,6 +85,7 @@ impl Volume {
         form: Option<Form>,
     ) -> Result<Vec<Vec<Message>>> {
         self.check_covers_losses(std::slice::from_ref(region))?;
+        self.upgrade_record(std::slice::from_ref(region))?;
         self.begin_parts(region, form, &Executor::default())?;
         let levels = self.levels.len();
         let round = |level| {
@@ -140,7 +141,10 @@ impl Volume {
         let (mut count, mut due) = (0, regions.to_vec());
         while !due.is_empty() {
             let weights = self.weights();
-            count += self.derive_by(level, weights.as_ref(), [None; 2], |own| own.update(&due))?;
+            let lost = if level > 1 { self.lost_beneath(level, &due)? } else { Vec::new() };
+            count += self.derive_by(level, weights.as_ref(), [None; 2], |own| {
+                self.sparing(level, &due, &lost, |parts| own.update(parts))
+            })?;
             let changed = self.reweighed(level, &due, [&weights, &self.weights()])?;
             due = changed
                 .iter()

@@ -66,6 +66,7 @@ impl Volume {
         {
             let is_trimming = !self.group.pending()?.is_empty();
             let present = if is_trimming { Vec::new() } else { base.stored_parts()? };
+            self.clone().adopt()?;
             inventory.list_objects(&[present, unlisted.clone()].concat())?;
         }
         lost.extend(unlisted);
@@ -116,6 +117,7 @@ impl Volume {
             crate::roles::describe([t, z])
         );
         if repair {
+            self.clone().adopt()?;
             inventory.widen(planes, false)?;
         }
         let cause = cause.suggest(
@@ -154,11 +156,24 @@ impl Volume {
         Ok(())
     }
 
-    /// False if the level before is damaged there too.
+    /// False if the level before is damaged there too, or if level 0 has lost something beneath. The
+    /// object's intact chunks may then be the last copy.
     fn recompute(&self, level: usize, region: Region) -> Result<bool> {
-        match self.derive(level, |derivation| derivation.update(&[region])) {
+        let (regions, factors) = ([region], self.description.factors(level));
+        let mend = || -> Result<bool> {
+            let unlisted = self.inventory().map(|own| self.unlisted_losses(&own)).transpose()?;
+            let is_beneath =
+                |part: &Region| part.coarsened(&factors).intersection(&regions[0]).is_some();
+            if unlisted.iter().flatten().any(is_beneath)
+                || !self.lost_beneath(level, &regions)?.is_empty()
+            {
+                return Ok(false);
+            }
+            self.derive(level, |derivation| derivation.update(&regions)).map(|_| true)
+        };
+        match mend() {
             Err(error) if error.kind() == ErrorKind::Corrupt => Ok(false),
-            outcome => outcome.map(|_| true),
+            outcome => outcome,
         }
     }
 

@@ -81,7 +81,13 @@ pub(super) fn commit(
     let (ingest, executor) = (cx.ingest, &cx.ingest.executor);
     let mut volume = cx.target.volume.clone().expect("prepared before it is committed to");
     let sightings = plan::sightings(cx, scheme, &volume, &plans)?;
-    damage::check_losses(&volume, &plans)?;
+    let joining = damage::check_losses(&volume, &plans)?;
+    if !joining.is_empty() {
+        let mut again = record::requests(&plans);
+        joining.into_iter().for_each(|at| again.entry(at).or_default().redraws_pinned = true);
+        return Ok(Committed { again, ..Committed::default() });
+    }
+    volume.upgrade_record(&plan::regions(&volume, &plans)?)?;
     if !record::claim(&volume, &plans, &sightings)? {
         return Ok(Committed { again: record::requests(&plans), ..Committed::default() });
     }

@@ -141,6 +141,9 @@ fn plan_section(
     stacked::check_spread(at, &list, &request.tiles, rules.pixel_fields)?;
     retakes::note_superseded(&mut list);
     list.erased.extend(request.overdrawn.iter().cloned());
+    for Slot { placed, .. } in list.slots.iter_mut().filter(|_| request.redraws_pinned) {
+        placed.is_fresh |= placed.is_drawn_from_record();
+    }
     if let Some(presence) = presence.filter(|_| !rules.replaces) {
         let damaged = |error: Error| match error.kind() {
             ErrorKind::Corrupt => error.suggest(

@@ -20,6 +20,8 @@ pub(in crate::ingest) struct Request {
     pub departed: Vec<Placed>,
     /// Tiles that we have drawn, perhaps over what a concurrent writer has since put on record.
     pub overdrawn: Vec<Placed>,
+    /// Whether its pinned tiles are drawn again from their recorded paths, as a lost object needs.
+    pub redraws_pinned: bool,
 }
 
 pub(in crate::ingest) type Requests = BTreeMap<SectionAt, Request>;
