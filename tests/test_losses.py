@@ -60,7 +60,7 @@ def test_the_advice_works_for_a_shard_of_files_and_writes():
 def thin():
     az.create_volume("v", **THIN).write(noise((8, 16, 16)), (0, 0, 0))
     whole = levels()
-    shutil.rmtree("v/0/c/0")
+    shutil.move("v/0/c/0", "backup")
     return whole
 
 
@@ -72,7 +72,7 @@ def test_a_repair_leaves_a_damaged_shard_over_a_loss():
     shard.write_bytes(damaged)
     report = cli("verify", "v", "--repair", status=1).stdout
     assert "once level 0 is sound" in report and shard.read_bytes() == damaged
-    az.open_volume("v", "r+").write(whole[0][1][:2], (0, 0, 0))
+    shutil.move("backup", "v/0/c/0")
     assert az.verify("v", repair=True)
     np.testing.assert_equal(levels(), whole)
 

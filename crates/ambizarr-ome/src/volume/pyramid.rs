@@ -51,7 +51,10 @@ impl Volume {
         mut in_hand: Option<InHand>,
     ) -> Result<u64> {
         self.refresh()?;
-        self.adopt()?;
+        // An earlier release's settings stay as they are, since this stores no inventory.
+        if self.description.settings.is_none() {
+            self.adopt()?;
+        }
         while self.wants_a_level() {
             self.add_level(self.description.next_scale())?;
             self.lead_labels()?;
