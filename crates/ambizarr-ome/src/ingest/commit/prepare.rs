@@ -128,7 +128,7 @@ fn agree_on_names(
 /// Makes sure that the plans can be drawn, before labels are erased for them. False if that has left
 /// out a file which does not decode, so that they must be made again.
 pub(in crate::ingest) fn rehearse(cx: Context, plans: &[SectionPlan]) -> Result<bool> {
-    cx.target.volume.iter().try_for_each(|volume| check_losses(volume, plans))?;
+    cx.target.volume.iter().try_for_each(|volume| check_losses(volume, plans).map(drop))?;
     let mut painted = Vec::new();
     for plan in plans {
         painted.extend(plan.painted().into_iter().map(|(slot, _)| (plan, &plan.list.slots[slot])));
