@@ -63,7 +63,7 @@ pub use view::PlainView;
 /// | To | Use |
 /// |---|---|
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
-/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists`, `leftovers` |
+/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
 /// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
 /// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `no_marks`, `marks_above` |
 /// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel`, `commit_reducing` |
@@ -85,10 +85,11 @@ pub mod internal {
     pub use crate::codec::little_endian;
     pub use crate::copy::{CopyTask, Window, Windows, copy_nodes, nodes_in_folders};
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
-    pub use crate::hierarchy::{Draft, create_whole, leftovers, persists};
+    pub use crate::hierarchy::{Draft, create_whole};
     pub use crate::objects::{Expected, Kernel, Reduction};
     pub use crate::recovery::{
         Gate, Inspector, Liveness, Mark, Pending, Purpose, Running, Work, marks_above, no_marks,
+        persists,
     };
     #[cfg(feature = "probe")]
     pub use crate::store::probe;

@@ -76,6 +76,8 @@ fn follow(store: &Store, remedy: &Remedy) -> Result<()> {
         }
         // The caller repeats the work, which it always does with this.
         Remedy::Switch { name: "overwrite" | "replace", .. } => Ok(()),
+        // The other way out that such a finding offers is to repeat the ingest.
+        Remedy::Switch { name: "abandon", .. } => Ok(()),
         other => panic!("{other:?} was not expected"),
     }
 }

@@ -15,9 +15,9 @@ use std::time::{Duration, Instant};
 use super::Group;
 use crate::array::Array;
 use crate::bounds::{Change, Outcome, StagedWrite, Step};
-use crate::hierarchy::{self, Finding, Problem, persists};
+use crate::hierarchy::{self, Finding, Problem};
 use crate::metadata::Document;
-use crate::recovery::{Intent, Lease, Pending, RecordWatch, note_rewriting};
+use crate::recovery::{Intent, Lease, Pending, RecordWatch, note_rewriting, persists, sweep};
 use crate::store::Backoff;
 use crate::{Error, ErrorKind, Remedy, Result, error};
 
@@ -184,7 +184,7 @@ impl Group {
         })?;
         if is_on_record {
             if !self.store.is_remote() && !pending.is_alive(&self.store)? {
-                hierarchy::sweep(&self.store)?;
+                sweep(&self.store)?;
             }
             self.carry_out(pending, true, rules)?;
             pending.lease_name(&self.store).forget();

@@ -7,9 +7,9 @@ use super::intents::{Planned, each_alone};
 use super::{Group, principal_dimensions};
 use crate::array::Array;
 use crate::bounds::{Axis, Change, Move, Outcome, Scope};
-use crate::hierarchy::persists;
 use crate::metadata::Form;
 use crate::metadata::document::OWN_RULES;
+use crate::recovery::persists;
 use crate::{Result, ensure, error};
 
 /// What is asked of each dimension.

@@ -3,9 +3,10 @@
 use super::dimensions::{Contents, Kinds, disagreement, earlier_trim};
 use super::intents::each_alone;
 use super::{Group, Node};
-use crate::hierarchy::{self, Finding, Problem, leftovers, persists};
+use crate::hierarchy::{self, Finding, Problem, leftovers};
 use crate::metadata::document::NAME;
 use crate::metadata::{Document, Metadata};
+use crate::recovery::persists;
 use crate::store::Store;
 use crate::store::tasks::Executor;
 use crate::support::json;

@@ -4,8 +4,8 @@
 //! reported.
 
 use crate::geometry::Region;
-use crate::metadata::document::WORK;
-use crate::store::{Store, TEMPORARY_SUFFIX};
+use crate::recovery::abandoned_files;
+use crate::store::Store;
 use crate::{Error, Result, error};
 
 /// What kind of thing is wrong.
@@ -91,16 +91,7 @@ impl Finding {
 }
 
 /// Temporary files whose writer is gone.
-pub fn leftovers(store: &Store, deep: bool, repair: bool) -> Result<Vec<Finding>> {
-    let mut names: Vec<_> = store.list_all("", deep)?.into_iter().map(|entry| entry.name).collect();
-    names.retain(|name| name.ends_with(TEMPORARY_SUFFIX) && !name.starts_with(WORK));
-    // A live writer is unlocked for a moment, between making its lock file and locking it.
-    persists(store, || {
-        let abandoned = |name: String| Ok(store.is_abandoned(&name)?.then_some(name));
-        names =
-            names.drain(..).map(abandoned).filter_map(Result::transpose).collect::<Result<_>>()?;
-        Ok(!names.is_empty())
-    })?;
+pub(crate) fn leftovers(store: &Store, deep: bool, repair: bool) -> Result<Vec<Finding>> {
     let finding = |name: String| {
         if repair {
             store.remove_temporary(&name)?;
@@ -112,20 +103,5 @@ pub fn leftovers(store: &Store, deep: bool, repair: bool) -> Result<Vec<Finding>
         );
         Ok(Finding::new(Problem::Leftover, cause, repair))
     };
-    names.into_iter().map(finding).collect()
-}
-
-/// Removes the temporary files that killed writers left below `store`, if that is on a disk.
-pub(crate) fn sweep(store: &Store) -> Result<()> {
-    store.directory_id("").map_or(Ok(()), |_| leftovers(store, true, true).map(drop))
-}
-
-/// Whether something at `store` looks wrong now, and again once a live writer has had time to move
-/// on.
-pub fn persists(store: &Store, mut looks_wrong: impl FnMut() -> Result<bool>) -> Result<bool> {
-    if !looks_wrong()? {
-        return Ok(false);
-    }
-    std::thread::sleep(store.settling_time());
-    looks_wrong()
+    abandoned_files(store, deep)?.into_iter().map(finding).collect()
 }

@@ -13,8 +13,8 @@ pub(crate) use consolidated::{
 
 pub use draft::{Draft, create_whole};
 pub(crate) use draft::{delete, verify_draft};
-pub(crate) use finding::sweep;
-pub use finding::{Finding, Problem, leftovers, persists};
+pub(crate) use finding::leftovers;
+pub use finding::{Finding, Problem};
 pub(crate) use place::announce;
 
 use crate::metadata::Document;

@@ -102,7 +102,7 @@ impl Pending {
     /// Removes it from the group at `store` once a dead process's work is done, and the temporary
     /// files which that process left.
     pub fn remove(&self, store: &Store) -> Result<()> {
-        crate::hierarchy::sweep(store)?;
+        super::sweep(store)?;
         self.unlist(store).map(|()| self.lease_name(store).forget())
     }
 

@@ -16,6 +16,7 @@
 mod gate;
 mod intent;
 mod lease;
+mod leftovers;
 mod mark;
 mod recheck;
 mod stamp;
@@ -26,6 +27,8 @@ pub use gate::{Gate, Purpose};
 pub use intent::Pending;
 pub(crate) use intent::{DraftStage, Intent, RecordWatch, UPGRADE_RECORD};
 pub(crate) use lease::{Lease, LeaseName};
+pub use leftovers::persists;
+pub(crate) use leftovers::{abandoned_files, sweep};
 pub use mark::{Inspector, Liveness, Mark, no_marks};
 pub(crate) use mark::{advise_finishing_trim, unfinished_trim};
 pub(crate) use recheck::check_no_dead_work;
