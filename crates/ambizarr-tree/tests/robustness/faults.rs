@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use ambizarr::internal::probe::Probe;
+use ambizarr::internal::probe::{Op, Probe};
 use ambizarr::{
     Array, Change, CopyOptions, DataType, ErrorKind, Finding, Form, Group, JsonObject, Node,
     Problem, Region, Remedy, Result, Store,
@@ -91,16 +91,20 @@ fn sweep(leaves: Leaves, prepare: impl Fn(&Store), attempt: impl Fn(&Store) -> R
     let (probe, store) = (Probe::default(), prepared());
     let old = contents(&store);
     attempt(&probe.wrap(&store)).unwrap();
-    let (new, operations) = (contents(&store), probe.take().len());
+    let is_write = |op: &Op| matches!(op, Op::Put | Op::Delete);
+    let (new, operations) = (contents(&store), probe.take());
     assert_ne!(old, new);
-    for (number, takes_effect) in
-        (0..operations).flat_map(|number| [(number, false), (number, true)])
-    {
+    // Only a write has an effect to take.
+    let cases = operations.iter().enumerate().flat_map(|(number, event)| {
+        [(number, false)].into_iter().chain(is_write(&event.op).then_some((number, true)))
+    });
+    let mut recovered = None;
+    for (number, takes_effect) in cases {
         let store = prepared();
         probe.fail_from(number, takes_effect);
         let outcome = attempt(&probe.wrap(&store));
-        let (now, case) =
-            (contents(&store), format!("{:?}: {outcome:?}", probe.take().get(number)));
+        let (now, events) = (contents(&store), probe.take());
+        let case = format!("{:?}: {outcome:?}", events.get(number));
         assert!(outcome.is_err() || now == new, "acknowledged, but not stored, at {case}");
         for place in
             old.elements.keys().chain(now.elements.keys()).filter(|_| leaves == Leaves::Mixture)
@@ -113,6 +117,13 @@ fn sweep(leaves: Leaves, prepare: impl Fn(&Store), attempt: impl Fn(&Store) -> R
         }
         // Every other case goes by the error's remedies, and the rest by those of `verify`.
         let mut remedies = outcome.err().map_or(Vec::new(), |error| error.remedies().to_vec());
+        // Failures after the same writes and with the same advice need only one recovery.
+        let writes = events.iter().take(number).filter(|event| is_write(&event.op)).count();
+        let advice = format!("{remedies:?}").replace(&store.to_string(), "");
+        let state = Some((writes, takes_effect, advice));
+        if std::mem::replace(&mut recovered, state.clone()) == state {
+            continue;
+        }
         if takes_effect || remedies.is_empty() {
             let found = findings(&store, false);
             assert!(
@@ -270,11 +281,10 @@ fn a_trim_is_finished_beside_growth_at_the_other_end() {
     let (counted, whole) = (Probe::default(), Store::memory());
     [&store, &whole].into_iter().for_each(group);
     trim(&counted.wrap(&whole)).unwrap();
-    let first_cut = counted.take().iter().position(|event| {
-        event.bytes > 0
-            && event.key == "data/zarr.json"
-            && event.op == ambizarr::internal::probe::Op::Put
-    });
+    let first_cut = counted
+        .take()
+        .iter()
+        .position(|event| event.bytes > 0 && event.key == "data/zarr.json" && event.op == Op::Put);
     probe.fail_from(first_cut.unwrap(), true);
     assert!(trim(&probe.wrap(&store)).is_err());
     let times = || Group::open(&store).unwrap().array("t").unwrap();
