@@ -47,10 +47,15 @@ pub(crate) struct Inventory {
     pub roles: Roles,
     /// In t, c, z, y and x.
     origin: [i64; 5],
+    blanked: Blanked,
     /// What the pages are shown with, although it is not yet recorded.
     coming: Option<Arc<Update>>,
     seen: Arc<Mutex<Seen>>,
 }
+
+/// Gives the numbers of those absent cells of a level 0 that an earlier release deleted for being
+/// blank. Only the volume can tell, from its level 1.
+type Blanked = fn(&Array, &[Region]) -> Result<Vec<usize>>;
 
 #[derive(Default)]
 struct Seen {
@@ -59,9 +64,9 @@ struct Seen {
 }
 
 impl Inventory {
-    pub fn new(base: &Array, roles: Roles) -> Self {
+    pub fn new(base: &Array, roles: Roles, blanked: Blanked) -> Self {
         let (base, origin) = (expect_objects(base.clone(), None), roles.five(&base.origin()));
-        Self { base, roles, origin, coming: None, seen: Arc::default() }
+        Self { base, roles, origin, blanked, coming: None, seen: Arc::default() }
     }
 
     /// A handle that reads the pages again.

@@ -7,7 +7,6 @@ use ambizarr::internal::{expect_objects, loss_at, parallel};
 use ambizarr::{Array, Error, ErrorKind, Region, Result};
 
 use super::{Area, CONCURRENCY, Inventory};
-use crate::Volume;
 use crate::provenance::PageAt;
 
 /// With more objects than this to look for, listing all is likely to be quicker.
@@ -143,22 +142,10 @@ impl Inventory {
             Ok((!self.base.has_object_at(&span)?).then_some((object, span)))
         };
         let absent = parallel::map(CONCURRENCY, probed.iter(), look)?;
-        let absent = Vec::from_iter(absent.into_iter().flatten());
-        let Some((store, _)) = self.base.store().parent().filter(|_| !absent.is_empty()) else {
-            return Ok(probed);
-        };
-        let volume = match Volume::open(&store) {
-            Ok(volume) if volume.levels()[0].origin() == self.base.origin() => volume,
-            Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
-                return Err(error);
-            }
-            _ => return Ok(probed),
-        };
+        let (absent, spans): (Vec<_>, Vec<_>) = absent.into_iter().flatten().unzip();
         let mut vouched = probed;
-        for (object, span) in absent {
-            if volume.agrees_with_absence(&span)? {
-                vouched.remove(&object);
-            }
+        for number in (self.blanked)(&self.base, &spans)? {
+            vouched.remove(&absent[number]);
         }
         Ok(vouched)
     }

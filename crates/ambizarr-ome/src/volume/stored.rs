@@ -15,7 +15,7 @@ const BLOCK_BYTES: u64 = 4 << 20;
 impl Volume {
     /// A handle to its inventory as it is now, unless it is not made of sections.
     pub(crate) fn inventory(&self) -> Option<Inventory> {
-        Some(Inventory::new(&self.levels[0], self.roles().ok()?))
+        Some(Inventory::new(&self.levels[0], self.roles().ok()?, blanked))
     }
 
     /// Has reads of level 0 fail where an object is lost.
@@ -119,7 +119,7 @@ impl Volume {
 
     /// Whether level 1 is just what level 0 gives with fill in an absent `cell`. Then an earlier
     /// release deleted that object for holding only fill, or else nothing is left to show a loss.
-    pub(crate) fn agrees_with_absence(&self, cell: &Region) -> Result<bool> {
+    fn agrees_with_absence(&self, cell: &Region) -> Result<bool> {
         // Weights come from the inventory, which is what asks. Earlier releases had none.
         let Some(reduction) = self.reduction(1, None, 0)?.filter(|_| self.weights().is_none())
         else {
@@ -255,7 +255,26 @@ impl Volume {
 fn inventory_of(array: &Array) -> Option<Inventory> {
     array.store().parent().filter(|(_, name)| name == "0")?;
     let names = array.dimension_names().iter().map(|name| name.as_deref().unwrap_or(""));
-    Some(Inventory::new(array, Roles::of(array, &Vec::from_iter(names))?))
+    Some(Inventory::new(array, Roles::of(array, &Vec::from_iter(names))?, blanked))
+}
+
+/// The numbers of those `absent` cells of a level 0 that an earlier release deleted for being blank.
+fn blanked(base: &Array, absent: &[Region]) -> Result<Vec<usize>> {
+    let Some((store, _)) = base.store().parent().filter(|_| !absent.is_empty()) else {
+        return Ok(Vec::new());
+    };
+    let volume = match Volume::open(&store) {
+        Ok(volume) if volume.levels[0].origin() == base.origin() => volume,
+        Err(error) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Interrupted) => {
+            return Err(error);
+        }
+        _ => return Ok(Vec::new()),
+    };
+    let mut numbers = Vec::new();
+    for (number, cell) in absent.iter().enumerate() {
+        numbers.extend(volume.agrees_with_absence(cell)?.then_some(number));
+    }
+    Ok(numbers)
 }
 
 /// What is left of `parts` outside all of `regions`.
