@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::Store;
 use super::backend::{Backend, Decide, Entry, First, Object, Piece, WriteAction};
 use crate::buffer::Blob;
-use crate::support::parallel::lock;
+use crate::support::parallel::{self, lock};
 use crate::{Result, ensure};
 
 /// A kind of operation.
@@ -73,7 +73,7 @@ impl Probe {
         let number = state.events.len();
         state.events.push(Event { op, key: key.to_owned(), bytes });
         if let Some((_, interlude)) = state.interlude.take_if(|own| own.0 == number) {
-            interlude();
+            parallel::alone(interlude);
         }
         let (first, takes_effect) = state.outage.unwrap_or((usize::MAX, false));
         let report = || {

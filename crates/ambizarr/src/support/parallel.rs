@@ -24,6 +24,7 @@ static THREADS: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
     static IS_DRIVER: Cell<bool> = const { Cell::new(false) };
+    static IS_ALONE: Cell<bool> = const { Cell::new(false) };
     static INTERRUPT: RefCell<Option<Interrupt>> = const { RefCell::new(None) };
 }
 
@@ -58,6 +59,16 @@ pub fn interruptible<T>(wanted: impl Fn() -> bool + 'static, work: impl FnOnce()
 /// Runs `work`, which cleans up or must not stop half-way, whatever the caller wants.
 pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     interruptible(|| false, work)
+}
+
+/// Runs `work` without the help of other threads, which may all be waiting for this one.
+#[cfg(feature = "probe")]
+pub(crate) fn alone(work: impl FnOnce()) {
+    let _restore = guard((IS_ALONE.replace(true), IS_DRIVER.replace(false)), |outer| {
+        IS_ALONE.set(outer.0);
+        IS_DRIVER.set(outer.1);
+    });
+    work();
 }
 
 /// Fails if the caller of [`interruptible`] wants to stop.
@@ -198,7 +209,8 @@ type Pending<I> = std::iter::Chain<std::vec::IntoIter<<I as Iterator>::Item>, I>
 impl<I: Iterator> Queue<I> {
     /// Also gives the number of threads, up to `concurrency`, that would each find an item.
     fn new(mut items: I, concurrency: usize) -> (Self, usize) {
-        let first: Vec<_> = items.by_ref().take(concurrency.max(1)).collect();
+        let concurrency = if IS_ALONE.get() { 1 } else { concurrency.max(1) };
+        let first: Vec<_> = items.by_ref().take(concurrency).collect();
         let concurrency = first.len();
         let state = Mutex::new(Ok(first.into_iter().chain(items)));
         (Self { state, is_interrupted: Arc::default() }, concurrency)
