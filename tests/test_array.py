@@ -12,6 +12,7 @@ import pytest
 from support import FORMS, equal, files, noise
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_growth_moves_positions_and_keeps_coordinates(place, form):
     a = az.create_array(place.path, (6, 4), "int32", (2, 2), (2, 4), storage_options=place.options)

@@ -168,6 +168,7 @@ def test_the_transform_of_a_whole_pyramid_counts():
     assert [(axis.scale, axis.offset) for axis in foreign.axes] == [(20, 62), (40, 82)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(20))
 def test_what_ngff_zarr_writes_is_ingested_as_it_is(seed):
     random = np.random.default_rng(seed)

@@ -42,6 +42,7 @@ def ingested(source, **options):
     return az.ingest(source, "v", overwrite=True, form="bounds", **options).volume
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "size"), MISREAD.items())
 def test_a_tiff_means_what_its_dialect_says(data, name, size):
     report = az.ingest(data / f"faults/tiff/{name}.tif", "v")
@@ -197,6 +198,7 @@ def test_nd2(data, name):
         assert volume.voxel_size[::-1][:known] == pytest.approx(file.voxel_size()[:known])
 
 
+@pytest.mark.slow
 def test_lif_lists_its_images_and_takes_one(data):
     path = data / "instruments/xz-example.lif"
     refused("ingest", path, "v", saying=["3 images", "--series", "xzt"])

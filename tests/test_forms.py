@@ -59,6 +59,7 @@ def test_every_way_to_leave_0_takes_the_form_bounds():
         assert "bounds" in document(path) and "shape" not in document(path), path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["info", "verify"])
 @pytest.mark.parametrize("form", ["regular-bounded", "offset-keys"])
 def test_a_misread_form_is_kept_and_pointed_out_with_a_command_that_mends_it(form, command):

@@ -85,6 +85,7 @@ def test_a_broken_append_is_shown_as_the_old_series():
     refused("copy", "g", "out", saying=["a write is unfinished"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [40, 60])
 def test_lazy_readers_notice_an_overwrite_but_not_growth(place, length):
     options = {"storage_options": place.options}
@@ -142,6 +143,7 @@ def test_a_reader_that_an_overwrite_overtakes_leaves_nothing(proxy, s3, url, com
     assert not Path("out.npy").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("machine", ["same", "other"])
 def test_a_repair_spares_a_running_copy(proxy, s3, url, machine, monkeypatch):
     array("a")
@@ -157,6 +159,7 @@ def test_a_repair_spares_a_running_copy(proxy, s3, url, machine, monkeypatch):
     cli("verify", url, *flags)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("machine", "method", "key"),
     [("same", "PUT", "/c/5/0"), ("same", "PUT", "new/zarr.json"), ("other", "PUT", "/c/5/0")],

@@ -40,6 +40,7 @@ def advanced(draw, shape):
     return tuple(key)
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.data())
 def test_reads_and_writes_follow_numpy(data):
@@ -58,6 +59,7 @@ def test_reads_and_writes_follow_numpy(data):
     equal(array[...], model)
 
 
+@pytest.mark.slow
 def test_scattered_points_and_outer_lists():
     array, model = filled((400, 3, 400), chunks=(50, 3, 50), shards=(200, 3, 200))
     rows, columns = np.random.default_rng(0).integers(0, 400, (2, 2, 300))

@@ -23,6 +23,7 @@ from support import (
 )
 
 
+@pytest.mark.slow
 def test_real_sections_in_shuffled_batches(data):
     sources = sorted((data / "sections").glob("*.png"))
     order = np.random.default_rng(0).permutation(np.arange(29, 250))
@@ -103,6 +104,7 @@ def test_positions_place_tiles_and_the_later_row_wins():
     equal(base().at[-1, 0], [3, 1, 1, 1])
 
 
+@pytest.mark.slow
 def test_the_real_images(data):
     for number, path in enumerate(sorted((data / "images").iterdir())):
         cli("ingest", path, number, "--form", "bounds")
@@ -183,6 +185,7 @@ def test_a_truncated_file_is_left_out_whole(extension):
     assert [section.any() for section in base()[...]] == [True, False, True]
 
 
+@pytest.mark.slow
 def test_watching_takes_files_as_they_land():
     whole = Path(save("whole.png", noise((60, 60)))).read_bytes()
     save("in/z0.png", noise((60, 60)))
@@ -200,6 +203,7 @@ def test_watching_takes_files_as_they_land():
     equal(base().at[[-2, 0, 1]], [noise((60, 60))] * 3)
 
 
+@pytest.mark.slow
 def test_watching_follows_a_growing_table():
     save("a.png", noise((4, 4)))
     with (
@@ -214,6 +218,7 @@ def test_watching_follows_a_growing_table():
     assert [z for z in range(-12, 2) if base().at[z].any()] == [-12, -5, 1]
 
 
+@pytest.mark.slow
 def test_a_killed_ingest_resumes():
     for z in range(-60, 60):
         save(f"in/z{z}.png", noise((300, 300), seed=z + 60))

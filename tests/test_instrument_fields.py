@@ -43,6 +43,7 @@ def tiles_on_record(t=0):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(25))
 def test_a_czi_equals_what_was_written(seed):
     random = np.random.default_rng(seed)

@@ -48,6 +48,7 @@ def autodoc(kind, names, **keys):
     return "\r\n".join([*lines, "[MontSection = 0]", "PieceCoordinates = 9 9 9"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(40))
 def test_an_mrc_file_equals_what_was_written(seed):
     random = np.random.default_rng(seed)

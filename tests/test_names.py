@@ -50,6 +50,7 @@ def test_a_time_lapse_opens_in_other_readers():
     equal(data.sel(t=300, c="GFP", z=4, y=0.5), model[1, 1, 2, 1])
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.permutations(range(24)), st.sets(st.integers(1, 23), max_size=4))
 def test_any_order_of_deliveries_gives_the_same_levels(order, cuts):

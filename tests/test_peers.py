@@ -83,6 +83,7 @@ def test_each_codec(codecs):
     equal(ours[...], model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", CORE + OTHERS, ids=str)
 def test_each_data_type_under_default_settings(dtype):
     model = noise((5, 6)).astype(dtype)
@@ -240,6 +241,7 @@ def test_a_rectilinear_array_from_zarr_python():
     equal(zarr.open_array(az.zarr_store("a"), mode="r")[...], ours[...])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", ["newest", "oldest"])
 def test_the_plugin_and_the_store(version):
     python = sys.executable if version == "newest" else other_python("AMBIZARR_TEST_OLD_ZARR")

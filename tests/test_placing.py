@@ -59,6 +59,7 @@ def check_against_scipy(array, z, tile, corner, matrix):
     assert not got[((source < -0.51) | (source > sides - 0.49)).any(0)].any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["1GiB", "2KiB"])
 def test_warped_tiles_match_scipy(data, memory):
     tile = np.asarray(Image.open(min((data / "sections").glob("*.png"))))[:200, :150]
@@ -135,6 +136,7 @@ def test_other_programs_layouts(data):
     refused("ingest", "w", "--positions", "run/tiles/specs.json", saying=["ThinPlateSpline"])
 
 
+@pytest.mark.slow
 def test_a_layout_is_followed_as_it_grows():
     flat("a.png", 1), flat("b.png", 2)
     Path("at.txt").write_text("dim = 2\na.png; ; (0.0, 0.0)\n")
@@ -189,6 +191,7 @@ def test_a_watcher_follows_a_trim():
         eventually(lambda: base().upper[0] == 5 and base().at[4].all())
 
 
+@pytest.mark.slow
 def test_one_of_two_rivals_wins_a_section():
     for value in (1, 2):
         flat(f"{value}/z3.png", value, (600, 600))
@@ -211,6 +214,7 @@ def test_what_another_writer_stored_needs_replace():
     assert (base().at[3] == 9).all()
 
 
+@pytest.mark.slow
 def test_an_arrival_costs_what_it_brings():
     flat("a.png", 1, (2, 2))
     place(*[("a.png", z, 0, x * 2) for z in range(8) for x in range(400)], sync=False)
@@ -222,6 +226,7 @@ def test_an_arrival_costs_what_it_brings():
     assert 0 < sum(Path("v/0/ambizarr-ingest", key).stat().st_size for key in changed) < 8000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_any_history_equals_a_fresh_render_of_its_last_table(seed):
     random, blend = np.random.default_rng(seed), ["last", "feather"][seed % 2]

@@ -71,6 +71,7 @@ TILES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "dtype"),
     [
@@ -107,6 +108,7 @@ def test_any_order_of_arrival_gives_the_same_levels(method, dtype):
         equal(ours[...], other[...])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("memory", ["8KiB", "32KiB", "64KiB", "1GiB"])
 def test_deliveries_side_by_side_give_the_levels_of_one(memory):
     model = noise((45, 40, 50))
@@ -128,6 +130,7 @@ def write_tiles(path, options, numbers):
     volume.write([[9]], at=(0, 100 * numbers[0] + 300, 0))
 
 
+@pytest.mark.slow
 def test_several_writers_converge_while_levels_are_added(place):
     az.create_volume(place.path, storage_options=place.options, **SMALL | {"shards": (4, 64, 32)})
     with multiprocessing.get_context("spawn").Pool(3) as pool:

@@ -36,6 +36,7 @@ def traces(path):
         return file.trace.raw[:].reshape(file.tracecount, -1), np.lexsort(keys)
 
 
+@pytest.mark.slow
 def test_every_real_file_imports_and_returns(data):
     paths = sorted((data / "segy").rglob("*.sgy"))
     f3 = traces(data / "segy/f3.sgy")[0]
@@ -235,6 +236,7 @@ def test_odd_words_fractional_times_and_per_trace_scalars(last, value, dtype):
     assert Path("out.sgy").read_bytes() == Path(path).read_bytes()
 
 
+@pytest.mark.slow
 def test_both_ways_with_mdio_python(data):
     f3 = data / "segy/f3.sgy"
     cli("segy", "import", f3, "flat")
@@ -276,6 +278,7 @@ def test_both_ways_with_mdio_python(data):
     assert Path("back.sgy").read_bytes()[3600:] == f3.read_bytes()[3600:]
 
 
+@pytest.mark.slow
 def test_a_trimmed_time_axis_is_exported_with_its_delay(data):
     cli("segy", "import", data / "segy/f3.sgy", "d")
     cli("trim", "d", "--axis", "time", "--before", "10")

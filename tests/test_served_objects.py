@@ -78,6 +78,7 @@ def test_codecs_that_are_not_standard_are_decoded():
             assert codecs == document("g/ours")["codecs"][: None if name == "ours" else 1]
 
 
+@pytest.mark.slow
 def test_changes_of_bounds_take_little_memory_and_old_urls_stay():
     need(sys.platform == "linux", "it reads /proc")
     volume = az.create_volume("v", levels=4, sync=False)

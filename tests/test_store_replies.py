@@ -72,6 +72,7 @@ def test_a_copy_that_fails_with_200_keeps_its_source(s3, proxy, url, body):
     equal(az.open_array(url, storage_options=direct)[:], [2, 2])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("action", ["trim", "overwrite"])
 def test_deletes_go_a_thousand_to_a_request(s3, proxy, url, action):
     array = az.create_array(url, 1100, "uint8", 1, storage_options=services.options(s3))
@@ -200,6 +201,7 @@ def azure():
         server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["success", "failed"])
 def test_a_pending_copy_is_waited_for(azure, end):
     az.create_array("az://box/a", 2, "uint8", storage_options=azure.options)[:] = 1

@@ -79,6 +79,7 @@ def by_command_on_level(volume, block, at):
     by_command(volume, block, at, "v/0")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "write",
     [by_write, by_batch, by_dask, by_level, by_level_batch, by_command, by_command_on_level],
@@ -135,6 +136,7 @@ def test_a_strided_write_records_only_its_sections():
     assert volume.status().missing == [[1, 2], [3, 4]] and (levels()[2][1] == 8).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_old", [False, True])
 def test_a_lost_shard_is_damage_until_its_files_come_again(is_old):
     deliver(range(7))

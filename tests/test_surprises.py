@@ -38,6 +38,7 @@ def place(*rows, **options):
     return az.ingest(None, "v", positions="at.csv", **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", [None, "name"])
 def test_names_follow_a_translation_and_every_copy(order):
     flat("in/z0.png", 1), flat("in/z1.png", 2)

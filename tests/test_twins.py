@@ -44,6 +44,7 @@ def shared(path):
     return sum(size for is_shared, size in sizes if is_shared) / sum(size for _, size in sizes)
 
 
+@pytest.mark.slow
 def test_a_twin_opens_in_other_readers_with_every_value_in_its_place():
     grown().labels["mito"].write(noise((3, 9, 9), "uint16"), (-10, 1, 1))
     assert "--pad would have saved" in cli("copy", "v", "flat", *TWIN[:-1]).stderr
@@ -130,6 +131,7 @@ def test_a_part_of_a_survey_has_its_own_statistics(data):
     assert part["amplitude"].shape == (3, 4, 75) and az.verify("part")
 
 
+@pytest.mark.slow
 def test_within_a_bucket_the_server_copies(s3, url):
     options = services.options(s3)
     grown()

@@ -123,6 +123,7 @@ def large(path):
     return ["copy", path, "out", "--compressor", "gzip:9"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old", [False, True])
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_copy_leaves_the_old_data_or_nothing(stop, old):
@@ -155,6 +156,7 @@ def test_repairing_a_killed_copy_does_not_call_it_ok():
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_a_failed_overwrite_keeps_the_old_data(place):
     az.create_group("g"), series("g/a", 40), series("g/b", 40)
     az.copy("g/a", place.path, storage_options=place.options)

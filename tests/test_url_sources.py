@@ -21,6 +21,7 @@ def upload(s3, url):
     return put
 
 
+@pytest.mark.slow
 def test_a_folder_of_sections(proxy, url, upload):
     model = noise((5, 300, 200))
     save("in/z-2.png", model[0])
@@ -44,6 +45,7 @@ def test_a_folder_of_sections(proxy, url, upload):
     refused("ingest", url, "v", "--watch", *flags, saying=["on a disk"])
 
 
+@pytest.mark.slow
 def test_only_the_series_that_is_wanted_is_fetched(proxy, url, upload):
     model = noise((4, 3, 1024, 1024))
     Path("in").mkdir()

@@ -35,6 +35,7 @@ def test_read_syncs_the_file_and_then_its_name():
     equal(np.load("a.npy"), [7] * 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     [

@@ -33,6 +33,7 @@ def with_zarr_2(source):
     return np.load("read.npy")
 
 
+@pytest.mark.slow
 def test_a_grown_volume_leaves_as_version_0_4():
     volume = az.create_volume("v", "uint16", (8, 4, 4), channel_names=["a", "b"], levels=2)
     volume.write(model := noise((2, 5, 140, 20), "uint16"), (0, -3, 0, 0))
@@ -89,6 +90,7 @@ def plate(path):
     zarr.consolidate_metadata(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["copy", "upgrade"])
 def test_a_plate_becomes_version_0_5(way):
     plate("old")
@@ -188,6 +190,7 @@ def filters(dtype):
         yield from [numcodecs.BitRound(5), numcodecs.PCodec()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["|u1", "<i2", ">u4", "<i8", "<f2", "<f4", ">f4", "<f8"])
 def test_codecs_agree_with_numcodecs_in_both_directions(dtype):
     model = np.random.default_rng(0).uniform(1, 100, 1001).astype(dtype)
