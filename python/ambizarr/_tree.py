@@ -75,9 +75,10 @@ def copy(
     link: bool = False,
     pad: bool = False,
     region: Sequence[slice | int] | slice | int | str | None = None,
-    zarr_format: int = 3,
+    zarr_format: int | None = None,
     rebuild_levels: bool = False,
     overwrite: bool = False,
+    update: bool = False,
     client: Any = None,
     progress: Progress = None,
     sync: bool = True,
@@ -89,6 +90,9 @@ def copy(
     coordinates, as in `np.s_[-3:5, :, 7]`. `progress` is a function of the steps done and their
     total, or whether to show them; by default they are shown in a terminal or a notebook. With a
     Dask `client`, its workers copy the objects.
+
+    `update` brings an earlier copy at `dest` up to date in place, with the options that it was made
+    with, and writes only what has changed. If there is no copy yet, it is made.
     """
     place = Location.of(dest, "r+", sync, storage_options)
     is_unsharded = isinstance(shards, str) and shards.lower() == "none"
@@ -105,6 +109,7 @@ def copy(
         "zarr_format": zarr_format,
         "rebuild_levels": rebuild_levels,
         "overwrite": overwrite,
+        "update": update,
         "executor": executor(client, place),
     }
     stores = Location.of(source, "r", sync, storage_options).store, place.store

@@ -20,9 +20,10 @@ pub struct Copying<'py> {
     link: bool,
     pad: bool,
     region: Option<Vec<(Option<i64>, Option<i64>)>>,
-    zarr_format: u8,
+    zarr_format: Option<u8>,
     rebuild_levels: bool,
     overwrite: bool,
+    update: bool,
     executor: Option<Py<PyAny>>,
 }
 
@@ -31,7 +32,7 @@ pub struct Copying<'py> {
 pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResult<String> {
     let shards = given.shards.as_deref().map(|shards| (!shards.is_empty()).then_some(shards));
     let tree = released(py, || Tree::open(&source.0))?;
-    let options = CopyOptions::default().zarr_format(given.zarr_format);
+    let options = CopyOptions::default().maybe(given.zarr_format, CopyOptions::zarr_format);
     let layout = parsed(given.layout.as_deref())?;
     let options = layout
         .map_or(Ok(options.clone()), |layout| tree.lay_out(layout, options))
@@ -45,6 +46,7 @@ pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResul
         .pad(given.pad)
         .maybe(given.region, CopyOptions::region)
         .overwrite(given.overwrite)
+        .update(given.update)
         .executor(executor(given.executor));
     let copy = if given.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
     released(py, || Ok(copy(&tree, &dest.0, &options)?.kind().to_owned()))

@@ -31,8 +31,9 @@ pub fn word(remedy: &Remedy) -> String {
         Remedy::Upgrade { path } => format!("ambizarr.upgrade({})", json!(path)),
         Remedy::Repeat { command, sources, path, switches } => {
             let function = if command == "segy import" { "mdio.import_segy" } else { command };
+            let sources = if command == "copy" { json!(sources.first()) } else { json!(sources) };
             let switches = String::from_iter(switches.iter().map(|name| format!(", {name}=True")));
-            format!("ambizarr.{function}({}, {}{switches})", json!(sources), json!(path))
+            format!("ambizarr.{function}({}, {}{switches})", sources, json!(path))
         }
         other => return other.to_string(),
     };

@@ -4,7 +4,8 @@
 use std::collections::BTreeMap;
 
 use ambizarr::internal::{
-    Gate, Inspector, Nodes, Purpose, Windows, copy_nodes, nodes_in_folders, notify,
+    Destination, Gate, Inspector, Kinds, Nodes, Purpose, Regions, Update, Windows, copy_nodes,
+    nodes_in_folders, notify,
 };
 use ambizarr::{CopyOptions, Error, Group, Node, Remedy, Result, Store, ensure, error};
 use ambizarr_mdio::Dataset;
@@ -14,14 +15,15 @@ use ambizarr_ome::{Layout, Volume};
 use crate::Tree;
 use crate::gate::{marks, marks_but_pyramids};
 use crate::nodes::{groups, join, open_all, volumes};
-use crate::tree::no_levels;
+use crate::tree::{has_own_rules, no_levels};
 
 /// By the path of the volume.
 type VolumeCopies = BTreeMap<String, VolumeCopy>;
 
 impl Tree {
     /// Copies all of it, with any files in it that are not Zarr's. The copy appears whole or not at
-    /// all, and every volume in it keeps its physical position.
+    /// all, and every volume in it keeps its physical position. [`CopyOptions::update`] brings an
+    /// earlier copy up to date.
     ///
     /// In a group, shapes and regions refer to the axes of the array that has the most. Other arrays
     /// take them by dimension name, except that those with a single axis keep their small chunks.
@@ -53,37 +55,29 @@ impl Tree {
         options: &CopyOptions,
         rebuild_levels: bool,
     ) -> Result<Self> {
+        let prepared = Destination::open(self.store(), destination, options, rebuild_levels)?;
         match self {
             Self::Array(array) if rebuild_levels => Err(no_levels(array.store())),
             Self::Array(array) => {
-                let kept = options.kept(array.bounds()).unwrap_or_else(|_| array.bounds().clone());
+                let kept = prepared
+                    .options()
+                    .kept(array.bounds())
+                    .unwrap_or_else(|_| array.bounds().clone());
                 Volume::losses(array, &kept)?.into_iter().next().map_or(Ok(()), Err)?;
                 // The handle's bounds may be those of an array that has since been replaced.
                 let open = |_: &Gate| Node::open(array.store());
                 let (gate, node) = Gate::open(array.store(), Purpose::Export, marks, open)?;
                 let nodes = Nodes::from([(String::new(), node)]);
-                copy_nodes(
-                    &gate,
-                    &nodes,
-                    destination,
-                    options,
-                    |_| Ok(Windows::new()),
-                    |_| Ok(()),
-                )?;
-                Self::open(destination)
+                copy_nodes(&gate, &nodes, &prepared, &())
             }
-            _ => copy_group(self.store(), destination, options, rebuild_levels)
-                .and_then(|()| Self::open(destination)),
-        }
+            _ => copy_group(self.store(), &prepared),
+        }?;
+        Self::open(destination)
     }
 }
 
-fn copy_group(
-    source: &Store,
-    destination: &Store,
-    options: &CopyOptions,
-    rebuild_levels: bool,
-) -> Result<()> {
+fn copy_group(source: &Store, destination: &Destination) -> Result<()> {
+    let (options, rebuild_levels) = (destination.options(), destination.rebuilds_levels());
     let rebuilds = rebuild_levels || options.has_region();
     let inspect: Inspector = if rebuilds { marks_but_pyramids } else { marks };
     // A volume's copy leaves out the tiles that a running ingest is drawing.
@@ -95,37 +89,65 @@ fn copy_group(
     for (_, group) in groups(&nodes).filter(|_| !options.is_v2()) {
         hierarchy::check_convertible(group)?;
     }
-    // A dataset's mask, headers and statistics describe its traces as they were at one moment.
-    let has_a_dataset = groups(&nodes).any(|(_, group)| Dataset::describes(group));
-    let volumes = plan_volumes(&nodes, options, rebuild_levels)?;
+    let volumes = plan_volumes(&nodes, destination)?;
     for (path, plan) in &volumes {
         let (volume, copied) = (plan.source(), plan.windows(false)?.len());
         volume.paths()[copied..].iter().for_each(|level| _ = nodes.remove(&join(path, level)));
         let group = volume.group().with_attributes(plan.attributes(options.is_padded())?);
         nodes.insert(path.clone(), Node::Group(group));
     }
-    let windows = |pad| {
+    let kinds = KindsOfTree { gate: &gate, nodes: &nodes, volumes: &volumes, options };
+    copy_nodes(&gate, &nodes, destination, &kinds).map_err(|error| redirect_remedy(&volumes, error))
+}
+
+struct KindsOfTree<'a> {
+    gate: &'a Gate,
+    nodes: &'a Nodes,
+    volumes: &'a VolumeCopies,
+    options: &'a CopyOptions,
+}
+
+impl Kinds for KindsOfTree<'_> {
+    fn windows(&self, pad: bool) -> Result<Windows> {
         let mut windows = Windows::new();
-        for (path, plan) in &volumes {
+        for (path, plan) in self.volumes {
             let own = plan.windows(pad)?.into_iter();
             windows.extend(own.map(|(level, window)| (join(path, level), window)));
         }
         Ok(windows)
-    };
-    let finish = |draft: &Store| {
-        for (path, plan) in &volumes {
-            finish_volume(plan, &draft.below(path)?, options)?;
+    }
+
+    fn has_own_rules(&self, group: &Group) -> bool {
+        has_own_rules(group)
+    }
+
+    fn finish(&self, draft: &Store, update: Option<&Update>) -> Result<Regions> {
+        let mut unsettled = Regions::new();
+        for (path, plan) in self.volumes {
+            let update = update.map(|update| (update, path.as_str()));
+            let (torn, levels) = plan.finish(&draft.below(path)?, self.options, update)?;
+            unsettled.extend(levels.into_iter().map(|(level, own)| (join(path, &level), own)));
+            if torn > 0 {
+                notify::notice(format!(
+                    "{}: a writer was at work on {torn} of its sections; the copy leaves out the \
+                     tiles that were being drawn",
+                    plan.source().store()
+                ));
+            }
         }
+        // A dataset's mask, headers and statistics describe its traces as they were at one moment.
+        let has_a_dataset = groups(self.nodes).any(|(_, group)| Dataset::describes(group));
         ensure!(
-            !(has_a_dataset && gate.confirm()?),
+            !(has_a_dataset && self.gate.confirm()?),
             Conflict,
-            "{source}: changed while it was being copied; try again"
+            "{}: changed while it was being copied; try again",
+            self.nodes[""].store()
         );
-        groups(&nodes)
-            .try_for_each(|(path, group)| finish_group(group, &draft.below(path)?, options))
-    };
-    copy_nodes(&gate, &nodes, destination, options, windows, finish)
-        .map_err(|error| redirect_remedy(&volumes, error))
+        for (path, group) in groups(self.nodes) {
+            finish_group(group, &draft.below(path)?, self.options)?;
+        }
+        Ok(unsettled)
+    }
 }
 
 /// A node may lie in a folder that is no group, and a copy must not lose it.
@@ -135,11 +157,8 @@ fn members(group: &Group) -> Result<Nodes> {
     Ok(members)
 }
 
-fn plan_volumes(
-    nodes: &Nodes,
-    options: &CopyOptions,
-    rebuild_levels: bool,
-) -> Result<VolumeCopies> {
+fn plan_volumes(nodes: &Nodes, destination: &Destination) -> Result<VolumeCopies> {
+    let (options, rebuild_levels) = (destination.options(), destination.rebuilds_levels());
     let (source, volumes) = (nodes[""].store(), volumes(nodes)?);
     ensure!(
         !rebuild_levels || !volumes.is_empty(),
@@ -170,21 +189,10 @@ fn plan_volumes(
             }
             None => VolumeCopy::new(volume, bounds, rebuilds)?,
         };
+        let plan = plan.anchored(|level| destination.start(&join(&path, level)).map(Vec::from))?;
         plans.insert(path, plan);
     }
     Ok(plans)
-}
-
-fn finish_volume(plan: &VolumeCopy, copy: &Store, options: &CopyOptions) -> Result<()> {
-    let torn = plan.finish(copy, options)?;
-    if torn > 0 {
-        notify::notice(format!(
-            "{}: a writer was at work on {torn} of its sections; the copy leaves out the tiles that \
-             were being drawn",
-            plan.source().store()
-        ));
-    }
-    Ok(())
 }
 
 fn finish_group(source: &Group, copy: &Store, options: &CopyOptions) -> Result<()> {

@@ -1,6 +1,8 @@
 //! The marks of unfinished work that only the kinds know, for the engine's gate.
 
-use ambizarr::internal::{Liveness, Mark, marks_above, notify, unfinished_upgrade};
+use ambizarr::internal::{
+    Liveness, Mark, marks_above, notify, unfinished_update, unfinished_upgrade,
+};
 use ambizarr::{Finding, JsonObject, Problem, Result, Store};
 use ambizarr_mdio::Dataset;
 use ambizarr_ome::Volume;
@@ -38,6 +40,16 @@ pub(crate) fn verify_upgrade(store: &Store, repair: bool) -> Result<Option<Findi
         crate::upgrade(store)?;
     }
     Ok(Some(Finding::new(Problem::Unfinished, mark.error(), repair).about(store)))
+}
+
+/// Reports an update of the copy at `store` that has not ended. Only its source can finish it.
+pub(crate) fn verify_update(store: &Store) -> Result<Option<Finding>> {
+    // What does not open is among the other findings.
+    let Ok(Some(mark)) = unfinished_update(store) else { return Ok(None) };
+    Ok(Some(match mark.liveness()? {
+        Liveness::Alive => Finding::new(Problem::UnderWay, mark.error_while_alive(), false),
+        _ => Finding::new(Problem::Incomplete, mark.error(), false),
+    }))
 }
 
 /// Reports the dead work of the groups above `store`, which only a repair of those can finish.

@@ -37,7 +37,7 @@ pub use scenes::Scene;
 pub use tree::Tree;
 pub use upgrade::upgrade;
 pub use verify::{abandon, verify, verify_on};
-pub use view::view_as_v2;
+pub use view::{restore_view, view_as_v2};
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]

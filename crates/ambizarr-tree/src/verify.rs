@@ -5,7 +5,7 @@ use ambizarr::{Executor, Finding, Node, Problem, Result, Store};
 use ambizarr_ome::Volume;
 
 use crate::Tree;
-use crate::gate::{verify_above, verify_upgrade};
+use crate::gate::{verify_above, verify_update, verify_upgrade};
 use crate::tree::has_own_rules;
 
 /// Verifies whatever is at `store`, and all that is below it. With `repair`, mends what needs no
@@ -33,7 +33,7 @@ pub fn verify_on(store: &Store, repair: bool, executor: &Executor) -> Result<Vec
     // The arrays of a broken write report their group's record too.
     let above = verify_above(store)?;
     findings.retain(|found| above.iter().all(|outer| outer.node != found.node));
-    findings.splice(..0, above.into_iter().chain(upgrade));
+    findings.splice(..0, above.into_iter().chain(upgrade).chain(verify_update(store)?));
     // What does not open is among the findings already.
     _ = Tree::open(store).and_then(|tree| tree.note_misread_forms());
     Ok(findings)

@@ -1,7 +1,7 @@
 //! Showing a tree as standard Zarr, with each volume in it at its true physical place.
 
 use ambizarr::internal::{Gate, Inspector, Purpose, no_marks};
-use ambizarr::{Node, PlainView, Result, Store};
+use ambizarr::{JsonObject, Node, PlainView, Result, Store};
 use ambizarr_ome::{Volume, hierarchy};
 
 use crate::Tree;
@@ -51,6 +51,12 @@ impl Tree {
         }
         PlainView::of(nodes)
     }
+}
+
+/// The view of `store` that had this [`state`](PlainView::state). Like that one, it tells a volume's
+/// lost objects from those never written.
+pub fn restore_view(store: &Store, state: &JsonObject) -> Result<PlainView> {
+    Ok(PlainView::restore(store, state)?.through(Volume::guard))
 }
 
 /// The same view as Zarr v2, in which images are OME-Zarr 0.4.

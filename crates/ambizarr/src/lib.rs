@@ -63,7 +63,8 @@ pub use view::PlainView;
 /// | To | Use |
 /// |---|---|
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
-/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
+/// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Destination`, `Kinds`, `Update`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
+/// | tell whether a later view keeps the meaning of every index | `Indexes` |
 /// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
 /// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `no_marks`, `marks_above` |
 /// | keep one array computed from another | `Derivation`, `Reduction`, `Kernel`, `commit_reducing` |
@@ -83,7 +84,10 @@ pub mod internal {
     };
     pub use crate::buffer::Spares;
     pub use crate::codec::little_endian;
-    pub use crate::copy::{CopyTask, Window, Windows, copy_nodes, nodes_in_folders};
+    pub use crate::copy::{
+        CopyTask, Destination, Kinds, Regions, Update, Window, Windows, cannot_update, copy_nodes,
+        nodes_in_folders, unfinished_update,
+    };
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
     pub use crate::hierarchy::{Draft, create_whole};
     pub use crate::objects::{Expected, Kernel, Reduction};
@@ -99,4 +103,5 @@ pub mod internal {
     pub use crate::support::secrets::mask_urls;
     pub use crate::support::{json, notify, parallel, record};
     pub use crate::upgrade::{unfinished_upgrade, upgrade_nodes};
+    pub use crate::view::Indexes;
 }

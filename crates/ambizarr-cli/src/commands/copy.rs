@@ -11,6 +11,7 @@ use ambizarr_tree::Tree;
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   ambizarr copy volume.zarr plain.zarr --form plain --link --pad
+  ambizarr copy series.zarr published.zarr --form plain --update
   ambizarr copy volume.zarr old.zarr --zarr-format 2 --region -3:5")]
 pub struct Copy {
     /// An array, a volume or a group, in Zarr v3 or v2
@@ -51,6 +52,9 @@ pub struct Copy {
     /// Replace an array or group at DEST
     #[arg(long)]
     overwrite: bool,
+    /// Bring an earlier copy at DEST up to date in place, with its options, or make the first
+    #[arg(long)]
+    update: bool,
     #[command(flatten)]
     writing: Writing,
 }
@@ -79,10 +83,14 @@ impl Copy {
             .maybe(self.region.as_deref(), |options, spans| {
                 options.region(spans.iter().map(|span| span.sides()))
             })
-            .overwrite(self.overwrite);
+            .overwrite(self.overwrite)
+            .update(self.update);
         let copy = if self.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
         crate::signals::interruptible(|| copy(&tree, &dest, &options))?;
-        say(format_args!("{source}: copied to {dest}"));
+        match self.update {
+            true => say(format_args!("{dest}: is up to date with {source}")),
+            false => say(format_args!("{source}: copied to {dest}")),
+        }
         self.form.iter().for_each(|form| output::note_form(&dest, *form, false));
         Ok(())
     }

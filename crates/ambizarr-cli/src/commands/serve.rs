@@ -2,7 +2,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 
 use ambizarr::Result;
-use serde_json::json;
+use serde_json::Value;
 
 use crate::args::Reading;
 use crate::output::{self, say};
@@ -15,7 +15,7 @@ use crate::server::Server;
 pub struct Serve {
     /// An array, a volume, an MDIO dataset or a group
     path: PathBuf,
-    /// 0 picks a free port
+    /// 0 takes the port that PATH had last time, or else any free one
     #[arg(long, value_name = "N", default_value_t = 0)]
     port: u16,
     /// The address to listen on; any other lets other machines connect, unencrypted
@@ -35,15 +35,17 @@ impl Serve {
     pub fn run(self) -> Result<()> {
         let server =
             Server::bind(self.reading.open(&self.path)?, (self.bind, self.port).into(), self.wait)?;
-        let zarr2 = format!("{}2", server.zarr);
+        let urls = [
+            ("viewer", server.viewer.clone()),
+            ("zarr", server.zarr.clone()),
+            ("zarr2", format!("{}2", server.zarr)),
+            ("live", server.live.clone()),
+            ("live2", format!("{}2", server.live)),
+        ];
         if self.json {
-            say(json!({"viewer": server.viewer, "zarr": server.zarr, "zarr2": zarr2}));
+            say(Value::from_iter(urls));
         } else {
-            output::table(&[
-                vec!["viewer".into(), server.viewer.clone()],
-                vec!["zarr".into(), server.zarr.clone()],
-                vec!["zarr2".into(), zarr2],
-            ]);
+            output::table(&urls.map(|(name, url)| vec![name.into(), url]));
             output::warn(
                 "note",
                 "anyone who has these URLs can read the data; Ctrl-C stops serving",

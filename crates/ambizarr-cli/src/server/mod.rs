@@ -10,10 +10,14 @@
 //! | `N/exact/PATH?-3:-2,7:8` | the same as text |
 //! | `N/stored/SCENE?0@-3:9,0:512` | which slices across an axis hold data |
 //!
+//! Below a second token, which outlasts a restart, `N/zarr/KEY` and `N/zarr2/KEY` are the
+//! [`live`] view.
+//!
 //! Keys are looked up among the arrays and groups that were opened, never on a file system.
 
 mod address;
 mod archive;
+mod live;
 mod reply;
 mod snapshots;
 mod values;
@@ -26,6 +30,7 @@ use ambizarr::{Error, ErrorKind, PlainView, Result, Store, error};
 use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
+use live::Live;
 use snapshots::Snapshots;
 use subtle::ConstantTimeEq;
 
@@ -46,6 +51,8 @@ pub struct Server {
     pub viewer: String,
     /// The root of the plain view, as of the start.
     pub zarr: String,
+    /// The root of the plain view that follows growth at the end.
+    pub live: String,
     listener: TcpListener,
     site: Arc<Site>,
 }
@@ -53,26 +60,36 @@ pub struct Server {
 struct Site {
     token: String,
     snapshots: Snapshots,
+    live: Live,
+}
+
+fn new_token() -> String {
+    format!("{:016x}{:016x}", random(), random())
 }
 
 impl Server {
     pub fn bind(store: Store, address: SocketAddr, waits: bool) -> Result<Self> {
-        let snapshots = Snapshots::new(store, waits);
-        snapshots.current().map_err(|error| match error.kind() {
+        let snapshots = Snapshots::new(store.clone(), waits);
+        let first = snapshots.current().map_err(|error| match error.kind() {
             ErrorKind::NotFound => error.advise("with --wait, serving starts before it exists"),
             _ => error,
         })?;
-        let listener = TcpListener::bind(address).map_err(|error| {
-            Error::from(error).at(address).advise("choose another --port or --bind")
-        })?;
+        let live = Live::resume(&store, first.map(|own| own.1))?;
+        let port = if address.port() == 0 { live.port() } else { address.port() };
+        let listener =
+            TcpListener::bind(&[(address.ip(), port).into(), address][..]).map_err(|error| {
+                Error::from(error).at(address).advise("choose another --port or --bind")
+            })?;
         let shown = address::to_show(listener.local_addr()?);
-        let token = format!("{:016x}{:016x}", random(), random());
+        live.listen_on(listener.local_addr()?.port());
+        let token = new_token();
         let viewer = format!("http://{shown}/{token}/");
         Ok(Self {
             zarr: format!("{viewer}0/zarr"),
+            live: format!("http://{shown}/{}/{}/zarr", live.token, live.number),
             viewer,
             listener,
-            site: Arc::new(Site { token, snapshots }),
+            site: Arc::new(Site { token, snapshots, live }),
         })
     }
 
@@ -101,7 +118,9 @@ async fn handle(
 ) -> Response {
     let whole = uri.path().trim_start_matches('/');
     let (token, rest) = whole.split_once('/').unwrap_or((whole, ""));
-    if !bool::from(token.as_bytes().ct_eq(site.token.as_bytes())) {
+    let [is_of_the_site, is_live] = [&site.token, &site.live.token]
+        .map(|own| bool::from(token.as_bytes().ct_eq(own.as_bytes())));
+    if !is_of_the_site && !is_live {
         return reply::text(
             StatusCode::NOT_FOUND,
             "Not found. Use the whole URL that `ambizarr serve` printed.",
@@ -115,10 +134,14 @@ async fn handle(
     reply::finish(match method {
         Method::OPTIONS => StatusCode::NO_CONTENT.into_response(),
         Method::GET | Method::HEAD => {
-            let answer = move || match site.answer(&path, &query, &headers) {
+            let answer = move || match if is_live {
+                site.answer_live(&path, &headers)
+            } else {
+                site.answer(&path, &query, &headers)
+            } {
                 Ok(Some(response)) => response,
                 Ok(None) => reply::text(StatusCode::NOT_FOUND, "not found"),
-                Err(error) => site.refusal(error),
+                Err(error) => site.refusal(error, is_live),
             };
             let answered = tokio::task::spawn_blocking(answer).await;
             answered.unwrap_or_else(|error| reply::text(StatusCode::INTERNAL_SERVER_ERROR, error))
@@ -132,9 +155,13 @@ fn decode(text: &str) -> String {
 }
 
 impl Site {
-    fn refusal(&self, error: Error) -> Response {
+    fn refusal(&self, error: Error, is_live: bool) -> Response {
         let (status, error) = match error.kind() {
             ErrorKind::InvalidInput | ErrorKind::OutOfBounds => (StatusCode::BAD_REQUEST, error),
+            ErrorKind::Conflict if is_live => (
+                StatusCode::CONFLICT,
+                error.advise("`ambizarr serve` prints a new live URL when it is started again"),
+            ),
             ErrorKind::Conflict => (
                 StatusCode::CONFLICT,
                 error.advise("the viewer gives the URL of the data as it is now"),
@@ -154,6 +181,18 @@ impl Site {
             ("state", _) => content(JSON, self.snapshots.state(query)?.to_string().into()),
             _ => self.of_a_snapshot(path, query)?.and_then(|(kind, body)| content(kind, body)),
         })
+    }
+
+    fn answer_live(&self, path: &str, request: &HeaderMap) -> Result<Option<Response>> {
+        let mut parts = path.splitn(3, '/');
+        let (number, route) = (parts.next().and_then(|number| number.parse().ok()), parts.next());
+        let (Some(number), Some(route @ ("zarr" | "zarr2"))) = (number, route) else {
+            return Ok(None);
+        };
+        let key = parts.next().unwrap_or_default().trim_start_matches('/');
+        let snapshot = self.live.snapshot(&self.snapshots, number, is_metadata(key))?;
+        let view = if route == "zarr" { &snapshot.view } else { snapshot.as_v2()? };
+        Ok(object(view, key)?.map(|(kind, body)| reply::content(request, kind, body)))
     }
 
     /// The media type, and the body.
@@ -193,8 +232,10 @@ impl Site {
     }
 }
 
+fn is_metadata(key: &str) -> bool {
+    key.rsplit('/').next().is_some_and(|name| name == "zarr.json" || name.starts_with(".z"))
+}
+
 fn object(view: &PlainView, key: &str) -> Result<Option<(&'static str, Vec<u8>)>> {
-    let (body, name) = (view.get(key), key.rsplit('/').next().unwrap_or(key));
-    let kind = if name == "zarr.json" || name.starts_with(".z") { JSON } else { BYTES };
-    Ok(body?.map(|body| (kind, body)))
+    Ok(view.get(key)?.map(|body| (if is_metadata(key) { JSON } else { BYTES }, body)))
 }

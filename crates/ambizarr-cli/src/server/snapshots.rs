@@ -68,7 +68,7 @@ impl Snapshots {
                 let forgotten = || error!(Conflict, "this URL is too old, and has been forgotten");
                 let state = history.archive.get(number)?.ok_or_else(forgotten)?;
                 let state = serde_json::from_slice(&state).map_err(std::io::Error::from)?;
-                Arc::new(Snapshot::of(PlainView::restore(&self.store, &state)?)?)
+                Arc::new(Snapshot::of(ambizarr_tree::restore_view(&self.store, &state)?)?)
             }
         };
         history.keep_open(number, &snapshot);

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use ambizarr::internal::Window;
-use ambizarr::{Array, CopyOptions, JsonObject, Region, Result, Store};
+use ambizarr::internal::{Regions, Update, Window, cannot_update};
+use ambizarr::{Array, CopyOptions, ErrorKind, JsonObject, Region, Result, Store, ensure, error};
 use num_integer::gcd;
 use serde_json::Value;
 
@@ -25,6 +25,10 @@ pub struct VolumeCopy {
     kept: Region,
     /// The same, from the corner at which every level of a padded copy starts.
     padded: Region,
+    /// Where each level of an earlier, plain copy starts, if it has that level.
+    starts: Vec<Option<Vec<i64>>>,
+    /// Whether the copy starts at the corner of `padded`, with padding or without.
+    is_anchored: bool,
     /// Whether only level 0 is copied, and the others are computed from it.
     rebuilds: bool,
     /// The records of the sections, as they were before any pixel was read.
@@ -44,7 +48,20 @@ impl VolumeCopy {
         volume.check_not_lost(&kept)?;
         let planes = volume.inventory().map(|inventory| inventory.planes(&kept)).transpose()?;
         let (sections, planes) = (sections.unwrap_or_default(), planes.unwrap_or_default());
-        Ok(Self { volume, kept, padded, rebuilds, sections, planes })
+        let (starts, is_anchored) = (Vec::new(), false);
+        Ok(Self { volume, kept, padded, starts, is_anchored, rebuilds, sections, planes })
+    }
+
+    /// Has each level start where `start` says, given its path, that it does in an earlier copy.
+    /// Levels and labels that are new start at the same physical place.
+    pub fn anchored(mut self, start: impl FnMut(&str) -> Option<Vec<i64>>) -> Result<Self> {
+        self.starts = self.volume.paths().into_iter().map(start).collect();
+        if let Some(start) = &self.starts[0] {
+            let widen = |(own, &start): (Range<i64>, &i64)| start.min(own.start)..own.end;
+            self.padded = Region::new(self.kept.ranges().zip(start).map(widen))?;
+            self.is_anchored = true;
+        }
+        Ok(self)
     }
 
     /// Plans the copy of one of this image's labels. A label on the image's grid starts where the
@@ -57,7 +74,7 @@ impl VolumeCopy {
         let kept = label.region_like(&self.volume, &self.kept)?.intersection(&bounds);
         let padded = label.region_like(&self.volume, &self.padded)?;
         let kept = kept.filter(|_| has_region).unwrap_or(bounds);
-        Ok(Self { padded, ..Self::new(label, kept, self.rebuilds)? })
+        Ok(Self { padded, is_anchored: self.is_anchored, ..Self::new(label, kept, self.rebuilds)? })
     }
 
     /// The volume that is copied.
@@ -76,8 +93,9 @@ impl VolumeCopy {
         let kept = if level == 0 { &self.kept } else { self.volume.levels[level].bounds() }.clone();
         let corner = self.padded.coarsened(&self.volume.description.factors(level));
         let widen = |(own, &start): (Range<i64>, &i64)| start.min(own.start)..own.end;
-        let span = match pad && !kept.is_empty() {
-            true => Region::new(kept.ranges().zip(corner.lower()).map(widen))?,
+        let start = self.starts.get(level).and_then(Option::as_deref);
+        let span = match start.is_some() || (pad || self.is_anchored) && !kept.is_empty() {
+            true => Region::new(kept.ranges().zip(start.unwrap_or(corner.lower())).map(widen))?,
             false => kept.clone(),
         };
         Ok(Window { kept, span, is_an_image: true })
@@ -123,8 +141,14 @@ impl VolumeCopy {
     /// Completes the copy at `store`, whose levels are filled, with its records and its pyramid.
     ///
     /// Tiles that a writer was drawing meanwhile may be torn, so they are cleared and left off the
-    /// record. Gives the number of sections that have such tiles.
-    pub fn finish(&self, store: &Store, options: &CopyOptions) -> Result<usize> {
+    /// record. Gives the number of sections that have such tiles, and the regions of each level that
+    /// so differ from the source. An `update` comes with the volume's path in its tree.
+    pub fn finish(
+        &self,
+        store: &Store,
+        options: &CopyOptions,
+        update: Option<(&Update, &str)>,
+    ) -> Result<(usize, Regions)> {
         let mut copy = Volume::open(store)?;
         super::check_form(copy.levels[0].form(), copy.levels.len())
             .map_err(|error| error.at(store))?;
@@ -147,11 +171,22 @@ impl VolumeCopy {
             torn = settled.torn;
         }
         let (count, torn) = (torn.len(), torn.concat());
-        torn.iter().try_for_each(|part| clear(&copy.levels[0], &part.shifted(&by)))?;
         let stale = [&torn[..], &faces].concat();
+        update.filter(|_| !stale.is_empty()).map(|(own, _)| own.begin()).transpose()?;
+        torn.iter().try_for_each(|part| clear(&copy.levels[0], &part.shifted(&by)))?;
         if self.rebuilds {
             copy.record_unlisted()?;
-            copy.update_pyramid_on(options.executed_by(), &[])?;
+            let mut changed = Vec::new();
+            if let Some((update, path)) = update {
+                let base = [path, self.volume.paths()[0]].join("/");
+                let own = update.changed(base.trim_start_matches('/'));
+                changed.extend(own.iter().chain(&torn).map(|part| part.shifted(&by)));
+                copy.keep_built_levels(&update.store().below(path)?, &mut changed)?;
+                if !changed.is_empty() || !copy.settings()?.unbuilt.is_empty() {
+                    update.begin()?;
+                }
+            }
+            copy.update_pyramid_on(options.executed_by(), &changed)?;
         } else if !stale.is_empty() && copy.settings().is_ok() {
             copy.update_pyramid(&Vec::from_iter(stale.iter().map(|part| part.shifted(&by))))?;
         } else {
@@ -165,7 +200,11 @@ impl VolumeCopy {
             }
         }
         copy.inventory().filter(|_| options.is_v2()).map(|own| own.remove()).transpose()?;
-        Ok(count)
+        let levels = self.volume.paths().into_iter().zip(self.volume.factors());
+        let unsettled = levels.map(|(path, factors)| {
+            (path.to_owned(), stale.iter().map(|part| part.coarsened(&factors)).collect())
+        });
+        Ok((count, unsettled.collect()))
     }
 
     /// Gives the `copy` the planes that it holds, moved `by` as their pixels were, and lists its objects.
@@ -233,6 +272,34 @@ impl Volume {
         let mut attributes = self.true_attributes();
         Settings::remove(&mut attributes);
         attributes
+    }
+
+    /// Adds the levels that are due, and takes for built those that the copy which is being updated
+    /// at `store` has. Adds to the `changed` regions of level 0 those whose planes weigh otherwise.
+    fn keep_built_levels(&mut self, store: &Store, changed: &mut Vec<Region>) -> Result<()> {
+        let earlier = match Self::open(store) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+            earlier => earlier?,
+        };
+        while self.wants_a_level() {
+            self.add_level(self.description.next_scale())?;
+        }
+        self.followers()?
+            .into_iter()
+            .try_for_each(|(_, mut label)| label.match_image(self, false))?;
+        ensure!(
+            self.factors().into_iter().zip(earlier.factors()).all(|(new, old)| new == old),
+            cannot_update(error!(Conflict, "{store}: its levels would shrink by other factors"))
+        );
+        if let Some((old, new)) = earlier.weights().zip(self.weights())
+            && old.exists()?
+        {
+            changed.extend(old.differences(&new, self.levels[0].bounds())?);
+        }
+        let method = earlier.description.settings.as_ref().map(|own| own.downsample);
+        let is_alike = method.or(earlier.named_method()) == Some(self.downsample());
+        let built = if is_alike { earlier.levels.len() } else { 1 };
+        self.update_settings(|settings| settings.unbuilt.retain(|mark| mark.level >= built))
     }
 
     /// Records the data that another tool has put into level 0, which the pyramid would not weigh.

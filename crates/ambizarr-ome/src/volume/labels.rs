@@ -134,7 +134,7 @@ impl Volume {
             array.apply(&Change::translate(&origin))?;
         }
         let mut label = Self::open(store)?;
-        label.match_image(self)?;
+        label.match_image(self, true)?;
         label.update_pyramid(&[])?;
         Ok(label)
     }
@@ -215,7 +215,7 @@ impl Volume {
 
     /// Gives every label its bounds, form and levels.
     pub(super) fn lead_labels(&self) -> Result<()> {
-        self.followers()?.into_iter().try_for_each(|(_, mut label)| label.match_image(self))
+        self.followers()?.into_iter().try_for_each(|(_, mut label)| label.match_image(self, true))
     }
 
     pub(super) fn has_lagging_labels(&self) -> Result<bool> {
@@ -230,7 +230,8 @@ impl Volume {
         Ok(lags)
     }
 
-    fn match_image(&mut self, image: &Self) -> Result<()> {
+    /// Unless it `builds` the levels that it adds, they stay on record as unbuilt.
+    pub(super) fn match_image(&mut self, image: &Self, builds: bool) -> Result<()> {
         let (base, is_plain) = (&image.levels[0], self.levels[0].form() == Form::Plain);
         if !base.bounds().is_empty() {
             let form = Some(base.form()).filter(|form| is_plain && *form != Form::Plain);
@@ -244,7 +245,9 @@ impl Volume {
                     .map(|(shared, own)| own * shared.map_or(1, |axis| factors[axis]) as f64)
                     .collect(),
             )?;
-            self.build(&[])?;
+            if builds {
+                self.build(&[])?;
+            }
         }
         Ok(())
     }

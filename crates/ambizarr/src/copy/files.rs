@@ -1,11 +1,15 @@
 //! What lies in a tree beside its arrays and groups: RO-Crate metadata, tables, OME-XML, a README.
 
+use std::collections::BTreeMap;
+
+use super::Update;
+use super::record::Version;
 use crate::group::{Node, Nodes};
 use crate::metadata::Document;
 use crate::metadata::document::{NAME, V2_ATTRIBUTES, V2_LISTING, V2_NAMES, WORK};
 use crate::metadata::v2_keys::looks_like_a_chunk;
 use crate::recovery::vacancy;
-use crate::store::{Entry, Store, join};
+use crate::store::{Entry, KIND_RECORDS, Store, join};
 use crate::support::parallel;
 use crate::{Result, ensure};
 
@@ -17,8 +21,7 @@ const MIN_SHARED_BYTES: u64 = 16 << 20;
 /// What one node's folder holds besides the node and its members, by path.
 #[derive(Default)]
 struct Extras {
-    /// With their sizes.
-    files: Vec<(String, u64)>,
+    files: Vec<(String, Entry)>,
     /// The folders that are nodes.
     nodes: Vec<String>,
 }
@@ -46,8 +49,8 @@ impl Extras {
                 "{}: its name is not UTF-8, so it cannot be copied; rename it",
                 store.locate(&path)
             );
-            if let Some(size) = entry.size {
-                self.files.push((path, size));
+            if entry.size.is_some() {
+                self.files.push((path, entry));
                 continue;
             }
             let inner = store.list(&path, false)?;
@@ -72,7 +75,7 @@ fn is_reserved(name: &str) -> bool {
     [NAME, V2_ATTRIBUTES, V2_LISTING].contains(&name)
         || V2_NAMES.contains(&name)
         || name.starts_with(".ambizarr")
-        || name == "ambizarr-ingest"
+        || name == KIND_RECORDS
 }
 
 /// Opens the nodes that lie below the group at `store` in folders that are not among its `members`.
@@ -81,27 +84,58 @@ pub fn nodes_in_folders(store: &Store, members: &Nodes) -> Result<Nodes> {
     found.map(|path| Ok((path.clone(), Node::open(&store.child(&path)?)?))).collect()
 }
 
-/// Gives `copy` the files that lie in the node at `path` but are no part of Zarr.
-pub(super) fn copy_files(nodes: &Nodes, path: &str, copy: &Store, link: bool) -> Result<()> {
-    let source = nodes[path].store();
-    let is_known = |name: &str| match nodes[path] {
-        Node::Array(_) => name == "c" || looks_like_a_chunk(name),
-        Node::Group(_) => nodes.contains_key(&join(path, name)),
-    };
-    let files = Extras::find(source, is_known)?.files;
-    let largest = files.iter().map(|file| file.1).max().unwrap_or(0);
-    parallel::for_each(
-        copy.concurrency(Store::carrying_memory(largest)),
-        files.iter(),
-        |(name, size)| {
-            if link && *size >= MIN_SHARED_BYTES && copy.take(source, name, name)?.is_some() {
+/// The files that lie in a tree's nodes but are no part of Zarr, by their path in the tree.
+pub(super) struct Files {
+    all: BTreeMap<String, Entry>,
+    /// Those that the copy lacks as they are now.
+    due: Vec<String>,
+}
+
+impl Files {
+    pub fn find(nodes: &Nodes, update: Option<&Update>) -> Result<Self> {
+        let mut all = BTreeMap::new();
+        for (path, node) in nodes {
+            let is_known = |name: &str| match node {
+                Node::Array(_) => name == "c" || looks_like_a_chunk(name),
+                Node::Group(_) => nodes.contains_key(&join(path, name)),
+            };
+            let files = Extras::find(node.store(), is_known)?.files.into_iter();
+            all.extend(files.map(|(name, entry)| (join(path, &name), entry)));
+        }
+        if !nodes[""].store().is_remote() {
+            Version::await_tick(all.values().map(Version::of));
+        }
+        let is_copied = |path: &String, entry| {
+            update.is_some_and(|own| {
+                Version::of(entry).is_still(own.record.files.get(path))
+                    && own.touched("").all(|key| key != path)
+            })
+        };
+        let due = all.iter().filter(|own| !is_copied(own.0, own.1)).map(|own| own.0.clone());
+        Ok(Self { due: due.collect(), all })
+    }
+
+    pub fn is_due(&self) -> bool {
+        !self.due.is_empty()
+    }
+
+    pub fn versions(&self) -> BTreeMap<String, Version> {
+        self.all.iter().map(|(path, entry)| (path.clone(), Version::of(entry))).collect()
+    }
+
+    pub fn copy(&self, source: &Store, copy: &Store, link: bool) -> Result<()> {
+        let size = |name: &String| self.all[name].size.unwrap_or(0);
+        let largest = self.due.iter().map(size).max().unwrap_or(0);
+        let concurrency = copy.concurrency(Store::carrying_memory(largest));
+        parallel::for_each(concurrency, self.due.iter(), |name| {
+            if link && size(name) >= MIN_SHARED_BYTES && copy.take(source, name, name)?.is_some() {
                 return copy.flush_shared(std::iter::once(name.clone()));
             }
             // A pipe or a socket is listed as empty, and opening it could wait for ever.
-            if *size == 0 {
+            if size(name) == 0 {
                 return copy.put(name, Vec::new());
             }
-            copy.carry(source, name, *size)
-        },
-    )
+            copy.carry(source, name, size(name))
+        })
+    }
 }

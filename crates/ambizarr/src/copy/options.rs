@@ -1,9 +1,13 @@
 //! What a copy does differently from its source.
 
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
 use crate::codec::Compressor;
 use crate::geometry::Region;
 use crate::metadata::Form;
 use crate::store::tasks::Executor;
+use crate::support::json::JsonObject;
 use crate::support::notify::Listener;
 use crate::{Remedy, Result, ensure, error};
 
@@ -28,13 +32,15 @@ pub struct CopyOptions {
     pub(super) compressor: Option<Compressor>,
     pub(super) form: Option<Form>,
     pub(super) overwrite: bool,
+    pub(super) update: bool,
+    pub(super) rebuilds_levels: bool,
     pub(super) link: bool,
     pub(super) pad: bool,
     pub(super) memory: Option<u64>,
-    region: Option<Vec<(Option<i64>, Option<i64>)>>,
-    zarr_format: Option<u8>,
+    pub(super) region: Option<Vec<(Option<i64>, Option<i64>)>>,
+    pub(super) zarr_format: Option<u8>,
     pub(super) listener: Listener,
-    executor: Executor,
+    pub(super) executor: Executor,
 }
 
 impl CopyOptions {
@@ -61,6 +67,26 @@ impl CopyOptions {
     /// Replaces an array or group at the destination.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
+    }
+
+    /// Brings an earlier copy of the same source up to date in place, or makes the copy if there is
+    /// none. It writes only what has changed, and takes the options that the copy was made with.
+    ///
+    /// Every index of the copy keeps its meaning, so a source that has grown in front of it is refused.
+    ///
+    /// ```
+    /// use ambizarr::{Array, CopyOptions, DataType, Store};
+    /// let mut array = Array::builder(&[0], DataType::UInt8).chunks(&[2]).create(&Store::memory())?;
+    /// let (store, options) = (Store::memory(), CopyOptions::default().update(true));
+    /// array.append(0, &[1u8, 2])?;
+    /// array.copy_to(&store, &options)?;
+    /// array.append(0, &[3u8])?;
+    /// let copy = array.copy_to(&store, &options)?;
+    /// assert_eq!(copy.read::<u8>(copy.bounds())?, [1, 2, 3]);
+    /// # Ok::<(), ambizarr::Error>(())
+    /// ```
+    pub fn update(self, update: bool) -> Self {
+        Self { update, ..self }
     }
 
     /// Reports the steps done, and their total, for the array being copied.
@@ -141,6 +167,62 @@ impl CopyOptions {
 
     pub(super) fn is_plain(&self) -> bool {
         self.form == Some(Form::Plain) || self.is_v2()
+    }
+
+    /// The options that shape a copy and are set, by name. A copy that `is_plain` stays so, whatever
+    /// form its source takes later.
+    pub(super) fn remembered(&self, is_plain: bool) -> JsonObject {
+        let form = if is_plain { Some(Form::Plain) } else { self.form };
+        self.clone().form(form).zarr_format(self.zarr_format.unwrap_or(3)).given()
+    }
+
+    fn given(&self) -> JsonObject {
+        let all = [
+            ("chunks", json!(self.chunks)),
+            ("shards", json!(self.shards.clone().map(Option::unwrap_or_default))),
+            ("compressor", json!(self.compressor.map(|own| own.to_string()))),
+            ("form", json!(self.form.map(|own| own.to_string()))),
+            ("region", json!(self.region)),
+            ("zarr_format", json!(self.zarr_format)),
+            ("link", json!(self.link)),
+            ("pad", json!(self.pad)),
+            ("rebuild_levels", json!(self.rebuilds_levels)),
+        ];
+        let set = all.into_iter().filter(|(_, value)| !value.is_null() && *value != false);
+        set.map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    /// These options with those that an earlier copy has [`remembered`](Self::remembered).
+    pub(super) fn continuing(self, earlier: &JsonObject) -> Result<Self> {
+        if let Some((name, _)) = self.given().iter().find(|own| earlier.get(own.0) != Some(own.1)) {
+            let how = match earlier.get(name) {
+                Some(value) => format!("with `{name}` as {value}"),
+                None => format!("without `{name}`"),
+            };
+            return Err(error!(InvalidInput, "was made {how}, and an update cannot change that")
+                .suggest(
+                    "leave that option out, or replace the copy by {} without {}",
+                    ["overwrite", "update"].map(Remedy::switch),
+                ));
+        }
+        fn get<T: DeserializeOwned>(earlier: &JsonObject, name: &str) -> Result<Option<T>> {
+            serde_json::from_value(earlier.get(name).cloned().unwrap_or(Value::Null))
+                .map_err(|cause| error!(Corrupt, "the record of its `{name}` is damaged: {cause}"))
+        }
+        let (shards, text) =
+            (get::<Vec<u64>>(earlier, "shards")?, |name| get::<String>(earlier, name));
+        Ok(Self {
+            chunks: get(earlier, "chunks")?,
+            shards: shards.map(|shards| (!shards.is_empty()).then_some(shards)),
+            compressor: text("compressor")?.map(|own| own.parse()).transpose()?,
+            form: text("form")?.map(|own| own.parse()).transpose()?,
+            region: get(earlier, "region")?,
+            zarr_format: get(earlier, "zarr_format")?,
+            link: earlier.contains_key("link"),
+            pad: earlier.contains_key("pad"),
+            rebuilds_levels: earlier.contains_key("rebuild_levels"),
+            ..self
+        })
     }
 
     pub(super) fn check(&self) -> Result<()> {

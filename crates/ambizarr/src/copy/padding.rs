@@ -1,15 +1,16 @@
-//! What a copy holds in front of its source's first element.
+//! What a copy holds in front of its source's first element: where it is padded, and where the
+//! source has been trimmed since the first copy.
 
 use serde_json::json;
 
-use super::Window;
+use super::coordinates::is_a_coordinate;
 use super::transfer::Transfer;
+use super::{Coordinates, Destination, Window, cannot_update};
 use crate::array::Array;
 use crate::dtype::{DataType, parse_fill};
 use crate::geometry::Region;
 use crate::support::member::Member;
-use crate::support::notify;
-use crate::{Remedy, Result, error};
+use crate::{Error, Remedy, Result, error};
 
 const BLOCK_BYTES: u64 = 64 << 20;
 
@@ -17,57 +18,113 @@ pub(super) enum Padding {
     Fill,
     /// One element, which readers take for missing.
     Missing(Vec<u8>),
-    /// The values of a dimension's coordinate array.
-    Continued(Vec<u8>),
-}
-
-pub(super) fn plan(path: &str, array: &Array, window: &Window) -> Result<Padding> {
-    if window.span == window.kept {
-        return Ok(Padding::Fill);
-    }
-    let name = path.rsplit('/').next().unwrap_or(path);
-    if matches!(array.dimension_names(), [Some(only)] if only == name) {
-        let count = window.span.size() - window.kept.size();
-        let values = array.dtype().size().map(|_| array.read_bytes(&window.kept)).transpose()?;
-        let values = values.and_then(|values| continued(array.dtype(), &values, count));
-        return values.map(Padding::Continued).ok_or_else(|| {
-            error!(
-                InvalidInput,
-                "{}: its values are not evenly spaced, or cannot go {count} steps further back",
-                array.store()
-            )
-            .suggest("leave out {}", [Remedy::switch("pad")])
-        });
-    }
-    let fill =
-        array.dtype().to_f64(array.fill_value()).filter(|_| *array.dtype() != DataType::Bool);
-    Ok(match (array.metadata.missing_value(), fill.as_deref()) {
-        (Some(missing), _) if missing != array.fill_value() => Padding::Missing(missing),
-        (None, Some([fill])) if !fill.is_nan() && !window.is_an_image => {
-            let store = array.store();
-            let text = format!("{store}: names no missing value, so its padding reads as {fill}");
-            notify::notice(text);
-            Padding::Fill
-        }
-        _ => Padding::Fill,
-    })
+    /// The elements of a dimension's coordinate array.
+    Continued(Vec<Vec<u8>>),
 }
 
 impl Padding {
-    pub fn write(&self, transfer: &Transfer) -> Result<()> {
-        let (copy, window) = (transfer.to, transfer.window);
-        let parts = window.span.minus(&window.kept).into_iter().map(|part| transfer.forth(&part));
-        let write = |part: Region| match self {
+    /// `is_a_variable` says that readers tell missing elements by value alone. The `known` values of
+    /// a coordinate array are kept, and gain those that are made up.
+    pub fn plan(
+        (path, array): (&str, &Array),
+        window: &Window,
+        is_a_variable: bool,
+        known: Option<&mut Coordinates>,
+        destination: &Destination,
+    ) -> Result<Self> {
+        if window.span == window.kept || window.span.is_empty() {
+            return Ok(Self::Fill);
+        }
+        let store = array.store();
+        let option =
+            if destination.options.pad { Remedy::switch("pad") } else { Remedy::option("region") };
+        if is_a_coordinate(path, array) {
+            let count = window.span.size() - window.kept.size();
+            let way_on = |error: Error| match destination.update {
+                Some(_) => cannot_update(error),
+                None => error.suggest("leave out {}", [option]),
+            };
+            return values_in_front(array, window, known)?.map(Self::Continued).ok_or_else(|| {
+                way_on(error!(
+                    InvalidInput,
+                    "{store}: its values are not evenly spaced, or cannot go {count} steps further back"
+                ))
+            });
+        }
+        match if is_a_variable { array.missing() } else { array.metadata.missing_value() } {
+            Some(missing) if missing != array.fill_value() => Ok(Self::Missing(missing)),
+            None if is_a_variable => {
+                let error = error!(
+                    InvalidInput,
+                    "{store}: has no missing value, so xarray would read the elements that its copy \
+                     has in front of it as data"
+                );
+                Err(match destination.update {
+                    Some(_) => error.suggest(
+                        "give it the attribute `_FillValue`, or replace the copy by {} without {}",
+                        ["overwrite", "update"].map(Remedy::switch),
+                    ),
+                    None => error
+                        .suggest("give it the attribute `_FillValue`, or leave out {}", [option]),
+                })
+            }
+            _ => Ok(Self::Fill),
+        }
+    }
+
+    /// The element that is stored, if any. It is empty if each is another.
+    pub fn element(&self) -> Option<Vec<u8>> {
+        match self {
+            Self::Fill => None,
+            Self::Missing(element) => Some(element.clone()),
+            Self::Continued(_) => Some(Vec::new()),
+        }
+    }
+
+    /// Stores a `part` of it, in the source's coordinates.
+    pub fn write(&self, transfer: &Transfer, part: &Region) -> Result<()> {
+        let (copy, place) = (transfer.to, transfer.forth(part));
+        match self {
             Self::Fill => Ok(()),
-            Self::Continued(values) => copy.write_bytes(part, values),
             Self::Missing(element) => {
-                copy.blocks(&part, BLOCK_BYTES, false).try_for_each(|block| {
+                copy.blocks(&place, BLOCK_BYTES, true).try_for_each(|block| {
                     copy.write_bytes(&block, &element.repeat(block.size() as usize))
                 })
             }
-        };
-        parts.into_iter().try_for_each(write)
+            Self::Continued(values) => {
+                let first = part.lower()[0].abs_diff(transfer.window.span.lower()[0]) as usize;
+                let values = &values[first..][..part.size() as usize];
+                match copy.dtype().is_variable() {
+                    true => copy.write_strings(place, values),
+                    false => copy.write_bytes(place, &values.concat()),
+                }
+            }
+        }
     }
+}
+
+/// A coordinate array's values in front of those that are kept, if they are `known` or evident.
+fn values_in_front(
+    array: &Array,
+    Window { kept, span, .. }: &Window,
+    known: Option<&mut Coordinates>,
+) -> Result<Option<Vec<Vec<u8>>>> {
+    let front = span.lower()[0]..kept.lower()[0];
+    let mut values: Vec<_> = front.clone().map(|at| known.as_ref()?.get(at)).collect();
+    let size = array.dtype().size().filter(|_| values.contains(&None) && !kept.is_empty());
+    if let Some(size) = size
+        && let Some(made_up) =
+            continued(array.dtype(), &array.read_bytes(kept)?, values.len() as u64)
+    {
+        for (value, made_up) in values.iter_mut().zip(made_up.chunks(size)) {
+            value.get_or_insert_with(|| made_up.to_vec());
+        }
+    }
+    let values: Option<Vec<_>> = values.into_iter().collect();
+    if let Some((known, values)) = known.zip(values.as_ref()) {
+        front.zip(values).for_each(|(at, value)| known.insert(at, value));
+    }
+    Ok(values)
 }
 
 /// The `count` elements that would come before evenly spaced `values`.

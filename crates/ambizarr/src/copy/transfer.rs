@@ -1,6 +1,6 @@
 //! Moving one array's elements into its copy, in bounded memory, by the cheapest way that is true.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::AddAssign;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{CopyOptions, Window};
+use crate::Result;
 use crate::array::Array;
 use crate::buffer::Blob;
 use crate::geometry::{Dims, Grid, Region};
 use crate::objects::{Edit, retry_if_replaced};
 use crate::store::tasks::{Task, shares};
-use crate::store::{Sharing, Store};
+use crate::store::{Sharing, Store, WriteAction};
 use crate::support::{notify, parallel};
-use crate::{ErrorKind, Result};
 
 /// The most decoded data in one step of a copy, unless a single chunk is larger.
 const BLOCK_BYTES: u64 = 64 << 20;
@@ -53,23 +53,21 @@ pub(super) struct Transfer<'a> {
     pub window: &'a Window,
     pub to: &'a Array,
     pub options: &'a CopyOptions,
+    /// Whether the copy has objects already, which others may be reading.
+    pub replaces: bool,
+    /// Whether the padding holds anything but fill.
+    pub stores_padding: bool,
 }
 
 impl Transfer<'_> {
-    pub fn run(&self) -> Result<Tally> {
-        let (source, copy, kept) = (self.from, self.to, &self.window.kept);
-        let (grid, (way, blocks)) = (&source.metadata.layout.grid, self.way());
-        let stored = match source.objects().list() {
-            Ok(listed) => listed.iter().map(|(at, size)| (grid.span(at), *size)).collect(),
-            Err(error) if error.kind() == ErrorKind::Unsupported => vec![(kept.clone(), 0)],
-            Err(error) => return Err(error),
-        };
-        let stored: Vec<_> = stored
-            .iter()
-            .filter_map(|(span, size)| Some((span.intersection(kept)?, size)))
-            .collect();
-        let cells: BTreeSet<_> =
-            stored.iter().flat_map(|(part, _)| blocks.cells(&self.forth(part))).collect();
+    /// Fills the blocks of the copy that these `regions` of the source reach.
+    pub fn run(&self, regions: &[Region]) -> Result<Tally> {
+        let (source, copy, (way, blocks)) = (self.from, self.to, self.way());
+        let parts = regions.iter().filter_map(|region| region.intersection(&self.window.kept));
+        let cells: BTreeSet<_> = parts.flat_map(|part| blocks.cells(&self.forth(&part))).collect();
+        if cells.is_empty() {
+            return Ok(Tally::default());
+        }
         let cells = Vec::from_iter(cells);
         let executor = self.options.executed_by();
         let tallies = if executor.is_cluster() {
@@ -79,25 +77,31 @@ impl Transfer<'_> {
             self.fill(way, &blocks, &cells)?
         };
         if way != Way::Recode {
-            self.recode_grown_edges(&blocks, cells)?;
+            self.mask_grown_edges(&blocks, cells)?;
         }
         let mut tally = Tally::default();
         tallies.into_iter().for_each(|own| tally += own);
-        let total: u64 = stored.iter().map(|own| own.1).sum();
-        tally.rewritten = total.saturating_sub(tally.linked + tally.on_the_server + tally.carried);
         Ok(tally)
     }
 
     /// An object that was taken unread may hold what a writer has added beyond the source's bounds
-    /// since they were read. Those objects are made again from their elements.
-    fn recode_grown_edges(&self, blocks: &Grid, mut cells: Vec<Dims<i64>>) -> Result<()> {
+    /// since they were read. That part becomes fill.
+    fn mask_grown_edges(&self, blocks: &Grid, mut cells: Vec<Dims<i64>>) -> Result<()> {
         let (before, now) = (self.from.bounds(), self.from.objects().stored_bounds()?);
         cells.retain(|cell| {
             let held = self.back(&blocks.span(cell)).intersection(&now);
             held.is_some_and(|held| !before.contains(&held))
         });
-        self.to.store().delete_many(cells.iter().map(|cell| self.to.objects().cell(cell).key))?;
-        self.fill(Way::Recode, blocks, &cells).map(drop)
+        let objects = self.to.objects();
+        parallel::for_each(objects.concurrency(), cells.iter(), |index| {
+            let (cell, chunks) = (objects.cell(index), objects.chunks()?);
+            let wanted = if self.stores_padding { &self.window.span } else { &self.window.kept };
+            objects.store.update_object(&cell.key, &mut |old| {
+                old.map_or(Ok(WriteAction::Keep), |old| {
+                    chunks.mask(&cell, &self.forth(wanted), old)
+                })
+            })
+        })
     }
 
     /// The cheapest way, and the copy's blocks that are then filled one by one.
@@ -130,7 +134,9 @@ impl Transfer<'_> {
             let Some(part) = span.intersection(&self.window.kept) else { return Ok(tally) };
             // What lies outside a copy's bounds must be fill, or growth would bring it back.
             let is_whole = span.intersection(source.bounds()).as_ref() == Some(&part);
-            match if is_whole { way } else { Way::Recode } {
+            let has_padding =
+                self.stores_padding && span.intersection(&self.window.span).as_ref() != Some(&part);
+            match if is_whole && !has_padding { way } else { Way::Recode } {
                 Way::Share => tally = self.share(&span, cell)?,
                 Way::Repack => retry_if_replaced(|| self.repack(cell, &part))?,
                 Way::Recode if source.dtype().is_variable() => {
@@ -157,6 +163,8 @@ impl Transfer<'_> {
             link,
             overwrite,
             memory,
+            replaces: self.replaces,
+            stores_padding: self.stores_padding,
             cells: cells.iter().map(|cell| cell.to_vec()).collect(),
         }
     }
@@ -182,6 +190,7 @@ impl Transfer<'_> {
             Some((Sharing::Linked, size)) => tally.linked = size,
             Some((Sharing::OnTheServer, size)) => tally.on_the_server = size,
             Some((Sharing::Carried, size)) => tally.carried = size,
+            None if self.replaces => self.to.store().delete(&to.key)?,
             None => {}
         }
         Ok(tally)
@@ -198,7 +207,7 @@ impl Transfer<'_> {
                 let Some(coded) = cell.coded(&shard, &chunk)? else { continue };
                 let coded = coded.into_shared();
                 // Damage must not be copied over a sound destination, checksum or none.
-                let sound = match self.options.overwrite {
+                let sound = match self.options.overwrite || self.replaces {
                     true => chunks
                         .chain
                         .decode_all(Blob::Shared(coded.clone()), &chunk.dims())
@@ -206,13 +215,20 @@ impl Transfer<'_> {
                     false => chunks.chain.check_checksum(Blob::Shared(coded.clone())),
                 };
                 sound.map_err(|error| error.at(cell.locate()))?;
-                edits.push(Edit { chunk: self.forth(&chunk), whole: true, what: coded });
+                edits.push(Edit { chunk: self.forth(&chunk), whole: true, what: Some(coded) });
             }
             shard.object.confirm().map(|()| edits)
         })?;
-        let edits: Vec<_> = edits.into_iter().flatten().collect();
-        let unchanged = |edit: &Edit<bytes::Bytes>, _| Ok(Some(Blob::Shared(edit.what.clone())));
-        chunks.edit_cell(&self.to.objects().cell(index), &edits, unchanged).map(drop)
+        let (cell, mut edits) =
+            (self.to.objects().cell(index), Vec::from_iter(edits.into_iter().flatten()));
+        if self.replaces {
+            let filled: HashSet<_> = edits.iter().map(|edit| edit.chunk.clone()).collect();
+            let absent = cell.chunks().filter(|chunk| !filled.contains(chunk));
+            edits.extend(absent.map(|chunk| Edit { chunk, whole: true, what: None }));
+        }
+        let unchanged =
+            |edit: &Edit<Option<bytes::Bytes>>, _| Ok(edit.what.clone().map(Blob::Shared));
+        chunks.edit_cell(&cell, &edits, unchanged).map(drop)
     }
 
     /// Blocks of whole objects of the copy, large enough not to decode the source's chunks many
@@ -248,6 +264,8 @@ pub struct CopyTask {
     link: bool,
     overwrite: bool,
     memory: Option<u64>,
+    replaces: bool,
+    stores_padding: bool,
     cells: Vec<Vec<i64>>,
 }
 
@@ -260,7 +278,14 @@ impl Task for CopyTask {
         let window = Window { kept: self.kept, span: self.span, is_an_image: false };
         let mut options = CopyOptions::default().link(self.link).overwrite(self.overwrite);
         options.memory = self.memory;
-        let transfer = Transfer { from: &from?, window: &window, to: &to?, options: &options };
+        let transfer = Transfer {
+            from: &from?,
+            window: &window,
+            to: &to?,
+            options: &options,
+            replaces: self.replaces,
+            stores_padding: self.stores_padding,
+        };
         let (way, blocks) = transfer.way();
         transfer.fill(way, &blocks, &Vec::from_iter(self.cells.into_iter().map(Dims::from_iter)))
     }

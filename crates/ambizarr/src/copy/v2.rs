@@ -14,32 +14,19 @@ use crate::{Remedy, Result, ensure, error};
 /// The most chunks of nothing but fill that one array's copy may need.
 const MAX_BLANKS: u64 = 1 << 20;
 
-/// Respells the copies of the `sources`. Those at the paths `consolidated` also describe all that
-/// is below them.
+/// Respells the `nodes` of a draft. Those at the paths `consolidated` also describe all that is
+/// below them.
 pub(super) fn respell<'a>(
     draft: &Store,
-    sources: &Nodes,
+    nodes: &Nodes,
     consolidated: impl Iterator<Item = &'a str>,
 ) -> Result<()> {
-    let open = |node: Node| match &node {
-        Node::Group(group) => group.descendants().map(|below| (node.clone(), below)),
-        Node::Array(_) => Ok((node, Nodes::new())),
-    };
-    // The copy may have more levels than its source, and nodes in folders that are no groups.
-    let mut nodes = Nodes::new();
-    for path in sources.keys() {
-        if !nodes.contains_key(path) {
-            let (node, below) = open(Node::open(&draft.below(path)?)?)?;
-            nodes.extend(below.into_iter().map(|(inner, node)| (join(path, &inner), node)));
-            nodes.insert(path.clone(), node);
-        }
-    }
     let attributes = |path: &str| match nodes.get(path)? {
         Node::Group(group) => Some(group.attributes()),
         Node::Array(_) => None,
     };
     let mut documents = JsonObject::new();
-    for (path, node) in &nodes {
+    for (path, node) in nodes {
         let spelled = match node {
             Node::Group(group) => v2_spelling::group(group.attributes()),
             Node::Array(array) => {

@@ -17,8 +17,9 @@ pub(super) enum Occupant {
     Draft,
 }
 
-/// Whether an object of this name lets a reader open a node.
-pub(super) fn is_metadata(name: &str) -> bool {
+/// Whether the object with this key lets a reader open a node.
+pub(super) fn is_metadata(key: &str) -> bool {
+    let name = key.rsplit('/').next().unwrap_or(key);
     name == NAME || name == V2_LISTING || V2_NAMES.contains(&name)
 }
 
@@ -110,7 +111,9 @@ fn absent(store: &Store, entries: &[Entry]) -> Result<Vec<Entry>> {
 /// Differs once anything in the node at `store` is written. Its own metadata is in the directory
 /// `root`, and counts by its bytes, which a move keeps.
 pub(super) fn digest(store: &Store, root: &str) -> Result<String> {
-    let is_data = |entry: &Entry| !entry.name.starts_with(WORK) && !is_metadata(&entry.name);
+    let is_data = |entry: &Entry| {
+        !entry.name.starts_with(WORK) && (entry.name.contains('/') || !is_metadata(&entry.name))
+    };
     let data = store.list("", true)?.into_iter().filter(is_data);
     let data = BTreeSet::from_iter(data.map(|entry| (entry.name, entry.size, entry.edition)));
     let metadata = [NAME].into_iter().chain(V2_NAMES).map(|name| store.get(&join(root, name)));
@@ -144,7 +147,7 @@ pub(super) fn by_depth(mut entries: Vec<Entry>) -> Vec<Vec<Entry>> {
 }
 
 fn metadata_and_rest(entries: Vec<Entry>) -> (Vec<Entry>, Vec<Entry>) {
-    entries.into_iter().partition(|entry| entry.name.rsplit('/').next().is_some_and(is_metadata))
+    entries.into_iter().partition(|entry| is_metadata(&entry.name))
 }
 
 fn remove(store: &Store, entries: &[Entry]) -> Result<()> {

@@ -15,10 +15,10 @@ use super::lease::{Lease, LeaseName, new_id};
 use super::work::Work;
 use crate::bounds::{StagedWrite, Step};
 use crate::metadata::Document;
-use crate::metadata::document::{INTENTS, NAME, WORK_RECORD};
+use crate::metadata::document::{INTENTS, NAME, V2_ATTRIBUTES, WORK_RECORD};
 use crate::store::{First, Object, Store};
 use crate::support::{json, record};
-use crate::{Result, ensure};
+use crate::{ErrorKind, Result, ensure};
 
 pub(crate) const UPGRADE_RECORD: &str = ".ambizarr-work/upgrade.json";
 /// Version 2 promises a lease, and adds deletions, upgrades and any kind's own work.
@@ -126,7 +126,7 @@ impl Pending {
         let recorded = match self.intent {
             Intent::Create { .. } => Vec::from_iter(Self::stored_as(store, WORK_RECORD)?),
             Intent::Upgrade => Vec::from_iter(Self::stored_as(store, UPGRADE_RECORD)?),
-            _ => Document::find_v3(store)?.map_or(Ok(Vec::new()), |own| Self::listed_in(&own))?,
+            _ => Document::find(store)?.map_or(Ok(Vec::new()), |own| Self::listed_in(&own))?,
         };
         Ok(recorded.iter().any(|other| other.id == self.id))
     }
@@ -215,7 +215,21 @@ impl Pending {
         mut edit: impl FnMut(&mut Vec<Self>) -> T,
     ) -> Result<T> {
         let mut answer = T::default();
-        Document::swap(store, |group| Self::relisted(group, |pending| answer = edit(pending)))?;
+        let mut relist = |group| Self::relisted(group, |pending| answer = edit(pending));
+        match Document::swap(store, &mut relist) {
+            // A copy in Zarr v2 is marked while it is updated.
+            Err(error)
+                if error.kind() == ErrorKind::NotFound && store.get(V2_ATTRIBUTES)?.is_some() =>
+            {
+                store.update(V2_ATTRIBUTES, |stored| {
+                    let Some(stored) = stored else { return Ok(None) };
+                    let mut group = Document::new("group");
+                    group.members.insert("attributes".to_owned(), json::parse(stored)?);
+                    Ok(Some(json::print(&relist(group)?.members["attributes"]).into_bytes()))
+                })?
+            }
+            swapped => swapped.map(drop)?,
+        }
         Ok(answer)
     }
 }

@@ -10,6 +10,7 @@
 //! | an upgrade | the object `.ambizarr-work/upgrade.json` |
 //! | a group's change of bounds, or a series write | an entry in the attribute `ambizarr:intent` |
 //! | a kind's own [`Work`], such as an import | an entry in the same attribute |
+//! | an update of a copy | an entry in the same attribute of its root, be that an array or Zarr v2 |
 //! | one array's trim | the attribute `ambizarr:trim` |
 //! | what a kind keeps in records of its own | whatever its [`Inspector`] reports |
 

@@ -6,7 +6,7 @@ use super::intent::{DraftStage, Intent, Pending};
 use super::mark::{Inspector, Mark, no_marks};
 use super::stamp::Stamped;
 use crate::bounds::StagedWrite;
-use crate::metadata::document::{OWN_RULES, WORK, WORK_RECORD};
+use crate::metadata::document::{INTENTS, OWN_RULES, WORK, WORK_RECORD};
 use crate::metadata::{Document, Metadata, pending_trim};
 use crate::store::{Store, join};
 use crate::support::limits::GROUP_DEPTH;
@@ -58,6 +58,8 @@ impl Survey {
                 if node.document.is_group() {
                     self.note_group(&store, &node.document, "", inspect)?;
                     level.extend(folders(&store, &node.document)?);
+                } else if node.document.record(INTENTS).is_some() {
+                    self.note_group(&store, &node.document, "", no_marks)?;
                 } else if node.document.record(pending_trim::ATTRIBUTE).is_some() {
                     let metadata = Metadata::parse(node.document.clone());
                     self.marks.push(Mark::of_trim(&store, &metadata.map_err(|e| e.at(&store))?));

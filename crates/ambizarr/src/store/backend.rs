@@ -129,7 +129,7 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     /// Makes `key` hold what is at `source` without reading it, so that a later change to one does
-    /// not reach the other. False if it cannot. No other writer may be using `key`.
+    /// not reach the other. What is at `key` is replaced in one step. False if it cannot.
     fn take(&self, _source: &Source, _key: &str) -> Result<bool> {
         Ok(false)
     }
@@ -243,6 +243,9 @@ pub(crate) struct Entry {
     pub version: u64,
     /// Differs once the object holds other bytes, on a disk too.
     pub edition: u64,
+    /// When the store last saw it change, in nanoseconds since 1970, which no program can set back.
+    /// A file that has several names has none, since each new name counts as a change.
+    pub touched: Option<u64>,
 }
 
 /// The most of a large object that is in memory at once while it is streamed.

@@ -185,10 +185,10 @@ impl Backend for Local {
             let path = top.join(&below);
             for (name, file) in nfs::retry_if_stale(&path, || list(&path))? {
                 let name = join(&below, &name);
-                let edition = Revision::of_file(&file).id;
+                let (edition, touched) = (Revision::of_file(&file).id, revision::touched(&file));
                 match (!file.is_dir()).then_some(file.len()) {
                     None if deep => pending.push(name),
-                    size => entries.push(Entry { name, size, version: 0, edition }),
+                    size => entries.push(Entry { name, size, version: 0, edition, touched }),
                 }
             }
         }
@@ -257,10 +257,20 @@ impl Backend for Local {
     /// right to the file, while a program that writes in place fails rather than changing both.
     fn take(&self, source: &Source, key: &str) -> Result<bool> {
         let Source::File(file) = source else { return Ok(false) };
+        let path = self.root.join(key);
+        if path.exists() {
+            let (_lock, next) = (Staging::lock(&path)?, format!("{key}~0{TEMPORARY_SUFFIX}"));
+            let is_taken = self.take(source, &next)?;
+            if is_taken {
+                fs::rename(self.root.join(&next), &path)?;
+                // A rename does nothing if both names lead to one file.
+                absent_is_none(fs::remove_file(self.root.join(next)))?;
+            }
+            return Ok(is_taken);
+        }
         if !self.link(file, key)? {
             return Ok(false);
         }
-        let path = self.root.join(key);
         let is_protected = make_read_only(&path).is_ok();
         if !is_protected {
             // It is another user's file, and so is copied.

@@ -106,7 +106,13 @@ impl Backend for Memory {
         let entries: BTreeSet<_> = entries.collect();
         Ok(entries
             .into_iter()
-            .map(|(name, size, edition)| Entry { name: name.to_owned(), size, version: 0, edition })
+            .map(|(name, size, edition)| Entry {
+                name: name.to_owned(),
+                size,
+                version: 0,
+                edition,
+                touched: None,
+            })
             .collect())
     }
 }

@@ -39,6 +39,9 @@ pub(crate) use staging::TEMPORARY_SUFFIX;
 use crate::support::limits;
 use crate::{Result, ensure, error};
 
+/// The folder in which a kind keeps records of its own.
+pub(crate) const KIND_RECORDS: &str = "ambizarr-ingest";
+
 /// The place of one array or group: a directory, a URL, or memory. Cheap to clone.
 #[derive(Clone)]
 pub struct Store {

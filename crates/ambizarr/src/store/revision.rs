@@ -46,6 +46,11 @@ impl Store {
         self.read_whole(name, |object| Ok((read_small(object)?, object.revision())))
     }
 
+    /// A digest of where it is, however that was spelled.
+    pub fn identity(&self) -> u64 {
+        digest(self.backend.identify(&self.prefix))
+    }
+
     /// Tells a directory on a disk from any other that takes its name.
     pub(crate) fn directory_id(&self, name: &str) -> Option<u64> {
         self.backend.directory_id(&self.key(name))
@@ -55,6 +60,18 @@ impl Store {
 /// An inode's number may be used again, but not with the same time of creation.
 pub(super) fn directory_id(directory: &Metadata) -> u64 {
     digest((inode(directory), directory.created().ok()))
+}
+
+/// See [`Entry::touched`](super::Entry::touched).
+pub(super) fn touched(file: &Metadata) -> Option<u64> {
+    #[cfg(unix)]
+    return {
+        use std::os::unix::fs::MetadataExt;
+        let time = (file.ctime() as u64).wrapping_mul(1_000_000_000);
+        (file.nlink() == 1).then(|| time.wrapping_add(file.ctime_nsec() as u64))
+    };
+    #[cfg(not(unix))]
+    Some(file.modified().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?.as_nanos() as u64)
 }
 
 fn inode(file: &Metadata) -> u64 {

@@ -14,7 +14,7 @@ pub(crate) enum Sharing {
 }
 
 impl Store {
-    /// Makes the new object `to` equal to `from` in `other`, if that is there. Also gives its size.
+    /// Makes the object `to` equal to `from` in `other`, if that is there. Also gives its size.
     pub(crate) fn share(
         &self,
         other: &Self,

@@ -148,10 +148,15 @@ impl Received {
         ensure!(withheld.len() == stores.len(), not_understood("it names other stores"));
         let restore = |(store, texts): (&Store, Option<BTreeMap<String, String>>)| {
             let (Some(texts), kept) = (texts, Store::memory()) else { return Ok(store.clone()) };
+            // An update withholds a kind's records too.
+            let is_kept: fn(&str) -> bool = match texts.keys().any(|key| is_a_record(key)) {
+                true => |key| is_metadata(key) || is_a_record(key),
+                false => is_metadata,
+            };
             for (name, text) in texts {
                 kept.update(&name, |_| Ok(Some(text.clone().into_bytes())))?;
             }
-            Ok(store.withholding(&kept, |name| name == "zarr.json", store, "/"))
+            Ok(store.withholding(&kept, is_kept, store, "/"))
         };
         Ok(Self {
             kind,
@@ -170,6 +175,14 @@ impl Received {
         ensure!(self.kind == T::KIND, not_understood(format_args!("it is a `{}`", self.kind)));
         print(&parse::<T>(&self.task)?.run(&self.stores)?)
     }
+}
+
+fn is_metadata(key: &str) -> bool {
+    key.rsplit('/').next() == Some("zarr.json")
+}
+
+fn is_a_record(key: &str) -> bool {
+    key.split('/').any(|name| name == super::KIND_RECORDS)
 }
 
 fn print(value: &impl Serialize) -> Result<String> {

@@ -15,10 +15,12 @@ struct Withholding {
     is_kept: fn(&str) -> bool,
     /// An entry of `stored` that listings leave out.
     hidden: &'static str,
+    /// Whether `stored` holds an earlier version of the node.
+    is_overlay: bool,
 }
 
 impl Store {
-    /// This place, except that objects whose name `is_kept` go to `kept`. It has no parent, and
+    /// This place, except that objects whose key `is_kept` go to `kept`. It has no parent, and
     /// calls itself `shown`.
     pub(crate) fn withholding(
         &self,
@@ -28,14 +30,25 @@ impl Store {
         hidden: &'static str,
     ) -> Self {
         let (stored, kept, shown) = (self.clone(), kept.clone(), shown.clone());
-        let backend = Arc::new(Withholding { stored, kept, shown, is_kept, hidden });
-        Self { backend, prefix: String::new(), read_only: false, ..self.clone() }
+        Withholding { stored, kept, shown, is_kept, hidden, is_overlay: false }.into_store()
+    }
+
+    /// The same, for making a node again on top of its own objects. The old node's metadata is not
+    /// seen, and only a deep listing finds its other objects, so each of its places looks vacant.
+    pub(crate) fn overlaid(&self, kept: &Self, is_kept: fn(&str) -> bool) -> Self {
+        let (stored, kept, shown) = (self.clone(), kept.clone(), self.clone());
+        Withholding { stored, kept, shown, is_kept, hidden: "/", is_overlay: true }.into_store()
     }
 }
 
 impl Withholding {
+    fn into_store(self) -> Store {
+        let stored = self.stored.clone();
+        Store { backend: Arc::new(self), prefix: String::new(), read_only: false, ..stored }
+    }
+
     fn keeps(&self, key: &str) -> bool {
-        (self.is_kept)(key.rsplit('/').next().unwrap_or(key))
+        (self.is_kept)(key)
     }
 
     fn route(&self, key: &str) -> (&dyn Backend, String) {
@@ -110,15 +123,12 @@ impl Backend for Withholding {
     }
 
     fn list(&self, directory: &str, deep: bool) -> Result<Vec<Entry>> {
-        let mut sizes = BTreeMap::new();
-        for store in [&self.stored, &self.kept] {
-            let entries = store.backend.list(&store.key(directory), deep)?;
-            sizes.extend(entries.into_iter().map(|entry| (entry.name, entry.size)));
-        }
-        sizes.retain(|name, _| !(directory.is_empty() && name.starts_with(self.hidden)));
-        Ok(sizes
-            .into_iter()
-            .map(|(name, size)| Entry { name, size, version: 0, edition: 0 })
-            .collect())
+        let list = |store: &Store| store.backend.list(&store.key(directory), deep);
+        let mut stored = if self.is_overlay && !deep { Vec::new() } else { list(&self.stored)? };
+        stored.retain(|entry| !(self.is_overlay && self.keeps(&join(directory, &entry.name))));
+        let entries = stored.into_iter().chain(list(&self.kept)?);
+        let mut entries = BTreeMap::from_iter(entries.map(|entry| (entry.name.clone(), entry)));
+        entries.retain(|name, _| !(directory.is_empty() && name.starts_with(self.hidden)));
+        Ok(entries.into_values().collect())
     }
 }

@@ -1,10 +1,12 @@
 //! Any array or group as standard, unsharded Zarr.
 
+mod indexes;
 mod standard;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+pub use indexes::Indexes;
 use serde_json::{Value, json};
 
 use crate::Result;
@@ -122,6 +124,17 @@ impl PlainView {
             v2: None,
             with_blanks: BTreeSet::new(),
         })
+    }
+
+    /// The same view, through the handles that `wrap` makes of its arrays.
+    #[must_use]
+    pub fn through(mut self, wrap: impl Fn(Array) -> Array) -> Self {
+        for node in self.nodes.values_mut() {
+            if let Shown::Array { array, .. } = node {
+                *array = wrap(array.clone());
+            }
+        }
+        self
     }
 
     /// The array behind a path.

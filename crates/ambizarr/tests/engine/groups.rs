@@ -1,5 +1,5 @@
 use ambizarr::internal::probe::Op;
-use ambizarr::internal::{Gate, Purpose, copy_nodes, no_marks};
+use ambizarr::internal::{Destination, Gate, Purpose, copy_nodes, no_marks};
 use ambizarr::{
     Array, Change, CopyOptions, DataType, ErrorKind::*, Form, Group, Node, PlainView, Store,
 };
@@ -102,7 +102,8 @@ fn a_plain_copy_and_the_plain_view_hold_the_same_elements() {
         nodes.insert(String::new(), Node::Group(Group::open(group.store()).unwrap()));
         let options = CopyOptions::default().form(Form::Plain).shards(Some(&[4, 4]));
         let (gate, ()) = Gate::open(group.store(), Purpose::Export, no_marks, |_| Ok(())).unwrap();
-        copy_nodes(&gate, &nodes, &copied, &options, |_| Ok([].into()), |_| Ok(())).unwrap();
+        let destination = Destination::open(group.store(), &copied, &options, false).unwrap();
+        copy_nodes(&gate, &nodes, &destination, &()).unwrap();
         assert_consolidated(&copied);
         assert_eq!(Group::open(&copied).unwrap().array("time").unwrap().shards(), None);
 

@@ -133,9 +133,11 @@ impl Backend for Remote {
                     .await
                     .map(|found| (found.objects, found.common_prefixes))?,
             };
-            let objects =
-                objects.into_iter().map(|own| (fetch::version(&own), own.location, Some(own.size)));
-            let entry = |(version, path, size): (_, Path, _)| {
+            let objects = objects.into_iter().map(|own| {
+                let touched = own.last_modified.timestamp_nanos_opt().map(|time| time as u64);
+                (fetch::version(&own), own.location, Some(own.size), touched)
+            });
+            let entry = |(version, path, size, touched): (_, Path, _, _)| {
                 let name = path.as_ref().strip_prefix(prefix.as_ref())?.trim_start_matches('/');
                 // Consoles make an empty object to stand for a folder.
                 (!name.is_empty()).then(|| Entry {
@@ -143,10 +145,11 @@ impl Backend for Remote {
                     size,
                     version,
                     edition: version,
+                    touched,
                 })
             };
             Ok(objects
-                .chain(directories.into_iter().map(|path| (0, path, None)))
+                .chain(directories.into_iter().map(|path| (0, path, None, None)))
                 .filter_map(entry)
                 .collect())
         });

@@ -1,0 +1,100 @@
+//! The dates or line numbers that readers have been given for a dimension's indexes.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::array::Array;
+use crate::geometry::Region;
+use crate::{Result, ensure};
+
+/// A longer coordinate array is not remembered.
+const MAX_VALUES: u64 = 1 << 22;
+/// How many steps a value may move, as one that was made up for a gap does when the real one arrives.
+const TOLERANCE: f64 = 0.25;
+
+/// What a dimension's coordinate array has held. It remembers what a trim has removed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Coordinates {
+    /// The attributes that turn its numbers into dates.
+    epoch: Value,
+    /// Each element in base64, by its index in the source.
+    values: BTreeMap<i64, String>,
+}
+
+/// Whether the array at `path` is the coordinate array of its one dimension.
+pub(super) fn is_a_coordinate(path: &str, array: &Array) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    matches!(array.dimension_names(), [Some(only)] if only == name)
+}
+
+impl Coordinates {
+    /// The `earlier` values of the array at `path`, and those that it now has within `kept`. Only new
+    /// indexes and the `changed` regions are read. Fails if an index has taken another value.
+    pub fn follow(
+        earlier: Option<&Self>,
+        path: &str,
+        array: &Array,
+        kept: &Region,
+        changed: &[Region],
+    ) -> Result<Option<Self>> {
+        if !is_a_coordinate(path, array) || kept.size() > MAX_VALUES {
+            return Ok(None);
+        }
+        let attributes = Value::Object(array.attributes());
+        let units = attributes["units"].as_str().filter(|units| units.contains(" since "));
+        let epoch = json!([units, attributes["calendar"]]);
+        let blank = Self { epoch: epoch.clone(), values: BTreeMap::new() };
+        let (earlier, store) = (earlier.unwrap_or(&blank), array.store());
+        ensure!(
+            earlier.epoch == epoch || earlier.values.is_empty(),
+            Conflict,
+            "{store}: has other units or another calendar, so its indexes mean other dates"
+        );
+        let mut unknown = kept.range(0).filter(|at| !earlier.values.contains_key(at));
+        let unknown = unknown.next().map(|at| at..unknown.next_back().unwrap_or(at) + 1);
+        let due = changed.iter().filter_map(|part| part.intersection(kept));
+        let due = due.chain(unknown.map(|range| Region::of([range]))).reduce(|a, b| a.hull(&b));
+        let mut later = Self { epoch, values: earlier.values.clone() };
+        let Some(due) = due else { return Ok(Some(later)) };
+        let elements = match array.dtype().size() {
+            Some(size) => array.read_bytes(&due)?.chunks(size.max(1)).map(Vec::from).collect(),
+            None => array.read_strings(&due)?,
+        };
+        for (at, element) in due.range(0).zip(elements) {
+            ensure!(
+                earlier.allows(array, at, &element),
+                Conflict,
+                "{store}: has another value at index {at}, which would so change its meaning"
+            );
+            later.insert(at, &element);
+        }
+        Ok(Some(later))
+    }
+
+    pub fn get(&self, at: i64) -> Option<Vec<u8>> {
+        BASE64_STANDARD.decode(self.values.get(&at)?).ok()
+    }
+
+    pub fn insert(&mut self, at: i64, element: &[u8]) {
+        self.values.insert(at, BASE64_STANDARD.encode(element));
+    }
+
+    /// Whether the index `at` keeps its meaning with this `element`.
+    fn allows(&self, array: &Array, at: i64, element: &[u8]) -> bool {
+        let Some(old) = self.get(at).filter(|old| old != element) else { return true };
+        // Growth adds indexes whose values are written later. A first value of 0 is usually real.
+        let is_blank =
+            |own: &[u8]| own == array.fill_value() || array.missing().as_deref() == Some(own);
+        let [before, after] = [at - 1, at + 1].map(|at| self.get(at));
+        if is_blank(&old) && (before.is_some() || after.as_deref().is_some_and(is_blank)) {
+            return true;
+        }
+        let number = |own: &[u8]| array.dtype().to_f64(own)?.first().copied();
+        let apart = |own: &[u8]| Some((number(own)? - number(&old)?).abs());
+        let step = [before, after].iter().flatten().filter_map(|own| apart(own)).reduce(f64::min);
+        apart(element).zip(step).is_some_and(|(moved, step)| moved < TOLERANCE * step)
+    }
+}
