@@ -107,13 +107,15 @@ async function poll() {
   if (pollStarted !== null) return;
   const scene = sceneInAddress();
   pollStarted = performance.now();
+  let state;
   try {
-    const state = await (await ask(`state?${encodeURIComponent(scene)}`)).json();
+    state = await (await ask(`state?${encodeURIComponent(scene)}`)).json();
     const axes = state.levels.length ? await axesOf(state) : [];
     if (scene === sceneInAddress() || state.scene === sceneInAddress()) accept(state, axes);
     failure = null;
   } catch (error) {
-    if (!error.isOutdated) failure = error;
+    // The next poll mends an outdated snapshot, but a refused state means that the data has gone.
+    if (!(state && error.isOutdated)) failure = error;
     if (failure) expire(true);
   }
   pollStarted = null;
