@@ -67,7 +67,8 @@ set_up_tests() {
 # Builds a wheel, and installs it where the Python tests look for it.
 install_package() {
   rm -rf target/test-wheel
-  maturin build --quiet --out target/test-wheel
+  # With the feature that the Rust tests turn on, their build of the crates is reused.
+  maturin build --quiet --features ambizarr/probe --out target/test-wheel
   environment test --reinstall-package ambizarr target/test-wheel/*.whl
   environment old-zarr --reinstall-package ambizarr target/test-wheel/*.whl
 }

@@ -89,8 +89,7 @@ impl Volume {
             update.regions.iter().try_for_each(|own| self.levels[0].check_can_write(own)),
         )?;
         self.adopt()?;
-        self.check_covers_losses(&update.regions)?;
-        self.upgrade_record(&update.regions)?;
+        self.prepare_write(&update.regions)?;
         self.as_ours(write(&self.levels[0]))?;
         let stale = [self.record(&update)?, update.regions].concat();
         self.update_pyramid(&stale).map(drop)
@@ -129,6 +128,12 @@ impl Volume {
         volume.write_with(&regions(), write)
     }
 
+    /// What every direct write to these regions does before its first pixel.
+    pub(super) fn prepare_write(&mut self, regions: &[Region]) -> Result<()> {
+        self.check_covers_losses(regions)?;
+        self.upgrade_record(regions)
+    }
+
     /// Stores a batch within the bounds, and leaves the record and the pyramid to others.
     pub(crate) fn commit_part(&mut self, batch: Batch) -> Result<u64> {
         let written = self.levels[0].commit(batch);
@@ -137,8 +142,7 @@ impl Volume {
 
     /// Stores a batch that fills these regions. Gives the number of objects written, at all levels.
     pub(crate) fn commit_within(&mut self, batch: Batch, regions: Vec<Region>) -> Result<u64> {
-        self.check_covers_losses(&regions)?;
-        self.upgrade_record(&regions)?;
+        self.prepare_write(&regions)?;
         let (base, coarser) =
             self.commit_in_turn(batch, &Update::written(regions), &Mutex::default())?;
         Ok(base + coarser)
@@ -153,8 +157,7 @@ impl Volume {
         update: &Update,
         turn: &Mutex<()>,
     ) -> Result<(u64, u64)> {
-        let Some(hull) = update.regions.iter().cloned().reduce(|hull, next| hull.hull(&next))
-        else {
+        let Some(hull) = Region::around(&update.regions) else {
             return Ok((0, 0));
         };
         let is_ready = self.levels[0].bounds().contains(&hull) && !self.wants_a_level();

@@ -174,7 +174,7 @@ impl Volume {
         regions: &[Region],
         [before, now]: [&Option<Inventory>; 2],
     ) -> Result<Vec<Region>> {
-        let hull = regions.iter().cloned().reduce(|hull, next| hull.hull(&next));
+        let hull = Region::around(regions);
         match (before, now, hull) {
             (Some(before), Some(now), Some(hull)) => {
                 before.differences(now, &hull.refined(&self.description.factors(level)))

@@ -135,7 +135,7 @@ impl Volume {
 
     /// The lost parts of level 0 beneath the box around these regions of a level.
     pub(super) fn lost_beneath(&self, level: usize, regions: &[Region]) -> Result<Vec<Region>> {
-        let hull = regions.iter().cloned().reduce(|hull, next| hull.hull(&next));
+        let hull = Region::around(regions);
         let hull = hull.and_then(|hull| hull.intersection(self.levels[level].bounds()));
         let beneath = hull.and_then(|hull| {
             hull.refined(&self.description.factors(level)).intersection(self.levels[0].bounds())

@@ -35,7 +35,7 @@ impl Task for PyramidTask {
                 // The last task's update of the pyramid computes these.
                 let stale = volume.record(&Update::written(vec![region]))?;
                 if !stale.is_empty() && volume.levels.len() > 1 {
-                    let hull = stale.into_iter().reduce(|hull, next| hull.hull(&next));
+                    let hull = Region::around(stale);
                     volume.update_settings(|settings| {
                         settings.unbuilt.extend(hull.iter().map(|own| Unbuilt::new(1, own)))
                     })?;
@@ -84,8 +84,7 @@ impl Volume {
         region: &Region,
         form: Option<Form>,
     ) -> Result<Vec<Vec<Message>>> {
-        self.check_covers_losses(std::slice::from_ref(region))?;
-        self.upgrade_record(std::slice::from_ref(region))?;
+        self.prepare_write(std::slice::from_ref(region))?;
         self.begin_parts(region, form, &Executor::default())?;
         let levels = self.levels.len();
         let round = |level| {

@@ -195,7 +195,7 @@ impl Batch {
     }
 
     fn commit(self, array: &mut Array, reduction: Option<&Reduction>) -> Result<u64> {
-        let Some(hull) = self.regions().into_iter().reduce(|hull, next| hull.hull(&next)) else {
+        let Some(hull) = Region::around(self.regions()) else {
             return Ok(0);
         };
         let is_same = |array: &Array| {

@@ -1,3 +1,4 @@
+use std::borrow::Borrow;
 use std::fmt;
 use std::ops::Range;
 
@@ -121,6 +122,13 @@ impl Region {
     pub fn hull(&self, other: &Self) -> Self {
         let both = self.ranges().zip(other.ranges());
         Self::of(both.map(|(a, b)| a.start.min(b.start)..a.end.max(b.end)))
+    }
+
+    /// The smallest box around all of them, if there are any.
+    pub fn around(regions: impl IntoIterator<Item = impl Borrow<Self>>) -> Option<Self> {
+        let mut regions = regions.into_iter();
+        let first = regions.next()?.borrow().clone();
+        Some(regions.fold(first, |hull, next| hull.hull(next.borrow())))
     }
 
     /// The same box with another range on one axis. Panics if there is no such axis.

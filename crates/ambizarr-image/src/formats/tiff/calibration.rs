@@ -3,11 +3,11 @@
 use ambizarr::internal::Advice;
 
 use super::file::Tiff;
+use super::tags::WIDTH;
 use crate::formats::picture::{CENTIMETRE, INCH, size_from_resolution};
 use crate::metadata::ImageMetadata;
 use crate::units::{convert, length_unit};
 
-const WIDTH: u16 = 256;
 const RESOLUTIONS: [u16; 2] = [283, 282];
 const RESOLUTION_UNIT: u16 = 296;
 const OLYMPUS_SIS: u16 = 33560;

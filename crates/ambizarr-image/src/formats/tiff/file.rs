@@ -11,7 +11,7 @@ use openreadout_tiff::{ByteOrder, ByteSource, Ifd, TiffFile};
 
 use super::calibration;
 use super::page::Page;
-use super::tags::{DESCRIPTION, MIN_IS_WHITE};
+use super::tags::{DESCRIPTION, MIN_IS_WHITE, WIDTH};
 use crate::error::damaged;
 use crate::formats::{namespace, vendor};
 use crate::metadata::ImageMetadata;
@@ -23,7 +23,6 @@ pub const EXTENSIONS: &[&str] =
     &["tif", "tiff", "btf", "tf8", "tf2", "stk", "lsm", "svs", "qptiff", "ndpi", "scn"];
 const NEW_SUBFILE_TYPE: u16 = 254;
 const OLD_SUBFILE_TYPE: u16 = 255;
-const WIDTH: u16 = 256;
 const SUB_DIRECTORIES: u16 = 330;
 const MAX_TAG_BYTES: u64 = 256 << 20;
 

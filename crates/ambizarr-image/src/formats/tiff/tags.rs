@@ -7,6 +7,7 @@ use openreadout_tiff::{Ifd, PageLayout, decode};
 use super::strips;
 use crate::limits::MAX_CHANNELS;
 
+pub(super) const WIDTH: u16 = 256;
 pub(super) const DESCRIPTION: u16 = 270;
 pub(super) const SOFTWARE: u16 = 305;
 const SAMPLES_PER_PIXEL: u16 = 277;
