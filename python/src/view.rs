@@ -18,7 +18,7 @@ impl View {
 
     #[staticmethod]
     fn restore(store: &Store, state: &str) -> PyResult<Self> {
-        PlainView::restore(&store.0, &bridge::object(state)?).map(Self).map_err(raise)
+        ambizarr_tree::restore_view(&store.0, &bridge::object(state)?).map(Self).map_err(raise)
     }
 
     fn as_v2(&self) -> PyResult<Self> {

@@ -35,7 +35,7 @@ pub use ingest::{
 };
 pub use placement::Blend;
 pub use provenance::FailedFile;
-pub use status::{Incomplete, OddSized, Source, Status, StatusReport, StoredSection};
+pub use status::{Incomplete, OddSized, Outline, Source, Status, StatusReport, StoredSection};
 pub use volume::{
     Correction, Downsample, Layout, Stream, StreamOptions, Volume, VolumeOptions, hierarchy,
 };

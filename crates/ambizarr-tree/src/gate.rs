@@ -22,10 +22,10 @@ pub(crate) fn marks_but_pyramids(store: &Store, attributes: &JsonObject) -> Resu
 }
 
 /// The marks that stop a view. A direct write to a volume holds no lease while it builds the pyramid,
-/// and may well be running, so the view goes on and says that the coarser levels lag.
+/// and may well be running, so the view goes on without the levels that are unbuilt, and says so.
 pub(crate) fn marks_for_a_view(store: &Store, attributes: &JsonObject) -> Result<Vec<Mark>> {
     if let Some(mark) = Volume::pyramid_mark(store, attributes) {
-        notify::notice(mark.error().to_string());
+        notify::notice(format!("{}; until then, its unbuilt levels are left out", mark.error()));
     }
     marks_but_pyramids(store, attributes)
 }

@@ -25,7 +25,7 @@ mod facts;
 mod forms;
 mod gate;
 mod nodes;
-mod presence;
+mod plates;
 mod scenes;
 mod tree;
 mod upgrade;
@@ -33,7 +33,7 @@ mod verify;
 mod view;
 
 pub use gate::marks;
-pub use scenes::Scene;
+pub use scenes::{Layer, Sample, Scene};
 pub use tree::Tree;
 pub use upgrade::upgrade;
 pub use verify::{abandon, verify, verify_on};

@@ -1,62 +1,88 @@
 //! Showing a tree as standard Zarr, with each volume in it at its true physical place.
 
-use ambizarr::internal::{Gate, Inspector, Purpose, no_marks};
-use ambizarr::{JsonObject, Node, PlainView, Result, Store};
+use std::collections::BTreeMap;
+
+use ambizarr::internal::{Gate, Inspector, Nodes, Purpose, no_marks};
+use ambizarr::{Array, JsonObject, Node, PlainView, Result, Store};
 use ambizarr_ome::{Volume, hierarchy};
 
-use crate::Tree;
 use crate::gate::marks_for_a_view;
-use crate::nodes::{open_all, volumes};
+use crate::nodes::{join, open_all, volumes};
+use crate::{Tree, plates};
 
 impl Tree {
     /// All of it as standard, unsharded Zarr, fixed to its present bounds.
     ///
     /// Work that has stopped unfinished is refused, and running work is no obstacle. A key fails
-    /// once its array has been replaced, or trimmed there.
+    /// once its array has been replaced, or trimmed there. Unbuilt levels are left out.
     pub fn view(&self) -> Result<PlainView> {
-        Gate::open(self.store(), Purpose::Show, marks_for_a_view, |gate| self.show(gate))
-            .map(|own| own.1)
+        Gate::open(self.store(), Purpose::Show, marks_for_a_view, |gate| self.show(gate))?.1.view()
     }
 
     /// The [`view`](Self::view) of what is at `store` now. A caller that `has_looked` before and
     /// only follows changes is spared reading every section's record.
+    ///
+    /// A plate is shown without those of its fields that cannot be.
     pub fn view_at(store: &Store, has_looked: bool) -> Result<PlainView> {
         let inspect: Inspector = if has_looked { no_marks } else { marks_for_a_view };
-        let show = |gate: &Gate| Self::open(store)?.show(gate);
-        Gate::open(store, Purpose::Show, inspect, show).map(|own| own.1)
+        let show = |store: &Store| {
+            let show = |gate: &Gate| Self::open(store)?.show(gate);
+            Gate::open(store, Purpose::Show, inspect, show).map(|own| own.1)
+        };
+        show(store).or_else(|error| plates::field_by_field(store, show).ok_or(error))?.view()
     }
 
-    fn show(&self, gate: &Gate) -> Result<PlainView> {
+    fn show(&self, gate: &Gate) -> Result<Shown> {
+        let pinned = |array: &Array| gate.pinned(&Volume::guard_any_level(array.clone()));
         let root = match self {
             Self::Array(array) => {
-                return PlainView::new(Node::Array(gate.pinned(&Volume::guard(array.clone()))?));
+                let nodes = Nodes::from([(String::new(), Node::Array(pinned(array)?))]);
+                return Ok(Shown { nodes, ..Shown::default() });
             }
             Self::Group(group) => group,
             Self::Dataset(dataset) => dataset.group(),
             Self::Volume(volume) => volume.group(),
         };
-        let mut nodes = open_all(root, hierarchy::members)?;
+        let (mut nodes, mut withheld) = (open_all(root, hierarchy::members)?, BTreeMap::new());
         if let Self::Volume(volume) = self {
             let levels = volume.paths().into_iter().zip(volume.levels());
             nodes.extend(levels.map(|(path, level)| (path.to_owned(), Node::Array(level.clone()))));
         }
         for (path, volume) in volumes(&nodes)? {
-            let group = volume.group().with_attributes(volume.plain_attributes());
-            nodes.insert(path, Node::Group(group));
+            let (attributes, unbuilt) = volume.without_unbuilt_levels();
+            for level in unbuilt {
+                let reason = format!("{}/{level}: is not yet computed", volume.store());
+                withheld.insert(join(&path, level), reason);
+            }
+            nodes.insert(path, Node::Group(volume.group().with_attributes(attributes)));
         }
         for node in nodes.values_mut() {
             if let Node::Array(array) = node {
-                *array = gate.pinned(&Volume::guard(array.clone()))?;
+                *array = pinned(array)?;
             }
         }
-        PlainView::of(nodes)
+        Ok(Shown { nodes, withheld })
+    }
+}
+
+/// What a view is made of, by path.
+#[derive(Default)]
+pub(crate) struct Shown {
+    pub nodes: Nodes,
+    /// The reason for each node that is left out.
+    pub withheld: BTreeMap<String, String>,
+}
+
+impl Shown {
+    fn view(self) -> Result<PlainView> {
+        Ok(PlainView::of(self.nodes)?.withholding(self.withheld))
     }
 }
 
 /// The view of `store` that had this [`state`](PlainView::state). Like that one, it tells a volume's
 /// lost objects from those never written.
 pub fn restore_view(store: &Store, state: &JsonObject) -> Result<PlainView> {
-    Ok(PlainView::restore(store, state)?.through(Volume::guard))
+    Ok(PlainView::restore(store, state)?.through(Volume::guard_any_level))
 }
 
 /// The same view as Zarr v2, in which images are OME-Zarr 0.4.

@@ -6,9 +6,7 @@
 //! | `state?SCENE` | a volume or array as it is now, and its snapshot's number `N` |
 //! | `N/zarr/KEY` | the plain view |
 //! | `N/zarr2/KEY` | the same as Zarr v2 |
-//! | `N/values/PATH?-3:-2,0:512` | a box of an array, as `f64`, for the viewer |
-//! | `N/exact/PATH?-3:-2,7:8` | the same as text |
-//! | `N/stored/SCENE?0@-3:9,0:512` | which slices across an axis hold data |
+//! | `N/ROUTE/PATH?BOX` | what the viewer [asks](questions) of an array or a scene |
 //!
 //! Below a second token, which outlasts a restart, `N/zarr/KEY` and `N/zarr2/KEY` are the
 //! [`live`] view.
@@ -18,9 +16,9 @@
 mod address;
 mod archive;
 mod live;
+mod questions;
 mod reply;
 mod snapshots;
-mod values;
 
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
@@ -42,7 +40,7 @@ const JSON: &str = "application/json";
 const BYTES: &str = "application/octet-stream";
 const PAGE: &str = include_str!("viewer/index.html");
 const STYLE: &str = include_str!("viewer/viewer.css");
-const SCRIPTS: [(&str, &str); 16] = scripts!(
+const SCRIPTS: &[(&str, &str)] = &scripts!(
     "address.js" "axes.js" "channels.js" "colours.js" "controls.js" "dates.js" "gestures.js" "links.js"
     "pane.js" "readout.js" "rulers.js" "server.js" "strip.js" "tiles.js" "view.js" "viewer.js"
 );
@@ -206,29 +204,12 @@ impl Site {
         }
         let Some(snapshot) = self.snapshots.get(number)? else { return Ok(None) };
         let (route, key) = (parts.next(), parts.next().unwrap_or_default().trim_start_matches('/'));
-        let array = snapshot.view.array(key);
-        Ok(match route {
-            Some("zarr") => object(&snapshot.view, key)?,
-            Some("zarr2") => object(snapshot.as_v2()?, key)?,
-            Some("values") => {
-                array.map(|own| values::numbers(own, query)).transpose()?.map(|body| (BYTES, body))
-            }
-            Some("exact") => array
-                .map(|own| values::exact(own, query))
-                .transpose()?
-                .map(|text| ("text/plain", text.into())),
-            Some("stored") => {
-                let asked =
-                    query.split_once('@').and_then(|(axis, rest)| Some((axis.parse().ok()?, rest)));
-                let (axis, rest) = asked.ok_or_else(|| {
-                    error!(InvalidInput, "the query must start with an axis and `@`")
-                })?;
-                let runs =
-                    snapshot.scene(key).map(|scene| scene.presence(axis, &values::parse(rest)?.0));
-                runs.transpose()?.map(|runs| (JSON, runs.to_string().into()))
-            }
-            _ => None,
-        })
+        match route {
+            Some("zarr") => object(&snapshot.view, key),
+            Some("zarr2") => object(snapshot.as_v2()?, key),
+            Some(route) => questions::answer(&snapshot, route, key, query),
+            None => Ok(None),
+        }
     }
 }
 
@@ -237,5 +218,25 @@ fn is_metadata(key: &str) -> bool {
 }
 
 fn object(view: &PlainView, key: &str) -> Result<Option<(&'static str, Vec<u8>)>> {
-    Ok(view.get(key)?.map(|body| (if is_metadata(key) { JSON } else { BYTES }, body)))
+    let Some(body) = view.get(key)? else { return check_spelling(view, key).map(|()| None) };
+    Ok(Some((if is_metadata(key) { JSON } else { BYTES }, body)))
+}
+
+/// Refuses a key that is what is left of a member's name in a URL which does not escape it. A reader
+/// would take "not found" for a chunk of fill.
+fn check_spelling(view: &PlainView, key: &str) -> Result<()> {
+    let is_garbled = |path: &&str| match path.split_once(['#', '?']) {
+        Some((kept, _)) => key == decode(kept),
+        None => {
+            let read = decode(path);
+            read != *path && view.attributes(&read).is_none() && key.starts_with(&(read + "/"))
+        }
+    };
+    view.paths().filter(|path| path.contains(['#', '?', '%'])).find(is_garbled).map_or(
+        Ok(()),
+        |path| {
+            let escaped = path.replace('%', "%25").replace('#', "%23").replace('?', "%3F");
+            Err(error!(InvalidInput, "in a URL, the member `{path}` must be written `{escaped}`"))
+        },
+    )
 }

@@ -5,8 +5,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use ambizarr::internal::parallel::lock;
-use ambizarr::{Error, ErrorKind, PlainView, Result, Store, error};
-use ambizarr_tree::{Scene, Tree};
+use ambizarr::{ErrorKind, PlainView, Result, Store, error};
+use ambizarr_tree::{Layer, Scene, Tree};
 use serde_json::{Value, json};
 
 use super::archive::Archive;
@@ -68,7 +68,7 @@ impl Snapshots {
                 let forgotten = || error!(Conflict, "this URL is too old, and has been forgotten");
                 let state = history.archive.get(number)?.ok_or_else(forgotten)?;
                 let state = serde_json::from_slice(&state).map_err(std::io::Error::from)?;
-                Arc::new(Snapshot::of(ambizarr_tree::restore_view(&self.store, &state)?)?)
+                Arc::new(self.snapshot_of(ambizarr_tree::restore_view(&self.store, &state)?)?)
             }
         };
         history.keep_open(number, &snapshot);
@@ -79,15 +79,16 @@ impl Snapshots {
     pub fn current(&self) -> Result<Option<(usize, Arc<Snapshot>)>> {
         let has_looked = lock(&self.history).archive.next_number() > 0;
         let is_waiting = self.waits && !has_looked;
-        let fresh = match Tree::view_at(&self.store, has_looked).and_then(Snapshot::of) {
-            Err(error) if has_looked && error.kind() == ErrorKind::NotFound => {
-                return Err(error.of_kind(ErrorKind::Conflict));
-            }
-            Err(error) if is_waiting && error.kind() == ErrorKind::NotFound => return Ok(None),
-            // The first snapshot is the one whose URL was printed, so it should have data.
-            Ok(fresh) if is_waiting && fresh.is_empty() => return Ok(None),
-            fresh => fresh?,
-        };
+        let fresh =
+            match Tree::view_at(&self.store, has_looked).and_then(|own| self.snapshot_of(own)) {
+                Err(error) if has_looked && error.kind() == ErrorKind::NotFound => {
+                    return Err(error.of_kind(ErrorKind::Conflict));
+                }
+                Err(error) if is_waiting && error.kind() == ErrorKind::NotFound => return Ok(None),
+                // The first snapshot is the one whose URL was printed, so it should have data.
+                Ok(fresh) if is_waiting && fresh.is_empty() => return Ok(None),
+                fresh => fresh?,
+            };
         let (state, mut history) = (fresh.view.state().to_string(), lock(&self.history));
         if state != history.newest {
             history.archive.push(state.as_bytes())?;
@@ -99,8 +100,12 @@ impl Snapshots {
         Ok(Some((number, snapshot)))
     }
 
+    fn snapshot_of(&self, view: PlainView) -> Result<Snapshot> {
+        Ok(Snapshot { scenes: Scene::all(&self.store, &view)?, view, v2: OnceLock::new() })
+    }
+
     /// An error's message for a client, who is told the store's name but not where it lies.
-    pub fn public_message(&self, error: &Error) -> String {
+    pub fn public_message(&self, error: &impl ToString) -> String {
         let place = self.store.to_string();
         let folder = place.strip_suffix(self.name().as_str()).filter(|folder| folder.len() > 1);
         let message = error.to_string().replace(&place, &self.name());
@@ -112,16 +117,22 @@ impl Snapshots {
         place.rsplit(['/', '\\']).find(|part| !part.is_empty()).unwrap_or_default().to_owned()
     }
 
-    /// What the viewer needs to know of the scene at `path`, or else of the first.
+    /// What the viewer needs to know of the scene at `path`, or without a path of the first.
     pub fn state(&self, path: &str) -> Result<Value> {
         let mut state = json!({"kind": "array", "levels": []});
         match self.current()? {
             Some((number, snapshot)) => {
-                if let Some(scene) = snapshot.scene(path).or(snapshot.scenes.first()) {
+                let first = snapshot.scenes.first().filter(|_| path.is_empty());
+                if let Some(scene) = snapshot.scene(path).or(first) {
                     state = scene.facts.clone();
                     state["scene"] = json!(scene.path);
                 }
                 state["scenes"] = snapshot.scenes.iter().map(|own| json!(own.path)).collect();
+                let withheld = snapshot.view.withheld().iter();
+                state["withheld"] =
+                    withheld.map(|(path, why)| (path, self.public_message(why))).collect();
+                let root = snapshot.view.attributes("").map_or(Value::Null, Value::Object);
+                state["plate"] = root["ome"]["plate"].clone();
                 (state["snapshot"], state["arrays"]) = (number.into(), snapshot.bounds());
             }
             None => state["waiting"] = true.into(),
@@ -132,16 +143,18 @@ impl Snapshots {
 }
 
 impl Snapshot {
-    fn of(view: PlainView) -> Result<Self> {
-        Ok(Self { scenes: Scene::all(&view)?, view, v2: OnceLock::new() })
-    }
-
     pub fn as_v2(&self) -> Result<&PlainView> {
         self.v2.get_or_init(|| ambizarr_tree::view_as_v2(&self.view)).as_ref().map_err(Clone::clone)
     }
 
     pub fn scene(&self, path: &str) -> Option<&Scene> {
         self.scenes.iter().find(|scene| scene.path == path)
+    }
+
+    /// The array at `path`, with the record that its scene has of it.
+    pub fn layer(&self, path: &str) -> Option<Layer> {
+        let of_a_scene = self.scenes.iter().find_map(|scene| scene.layer(path));
+        of_a_scene.cloned().or_else(|| self.view.array(path).map(Layer::new))
     }
 
     fn is_empty(&self) -> bool {

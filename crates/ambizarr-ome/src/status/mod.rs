@@ -1,14 +1,16 @@
 //! What a volume holds and lacks, from its records. Pixels are read only where there are none.
 
 mod files;
+mod places;
 mod runs;
 mod unrecorded;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use ambizarr::{Result, ensure, error};
+use ambizarr::{Region, Result, ensure, error};
 pub use files::{Source, StoredSection};
+pub use places::Outline;
 use runs::Runs;
 use serde::Serialize;
 
@@ -110,14 +112,25 @@ impl Volume {
             );
         }
         let volume = Self::open(self.store())?;
-        let (inventory, bounds) = (volume.sections()?, volume.levels()[0].bounds());
+        volume.status_within(volume.levels()[0].bounds(), expect)
+    }
+
+    /// The [`status`](Self::status) of just the times and sections within `bounds`, a region of
+    /// level 0.
+    pub fn status_within(&self, bounds: &Region, expect: Option<Range<i64>>) -> Result<Status> {
+        let (volume, inventory) = (self.clone(), self.sections()?);
+        volume.levels()[0].check_can_read(bounds)?;
         let records = volume.records().expect("it is made of sections");
         // In this order, a section that an ingest finishes meanwhile is unfinished, and not missing.
-        let states = records.states()?;
+        let mut states = records.states()?;
+        let is_ingested = !states.is_empty();
+        if bounds != volume.levels()[0].bounds() {
+            states.retain(|&at, _| inventory.roles.within(bounds, at).is_some());
+        }
         let mut planes = inventory.planes(bounds)?;
         let lost = inventory.lost(std::slice::from_ref(bounds))?;
         let unknown =
-            unrecorded::look(&volume, &inventory, &mut planes, &lost, !states.is_empty())?;
+            unrecorded::look(&volume, &inventory, bounds, &mut planes, &lost, is_ingested)?;
 
         let mut gone = Vec::new();
         for part in &lost {

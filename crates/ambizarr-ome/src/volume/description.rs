@@ -218,6 +218,10 @@ pub(super) fn push_dataset(attributes: &mut JsonObject, dataset: &Dataset) {
     set_translation(attributes, level, &dataset.translation);
 }
 
+pub(super) fn keep_datasets(attributes: &mut JsonObject, count: usize) {
+    datasets(attributes).truncate(count);
+}
+
 pub(super) fn set_translation(attributes: &mut JsonObject, level: usize, translation: &[f64]) {
     if let Some(transformations) =
         datasets(attributes)[level]["coordinateTransformations"].as_array_mut()

@@ -25,6 +25,7 @@ mod pyramid;
 mod rescale;
 mod resize;
 mod settings;
+mod shown;
 mod sources;
 mod stored;
 mod stream;
@@ -276,17 +277,6 @@ impl Volume {
     /// Its records of tiles, unless it is not made of sections.
     pub(crate) fn records(&self) -> Option<Records<'_>> {
         Some(Records::new(&self.levels[0], self.roles().ok()?))
-    }
-
-    /// The sections that an ingest has drawn at one time.
-    pub fn drawn_sections(&self, time: i64) -> Result<Vec<i64>> {
-        let drawn = std::cell::RefCell::new(Vec::new());
-        let note = |[t, z]: [i64; 2], is_drawn| {
-            drawn.borrow_mut().extend((t == time && is_drawn).then_some(z));
-            false
-        };
-        self.records().iter().try_for_each(|records| records.scan(note, |_| Ok(())))?;
-        Ok(drawn.into_inner())
     }
 
     /// How its coarser levels are computed.

@@ -19,11 +19,7 @@ impl Array {
         use DataType::*;
         let (attributes, fill) = (Value::Object(self.attributes()), self.fill_value());
         let element = |value: &Value| parse_fill(self.dtype(), &Member::new("", value)).ok();
-        let listed = MASKS.iter().flat_map(|name| match &attributes[name] {
-            Value::Array(several) => several.clone(),
-            one => vec![one.clone()],
-        });
-        let masks: Vec<_> = listed.filter_map(|value| element(&unpacked(value))).collect();
+        let masks = self.masks();
         let is_nan = self.dtype().to_f64(fill).is_some_and(|own| own[0].is_nan());
         if is_nan || masks.iter().any(|mask| mask == fill) || self.dtype().is_variable() {
             return Some(fill.to_vec());
@@ -39,6 +35,18 @@ impl Array {
             FixedText(_) | FixedBytes(_) => element(&json!("")),
             _ => None,
         })
+    }
+
+    /// The elements that its attributes name as missing.
+    #[doc(hidden)]
+    pub fn masks(&self) -> Vec<Vec<u8>> {
+        let attributes = Value::Object(self.attributes());
+        let listed = MASKS.iter().flat_map(|name| match &attributes[name] {
+            Value::Array(several) => several.clone(),
+            one => vec![one.clone()],
+        });
+        let element = |value| parse_fill(self.dtype(), &Member::new("", &unpacked(value))).ok();
+        listed.filter_map(element).collect()
     }
 
     /// Says that the elements which a change has added will not read as missing, if they should.

@@ -4,6 +4,7 @@ mod batch;
 mod builder;
 
 mod derive;
+mod editions;
 mod elements;
 mod missing;
 mod pinned;

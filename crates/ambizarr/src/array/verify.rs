@@ -15,7 +15,7 @@ use crate::hierarchy::{Finding, Problem, leftovers};
 use crate::objects::{Cell, Chunks, Shard, retry_if_replaced};
 use crate::recovery::advise_finishing_trim;
 use crate::store::tasks::{Executor, Task, shares};
-use crate::store::{First, Store, WriteAction};
+use crate::store::{Store, WriteAction};
 use crate::support::parallel;
 use crate::{ErrorKind, Result, error};
 
@@ -98,7 +98,7 @@ impl Array {
 
     /// Whether an object is stored at the first element of `region`.
     pub fn has_object_at(&self, region: &Region) -> Result<bool> {
-        Ok(self.store.open_object(&self.objects().cell_of(region).key, First::Head(1))?.is_some())
+        Ok(self.objects().cell_of(region).edition()?.is_some())
     }
 
     /// Deletes the object at the first element of `region`, whatever it holds.

@@ -22,7 +22,7 @@ use crate::codec::Chain;
 use crate::codec::shard::Index;
 use crate::geometry::{Dims, Region};
 use crate::metadata::{Document, Metadata};
-use crate::store::{First, Object, Store};
+use crate::store::{First, Object, Store, digest};
 
 /// The objects of one array, under one version of its metadata.
 #[derive(Clone, Copy)]
@@ -122,6 +122,17 @@ impl Cell<'_> {
     pub fn chunks(&self) -> impl Iterator<Item = Region> {
         let grid = &self.objects.metadata.chunks;
         grid.cells(&self.span).map(|index| grid.span(&index))
+    }
+
+    /// A number that differs between versions of the object, if one is stored now.
+    pub fn edition(&self) -> Result<Option<u64>> {
+        retry_if_replaced(|| {
+            let object = self.objects.store.open_object(&self.key, First::Head(1))?;
+            let edition = |own: Box<dyn Object>| {
+                own.confirm().map(|()| digest((own.revision().id, own.size())))
+            };
+            object.map(edition).transpose()
+        })
     }
 
     /// Opens the object and reads its index. `whole` says that all of it will be read.

@@ -9,7 +9,6 @@ use std::fmt;
 pub use indexes::Indexes;
 use serde_json::{Value, json};
 
-use crate::Result;
 use crate::array::{Array, ArrayBuilder};
 use crate::buffer::{Shape, View, Window};
 use crate::codec::Compressor;
@@ -22,6 +21,7 @@ use crate::metadata::{Document, Metadata, v2_spelling};
 use crate::objects::retry_if_replaced;
 use crate::store::{Store, join};
 use crate::support::json::{self, JsonObject};
+use crate::{Result, error};
 
 /// A read-only Zarr store that every reader opens, with the elements of arrays in any form.
 ///
@@ -44,6 +44,8 @@ pub struct PlainView {
     v2: Option<JsonObject>,
     /// The arrays that have every chunk, since Zarr v2 cannot give them their fill value.
     with_blanks: BTreeSet<String>,
+    /// The nodes that are left out, by path, and why.
+    withheld: BTreeMap<String, String>,
 }
 
 enum Shown {
@@ -69,6 +71,7 @@ impl PlainView {
             nodes: nodes.into_iter().map(show).collect::<Result<_>>()?,
             v2: None,
             with_blanks: BTreeSet::new(),
+            withheld: BTreeMap::new(),
         })
     }
 
@@ -97,7 +100,7 @@ impl PlainView {
         if nodes[""].document().is_group() {
             documents.insert(V2_LISTING.to_owned(), v2_spelling::listing(documents.clone()));
         }
-        Ok(Self { nodes, v2: Some(documents), with_blanks })
+        Ok(Self { nodes, v2: Some(documents), with_blanks, withheld: self.withheld.clone() })
     }
 
     /// What another process needs to make the same view, with the same bounds.
@@ -106,7 +109,8 @@ impl PlainView {
             Shown::Group(document) => json!({"group": document.attributes()}),
             Shown::Array { array, .. } => array.state(),
         };
-        self.nodes.iter().map(|(path, node)| (path, state(node))).collect()
+        let withheld = self.withheld.iter().map(|(path, why)| (path, json!({"withheld": why})));
+        self.nodes.iter().map(|(path, node)| (path, state(node))).chain(withheld).collect()
     }
 
     /// The view that had this [`state`](Self::state). Reads nothing.
@@ -119,11 +123,29 @@ impl PlainView {
             };
             Ok((path.clone(), node))
         };
+        let why = |state: &Value| state["withheld"].as_str().map(str::to_owned);
+        let shown = state.iter().filter(|own| why(own.1).is_none());
+        let withheld = state.iter().filter_map(|(path, own)| Some((path.clone(), why(own)?)));
         Ok(Self {
-            nodes: state.iter().map(restore).collect::<Result<_>>()?,
+            nodes: shown.map(restore).collect::<Result<_>>()?,
             v2: None,
             with_blanks: BTreeSet::new(),
+            withheld: withheld.collect(),
         })
+    }
+
+    /// The same view without the nodes at these paths, each with the reason. Their keys fail, since
+    /// a reader would take an absent chunk for fill.
+    #[must_use]
+    pub fn withholding(mut self, reasons: BTreeMap<String, String>) -> Self {
+        self.nodes.retain(|path, _| !reasons.contains_key(path));
+        self.withheld.extend(reasons);
+        self
+    }
+
+    /// The paths of the nodes that are left out, each with the reason.
+    pub fn withheld(&self) -> &BTreeMap<String, String> {
+        &self.withheld
     }
 
     /// The same view, through the handles that `wrap` makes of its arrays.
@@ -163,6 +185,9 @@ impl PlainView {
         let found = self.read(key);
         let splits = key.match_indices('/').map(|(at, _)| (&key[..at], &key[at + 1..]));
         for (path, rest) in splits.chain([("", key)]) {
+            if let Some(reason) = self.withheld.get(path) {
+                return Err(error!(Conflict, "{reason}"));
+            }
             if let Some(Shown::Array { array, plain, .. }) = self.nodes.get(path) {
                 let index = plain.layout.keys.parse(rest, array.bounds().rank());
                 let inside = index

@@ -1,0 +1,73 @@
+//! Where a volume's elements are stored, and where its tiles lie.
+
+use ambizarr::{ErrorKind, Region, Result};
+use serde::Serialize;
+
+use crate::Volume;
+use crate::provenance::{Placed, public_name};
+
+/// The edge of a tile in its section.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Outline {
+    /// The file's name, without folders that lie outside its table's.
+    pub file: String,
+    /// In y and x, where an element reaches from its coordinate to the next.
+    pub corners: [[f64; 2]; 4],
+}
+
+impl Volume {
+    /// Whether its axes end in z, y and x, so that it has a [`status`](Self::status).
+    pub fn has_sections(&self) -> bool {
+        self.roles().is_ok()
+    }
+
+    /// For each of these regions of level 0, the boxes within it that were written. `None` unless
+    /// a record says that nothing else was.
+    pub fn stored_within(&self, regions: &[Region]) -> Result<Option<Vec<Vec<Region>>>> {
+        let look = || -> Result<Option<Vec<Vec<Region>>>> {
+            let (Some(inventory), true) = (self.inventory(), self.is_recorded()?) else {
+                return Ok(None);
+            };
+            let boxes = |region| -> Result<Vec<Region>> {
+                let planes = inventory.planes(region)?.into_iter();
+                planes.filter_map(|(at, own)| Some(inventory.region(at, own.area()?))).collect()
+            };
+            let found = regions.iter().map(boxes).collect::<Result<Vec<_>>>()?;
+            // A tool that copies only Zarr's own files leaves the inventory behind.
+            let is_stripped = found.iter().all(Vec::is_empty)
+                && !self.store().is_unlisted()
+                && !inventory.exists()?;
+            Ok((!is_stripped).then_some(found))
+        };
+        match look() {
+            // A damaged record is for `verify` to report, and must not lock away the pixels.
+            Err(error) if error.kind() == ErrorKind::Corrupt => Ok(None),
+            found => found,
+        }
+    }
+
+    /// The tiles that reach into `region`, in the section of its first element.
+    pub fn outlines(&self, region: &Region) -> Result<Vec<Outline>> {
+        self.levels()[0].check_can_read(region)?;
+        let (Some(records), Ok(roles)) = (self.records(), self.roles()) else {
+            return Ok(Vec::new());
+        };
+        let [t, _, z, ..] = roles.five(region.lower());
+        let section = records.load([[t, z]])?.remove(&[t, z]);
+        let Some((section, part)) = section.zip(roles.within(region, [t, z])) else {
+            return Ok(Vec::new());
+        };
+        let tiles = section.contents.tiles.iter();
+        Ok(tiles.filter(|tile| !tile.is_fresh && tile.overlaps(&part)).map(outline).collect())
+    }
+}
+
+fn outline(tile: &Placed) -> Outline {
+    let (position, matrix) = (tile.placement.position(), tile.placement.matrix());
+    let [bottom, right] = tile.shape.map(|side| side as f64 - 0.5);
+    let corners = [[-0.5, -0.5], [-0.5, right], [bottom, right], [bottom, -0.5]].map(|[r, q]| {
+        [0, 1].map(|axis| position[axis] + matrix[axis][0] * r + matrix[axis][1] * q + 0.5)
+    });
+    Outline { file: public_name(&tile.file), corners }
+}
