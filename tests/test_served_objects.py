@@ -1,8 +1,12 @@
 """What `serve` and `zarr_store` hand to readers: tags, codecs, old snapshots and messages."""
 
+import itertools
 import json
+import pickle
+import shutil
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import ambizarr as az
 import numcodecs
@@ -113,3 +117,51 @@ def test_a_client_is_told_of_no_local_folder(tmp_path):
         assert replies[-1][0] == 409 and replies[-1][2].startswith(b"v/0: ")
         assert ask(f"{urls['zarr']}/0/ambizarr-ingest/0.json")[0] == 404
         assert not any(b"patient-7" in reply[2] for reply in replies)
+
+
+def test_a_view_shows_no_fill_for_a_coarse_level_that_is_lost():
+    volume = az.create_volume("v", levels=3, chunks=(4, 8, 8), shards=(4, 8, 8))
+    volume.write(np.full((4, 8, 8), 9, "uint8"), (0, 0, 0))
+    # These have no coarse objects, and rightly read as fill.
+    faint = np.zeros((4, 8, 8), "uint8")
+    faint[0, 0, 0] = 1
+    volume.write(faint, (0, 0, 64))
+    stores = [az.zarr_store("v"), pickle.loads(pickle.dumps(az.zarr_store("v")))]
+    for store in stores:
+        equal(zarr.open_array(store, path="2", mode="r")[...], volume.levels[2][...])
+    for lost in "210":
+        shutil.rmtree(f"v/{lost}/c")
+        for store, level in itertools.product(stores, {"2", lost}):
+            with pytest.raises(Exception, match="is lost"):
+                zarr.open_array(store, path=level, mode="r")[0, 0, 0]
+
+
+@pytest.mark.filterwarnings("ignore:.*pyramid is unfinished")
+def test_a_view_leaves_out_the_levels_that_are_not_yet_built():
+    import dask.array as da
+
+    volume = az.create_volume("v", levels=2)
+    volume.write(np.ones((2, 4, 4), "uint8"), (0, 0, 0))
+    with served("v") as urls:
+        writing = az.store(da.ones((2, 4, 4), dtype="uint8"), volume, (2, 0, 0), compute=False)
+        shown = zarr.open_group(pickle.loads(pickle.dumps(az.zarr_store("v"))), mode="r")
+        assert [own["path"] for own in shown.attrs["ome"]["multiscales"][0]["datasets"]] == ["0"]
+        assert list(shown) == ["0"]
+        assert [ask(f"{urls['live']}/1/{key}")[0] for key in ["zarr.json", "c/0/0/0"]] == [409] * 2
+        writing.compute(scheduler="synchronous")
+        equal(zarr.open_group(urls["live"], mode="r")["1"][...], np.ones((2, 2, 2), "uint8"))
+
+
+def test_a_name_that_a_url_must_escape_is_refused_rather_than_read_as_fill():
+    root = zarr.create_group("g")
+    for name in ["run#2", "why?", "5%25"]:
+        root.create_array(name, data=np.arange(1, 4))
+    with served("g") as urls:
+        for name in root:
+            with pytest.raises(Exception, match="400"):
+                zarr.open_group(urls["zarr"], mode="r")[name][...]
+            escaped = f"{urls['zarr']}/{quote(name)}/"
+            equal(
+                ts.open({"driver": "zarr3", "kvstore": escaped}).result().read().result(),
+                root[name][...],
+            )

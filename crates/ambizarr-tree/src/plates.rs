@@ -13,12 +13,13 @@ pub(crate) fn field_by_field(
     store: &Store,
     show: impl Fn(&Store) -> Result<Shown>,
 ) -> Option<Shown> {
-    let open = |path: &str| Ok(hierarchy::as_version_0_5(&Group::open(&store.below(path)?)?));
+    let open = |path: &str| -> Result<Group> {
+        Ok(hierarchy::as_version_0_5(&Group::open(&store.below(path)?)?))
+    };
     let mut shown = Shown::default();
     let mut group = |path: &str, list: [&str; 2]| -> Result<Vec<String>> {
-        let group: Result<Group> = open(path);
-        let group =
-            group.inspect_err(|why| _ = shown.withheld.insert(path.into(), why.to_string()))?;
+        let group = open(path)
+            .inspect_err(|why| _ = shown.withheld.insert(path.into(), why.to_string()))?;
         let members = listed(&group, list).iter().map(|name| join(path, name)).collect();
         shown.nodes.insert(path.to_owned(), Node::Group(group));
         Ok(members)

@@ -41,8 +41,11 @@ const BYTES: &str = "application/octet-stream";
 const PAGE: &str = include_str!("viewer/index.html");
 const STYLE: &str = include_str!("viewer/viewer.css");
 const SCRIPTS: &[(&str, &str)] = &scripts!(
-    "address.js" "axes.js" "channels.js" "colours.js" "controls.js" "dates.js" "gestures.js" "links.js"
-    "pane.js" "readout.js" "rulers.js" "server.js" "strip.js" "tiles.js" "view.js" "viewer.js"
+    "address.js" "alignment.js" "axes.js" "bins.js" "calendars.js" "changes.js" "channels.js"
+    "colours.js" "contrast.js" "controls.js" "dates.js" "dom.js" "gestures.js" "histogram.js"
+    "layers.js" "links.js" "orientation.js" "pane.js" "passes.js" "place.js" "readout.js"
+    "remarks.js" "rulers.js" "scenes.js" "server.js" "strip.js" "tiles.js" "units.js" "view.js"
+    "viewer.js"
 );
 
 pub struct Server {

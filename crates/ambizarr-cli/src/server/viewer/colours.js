@@ -17,10 +17,10 @@ export function palette(name) {
   return new Uint32Array(bytes.buffer);
 }
 
-/** Colours values within a range. What is not a number, or is `missing`, stays transparent. */
-export function ramp(name, [low, high], missing) {
+/** Colours values within a range. What is missing stays transparent. */
+export function ramp(name, [low, high]) {
   const [colours, gain] = [palette(name), 255 / (high - low || 1)];
-  return (value) => (Number.isNaN(value) || value === missing ? 0 : colours[Math.round(Math.max(0, Math.min(255, (value - low) * gain)))]);
+  return (value) => (Number.isNaN(value) ? 0 : colours[Math.round(Math.max(0, Math.min(255, (value - low) * gain)))]);
 }
 
 /** Gives each label a light, half transparent colour of its own, and 0 none. */
@@ -43,23 +43,4 @@ export function pictureOf(tile, look, colourOf) {
   Object.assign(tile, { look, picture: new OffscreenCanvas(width, height) });
   tile.picture.getContext("2d").putImageData(image, 0, 0);
   return tile.picture;
-}
-
-/** A range that holds all but the most extreme values, or null if they are all alike. */
-export function autoRange(tiles, isSymmetric, ignored) {
-  const isData = (value) => Number.isFinite(value) && !ignored.includes(value);
-  const sample = tiles.flatMap(({ values }) => {
-    const data = values.filter(isData);
-    const step = Math.ceil(data.length / 4000) | 1;
-    return Array.from(data.filter((_, at) => at % step === 0));
-  });
-  sample.sort((a, b) => a - b);
-  if (!(sample[0] < sample.at(-1))) return null;
-  const margin = Math.floor(sample.length / 200);
-  let [low, high] = [sample[margin], sample.at(-1 - margin)];
-  if (low === high) [low, high] = [sample[0], sample.at(-1)];
-  const reach = Math.max(-low, high);
-  // Enough digits to keep a narrow range far from 0 apart.
-  const digits = Math.min(17, 4 + Math.ceil(Math.log10(reach / (high - low) + 1)));
-  return (isSymmetric && low < 0 ? [-reach, reach] : [low, high]).map((value) => Number(value.toPrecision(digits)));
 }

@@ -1,54 +1,33 @@
-// The controls of the slice and its position. Text from the data only ever goes into `textContent`.
+// The controls of the slice and its position.
 
-import { changed, moveTo, outerAxis, planes, sliceAlong, sliceable, view } from "./view.js";
+import { $, element, rebuild, setValue } from "./dom.js";
+import { orient } from "./orientation.js";
+import { changed, extentOf, freeAxes, moveTo, outerAxis, pairAcross, pairs, sliceable, turnTo, view } from "./view.js";
 
-export const $ = (id) => document.getElementById(id);
-
-export function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-/** Makes a container's children again only if `facts` have changed, so that they keep the focus. */
-export function rebuild(container, facts, make) {
-  if (container.facts !== JSON.stringify(facts)) container.replaceChildren(...make());
-  container.facts = JSON.stringify(facts);
-}
-
-/** Sets a box, unless the user is in the middle of typing into it. */
-export function setValue(box, value) {
-  if (!box.isTyping) Object.assign(box, { value, ariaInvalid: null });
-}
-
-/** Once typing ends, every box shows what the picture does. */
-export function listenToTyping() {
-  addEventListener("input", ({ target }) => (target.isTyping = target.matches("[type=number], [type=text]")), true);
-  const end = ({ target }) => {
-    if (!target.isTyping) return;
-    target.commit?.();
-    target.isTyping = false;
-    changed(false);
-  };
-  addEventListener("focusout", end);
-  addEventListener("keydown", (event) => event.key === "Enter" && end(event));
-}
-
-function positionBox(number) {
-  const { name, dates } = view.axes[number];
-  const box = element("input", { type: dates ? "text" : "number", step: "any", ariaLabel: name });
+/** `line` keeps what was wrong with the typed text, for as long as the position stays. */
+function positionBox(number, line) {
+  const { name, dates, names } = view.axes[number];
+  const box = element("input", { type: dates || names ? "text" : "number", step: "any", ariaLabel: name });
   const found = () => view.axes[number].find(box.value);
   box.oninput = () => {
-    box.ariaInvalid = String(!found()?.isExact);
-    if (found()?.isExact) moveTo(number, found().at);
+    const { at, problem } = found();
+    [box.ariaInvalid, line.problem] = [String(Boolean(problem)), null];
+    if (!problem) moveTo(number, at);
   };
-  box.commit = () => found() && moveTo(number, found().at);
+  box.onfocus = () => (box.before = view.position[number]);
+  box.commit = () => {
+    const { at, problem } = found();
+    // On the way to a date that does not exist, its year and its month were followed.
+    moveTo(number, at ?? box.before ?? view.position[number]);
+    [box.before, line.problem] = [view.position[number], { text: problem, at: view.position[number] }];
+  };
   box.onkeydown = (event) => {
     const by = { ArrowUp: 1, ArrowDown: -1 }[event.key];
     if (!by) return;
     event.preventDefault();
     box.isTyping = false;
     moveTo(number, view.position[number] + by);
+    box.before = view.position[number];
   };
   return box;
 }
@@ -59,40 +38,57 @@ function row(number, isFixed) {
   line.dataset.axis = number;
   if (!isFixed) return line;
   const oninput = ({ target }) => moveTo(number, target.valueAsNumber);
-  line.append(positionBox(number), element("input", { type: "range", ariaLabel: name, oninput }));
+  line.append(positionBox(number, line), element("span", { className: "problem", role: "alert" }), element("input", { type: "range", ariaLabel: name, oninput }));
   if (number === outerAxis()) line.append(element("canvas", { id: "strip", height: 1 }), element("span", { className: "legend", id: "legend" }));
   return line;
 }
 
 function showRow(line) {
-  const [axis, at] = [view.axes[line.dataset.axis], view.position[line.dataset.axis]];
+  const number = Number(line.dataset.axis);
+  const [axis, at] = [view.axes[number], view.position[number]];
   const [old, textContent] = [line.querySelector(".bounds"), axis.span()];
   const className = old.textContent ? "bounds grown" : "bounds";
   if (old.textContent !== textContent) old.replaceWith(element("span", { className, textContent }));
   const [box, slider] = line.querySelectorAll("input");
   if (!box) return;
-  // A box that was typed into may be overtaken by a slider, a key or an arrival.
-  if (box.shownAt !== at && axis.find(box.value)?.at !== at) box.isTyping = false;
-  box.shownAt = at;
   setValue(box, axis.label(at));
-  Object.assign(slider, { min: axis.lower, max: axis.upper - 1, value: at, ariaValueText: axis.describe(at) });
+  if (line.problem?.at !== at) line.problem = null;
+  line.querySelector(".problem").textContent = line.problem?.text ?? "";
+  // The scale stays still under a slider that is being dragged.
+  const [start, end] = slider.matches(":active") ? [slider.min, Number(slider.max) + 1] : extentOf(number);
+  Object.assign(slider, { min: start, max: end - 1, value: at, ariaValueText: axis.describe(at) });
+}
+
+function showSlicing(names) {
+  const three = () => {
+    view.isThree = !view.isThree;
+    turnTo(view.pair);
+  };
+  const button = (axis) => element("button", { textContent: view.axes[axis].name, onclick: () => turnTo(pairAcross(axis), axis) });
+  const sliced = outerAxis() < 0 ? [] : sliceable();
+  rebuild($("axes"), [names, sliced], () => [...sliced.map(button), element("button", { textContent: "3 planes", onclick: three })]);
+  const pressed = [...sliced.map((axis) => axis === view.across), view.isThree];
+  pressed.forEach((isPressed, at) => ($("axes").children[at].ariaPressed = isPressed));
+
+  const onchange = () => {
+    const pair = [...$("pair").children].map((list) => Number(list.value));
+    if (pair[0] === pair[1]) changed(false);
+    else turnTo(pair);
+  };
+  const list = (ariaLabel) => element("select", { ariaLabel, title: ariaLabel, onchange }, ...freeAxes().map((axis) => element("option", { value: axis, textContent: view.axes[axis].name })));
+  rebuild($("pair"), [names, freeAxes()], () => ["Vertical axis", "Horizontal axis"].map(list));
+  orient(view.pair, view).plane.forEach((axis, side) => setValue($("pair").children[side], axis));
+  // With three axes, the buttons give every pair.
+  $("pair").hidden = freeAxes().length < 4 && outerAxis() >= 0;
 }
 
 export function showControls() {
-  const names = view.axes.map(({ name, dates }) => [name, Boolean(dates)]);
-  const three = () => {
-    view.isThree = !view.isThree;
-    sliceAlong(view.across);
-  };
-  const button = (axis) => element("button", { textContent: view.axes[axis].name, onclick: () => sliceAlong(axis) });
-  $("slicing").hidden = $("following").hidden = view.across < 0;
-  rebuild($("axes"), [names, sliceable()], () => [...sliceable().map(button), element("button", { textContent: "3 planes", onclick: three })]);
-  const pressed = [...sliceable().map((axis) => axis === view.across), view.isThree];
-  pressed.forEach((isPressed, at) => ($("axes").children[at].ariaPressed = isPressed));
-
-  const numbers = [...view.axes.keys()].filter((axis) => axis !== view.state.channel_axis);
-  const isFixed = (axis) => planes().some((plane) => !plane.includes(axis));
-  rebuild($("positions"), [names, numbers.map(isFixed)], () => numbers.map((axis) => row(axis, isFixed(axis))));
+  const names = view.axes.map(({ name, dates, names }) => [name, Boolean(dates ?? names)]);
+  $("slicing").hidden = view.across < 0;
+  $("following").hidden = outerAxis() < 0;
+  showSlicing(names);
+  const isFixed = (axis) => pairs().some((pair) => !pair.includes(axis));
+  rebuild($("positions"), [names, freeAxes().map(isFixed), outerAxis()], () => freeAxes().map((axis) => row(axis, isFixed(axis))));
   for (const line of $("positions").children) showRow(line);
   $("follow").checked = view.follows;
 }

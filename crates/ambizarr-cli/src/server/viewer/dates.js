@@ -1,52 +1,55 @@
 // Dates as the CF conventions count them, such as "days since 2000-01-01" in some calendar.
 
-const SECONDS = { nanosecond: 1e-9, microsecond: 1e-6, millisecond: 1e-3, second: 1, minute: 60, hour: 3600, day: 86400 };
-const COMMON = [31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31];
-const LEAP = COMMON.with(1, 29);
-/** The calendars in which every year has the same months. */
-const MONTHS = { noleap: COMMON, "365_day": COMMON, all_leap: LEAP, "366_day": LEAP, "360_day": Array(12).fill(30) };
-const DATE = /^(\d{1,4})(?:-(\d\d?)(?:-(\d\d?)(?:[ T](\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?)?)?)?(?: ?(?:Z|UTC|\+00:?00))?$/;
+import { CALENDARS } from "./calendars.js";
 
-const sum = (numbers) => numbers.reduce((all, next) => all + next, 0);
-const pad = (number, length = 2) => String(number).padStart(length, "0");
+const DAY = 864e5;
+/** The milliseconds in each unit, and its spellings. */
+const UNITS = [
+  [1e-6, /^(nanoseconds?|ns)$/],
+  [1e-3, /^(microseconds?|us)$/],
+  [1, /^(milliseconds?|msecs?|ms)$/],
+  [1e3, /^(seconds?|secs?|s)$/],
+  [6e4, /^(minutes?|mins?|m)$/],
+  [36e5, /^(hours?|hrs?|h)$/],
+  [DAY, /^(days?|d)$/],
+  [7 * DAY, /^(weeks?|w)$/],
+];
+const DATE = /^(-?\d{1,4})(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:(?: +|T)(\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?(?: *([+-])(\d\d?):?(\d\d)?)?)?)?)? *(?:Z|UTC|GMT)?$/i;
 
-function toSeconds(text, months) {
-  const parts = DATE.exec(text.trim())?.slice(1);
-  if (!parts) return NaN;
-  const [year, month, day, hour, minute, second] = parts.map((part, at) => Number(part ?? Number(at < 3)));
-  const days = months
-    ? year * sum(months) + sum(months.slice(0, month - 1)) + day - 1
-    : new Date(0).setUTCFullYear(year, month - 1, day) / 864e5;
-  return days * 86400 + hour * 3600 + minute * 60 + second;
+const pad = (number, length = 2) => (number < 0 ? "-" : "") + String(Math.abs(number)).padStart(length, "0");
+
+/** The milliseconds from the start to the end of the year, day or minute that a text names, or null. */
+function periodOf(text, calendar) {
+  const parts = DATE.exec(text.trim().replace(/^(\d{4})(\d\d)(\d\d)\b/, "$1-$2-$3"))?.slice(1);
+  if (!parts) return null;
+  const [year, month, day, hour, minute, second] = parts.slice(0, 6).map((part, at) => Number(part ?? Number(at < 3)));
+  const days = calendar.toDays(year, month, day);
+  if (String(calendar.toDate(days)) !== String([year, month, day]) || hour > 23 || minute > 59 || second >= 60) return null;
+  const zone = parts[6] ? Number(`${parts[6]}1`) * (60 * parts[7] + Number(parts[8] ?? 0)) : 0;
+  const start = days * DAY + (60 * hour + minute - zone) * 6e4 + Math.round(second * 1000);
+  const finest = parts.slice(0, 6).findLastIndex(Boolean);
+  if (finest < 2) return [start, DAY * (finest && month < 12 ? calendar.toDays(year, month + 1, 1) : calendar.toDays(year + 1, 1, 1))];
+  return [start, start + [DAY, 36e5, 6e4, parts[5]?.includes(".") ? 1 : 1000][finest - 2]];
 }
 
-function toDay(days, months) {
-  if (!months) {
-    const date = new Date(days * 864e5);
-    return [date.getUTCFullYear(), date.getUTCMonth() + 1, date.getUTCDate()];
-  }
-  const year = Math.floor(days / sum(months));
-  let [month, day] = [0, days - year * sum(months)];
-  while (day >= months[month]) day -= months[month++];
-  return [year, month + 1, day + 1];
-}
-
-/** Functions from a stored number to its date and back, or null if these are no dates that we know. */
-export function datesOf(units, calendar, values) {
-  const [, unit, since] = /^(\w+?)s? since (.+)$/.exec(units ?? "") ?? [];
-  const months = MONTHS[calendar];
-  const [step, epoch] = [SECONDS[unit], toSeconds(since ?? "", months)];
-  // Before 1583 the standard calendar is the Julian one.
-  const isGregorian = calendar === "proleptic_gregorian" ||
-    (["standard", "gregorian"].includes(calendar ?? "standard") && epoch >= toSeconds("1583"));
-  if (!step || Number.isNaN(epoch) || !(months || isGregorian)) return null;
-  const moment = (value) => Math.round((epoch + value * step) * 1000);
-  const finest = [864e5, 6e4, 1000, 1].findIndex((size) => values.every((own) => Number.isNaN(own) || moment(own) % size === 0));
+/** How stored numbers stand for dates, or null if these are no dates that we know. */
+export function datesOf(units, calendarName, values) {
+  const [, unit, since] = /^(\w+) +since +(.+)$/i.exec(units?.trim() ?? "") ?? [];
+  const name = String(calendarName ?? "standard").toLowerCase();
+  const calendar = CALENDARS.get(name);
+  if (!unit || !calendar) return null;
+  // Only where all months are alike is a month a length of time.
+  const step = name === "360_day" && /^months?$/i.test(unit) ? 30 * DAY : UNITS.find(([, spelling]) => unit !== "M" && spelling.test(unit.toLowerCase()))?.[0];
+  const epoch = periodOf(since, calendar)?.[0];
+  const moment = (value) => Math.round(epoch + value * step);
+  // A number beyond any date would be a fill value or damage, so such an axis keeps its numbers.
+  if (!values.every((own) => Number.isNaN(own) || Math.abs(moment(own)) < 8e15)) return null;
+  const finest = [DAY, 6e4, 1000, 1].findIndex((size) => values.every((own) => Number.isNaN(own) || moment(own) % size === 0));
   const print = (value) => {
-    const days = Math.floor(moment(value) / 864e5);
-    const [year, month, day] = toDay(days, months);
-    const clock = new Date(moment(value) - days * 864e5).toISOString().slice(11, 11 + [0, 5, 8, 12][finest]);
+    const days = Math.floor(moment(value) / DAY);
+    const [year, month, day] = calendar.toDate(days);
+    const clock = new Date(moment(value) - days * DAY).toISOString().slice(11, 11 + [0, 5, 8, 12][finest]);
     return `${pad(year, 4)}-${pad(month)}-${pad(day)} ${clock}`.trim();
   };
-  return { print, parse: (text) => (toSeconds(text, months) - epoch) / step };
+  return { print, moment, period: (text) => periodOf(text, calendar) };
 }

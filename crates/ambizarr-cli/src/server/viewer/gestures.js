@@ -1,6 +1,6 @@
 // Panning, zooming and stepping, by mouse, trackpad, touch and keys.
 
-import { camera, changed, hasData, moveTo, view } from "./view.js";
+import { camera, changed, hasData, moveTo, toggle, view } from "./view.js";
 
 /** The picture spans no fewer elements than this, and no more than so many times the data. */
 const [NEAREST, FURTHEST] = [2, 20];
@@ -19,8 +19,8 @@ function reframe(pane, gain, from, to = from) {
   pane.plane.forEach((axis, side) => (centre[axis] = toData(side, from[side]) + (centre[axis] - toData(side, to[side])) / gain));
   for (const axis of view.axes.keys()) {
     if (!pane.plane.includes(axis) && !view.camera) centre[axis] = view.position[axis] + 0.5;
-    // With one plane, the point being looked at is the one in its middle.
-    if (pane.plane.includes(axis) && !view.isThree) view.position[axis] = view.axes[axis].clamp(centre[axis]);
+    // Until the user chooses a point, the one being looked at is in the middle of the picture.
+    if (pane.plane.includes(axis) && !view.isThree && !view.chosen.has(axis)) view.position[axis] = view.axes[axis].clamp(centre[axis]);
   }
   view.camera = { centre, span: span.map((own) => own / gain) };
   changed();
@@ -85,6 +85,8 @@ export function listenToKeys(current) {
     if (by) step(pane, by);
     else if (gain) reframe(pane, gain, pane.plane.map((axis, side) => pane.framing().toScreen(side, camera().centre[axis])));
     else if (event.key === "0") fit();
+    else if (event.key === "f") toggle("flickers");
+    else if (event.key === "t") toggle("hasOutlines");
     else return;
     event.preventDefault();
   });

@@ -1,9 +1,9 @@
 // Links to the same place: in this page, in Neuroglancer, and for any reader of Zarr.
 
 import { address } from "./address.js";
-import { METRES, SECONDS } from "./axes.js";
-import { $ } from "./controls.js";
+import { $ } from "./dom.js";
 import { encodePath } from "./server.js";
+import { METRES, SECONDS } from "./units.js";
 import { channels, shownLabels, view } from "./view.js";
 
 const NEUROGLANCER = "https://neuroglancer-demo.appspot.com/";
@@ -15,7 +15,9 @@ function layers() {
   const image = (channel) => {
     const own = { type: "image", name: channel.name || scene || name, source: `zarr3://${zarrUrl(scene)}` };
     const range = channel.range ?? channel.meanwhile;
-    if (range) own.shaderControls = { normalized: { range } };
+    // Neuroglancer shows the numbers as they are stored.
+    const { scale, offset } = view.state.meaning ?? {};
+    if (range) own.shaderControls = { normalized: { range: range.map((value) => (value - (offset ?? 0)) / (scale ?? 1)) } };
     if (kind !== "volume" || axis === null) return own;
     const colour = channel.colour.match(/../g).map((pair) => (parseInt(pair, 16) / 255).toFixed(3));
     const shader = `#uicontrol invlerp normalized\nvoid main() { emitRGB(vec3(${colour}) * normalized()); }`;
@@ -45,7 +47,7 @@ function neuroglancerUrl(pane) {
     dimensions: Object.fromEntries(numbers.map((axis) => [nameOf(axis), scaleOf(view.axes[axis])])),
     position: numbers.map((axis) => placeOf(axis, view.position[axis])),
     displayDimensions: shown.map(nameOf),
-    crossSectionScale: view.axes[shown[0]].size / finest / pane.framing().scale[1],
+    crossSectionScale: view.axes[shown[0]].size / finest / Math.abs(pane.framing().scale[1]),
     layout: view.isThree ? "4panel" : "xy",
     layers: layers(),
   };

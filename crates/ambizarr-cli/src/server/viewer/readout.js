@@ -1,57 +1,54 @@
-// The place under the pointer, and the element that is stored there.
+// The place under the pointer, and the value that is stored there.
 
-import { shortest, tidy } from "./axes.js";
-import { $ } from "./controls.js";
-import { ask, urlOf } from "./server.js";
+import { filesAt } from "./alignment.js";
+import { $ } from "./dom.js";
+import { Answers, urlOf } from "./server.js";
 import { elementOf } from "./tiles.js";
+import { shortest, tidy } from "./units.js";
 import { view } from "./view.js";
 
-const FRESH_MS = 2000;
+const answers = new Answers();
 
-let answers = new Map(); // By URL, for the place that the pointer is at.
-let isBusy = false;
+export const forgetValues = () => answers.forget();
 
-/** A tile may be coarse, and its numbers hold only 53 bits, so then the server is asked. */
-function valueOf({ source, pass, tiles }, plane, place, arrived) {
-  const [{ path, lower, upper }, dtype] = [(source.levels ?? view.state.levels)[0], source.dtype ?? view.state.dtype];
-  const at = place.map((own, axis) => (axis === view.state.channel_axis ? (source.at ?? lower[axis]) : own));
-  if (at.some((own, axis) => own < lower[axis] || own >= upper[axis])) return null;
-  const print = (value) => (dtype === "float32" ? shortest(Number(value)) : String(value));
-  const held = pass?.isBlend ? undefined : tiles.map((tile) => elementOf(tile, plane.map((axis) => at[axis]))).find((own) => own !== undefined);
-  if (held !== undefined && (!dtype.endsWith("int64") || Number.isSafeInteger(held))) return print(held);
-  const url = urlOf(view.state, "exact", path, at.map((own) => [own, own + 1]));
-  const known = answers.get(url);
-  if (!isBusy && !(known?.until > performance.now())) {
-    isBusy = true;
-    ask(url).then((response) => response.text()).then(print, () => "unknown").then((text) => {
-      answers = new Map([...answers].slice(-16)).set(url, { text, until: performance.now() + FRESH_MS });
-      isBusy = false;
-      arrived();
-    });
-  }
-  return known && known.until + FRESH_MS > performance.now() ? known.text : "…";
+/** `value` is a number, or the server's text of one. */
+function print(value, dtype) {
+  const { scale, offset, units } = view.state.meaning ?? {};
+  if (Number.isNaN(Number(value)) && !String(value).endsWith("inf")) return "missing";
+  const isPacked = (scale ?? offset ?? null) !== null;
+  const text = isPacked ? tidy(Number(value), 7) : dtype === "float32" && Number.isFinite(Number(value)) ? shortest(Number(value)) : String(value);
+  return units ? `${text} ${units}` : text;
 }
 
-/** What a stored number stands for, where that is something else. */
-function meaningOf(text) {
-  const { scale, offset, units } = view.state.meaning ?? {};
-  if (Number(text) === view.state.missing) return " (missing)";
-  if (!Number.isFinite(Number(text))) return "";
-  const unit = typeof units === "string" ? ` ${units}` : "";
-  return Number.isFinite(scale ?? offset) ? ` (${tidy(Number(text) * (scale ?? 1) + (offset ?? 0), 7)}${unit})` : unit;
+/** The place in a layer's own channel. */
+const placeIn = ({ source }, place) => place.map((own, axis) => (axis === view.state.channel_axis ? (source.at ?? source.levels[0].lower[axis]) : own));
+
+/** A tile may be coarse, and its numbers hold only 53 bits, so then the server is asked. */
+function valueOf({ source, pass, tiles }, plane, at, arrived) {
+  const [{ path, lower, upper }, dtype] = [(source.levels ?? view.state.levels)[0], source.dtype ?? view.state.dtype];
+  if (at.some((own, axis) => own < lower[axis] || own >= upper[axis])) return null;
+  const held = pass?.isBlend ? undefined : tiles.map((tile) => elementOf(tile, plane.map((axis) => at[axis]))).find((own) => own !== undefined);
+  if (held !== undefined && !(dtype.endsWith("int64") && Math.abs(held) > Number.MAX_SAFE_INTEGER)) return print(held, dtype);
+  if (tiles.some((tile) => tile.isOld)) return "…";
+  const texts = answers.get(urlOf(view.state, "exact", path, at.map((own) => [own, own + 1])), arrived);
+  return texts ? print(texts[0], dtype) : texts === null ? "unknown" : "…";
 }
 
 /** `pointer` has a `pane`, and the `pixel` in it. `arrived` is called when there is more to say. */
 export function showReadout(first, pointer, arrived) {
-  const [pane, place] = [pointer?.pane ?? first, [...view.position]];
+  const pane = pointer?.pane ?? first;
+  const place = [...pane.position];
   if (pointer) pane.plane.forEach((axis, side) => (place[axis] = Math.floor(pane.framing().toData(side, pointer.pixel[side]))));
   const isInside = pointer && place.every((at, axis) => view.axes[axis].clamp(at) === at);
   const shown = [...view.axes.keys()].filter((axis) => pane.fixedAxes().includes(axis) || (isInside && pane.plane.includes(axis)));
   const parts = shown.map((axis) => view.axes[axis].describe(place[axis]));
-  for (const layer of isInside ? pane.layers : []) {
-    const value = valueOf(layer, pane.plane, place, arrived);
-    if (value !== null) parts.push(`${layer.source.name || "value"} ${value}${meaningOf(value)}`);
+  const layers = isInside ? pane.layers : [];
+  for (const layer of layers) {
+    const value = valueOf(layer, pane.plane, placeIn(layer, place), arrived);
+    if (value !== null) parts.push(`${layer.source.name || "value"} ${value}`);
   }
   const measures = shown.map((axis) => view.axes[axis].measure(place[axis])).filter(Boolean);
-  $("readout").textContent = [...parts, ...(measures.length ? [`at ${measures.join(", ")}`] : [])].join("    ");
+  const image = layers.find(({ isLabel }) => !isLabel);
+  parts.push(measures.length && `at ${measures.join(", ")}`, image && filesAt(placeIn(image, place), arrived));
+  $("readout").textContent = parts.filter(Boolean).join("    ");
 }

@@ -1,6 +1,6 @@
-// Ticks along the edges of a picture, a scale bar, and the cross that marks the point.
+// Ticks along the edges of a picture, a scale bar, an arrow to the north, and the cross that marks the point.
 
-import { METRES, suitable, tidy } from "./axes.js";
+import { METRES, suitable, tidy } from "./units.js";
 
 /** The room that the ticks take at the bottom and at the left. */
 export const MARGINS = [22, 52];
@@ -17,7 +17,7 @@ function ticks(axis, [start, end], gap) {
   const [first, last] = [Math.max(start, axis.lower), Math.min(end, axis.upper)];
   const spaced = (step, from, to) => Array.from({ length: Math.min(99, Math.floor(to / step) - Math.ceil(from / step) + 1) }, (_, at) => (Math.ceil(from / step) + at) * step);
   if (METRES[axis.physical] && axis.name !== "z") {
-    const [factor] = suitable(100 * axis.size, axis.physical);
+    const [factor] = axis.printed;
     const [from, to] = [first, last].map((at) => axis.zero + (at - 0.5) * axis.size);
     return spaced(roundUp(gap * axis.size), from, to).map((own) => [(own - axis.zero) / axis.size, tidy(own * factor)]);
   }
@@ -30,7 +30,7 @@ function ticks(axis, [start, end], gap) {
 
 function titleOf(axis) {
   const isMeasured = METRES[axis.physical] && axis.name !== "z";
-  return isMeasured ? suitable(100 * axis.size, axis.physical)[1] : (axis.units ?? "");
+  return isMeasured ? axis.printed[1] : (axis.units ?? "");
 }
 
 /** `axes` are those of the rows and of the columns, and `frame` is the pane's framing. */
@@ -43,6 +43,7 @@ export function drawRulers(context, axes, frame, point) {
     for (const way of [-1, 1]) context.stroke(new Path2D(`M${x + 7 * way} ${y}h${way * width}M${x} ${y + 7 * way}v${way * height}`));
   }
   drawScaleBar(context, axes[1], frame);
+  if (frame.north) drawNorth(context, frame.north);
   context.fillStyle = GROUND;
   context.fillRect(0, 0, MARGINS[1], height);
   context.fillRect(0, room[0], width, MARGINS[0]);
@@ -57,7 +58,7 @@ export function drawRulers(context, axes, frame, point) {
   const [down, along] = axes.map((axis) => [axis.name, titleOf(axis)]);
   const roomForTitle = context.measureText(along.join(" ")).width + 34;
   context.textAlign = "center";
-  for (const [at, text] of ticks(axes[1], visible[1], (axes[1].dates ? 120 : 64) / scale[1])) {
+  for (const [at, text] of ticks(axes[1], visible[1], (axes[1].dates || axes[1].names ? 120 : 64) / Math.abs(scale[1]))) {
     const x = toScreen(1, at + 0.5);
     if (x < MARGINS[1] || x > width - roomForTitle) continue;
     context.fillRect(Math.round(x), room[0], 1, 4);
@@ -79,4 +80,17 @@ function drawScaleBar(context, axis, { room, scale }) {
   [context.fillStyle, context.textAlign, context.textBaseline] = ["#e4e7ec", "center", "middle"];
   context.fillRect(left, top, pixels, 3);
   context.fillText(`${tidy(length * factor)} ${symbol}`, left + pixels / 2, top - 9);
+}
+
+/** `down` and `right` are the parts of a step to the north. */
+function drawNorth(context, [down, right]) {
+  context.save();
+  context.translate(MARGINS[1] + 32, 32);
+  context.fillStyle = "#181b21cc";
+  context.fill(new Path2D("M-24 0a24 24 0 0 0 48 0a24 24 0 0 0 -48 0"));
+  context.rotate(Math.atan2(right, -down));
+  [context.fillStyle, context.textAlign, context.textBaseline] = ["#e4e7ec", "center", "middle"];
+  context.fill(new Path2D("M0 -7L6 16L0 11L-6 16Z"));
+  context.fillText("N", 0, -14);
+  context.restore();
 }

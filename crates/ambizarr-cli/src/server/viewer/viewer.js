@@ -1,21 +1,28 @@
 // Following the server, and drawing the page.
 
-import { discard, goToScene, restore, save, sceneInAddress } from "./address.js";
-import { axesOf, suitable, tidy } from "./axes.js";
-import { listenToContrast, showChannels } from "./channels.js";
-import { $, element, listenToTyping, rebuild, showControls } from "./controls.js";
+import { discard, restore, save, sceneInAddress } from "./address.js";
+import { flickering, forgetFiles, listenToAlignment, showAlignment } from "./alignment.js";
+import { axesOf } from "./axes.js";
+import { binsOf } from "./bins.js";
+import { checkDelay, checkTiles } from "./changes.js";
+import { doubtContrast, listenToContrast, showChannels } from "./channels.js";
+import { showControls } from "./controls.js";
+import { $, listenToTyping } from "./dom.js";
 import { listenToKeys, listenToPane } from "./gestures.js";
 import { listenToLinks } from "./links.js";
 import { Pane } from "./pane.js";
-import { showReadout } from "./readout.js";
+import { arrive } from "./place.js";
+import { forgetValues, showReadout } from "./readout.js";
+import { absence, showHeading } from "./scenes.js";
 import { ask } from "./server.js";
-import { pollStrip, restart, showStrip, stayHere } from "./strip.js";
-import { expire, load } from "./tiles.js";
-import { changed, hasData, onChange, planes, reset, view } from "./view.js";
+import { expireStrip, pollStrip, restart, showStrip, stayHere } from "./strip.js";
+import { forgetTiles, load, renew } from "./tiles.js";
+import { changed, freeAxes, hasData, onChange, outerAxis, pairs, reset, toggle, view } from "./view.js";
 
 const POLL_MS = 1000;
-/** A poll that takes longer than this means that the page is no longer live. */
-const LATE_MS = 3000;
+const TICK_MS = 100;
+/** A question that takes longer than this means that the page is no longer live. */
+const LATE_MS = 2000;
 
 const panes = [];
 let pointer = null;
@@ -30,7 +37,7 @@ function redraw() {
 }
 
 function arrangePanes() {
-  const wanted = planes();
+  const wanted = pairs();
   while (panes.length < wanted.length) {
     const pane = new Pane();
     listenToPane(pane, (place) => ((pointer = place), redraw()));
@@ -38,7 +45,7 @@ function arrangePanes() {
     panes.push(pane);
   }
   for (const pane of panes.splice(wanted.length)) pane.root.remove();
-  panes.forEach((pane, at) => (pane.plane = wanted[at]));
+  panes.forEach((pane, at) => pane.show(wanted[at]));
   panes[0].canvas.id = "picture";
   $("panes").className = panes.length > 1 ? "three" : "";
   if (!panes.includes(pointer?.pane)) pointer = null;
@@ -50,56 +57,77 @@ function emptiness() {
   return view.state.levels.length ? "Nothing has landed yet." : "There is no array with two axes of numbers to show.";
 }
 
-function draw() {
-  isDrawDue = false;
-  document.body.classList.toggle("empty", !hasData());
-  if (hasData()) {
-    showControls();
-    showStrip();
-    arrangePanes();
-  }
-  const isShown = hasData() && !failure;
-  load(isShown ? panes.flatMap((pane) => pane.plan()) : [], redraw);
-  for (const pane of panes) isShown ? pane.draw() : pane.clear();
-  if (hasData()) showChannels();
-  if (isShown) showReadout(panes[0], pointer, redraw);
-  else $("readout").textContent = "";
+const isLate = () => checkDelay() > LATE_MS || (pollStarted !== null && performance.now() - pollStarted > LATE_MS);
 
-  const error = failure?.message ?? (isShown && panes.find((pane) => pane.error)?.error);
-  const isLate = pollStarted !== null && performance.now() - pollStarted > LATE_MS;
-  const text = error || (isLate ? "The store is not answering." : hasData() ? "" : emptiness());
+function showStatus() {
+  const isShown = hasData() && !failure;
+  const error = failure?.message ?? (isShown ? panes.find((pane) => pane.error)?.error : view.state && absence());
+  const text = error || (isLate() ? "The store is slow to answer. This may be out of date." : hasData() ? "" : emptiness());
   Object.assign($("message"), { textContent: text, className: error ? "fault" : "" });
-  const states = { offline: failure?.isOffline, error, waiting: isLate || !view.state || view.state.waiting, loading: isShown && panes.some((pane) => pane.isLoading), live: true };
+  const states = { offline: failure?.isOffline, error, waiting: isLate() || !view.state || view.state.waiting, loading: panes.some((pane) => pane.isLoading), live: true };
   $("status").textContent = $("status").className = Object.keys(states).find((name) => states[name]);
 }
 
-function showHeading({ name, dtype, form, levels, unit, voxel_size: sizes, scenes = [], scene }) {
-  document.title = `${name} - ambizarr`;
-  $("name").textContent = name;
-  const [factor, symbol] = unit ? suitable(sizes.findLast(Boolean), unit) : [];
-  const voxel = unit && `${sizes.slice(-3).map((size) => (size ? tidy(size * factor, 6) : "?")).join(" × ")} ${symbol}`;
-  $("summary").textContent = [dtype, form, levels.length > 1 && `${levels.length} levels`, voxel].filter(Boolean).join(" · ");
-  rebuild($("scene"), scenes, () => scenes.map((path) => element("option", { value: path, textContent: path || name })));
-  Object.assign($("scene"), { hidden: scenes.length < 2, value: scene });
+/** All that was worked out from the old values goes with them. */
+function onNewValues() {
+  forgetValues();
+  forgetFiles();
+  doubtContrast();
+  expireStrip();
+  pollStrip();
 }
 
+function draw() {
+  isDrawDue = false;
+  const isShown = hasData() && !failure;
+  document.body.classList.toggle("empty", !hasData());
+  $("warning").textContent = hasData() ? view.warning : "";
+  if (hasData()) [showControls, showStrip, showAlignment, arrangePanes].forEach((show) => show());
+  if (isShown && renew()) onNewValues();
+  load(isShown ? panes.flatMap((pane, at) => pane.plan(at ? [view.position] : flickering())) : [], redraw);
+  if (isShown) panes[0].measure();
+  for (const pane of panes) isShown ? pane.draw(redraw) : pane.clear();
+  if (hasData()) showChannels();
+  if (isShown) showReadout(panes[0], pointer, redraw);
+  else $("readout").textContent = "";
+  showStatus();
+}
+
+/** Shows a scene as the address has it, or else at the place that the user was in the last. */
 function open() {
   reset();
-  restart(!restore());
+  const isInTheAddress = restore();
+  if (!isInTheAddress) arrive();
+  restart(!view.chosen.has(outerAxis()));
 }
 
-function accept(state, axes) {
-  const before = { state: view.state, axes: view.axes };
-  Object.assign(view, { state, axes });
+/** The scene has been overwritten or moved, so only a contrast that the user has set may stay. */
+function reopen() {
+  const found = [...view.channels].filter(([, { isAuto }]) => isAuto);
+  open();
+  for (const [at] of found) if (view.channels.has(at)) view.channels.get(at).range = null;
+}
+
+/** The scene's bounds may have changed. */
+function follow(before) {
+  const time = view.axes.findIndex(({ name }) => name === "t");
+  if (view.follows && view.axes[time]?.upper > before[time]?.upper) view.position[time] = view.axes[time].upper - 1;
+  for (const [number, axis] of view.axes.entries()) {
+    const at = view.position[number];
+    view.position[number] = axis.clamp(at);
+    if (view.position[number] === at || view.follows || view.pair.includes(number) || !freeAxes().includes(number)) continue;
+    view.warning = `${before[number].describe(at)} has been trimmed. This is ${axis.describe(view.position[number])}.`;
+  }
+}
+
+function accept(state, axes, bins) {
+  const before = { scene: view.state?.scene, axes: view.axes };
+  Object.assign(view, { state, axes, bins });
   showHeading(state);
   const identity = hasData() ? JSON.stringify([state.scene, state.dimensions, state.dtype, state.layout]) : null;
-  if (identity !== shown || state.snapshot !== before.state?.snapshot) expire(identity !== shown);
-  if (identity && identity !== shown) open();
-  else if (identity) {
-    const time = axes.findIndex(({ name }) => name === "t");
-    if (view.follows && axes[time]?.upper > before.axes[time]?.upper) view.position[time] = Infinity;
-    view.position = view.position.map((at, axis) => axes[axis].clamp(at));
-  }
+  if (identity !== shown) [forgetTiles, forgetValues, forgetFiles].forEach((forget) => forget());
+  if (identity && identity === shown) follow(before.axes);
+  else if (identity) (shown && before.scene === state.scene ? reopen : open)();
   shown = identity;
 }
 
@@ -110,13 +138,13 @@ async function poll() {
   let state;
   try {
     state = await (await ask(`state?${encodeURIComponent(scene)}`)).json();
-    const axes = state.levels.length ? await axesOf(state) : [];
-    if (scene === sceneInAddress() || state.scene === sceneInAddress()) accept(state, axes);
+    const [axes, bins] = await Promise.all([state.levels.length ? axesOf(state) : [], binsOf(state)]);
+    if (scene === sceneInAddress() || state.scene === sceneInAddress()) accept(state, axes, bins);
     failure = null;
   } catch (error) {
     // The next poll mends an outdated snapshot, but a refused state means that the data has gone.
     if (!(state && error.isOutdated)) failure = error;
-    if (failure) expire(true);
+    if (failure) forgetTiles();
   }
   pollStarted = null;
   changed(false);
@@ -131,21 +159,29 @@ function onAddress() {
   poll();
 }
 
+/** Notices depend on time too. */
+function tick() {
+  if (hasData() && !failure) checkTiles(view.state, redraw);
+  if (panes.some((pane) => pane.isLoading)) redraw();
+  else if (!isDrawDue) showStatus();
+}
+
 onChange((isTheUsers) => {
   if (isTheUsers) stayHere();
   if (hasData() && !failure) pollStrip();
   save(isTheUsers);
   redraw();
 });
-$("scene").onchange = () => goToScene($("scene").value);
-$("follow").onchange = () => ((view.follows = $("follow").checked), changed());
+$("follow").onchange = () => toggle("follows");
+// Data that turns up later must not move a position that the user has begun to set.
+$("positions").addEventListener("focusin", stayHere);
 addEventListener("hashchange", onAddress);
 addEventListener("resize", redraw);
 listenToTyping();
 listenToContrast();
+listenToAlignment(redraw);
 listenToKeys(() => pointer?.pane ?? panes[0]);
 listenToLinks(() => panes[0]);
 setInterval(poll, POLL_MS);
-// Notices depend on time too.
-setInterval(() => (pollStarted !== null || panes.some((pane) => pane.isLoading)) && redraw(), 200);
+setInterval(tick, TICK_MS);
 poll();
