@@ -107,13 +107,10 @@ def test_a_gap_is_left_filled_and_warned_of():
         group.keep(time=slice("2030", None))
 
 
-def test_what_cannot_be_missing_is_refused_and_bare_growth_says_so():
+def test_what_cannot_be_missing_is_refused():
     group = create(year(2000).assign(flag=lambda own: own.time.dt.day.astype("int8")))
     with pytest.raises(ValueError, match=r"`flag`.*no missing value.*_FillValue"):
         group.write(year(1999), "time")
-    with pytest.warns(UserWarning, match="`flag`, `t`, `time`.*reads as data"):
-        group.grow("time", before=1)
-    assert "reads as data" in cli("grow", "w/t", "--axis", "0", "--after", "1").stderr
 
 
 def test_depths_that_decrease_and_are_floats():

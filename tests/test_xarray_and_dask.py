@@ -14,7 +14,7 @@ pytestmark = [
     pytest.mark.slow,
     pytest.mark.filterwarnings(
         "ignore:Consolidated metadata",
-        "ignore:.*(are skipped|reads as data)",
+        "ignore:.*are skipped",
         "ignore::zarr.errors.UnstableSpecificationWarning",
     ),
 ]

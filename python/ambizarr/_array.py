@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import json
 import operator
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -134,10 +133,7 @@ class Array(Elements, Resizable):
 
     def _apply(self, change: Change) -> None:
         with self._lock:
-            handle, notice = self._snapshot.handle.apply(change)
-            self._snapshot = Snapshot(handle)
-        if notice:
-            warnings.warn(notice, stacklevel=3)
+            self._snapshot = Snapshot(self._snapshot.handle.apply(change))
 
     def _make_room(
         self, corner: list[int], shape: tuple[int, ...], grow: bool, form: str | None
@@ -235,9 +231,30 @@ def create_array(
         checksum: Whether each chunk carries a CRC-32C.
         attrs: The attributes.
     """
-    location, dtype = Location.of(path, "r+", sync, storage_options), _values.storable(dtype)
+    location = Location.of(path, "r+", sync, storage_options)
+    layout = shape, dtype, chunks, shards, lower, form, compressor
+    description = describe(*layout, fill_value, dimension_names, overwrite, checksum, attrs)
+    return Array(location, _native.Array.create(location.store, description))
+
+
+def describe(
+    shape: Any,
+    dtype: Any,
+    chunks: Any,
+    shards: Any,
+    lower: Any = None,
+    form: str | None = None,
+    compressor: str | None = "zstd",
+    fill_value: Any = None,
+    dimension_names: Sequence[str | None] | None = None,
+    overwrite: bool = False,
+    checksum: bool = True,
+    attrs: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """The arguments of `create_array`, as the library takes them."""
+    dtype = _values.storable(dtype)
     fill = None if fill_value is None else _values.cast(fill_value, dtype).reshape(())
-    description = {
+    return {
         "shape": _values.integers(shape, "shape", 0),
         "descr": _values.to_descr(dtype),
         "chunks": _values.optional_integers(chunks, "chunks", 1),
@@ -253,7 +270,6 @@ def create_array(
         "attributes": _values.to_json(dict(attrs or {})),
         "overwrite": overwrite,
     }
-    return Array(location, _native.Array.create(location.store, description))
 
 
 def open_array(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import warnings
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -16,6 +15,8 @@ from ._values import to_json
 
 if TYPE_CHECKING:
     import xarray
+
+    from ._xarray.steps import Step
 
 Labelled: TypeAlias = "xarray.Dataset | xarray.DataTree"
 
@@ -43,17 +44,34 @@ class Group(Resizable, Mapping[str, "Array | Group"]):
         """Re-read the attributes."""
         self._handle = _native.Group.open(self._location.store)
 
-    def write(self, data: Labelled, dim: str, form: str | None = None) -> None:
+    def write(
+        self,
+        data: Labelled,
+        dim: str,
+        form: str | None = None,
+        *,
+        step: Step | None = None,
+        allow_gap: bool = False,
+    ) -> None:
         """Put an xarray dataset or tree where its values of the coordinate `dim` say.
 
-        That may be before, after or over what is stored. An evenly spaced axis, months included,
-        gets room for any gap. The gap, and the new elements of variables that `data` leaves out,
-        read as missing. Values are encoded as the group stores them, and Dask arrays are computed
-        once. Nothing changes unless all of it succeeds.
+        That may be before, after or over what is stored, and may cover only part of the other
+        dimensions. An empty group takes its variables from the first data. A gap, and the new
+        elements that `data` leaves out, read as missing. Values are encoded as the group stores
+        them, and Dask arrays are computed once. No value changes unless all of it succeeds.
+
+        Args:
+            data: What to write.
+            dim: The dimension to place it along.
+            form: The form that plain arrays take if they grow in front.
+            step: The distance between values of `dim`, by which room is left for a gap: a number,
+                a time such as "6h", "MS" or "YS", or "irregular" to leave none. It is remembered,
+                and needed only where the values do not show it.
+            allow_gap: Allows a gap that is out of all proportion to the series.
         """
         from ._xarray.series import write
 
-        write(self, data, dim, form)
+        write(self, data, dim, form, step, allow_gap)
         self.refresh()
 
     def keep(self, indexers: Mapping[str, slice] | None = None, /, **more: slice) -> None:
@@ -61,6 +79,18 @@ class Group(Resizable, Mapping[str, "Array | Group"]):
         from ._xarray.series import keep
 
         keep(self, {**(indexers or {}), **more})
+        self.refresh()
+
+    def widen(self, name: str, to: str | None = None) -> None:
+        """Rewrite a variable so that it takes values which it refuses now, keeping those it has.
+
+        Numbers are unpacked, to the type `to` or else float64. Times are counted in "seconds",
+        or in the "milliseconds", "microseconds" or "nanoseconds" that `to` or their values ask for.
+        The old array stays until the new one is whole. Run it while nothing else writes.
+        """
+        from ._xarray.create import widen
+
+        widen(self, name, to)
         self.refresh()
 
     def prepend(self, data: Labelled, axis: str, form: str | None = None) -> range:
@@ -80,10 +110,15 @@ class Group(Resizable, Mapping[str, "Array | Group"]):
         return extend(self, data, axis, False, None)
 
     def _apply(self, change: _native.Change) -> None:
-        notice = self._handle.apply(change)
+        self._handle.apply(change)
         self.refresh()
-        if notice:
-            warnings.warn(notice, stacklevel=3)
+
+    def __setitem__(self, name: str, value: xarray.DataArray) -> None:
+        """Add or replace a variable, lined up with the group's coordinates. It appears whole."""
+        from ._xarray.create import assign
+
+        assign(self, name, value)
+        self.refresh()
 
     def __getitem__(self, name: str) -> Array | Group:
         try:

@@ -21,7 +21,7 @@ pub fn data_type(descr: &str) -> PyResult<DataType> {
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct Description {
+pub struct Description {
     shape: Vec<u64>,
     descr: String,
     chunks: Option<Vec<u64>>,
@@ -33,7 +33,7 @@ struct Description {
     fill_value: Option<String>,
     dimension_names: Option<Vec<String>>,
     attributes: String,
-    overwrite: bool,
+    pub overwrite: bool,
 }
 
 impl Array {
@@ -50,22 +50,27 @@ impl Array {
     }
 }
 
+impl Description {
+    pub fn builder(&self) -> PyResult<ArrayBuilder> {
+        let fill_value = self.fill_value.as_deref().map(bridge::value).transpose()?;
+        Ok(ambizarr::Array::builder(&self.shape, data_type(&self.descr)?)
+            .maybe(self.chunks.as_deref(), ArrayBuilder::chunks)
+            .maybe(self.shards.as_deref(), ArrayBuilder::shards)
+            .maybe(self.lower.as_deref(), ArrayBuilder::lower)
+            .maybe(self.dimension_names.clone(), ArrayBuilder::dimension_names)
+            .maybe(fill_value, ArrayBuilder::fill_value)
+            .form(parsed(self.form.as_deref())?)
+            .compressor(self.compressor.parse().map_err(raise)?)
+            .checksum(self.checksum)
+            .attributes(bridge::object(&self.attributes)?))
+    }
+}
+
 #[pymethods]
 impl Array {
     #[staticmethod]
     fn create(py: Python, store: &Store, given: Description) -> PyResult<Self> {
-        let fill_value = given.fill_value.as_deref().map(bridge::value).transpose()?;
-        let builder = ambizarr::Array::builder(&given.shape, data_type(&given.descr)?)
-            .maybe(given.chunks.as_deref(), ArrayBuilder::chunks)
-            .maybe(given.shards.as_deref(), ArrayBuilder::shards)
-            .maybe(given.lower.as_deref(), ArrayBuilder::lower)
-            .maybe(given.dimension_names, ArrayBuilder::dimension_names)
-            .maybe(fill_value, ArrayBuilder::fill_value)
-            .form(parsed(given.form.as_deref())?)
-            .compressor(given.compressor.parse().map_err(raise)?)
-            .checksum(given.checksum)
-            .attributes(bridge::object(&given.attributes)?)
-            .overwrite(given.overwrite);
+        let builder = given.builder()?.overwrite(given.overwrite);
         released(py, || builder.create(&store.0)).map(Self)
     }
 
@@ -133,11 +138,8 @@ impl Array {
         released(py, || array.update_attributes(edit)).map(|()| Self(array))
     }
 
-    /// Also gives any notice.
-    fn apply(&self, py: Python, change: &Change) -> PyResult<(Self, Option<String>)> {
-        self.resized(py, |array| {
-            array.apply(&change.0).map(|outcome| array.growth_notice(&outcome))
-        })
+    fn apply(&self, py: Python, change: &Change) -> PyResult<Self> {
+        self.resized(py, |array| array.apply(&change.0)).map(|own| own.0)
     }
 
     fn grow_to(

@@ -2,6 +2,7 @@ use ambizarr::internal::json;
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
+use crate::array::{Array, Description};
 use crate::bridge::{self, parsed, released};
 use crate::change::Change;
 use crate::series::Series;
@@ -40,15 +41,20 @@ impl Group {
         released(py, || group.update_attributes(edit)).map(|()| Self(group))
     }
 
-    /// A volume or a dataset takes the change in its own way. Gives any notice.
-    fn apply(&self, py: Python, change: &Change) -> PyResult<Option<String>> {
-        released(py, || {
-            let mut tree = Tree::open(self.0.store())?;
-            tree.apply(&change.0).map(|outcomes| tree.growth_notice(&outcomes))
-        })
+    /// A volume or a dataset takes the change in its own way.
+    fn apply(&self, py: Python, change: &Change) -> PyResult<()> {
+        released(py, || Tree::open(self.0.store())?.apply(&change.0).map(drop))
     }
 
-    fn series(&self, dimension: &str, form: Option<&str>, ruler: Vec<u8>) -> PyResult<Series> {
-        Ok(Series(self.0.series(dimension).form(parsed(form)?).ruler(ruler)))
+    fn put(&self, py: Python, name: &str, given: Description, fill: Py<PyAny>) -> PyResult<()> {
+        let builder = given.builder()?;
+        let fill = |array: &ambizarr::Array| {
+            bridge::ask(|py| fill.call1(py, (Array(array.clone()),)).map(drop))
+        };
+        released(py, || self.0.put(name, builder, given.overwrite, fill))
+    }
+
+    fn series(&self, dimension: &str, form: Option<&str>) -> PyResult<Series> {
+        Ok(Series(self.0.series(dimension).form(parsed(form)?)))
     }
 }

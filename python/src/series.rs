@@ -1,6 +1,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
+use ambizarr::internal::Optional;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -28,8 +29,27 @@ impl Series {
         released(py, || self.0.paths())
     }
 
+    fn remembered_step(&self, py: Python) -> PyResult<Option<String>> {
+        released(py, || self.0.remembered_step())
+    }
+
+    fn spaced(
+        &self,
+        step: Option<&str>,
+        stored: Option<f64>,
+        ruler: Vec<u8>,
+        allow_gap: bool,
+    ) -> Self {
+        let series = self.0.clone().maybe(step, ambizarr::Series::step);
+        Self(series.stored_step(stored).ruler(ruler).allow_gap(allow_gap))
+    }
+
+    fn within(&self, dimension: &str, ranges: Vec<(i64, i64)>) -> Self {
+        Self(self.0.clone().within(dimension, ranges.iter().map(|own| own.0..own.1).collect()))
+    }
+
     /// `name` spells the label at a position in the data.
-    fn write(&self, py: Python, labels: &[u8], name: Py<PyAny>, fill: Py<PyAny>) -> PyResult<bool> {
+    fn write(&self, py: Python, labels: &[u8], name: Py<PyAny>, fill: Py<PyAny>) -> PyResult<()> {
         let name =
             |at: usize| bridge::ask(|py| name.call1(py, (at,))?.extract(py)).unwrap_or_default();
         released(py, || self.0.write_bytes(labels, &name, filling(&fill)))

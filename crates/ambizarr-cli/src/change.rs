@@ -13,7 +13,6 @@ pub fn apply(store: &Store, change: &Change, dry_run: bool) -> Result<()> {
         let separator = if path.is_empty() { "" } else { "/" };
         say(format_args!("{store}{separator}{path}: {}", describe(outcome)));
     }
-    tree.growth_notice(&outcomes).inspect(|notice| output::warn("note", notice));
     let has_new_form =
         |outcome: &&Outcome| ![outcome.form_before, Form::Plain].contains(&outcome.form_after);
     if dry_run {

@@ -27,15 +27,6 @@ impl Tree {
         self.clone().run(change, true)
     }
 
-    /// What the user should know of the elements that a change has added, if anything.
-    pub fn growth_notice(&self, outcomes: &BTreeMap<String, Outcome>) -> Option<String> {
-        match self {
-            Self::Group(group) => group.growth_notice(outcomes),
-            Self::Array(array) => array.growth_notice(outcomes.get("")?),
-            _ => None,
-        }
-    }
-
     fn run(&mut self, change: &Change, is_preview: bool) -> Result<Outcomes> {
         let alone = |outcome| Outcomes::from([(String::new(), outcome)]);
         match self {

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from .._array import Array
@@ -15,19 +16,43 @@ from .variables import index_of
 END = 16
 
 
-def tidied(data: xr.Dataset, axis: str, stored: Mapping[str, Any]) -> xr.Dataset:
-    """The data decoded, and with the dimension that `isel(time=0)` drops."""
+def tidied(data: xr.Dataset, stored: Mapping[str, Any]) -> xr.Dataset:
+    """The data decoded, and with the stored dimensions that `isel(time=0)` and the like drop."""
     for name, variable in data.variables.items():
         if getattr(variable.dtype, "tz", None):
             raise ValueError(f"`{name}` has a time zone; convert it to UTC, and drop the zone")
     data = xr.decode_cf(data.copy(), decode_coords=False)
-    if axis not in data.coords or axis in data.dims:
-        return data
+    singles = {name for name, own in data.coords.items() if own.size == 1}
     variables = dict(data.variables)
-    for name, variable in variables.items():
-        if name in stored and axis in stored[str(name)].dims:
-            variables[name] = variable.set_dims((axis, *variable.dims))
-    return xr.Dataset(variables)
+    for name in variables.keys() & stored.keys():
+        own = variables[name]
+        if dropped := [d for d in stored[str(name)].dims if d in singles and d not in own.dims]:
+            variables[name] = own.to_base_variable().set_dims((*dropped, *own.dims))
+    return xr.Dataset(variables, attrs=data.attrs).set_coords(list(data.coords))
+
+
+def locate(dim: str, new: Any, old: Any) -> Any:
+    """Where each `new` value of a coordinate is among the `old` ones, which must have them all."""
+    if new.dtype.kind == old.dtype.kind == "f":
+        # 0.1 is the same latitude as a float32 and as a float64.
+        narrower = min(new.dtype, old.dtype, key=lambda own: own.itemsize)
+        new, old = new.astype(narrower), old.astype(narrower)
+    ours, theirs = (pd.Index(own.tolist() if own.dtype.kind == "T" else own) for own in (new, old))
+    if ours.equals(theirs):
+        return np.arange(len(old))
+    if not (ours.is_unique and theirs.is_unique):
+        raise ValueError(f"`{dim}` differs from the group's, and repeats values; match it")
+    places = theirs.get_indexer(ours)
+    if len(lacking := new[places < 0]):
+        near = ""
+        if len(old) and new.dtype.kind in "iuf" and old.dtype.kind in "iuf":
+            near = f" (its nearest is {old[np.argmin(abs(old - float(lacking[0])))]!s})"
+        raise ValueError(
+            f"`{dim}` differs from the group's, which lacks {len(lacking)} of its {len(new)} "
+            f"values, such as {lacking[0]!s}{near}; use `assign_coords` if they are the same "
+            f"places, or else `write` along `{dim}` first"
+        )
+    return places
 
 
 def check_the_rest(axis: str, stored: Mapping[Any, Any], data: xr.Dataset) -> None:
@@ -35,21 +60,33 @@ def check_the_rest(axis: str, stored: Mapping[Any, Any], data: xr.Dataset) -> No
     for name in dict.fromkeys([*data.indexes, *data.variables]):
         new, old = data.variables[name], stored.get(name)
         if old is None:
-            raise ValueError(f"the group has no `{name}`; leave it out, with `drop_vars`")
+            raise ValueError(
+                f'the group has no `{name}`; add it with `group["{name}"] = ...`, '
+                "or leave it out with `drop_vars`"
+            )
         sizes = {
             dim: data.sizes.get(dim) if dim == axis else size for dim, size in old.sizes.items()
         }
         if dict(new.sizes) != sizes:
             raise ValueError(f"`{name}` has sizes {dict(new.sizes)}, but the group needs {sizes}")
-        if axis not in old.dims and not _are_equal(new.transpose(*old.dims), old):
-            way_out = "match it" if name in data.coords else "match it, or use `drop_vars`"
-            raise ValueError(f"`{name}` differs from the group's; {way_out}")
+        if axis not in old.dims and (how := _difference(new.transpose(*old.dims), old)):
+            way_out = "match it"
+            if name not in data.indexes:
+                way_out += (
+                    f", use `drop_vars`, or let it vary with `group[{name!r}] = "
+                    f"stored[{name!r}].expand_dims({axis}=stored[{axis!r}])`"
+                )
+            raise ValueError(f"`{name}` differs from the group's: {how}; {way_out}")
 
 
-def _are_equal(new: Any, old: Any) -> bool:
-    if old.dtype.kind in "OSTU":
-        return bool(new.values.tolist() == old.values.tolist())
-    return bool(new.equals(old))
+def _difference(new: Any, old: Any) -> str | None:
+    is_text = old.dtype.kind in "OSTU"
+    ours, theirs = (np.ravel(own.values.astype(object) if is_text else own) for own in (new, old))
+    differs = (ours != theirs) & ((ours == ours) | (theirs == theirs))
+    if not differs.any():
+        return None
+    at = np.argmax(differs)
+    return f"it has {ours[at]!s} for {theirs[at]!s}, and {differs.sum()} of {len(ours)} differ"
 
 
 def ends_of(array: Array) -> Any:

@@ -14,9 +14,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from .. import _values
+from .steps import unit_for, unit_of
 
 PACKING = ("scale_factor", "add_offset")
 KEYS = (*PACKING, "_FillValue", "missing_value", "_Unsigned", "units", "calendar")
+# These agree on every date since 1582, and xarray reads them all as NumPy's dates.
+STANDARD = ("standard", "gregorian", "proleptic_gregorian")
 
 
 def is_time(decoded: Any) -> bool:
@@ -26,11 +29,16 @@ def is_time(decoded: Any) -> bool:
 
 @dataclass
 class Encoder:
-    """Takes one block of values to the stored type `dtype`."""
+    """Takes one block of values to the stored type `dtype`.
+
+    `resolution` is the step of the values, if they were packed in another way than these are.
+    """
 
     name: str
     dtype: np.dtype[Any]
     encoding: dict[str, Any]
+    resolution: float | None = None
+    rounds_times: bool = True
 
     @property
     def is_packed(self) -> bool:
@@ -38,66 +46,96 @@ class Encoder:
 
     def __call__(self, values: NDArray[Any]) -> NDArray[Any]:
         try:
-            if not self.encoding:
+            if not self.encoding and not (self.resolution and self.dtype.kind == "f"):
                 return _values.cast(values, self.dtype)
             # Where xarray would warn of a loss, we refuse it.
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 return self._there_and_back(values.reshape(-1)).reshape(values.shape)
         except ValueError as cause:
-            raise ValueError(f"`{self.name}`: {cause}") from None
+            to = (
+                f", {unit_for(values)!r}" if kind_of_time(xr.Variable("at", values.ravel())) else ""
+            )
+            way_out = f"to keep such values, first call the group's `widen({self.name!r}{to})`"
+            raise ValueError(
+                f"`{self.name}`: {cause}; {way_out}".replace("; convert it first", "")
+            ) from None
 
     def _there_and_back(self, values: NDArray[Any]) -> NDArray[Any]:
         given = xr.Variable("at", values.astype(float) if self.is_packed else values)
         given.encoding = {**self.encoding, "dtype": self.dtype}
         encoded = xr.conventions.encode_cf_variable(given)
         units = self.encoding.get("units")
-        if units and encoded.attrs["units"].split()[0] != units.split()[0]:
+        if units and unit_of(xr.Variable((), 0, encoding=encoded.attrs)) != unit_of(given):
             raise ValueError(f"is stored in whole {units}, and these times are finer")
         stored = np.asarray(encoded.values).astype(self.dtype)
         again = xr.Variable("at", stored, {**encoded.attrs, **self.encoding})
         back = xr.conventions.decode_cf_variable(
             self.name,
             again,
-            decode_times=xr.coders.CFDatetimeCoder(use_cftime=values.dtype.kind == "O"),
+            decode_times=xr.coders.CFDatetimeCoder(use_cftime=values.dtype.kind == "O" or None),
             decode_timedelta=True if values.dtype.kind == "m" else None,
         ).load()
         is_kept = (back.isnull() & given.isnull()).values | (back.values == values)
-        if self.is_packed:
+        if self.resolution:
+            # A float only has to tell the packed values apart. Packing again must not move them.
+            slack = self.resolution / (2 if self.dtype.kind == "f" else 100)
+            is_kept |= np.isclose(back.values, values, rtol=0, atol=slack)
+        elif self.is_packed:
             scale, offset = (abs(self.encoding.get(key, 0)) for key in PACKING)
             slack = (scale or 1) * (self.dtype.kind != "f") + 1e-6 * offset
             is_kept |= np.isclose(back.values, values, rtol=1e-6, atol=slack)
-        elif units and self.dtype.kind == "f":
+        elif units and self.dtype.kind == "f" and (self.rounds_times or self.dtype.itemsize == 8):
             # A time is the nearest float, as the stored ones are.
             is_kept |= ~given.isnull().values & np.isfinite(stored)
         if not is_kept.all():
-            at, how = np.argmin(is_kept), ", ".join(f"{k} {v}" for k, v in self.encoding.items())
-            raise ValueError(
-                f"{values[at]} would change to {back.values[at]}, as {self.dtype} with {how}; "
-                "convert, round or clip the data first"
-            )
+            at, how = np.argmin(is_kept), [f"{k} {v}" for k, v in self.encoding.items()]
+            how = [str(self.dtype), *how]
+            raise ValueError(f"{values[at]} would change to {back.values[at]}, as {', '.join(how)}")
         return stored
 
 
-def encode(name: str, new: Any, old: Any, dtype: np.dtype[Any]) -> Any:
+def encode(name: str, new: Any, old: Any, dtype: np.dtype[Any], rounds_times: bool = True) -> Any:
     """The elements of the variable `new`, as `old` is stored, in a NumPy or a Dask array."""
-    encoder = Encoder(name, dtype, {key: old.encoding[key] for key in KEYS if key in old.encoding})
+    encoding = {key: old.encoding[key] for key in KEYS if key in old.encoding}
+    is_repacked = any(new.encoding.get(key) != encoding.get(key) for key in PACKING)
+    resolution = abs(float(new.encoding.get("scale_factor", 0))) if is_repacked else None
+    encoder = Encoder(name, dtype, encoding, resolution, rounds_times)
     units = old.attrs.get("units")
     if units is not None and new.attrs.get("units", units) != units:
         raise ValueError(f"`{name}` is in {new.attrs['units']}, but the group's is in {units}")
-    theirs, ours = _kind_of_time(old), _kind_of_time(new)
+    theirs, ours = kind_of_time(old), kind_of_time(new)
     if ours != theirs:
         kinds = f"{ours or new.dtype}, but the group's holds {theirs or old.dtype}"
         raise ValueError(f"`{name}` holds {kinds}")
-    if new.chunks and not (theirs or encoder.is_packed or np.can_cast(new.dtype, old.dtype)):
-        raise ValueError(f"`{name}`: {new.dtype} data may change as {old.dtype}; convert it first")
+    calendars = [calendar_of(own) for own in (new, old) if ours == "dates"]
+    if len({"standard" if own in STANDARD else own for own in calendars}) > 1:
+        raise ValueError(
+            f"`{name}` is in the calendar {calendars[0]}, but the group's is in {calendars[1]}; "
+            "use xarray's `convert_calendar`"
+        )
+    is_checked = theirs or encoder.is_packed or resolution
+    if new.chunks and not (is_checked or np.can_cast(new.dtype, old.dtype)):
+        raise ValueError(
+            f"`{name}`: {new.dtype} data may change as {old.dtype}; convert it, "
+            f"or first call the group's `widen({name!r})`"
+        )
     new = new.transpose(*old.dims)
     if new.chunks:
         return new.data.map_blocks(encoder, meta=np.empty((0,) * new.ndim, dtype))
     return encoder(new.values)
 
 
-def _kind_of_time(variable: Any) -> str | None:
-    if variable.dtype.kind == "O" and variable.size:
-        first = variable[(0,) * variable.ndim].values.item()
-        return f"dates in the calendar {first.calendar}" if hasattr(first, "calendar") else None
+def kind_of_time(variable: Any) -> str | None:
+    """Whether a decoded variable holds "dates" or "durations"."""
+    if variable.dtype.kind == "O":
+        return "dates" if calendar_of(variable) else None
     return {"M": "dates", "m": "durations"}.get(variable.dtype.kind)
+
+
+def calendar_of(variable: Any) -> str:
+    """The calendar of a decoded variable's dates, by the name that cftime gives it."""
+    if variable.dtype.kind == "M":
+        return "proleptic_gregorian"
+    if not variable.size:
+        return str(variable.encoding.get("calendar", ""))
+    return getattr(variable[(0,) * variable.ndim].values.item(), "calendar", "")

@@ -7,10 +7,16 @@ from typing import Any, Protocol
 
 from .. import _native
 from .._array import Array
+from .._attributes import Attributes
+from .._location import Location
 
 
 class Members(Protocol):
     _handle: _native.Group
+    _location: Location
+
+    @property
+    def attrs(self) -> Attributes: ...
 
     def __getitem__(self, name: str) -> Any: ...
 

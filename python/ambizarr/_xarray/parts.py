@@ -2,34 +2,41 @@
 
 from __future__ import annotations
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
+from .. import _native
 from .._array import Array
 from .._dask import store
-from . import checks
-from .encoding import encode, is_time
+from . import checks, steps
+from .encoding import encode, is_time, kind_of_time
 from .members import Members, arrays_of
 from .months import like, monthly
 from .variables import decode_lazily, index_of
 
 if TYPE_CHECKING:
-    from .._native import Stage
+    from .._native import Series, Stage
 
 
 class Part:
     """The data for a group that owns the dimension, and for the subgroups that inherit it.
 
-    `nodes` holds each one's dataset, by its path from the group with a last slash.
+    `nodes` holds each one's dataset, by its path from the group with a last slash. Data that is
+    placed `by_labels` may cover the other dimensions in part, and in any order.
     """
 
-    def __init__(self, group: Members, nodes: dict[str, xr.Dataset], axis: str) -> None:
+    def __init__(
+        self, group: Members, nodes: dict[str, xr.Dataset], axis: str, by_labels: bool
+    ) -> None:
         if group._handle.is_volume():
             raise ValueError(f"{group!r} is a volume; write to it with `open_volume`")
-        self.group, self.axis = group, axis
+        self.group, self.axis, self.by_labels = group, axis, by_labels
+        # For each other dimension that is not given just as stored, the positions of its values.
+        self.places: dict[str, Any] = {}
         self.arrays: dict[str, Array] = {}
         self.stored: dict[str, Any] = {}
         self.blocks: dict[str, Any] = {}
@@ -49,15 +56,29 @@ class Part:
             and axis not in data.dims
         ):
             raise ValueError(f"neither the group nor the data has a dimension `{axis}`")
-        data = checks.tidied(data, axis, stored)
-        checks.check_the_rest(axis, stored, data)
+        data = checks.tidied(data, stored)
+        if data.variables.keys() - stored.keys():
+            # An array that is half replaced is out of sight, and this says so.
+            _native.Gate(node._location.store)
+        if self.by_labels and not prefix:
+            for dim in (data.indexes.keys() & stored.keys()) - {axis}:
+                places = checks.locate(str(dim), data[dim].values, labels := stored[dim].values)
+                data = data.assign_coords({dim: labels[places]})
+                if not np.array_equal(places, np.arange(len(labels))):
+                    self.places[str(dim)] = places
+        if prefix and (own := self.places.keys() & arrays.keys()):
+            raise ValueError(f"`{prefix}` has its own `{own.pop()}`; write to it separately")
+        data = data.isel({d: np.argsort(p) for d, p in self.places.items()}, missing_dims="ignore")
+        covered = {dim: np.sort(places) for dim, places in self.places.items()}
+        there = {name: own.isel(covered, missing_dims="ignore") for name, own in stored.items()}
+        checks.check_the_rest(axis, there, data)
         self.count = max(self.count, data.sizes.get(axis, 0))
         for name, array in arrays.items():
             self.arrays[prefix + name], self.stored[prefix + name] = array, stored[name]
             if name in data.variables and axis in stored[name].dims:
-                self.blocks[prefix + name] = encode(
-                    prefix + name, data.variables[name], stored[name], array.dtype
-                )
+                path, new = prefix + name, data.variables[name]
+                rounds_times = not (self.by_labels and path == axis)
+                self.blocks[path] = encode(path, new, stored[name], array.dtype, rounds_times)
 
     @property
     def labels(self) -> Any:
@@ -67,10 +88,17 @@ class Part:
     def dates(self, elements: Any) -> Any:
         return index_of(self.axis, self.arrays[self.axis], elements)
 
-    def sort(self) -> None:
-        """Puts the data in the order of the stored labels."""
+    def sort(self, step: str | None) -> None:
+        """Puts the data in the order of the stored labels. If they have none, it may set that."""
         ends, order = checks.ends_of(self.arrays[self.axis]), np.argsort(self.labels, kind="stable")
-        order = order[::-1] if len(ends) and ends[0] > ends[-1] else order
+        if len(ends) > 1:
+            descends = ends[0] > ends[-1]
+        else:
+            # Times that come newest first say more about the files' order than about the axis.
+            descends = (step or "").startswith("-") or (
+                not kind_of_time(self.stored[self.axis]) and bool(np.all(np.diff(order) < 0))
+            )
+        order = order[::-1] if descends else order
         if len(twice := np.flatnonzero(np.diff(self.labels[order]) == 0)):
             raise ValueError(
                 f"`{self.axis}` {self.dates(self.labels[order])[twice[0]]} would be stored twice"
@@ -78,37 +106,82 @@ class Part:
         if np.any(np.diff(order) < 0):
             self.blocks = {path: self._along(path, order) for path in self.blocks}
 
-    def ruler(self) -> bytes:
-        """The labels of every month from the data's to the stored ones, if the axis is monthly."""
-        array = self.arrays[self.axis]
-        if not is_time(self.stored[self.axis]):
-            return b""
-        old, new = (list(self.dates(own)) for own in (checks.ends_of(array), self.labels))
-        dates = monthly(old if len(old) > 1 else sorted({*old, *new}), new)
-        try:
-            return b"" if dates is None else self._encoded(self.axis, dates.values).tobytes()
-        except ValueError:
-            return b""
+    def match_stored_times(self) -> None:
+        """Gives a time the float that is stored for it, which other arithmetic may have made."""
+        array, variable, new = self.arrays[self.axis], self.stored[self.axis], self.labels
+        if array.dtype.kind != "f" or not is_time(variable) or not (len(array) and len(new)):
+            return
+        slack = 1e-6 / steps.unit_of(variable).total_seconds() + 2 * np.spacing(
+            abs(new), dtype=float
+        )
+        slack, ends = np.minimum(slack, 1e-4), checks.ends_of(array)
+        if np.any((ends.min() - slack <= new) & (new <= ends.max() + slack)):
+            old = np.sort(array[...])
+            near = old[np.searchsorted(old, new - slack).clip(max=len(old) - 1)]
+            self.blocks[self.axis] = np.where(abs(near - new) <= slack, near, new)
 
-    def stage(self, stage: Stage, by_labels: bool) -> None:
+    def series(self, form: str | None, step: str | None = None, allow_gap: bool = False) -> Series:
+        """The library's handle, which is told what takes a calendar or xarray to know."""
+        series, stored_step, ruler = self.group._handle.series(self.axis, form), None, b""
+        known, variable = step or series.remembered_step(), self.stored[self.axis]
+        if kind_of_time(variable) and known != "irregular":
+            if known is None or steps.months_in(known):
+                ruler = self._ruler(known)
+            else:
+                stored_step = steps.duration(known) / steps.unit_of(variable)
+                if stored_step % 1 and self.arrays[self.axis].dtype.kind != "f":
+                    unit = steps.unit_for(steps.duration(known).to_numpy())
+                    raise ValueError(
+                        f"`{self.axis}` is stored in units too coarse for a step of {known}; "
+                        f"first call the group's `widen({self.axis!r}, {unit!r})`"
+                    )
+        for dim in self.places:
+            series = series.within(dim, self._runs(dim))
+        return series.spaced(step, stored_step, ruler, allow_gap)
+
+    def _ruler(self, step: str | None) -> bytes:
+        """The labels of every month from the data's to the stored ones, if the axis is monthly."""
+        ends, months = checks.ends_of(self.arrays[self.axis]), steps.months_in(step or "")
+        reach = list(self.dates(np.concatenate([ends, self.labels])))
+        # Too few stored dates need the data's to show a rule, and a single one shows none.
+        uses_data = len(ends) < 2 and (months or len(self.labels) > 1)
+        dates = monthly(sorted(set(reach if uses_data else reach[: len(ends)])), reach, months)
+        if dates is None and step and reach:
+            raise ValueError(
+                f"the dates of `{self.axis}` are off its step of {step}; "
+                'give another `step`, or step="irregular" to leave no room'
+            )
+        if dates is None:
+            return b""
+        try:
+            return bytes(self._encoded(self.axis, dates.values).tobytes())
+        except ValueError:
+            # The middle of a month may be finer than the stored unit.
+            return bytes(self._encoded(self.axis, dates.to_index().floor("D").values).tobytes())
+
+    def _runs(self, dim: str) -> list[tuple[int, int]]:
+        """The coordinates that the data covers on another dimension."""
+        covered = np.sort(self.places[dim]) + self.arrays[dim].lower[0]
+        runs = np.split(covered, np.flatnonzero(np.diff(covered) > 1) + 1)
+        return [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]
+
+    def stage(self, stage: Stage) -> None:
         """Writes every block into the scratch, with Dask where it is a Dask array."""
-        lazy = []
-        if by_labels:
+        lazy, runs = [], {self.axis: stage.runs()} | {dim: self._runs(dim) for dim in self.places}
+        if self.by_labels:
+            # Opening the labels' scratch checks that their units are still the same.
+            self._scratch(stage, self.axis, True)
             self._stage_bounds(stage)
         # Placing by labels has staged those already.
-        for path in self.blocks.keys() - ({self.axis} if by_labels else set()):
-            scratch, done = self._scratch(stage, path, False), 0
-            for start, stop in stage.runs():
-                block, corner = (
-                    self._along(path, slice(done, done + stop - start)),
-                    [*scratch.lower],
-                )
-                corner[scratch.dimension_names.index(self.axis)] = start
-                if isinstance(block, np.ndarray):
+        for path in self.blocks.keys() - ({self.axis} if self.by_labels else set()):
+            scratch = self._scratch(stage, path, False)
+            axes = zip(self.stored[path].dims, scratch.lower, scratch.upper, strict=True)
+            for box in itertools.product(*(_pieces(runs.get(d, [(a, b)])) for d, a, b in axes)):
+                corner, key = zip(*box, strict=True)
+                if isinstance(block := self.blocks[path][key], np.ndarray):
                     scratch.write(block, corner)
                 else:
                     lazy.append(store(block, scratch, corner, compute=False))
-                done += stop - start
         if lazy:
             _compute(lazy)
 
@@ -122,7 +195,7 @@ class Part:
             for start, stop in stage.runs()
             for own in growth
         )
-        if labels is None or name not in self.arrays or is_given or not len(labels):
+        if labels is None or name not in self.arrays or is_given:
             return
         bounds = self.arrays[name]
         if bounds.dimension_names[0] != self.axis or bounds.ndim != 2:
@@ -140,13 +213,20 @@ class Part:
     def _bounds_for(self, name: str, new: Any) -> Any:
         """The stored bounds of these stored labels, or None if the others show no rule."""
         labels, bounds = (checks.ends_of(self.arrays[own]) for own in (self.axis, name))
+        if len(labels) < 3 and name in self.blocks:
+            labels, firsts = np.unique(np.r_[labels, self.labels], return_index=True)
+            bounds = np.concatenate([bounds, np.asarray(self.blocks[name])])[firsts]
+        if not len(labels):
+            return None
         if not is_time(self.stored[name]):
             offsets = bounds - labels[:, None]
             is_fixed = np.allclose(offsets, offsets[0])
             return (new[:, None] + offsets[0]).astype(bounds.dtype) if is_fixed else None
-        ends = np.unique(np.r_[: checks.END, -checks.END : 0] % len(self.arrays[name]))
-        sides = [self.stored[name][ends, at].to_index() for at in range(bounds.shape[1])]
-        sides = [like(list(self.dates(labels)), list(side), self.dates(new)) for side in sides]
+        encoding = self.stored[name].encoding
+        attributes = {key: encoding[key] for key in ("units", "calendar") if key in encoding}
+        sides = [xr.decode_cf(xr.Dataset({"at": ("at", own, attributes)})) for own in bounds.T]
+        dates, added = list(self.dates(labels)), self.dates(new)
+        sides = [like(dates, list(side.indexes["at"]), added) for side in sides]
         return None if None in sides else self._encoded(name, np.array(sides).T)
 
     def _encoded(self, path: str, values: Any) -> Any:
@@ -158,7 +238,16 @@ class Part:
 
     def _scratch(self, stage: Stage, path: str, is_whole: bool) -> Array:
         handle, below = stage.array(path, is_whole)
-        return Array(self.arrays[path]._location.child(below), handle)
+        scratch = Array((array := self.arrays[path])._location.child(below), handle)
+        if (scratch.dtype, scratch.attrs.get("units")) != (array.dtype, array.attrs.get("units")):
+            raise OSError(f"`{path}` has just been replaced; repeat the write")
+        return scratch
+
+
+def _pieces(runs: list[tuple[int, int]]) -> list[tuple[int, slice]]:
+    """Where each run of coordinates starts, and the slice of the data that goes there."""
+    ends = [0, *itertools.accumulate(stop - start for start, stop in runs)]
+    return [(run[0], slice(ends[at], ends[at + 1])) for at, run in enumerate(runs)]
 
 
 def _compute(lazy: list[Any]) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import xarray as xr
 
 from .._array import Array
-from . import checks
+from . import checks, create, steps
 from .encoding import is_time
 from .members import Members
 from .parts import Part
@@ -26,31 +26,34 @@ if TYPE_CHECKING:
 Writer = Callable[[Part, Callable[[], None]], Any]
 
 
-def write(group: Members, data: Any, axis: str, form: str | None) -> None:
+def write(
+    group: Members, data: Any, axis: str, form: str | None, step: steps.Step | None, allow_gap: bool
+) -> None:
     def one(part: Part, then: Callable[[], None]) -> None:
         if axis not in part.blocks:
             raise ValueError(
                 f"`write` places data by the coordinate `{axis}`, "
                 "which the data and the group must both have"
             )
-        part.sort()
+        given = steps.spelled(step)
+        part.match_stored_times()
+        part.sort(given or part.group._handle.series(axis, None).remembered_step())
 
         def fill(stage: Stage) -> None:
-            part.stage(stage, by_labels=True)
+            part.stage(stage)
             then()
 
-        series = part.group._handle.series(axis, form, part.ruler())
-        if series.write(part.labels.tobytes(), lambda at: str(part.dates(part.labels)[at]), fill):
-            warnings.warn(
-                f"the data is off the step of `{axis}`, so no room is left for a gap", stacklevel=2
-            )
+        def name(at: int) -> str:
+            return str(part.dates(part.labels)[at])
 
-    _each(_parts(group, data, axis), one)
+        part.series(form, given, allow_gap).write(part.labels.tobytes(), name, fill)
+
+    _each(_parts(group, data, axis, by_labels=True), one)
 
 
 def extend(group: Members, data: Any, axis: str, in_front: bool, form: str | None) -> range:
     def one(part: Part, then: Callable[[], None]) -> range:
-        series, gaps = part.group._handle.series(axis, form, b""), [0]
+        series, gaps = part.group._handle.series(axis, form), [0]
         if (theirs := sorted(series.paths())) != (ours := sorted(part.blocks)):
             way_out = (
                 "give a DataTree, or use `write`"
@@ -68,9 +71,8 @@ def extend(group: Members, data: Any, axis: str, in_front: bool, form: str | Non
                 are_times = is_time(part.stored[axis])
                 checks.check_labels(axis, labels, part.labels, in_front, are_times)
                 with contextlib.suppress(ValueError):
-                    ruled = part.group._handle.series(axis, None, part.ruler())
-                    gaps[0] = ruled.gap(part.labels.tobytes()) if are_times else 0
-            part.stage(stage, by_labels=False)
+                    gaps[0] = part.series(None).gap(part.labels.tobytes()) if are_times else 0
+            part.stage(stage)
             then()
 
         taken = range(*series.extend(part.count, in_front, fill))
@@ -82,38 +84,59 @@ def extend(group: Members, data: Any, axis: str, in_front: bool, form: str | Non
             )
         return taken
 
-    taken: range = _each(_parts(group, data, axis), one)
+    taken: range = _each(_parts(group, data, axis, by_labels=False), one)
     return taken
 
 
 def keep(group: Members, ranges: Mapping[str, slice]) -> None:
     kept = []
     for axis, wanted in ranges.items():
-        labels = group.get(axis)
-        if not isinstance(labels, Array) or labels.dimension_names != (axis,):
+        if not (owners := _owners(group, axis)):
             raise ValueError(f"the group has no coordinate `{axis}`; `trim` takes positions")
         if not isinstance(wanted, slice) or wanted.step is not None:
             raise TypeError(f"`{axis}` needs a slice without a step, not {wanted!r}")
-        stored = labels[...]
-        left = (
-            xr.DataArray(stored, {axis: index_of(axis, labels, stored)}, axis)
-            .sel({axis: wanted})
-            .values
-        )
-        if not len(left):
-            raise ValueError(f"no `{axis}` lies in {wanted}, so everything would be deleted")
-        ends = [(wanted.start, left[:1]), (wanted.stop, left[-1:])]
-        kept.append((axis, [None if end is None else own.tobytes() for end, own in ends]))
-    for axis, (first, last) in kept:
-        group._handle.series(axis, None, b"").keep(first, last)
+        for owner in owners:
+            stored = (labels := owner[axis])[...]
+            indexed = xr.DataArray(stored, {axis: index_of(axis, labels, stored)}, axis)
+            if not len(left := indexed.sel({axis: wanted}).values):
+                raise ValueError(
+                    f"no `{axis}` of {owner!r} lies in {wanted}, so everything would be deleted"
+                )
+            ends = [(wanted.start, left[:1]), (wanted.stop, left[-1:])]
+            series = owner._handle.series(axis, None)
+            kept.append((series, [None if end is None else own.tobytes() for end, own in ends]))
+    for series, (first, last) in kept:
+        series.keep(first, last)
 
 
-def _parts(group: Members, data: Any, axis: str) -> list[Part]:
+def _owners(group: Members, axis: str) -> list[Members]:
+    """The group and those below it that have a coordinate array `axis`."""
+    members = {} if group._handle.is_volume() else {name: group[name] for name in group}
+    owners = [group] if getattr(members.get(axis), "dimension_names", None) == (axis,) else []
+    subgroups = (own for own in members.values() if not isinstance(own, Array))
+    return owners + [owner for own in subgroups for owner in _owners(own, axis)]
+
+
+def _parts(group: Members, data: Any, axis: str, by_labels: bool) -> list[Part]:
     """One for the group, and one for each subgroup that has a coordinate array of its own."""
+    parts = []
+    for path, nodes in _shares(group, data, axis).items():
+        is_labelled = by_labels and axis in nodes[""].coords and not group._handle.is_volume()
+        owner: Any = group.get(path[:-1]) if path else group
+        if is_labelled and (owner is None or create.is_unstarted(owner, axis)):
+            create.start(owner := create.subgroup(group, path), nodes, axis)
+        if owner is None:
+            raise ValueError(f"the group has no subgroup `{path[:-1]}`; leave it out")
+        parts.append(Part(owner, nodes, axis, by_labels))
+    return parts
+
+
+def _shares(group: Members, data: Any, axis: str) -> dict[str, dict[str, xr.Dataset]]:
+    """The datasets for each group that owns the dimension, by their paths from that group."""
     if isinstance(data, xr.DataArray) and data.name is not None:
         data = data.to_dataset()
     if isinstance(data, xr.Dataset):
-        return [Part(group, {"": data}, axis)]
+        return {"": {"": data}}
     if not isinstance(data, xr.DataTree):
         raise TypeError(f"a group takes an xarray Dataset or DataTree, not {type(data).__name__}")
     owners: dict[str, dict[str, xr.Dataset]] = {}
@@ -135,8 +158,7 @@ def _parts(group: Members, data: Any, axis: str) -> list[Part]:
     }
     if not owners:
         raise ValueError(f"the data has no dimension `{axis}`")
-    groups: dict[str, Any] = {path: group[path[:-1]] if path else group for path in owners}
-    return [Part(groups[path], nodes, axis) for path, nodes in owners.items()]
+    return owners
 
 
 def _each(parts: list[Part], writer: Writer) -> Any:

@@ -132,7 +132,7 @@ impl Array {
     ) -> Result<Range<i64>> {
         // Codecs that we lack would fail the write only after the growth.
         self.objects().chunks()?;
-        let grown = self.apply(&Change::extend(axis, count, in_front).form(form))?;
+        let grown = self.move_bounds(&Change::extend(axis, count, in_front).form(form))?;
         let (old, new) = (grown.before.range(axis), grown.after.range(axis));
         Ok(if in_front { new.start..old.start } else { old.end..new.end })
     }

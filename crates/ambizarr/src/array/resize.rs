@@ -25,12 +25,32 @@ struct ResizePlan {
 
 impl Array {
     /// Applies a change, and takes the resulting bounds.
+    ///
+    /// If the attributes name a [missing value](Self::missing) other than the fill value, growing and
+    /// resizing store it in the new elements. A packed array that has none is refused.
     pub fn apply(&mut self, change: &Change) -> Result<Outcome> {
+        if !(change.may_leave_blanks() && self.is_encoded()) {
+            return self.move_bounds(change);
+        }
+        let Some(missing) = self.missing_for(&self.preview(change)?, self.missing())? else {
+            return self.move_bounds(change);
+        };
+        let prepared = self.prepare_growth(change, &missing)?;
+        let outcome = self.move_bounds(change)?;
+        // Another writer has grown it in between, so these are other elements.
+        if outcome.before != prepared {
+            self.fill(&outcome.after.minus(&outcome.before), &missing)?;
+        }
+        Ok(outcome)
+    }
+
+    /// Like [`apply`](Self::apply), for a caller that writes all that it adds.
+    pub(super) fn move_bounds(&mut self, change: &Change) -> Result<Outcome> {
         let outcome = self.apply_alone(change)?;
         hierarchy::update_ancestors(&self.store, &[""]).map(|()| outcome)
     }
 
-    /// Like [`apply`](Self::apply), but leaves the consolidated metadata above it to the caller.
+    /// Like [`move_bounds`](Self::move_bounds), but leaves the consolidated metadata above it to the caller.
     pub(crate) fn apply_alone(&mut self, change: &Change) -> Result<Outcome> {
         let plan = self.begin(change)?;
         self.finish(&plan).map(|()| plan.outcome)

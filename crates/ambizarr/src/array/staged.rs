@@ -12,8 +12,6 @@
 //! Scratch whose maker is running is left alone: on a disk it holds a lock here, and elsewhere a lease
 //! on the group, under the scratch's id.
 
-use std::ops::Range;
-
 use serde::{Deserialize, Serialize};
 
 use super::Array;
@@ -78,11 +76,7 @@ impl Array {
         let (target, is_there) =
             (self.as_changed(change, &self.store)?, || Ok(scratch.store.get(MARKER)?.is_some()));
         let (chunks, grid) = (target.objects().chunks()?, &target.metadata.layout.grid);
-        let parts: Vec<_> = staged
-            .ranges
-            .iter()
-            .map(|range| target.bounds().with(staged.axis, range.clone()))
-            .collect();
+        let parts = staged.regions(target.bounds());
         let cells: std::collections::BTreeSet<Dims<i64>> =
             parts.iter().flat_map(|part| grid.cells(part)).collect();
         let store = |index: Dims<i64>| {
@@ -196,18 +190,6 @@ impl Scratch {
         let marker = self.array.store.get(MARKER)?.as_deref().map(Marker::parse).transpose()?;
         Ok(marker.is_some_and(|marker| !marker.is_doomed))
     }
-
-    /// Makes these ranges of an axis hold one element.
-    pub fn fill(&self, axis: usize, ranges: &[Range<i64>], element: &[u8]) -> Result<()> {
-        let array = &self.array;
-        let parts = ranges
-            .iter()
-            .filter(|_| element != array.fill_value())
-            .map(|range| array.bounds().with(axis, range.clone()));
-        parts
-            .flat_map(|part| array.blocks(&part, 32 << 20, true))
-            .try_for_each(|block| array.write_bytes(&block, &element.repeat(block.size() as usize)))
-    }
 }
 
 impl Drop for Scratch {
@@ -228,7 +210,7 @@ impl Marker {
 }
 
 /// Copies the `parts` of one object into another.
-fn merge(
+pub(super) fn merge(
     chunks: &Chunks,
     from: &Cell,
     to: &Cell,

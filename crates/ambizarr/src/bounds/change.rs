@@ -170,6 +170,11 @@ impl Change {
             || self.any(|step| matches!(step, Move::Shift(_) | Move::Origin(_)))
     }
 
+    /// Whether it may add elements that no write is about to fill.
+    pub(crate) fn may_leave_blanks(&self) -> bool {
+        !self.is_repair && self.any(|step| matches!(step, Move::By(..) | Move::To(..)))
+    }
+
     fn any(&self, test: impl Fn(&Move) -> bool) -> bool {
         match &self.scope {
             Scope::Every(moves) => moves.iter().any(test),

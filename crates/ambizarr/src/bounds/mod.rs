@@ -9,4 +9,4 @@ pub use axis::Axis;
 pub use change::Change;
 pub(crate) use change::{Move, Scope};
 pub use outcome::Outcome;
-pub(crate) use step::{StagedWrite, Step};
+pub(crate) use step::{LabelUpdate, StagedWrite, Step};

@@ -93,7 +93,7 @@ fn axis_named(array: &Array, name: &str) -> Option<usize> {
     array.dimension_names().iter().position(|own| own.as_deref() == Some(name))
 }
 
-fn range_of(array: &Array, name: &str) -> Range<i64> {
+pub(super) fn range_of(array: &Array, name: &str) -> Range<i64> {
     array.bounds().range(axis_named(array, name).unwrap_or(0))
 }
 

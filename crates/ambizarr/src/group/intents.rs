@@ -13,6 +13,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use super::Group;
+use super::series::Record;
 use crate::array::Array;
 use crate::bounds::{Change, Outcome, StagedWrite, Step};
 use crate::hierarchy::{self, Finding, Problem};
@@ -210,6 +211,11 @@ impl Group {
             if change.allow_trim && !watch.borrow_mut().is_on_record()? {
                 return Ok(());
             }
+            if let Some(missing) = steps.get(path).and_then(|step| step.missing.as_ref())
+                && watch.borrow_mut().is_on_record()?
+            {
+                array.prepare_growth(change, missing)?;
+            }
             array.apply_alone(&Change { is_repair: is_helping, ..change.clone() }).map(drop)
         };
         let each_staged = |work: &dyn Fn(Array, &Step, &StagedWrite) -> Result<()>| {
@@ -222,7 +228,9 @@ impl Group {
             if staged.rewrites() {
                 note_rewriting(array.store(), &pending.id)?;
             }
-            array.store_staged(staged, &step.change()?)
+            array.store_staged(staged, &step.change()?)?;
+            let is_due = || pending.is_on_record(&self.store);
+            step.labels.iter().try_for_each(|update| Record::update(&array, update, is_due))
         })?;
         rules(&changes.collect::<Result<Vec<_>>>()?, &apply)?;
         each_staged(&|array, _, staged| array.remove_scratch(&staged.id))?;

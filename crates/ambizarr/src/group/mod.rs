@@ -3,6 +3,7 @@
 mod dimensions;
 mod intents;
 mod node;
+mod put;
 mod resize;
 mod series;
 mod verify;

@@ -18,6 +18,9 @@ type Moves = BTreeMap<String, Move>;
 impl Group {
     /// Applies a change to every array that has the dimension, and a conversion to all arrays.
     ///
+    /// What it adds reads as [missing](Array::missing) in arrays that name a missing value or are packed,
+    /// and in all if the dimension is of dates. It is refused if that cannot be.
+    ///
     /// Arrays in a subgroup take part, unless it has a coordinate array of its own for the
     /// dimension, or is a pyramid. `ambizarr-tree` also knows the rules of volumes and datasets.
     pub fn apply(&self, change: &Change) -> Result<BTreeMap<String, Outcome>> {
@@ -35,7 +38,7 @@ impl Group {
         change: &Change,
         kinds: Kinds,
     ) -> Result<BTreeMap<String, Outcome>> {
-        self.apply_on_record(change, || self.plan(change, kinds), &each_alone)
+        self.apply_on_record(change, || self.plan_unwritten(change, kinds), &each_alone)
     }
 
     /// What [`apply_knowing`](Self::apply_knowing) would do.
@@ -44,7 +47,34 @@ impl Group {
         change: &Change,
         kinds: Kinds,
     ) -> Result<BTreeMap<String, Outcome>> {
-        Ok(self.plan(change, kinds)?.into_iter().map(|own| (own.path, own.outcome)).collect())
+        Ok(self
+            .plan_unwritten(change, kinds)?
+            .into_iter()
+            .map(|own| (own.path, own.outcome))
+            .collect())
+    }
+
+    /// Like [`plan`](Self::plan), for a change whose new elements nobody writes.
+    fn plan_unwritten(&self, change: &Change, kinds: Kinds) -> Result<Vec<Planned>> {
+        let mut planned = self.plan(change, kinds)?;
+        let is_dates = |own: &&Planned| {
+            own.array.dimension_names() == [own.path.rsplit('/').next().map(str::to_owned)]
+                && own.array.attributes().contains_key("calendar")
+                && own.outcome.after != own.outcome.before
+        };
+        let dates = planned.iter().find(is_dates).map(|own| own.array.clone());
+        for Planned { path, array, outcome, step } in &mut planned {
+            if change.may_leave_blanks() && (dates.is_some() || array.is_encoded()) {
+                // The bounds of dates take their units and calendar from those.
+                let owner = dates.as_ref().filter(|own| {
+                    own.dtype() == array.dtype()
+                        && own.attributes().get("bounds").is_some_and(|name| name == path)
+                });
+                let missing = array.missing().or_else(|| owner?.missing());
+                step.missing = array.missing_for(outcome, missing)?;
+            }
+        }
+        Ok(planned)
     }
 
     pub(super) fn plan(&self, change: &Change, kinds: Kinds) -> Result<Vec<Planned>> {
@@ -78,48 +108,30 @@ impl Group {
 
     /// Refuses to move a dimension away from the coordinate array of a group above.
     fn check_not_inherited(&self, name: &str, planned: &[Planned]) -> Result<()> {
-        let mut store = self.store.clone();
-        while let Some(parent) = store.parent().and_then(|(parent, _)| Self::open(&parent).ok()) {
-            store = parent.store.clone();
-            let Some(labels) = parent
-                .array(name)
-                .ok()
-                .filter(|own| own.dimension_names() == [Some(name.to_owned())])
-            else {
-                continue;
-            };
-            let strays = |own: &Planned| {
-                own.array
-                    .axis(name)
-                    .is_ok_and(|axis| own.outcome.after.range(axis) != labels.bounds().range(0))
-            };
-            ensure!(
-                !planned.iter().any(strays),
-                InvalidInput,
-                "{}: inherits `{name}` from {store}, and cannot change it alone; change that group",
-                self.store
-            );
-            break;
-        }
+        let Some((parent, labels)) = self.inherited(name) else { return Ok(()) };
+        let strays = |own: &Planned| {
+            let axis = own.array.axis(name);
+            axis.is_ok_and(|axis| own.outcome.after.range(axis) != labels.bounds().range(0))
+        };
+        ensure!(
+            !planned.iter().any(strays),
+            InvalidInput,
+            "{}: inherits `{name}` from {}, and cannot change it alone; change that group",
+            self.store,
+            parent.store
+        );
         Ok(())
     }
 
-    /// Says which of the arrays that have grown will not read as missing there, if any will not.
-    pub fn growth_notice(&self, outcomes: &BTreeMap<String, Outcome>) -> Option<String> {
-        let grown = outcomes.iter().filter(|(_, own)| own.after.size() > own.before.size());
-        let grown: Vec<_> =
-            grown.filter_map(|(path, _)| Some((path, self.array(path).ok()?))).collect();
-        let are_labels = |(path, array): &(&String, Array)| {
-            array.dimension_names() == [path.rsplit('/').next().map(str::to_owned)]
-        };
-        let is_dated =
-            |own: &(&String, Array)| are_labels(own) && own.1.attributes().contains_key("calendar");
-        let misleads = |own: &&(&String, Array)| {
-            own.1.has_a_misleading_fill() || grown.iter().any(is_dated) && !own.1.fill_is_missing()
-        };
-        let names: Vec<_> =
-            grown.iter().filter(misleads).map(|own| format!("`{}`", own.0)).collect();
-        (!names.is_empty()).then(|| format!("the new elements of {} hold a fill value that reads as data, not as missing; write them, or add data by date with `Group.write` in Python", names.join(", ")))
+    /// The nearest group above that has a coordinate array `name`, and that array.
+    pub(super) fn inherited(&self, name: &str) -> Option<(Self, Array)> {
+        let parent = Self::open(&self.store.parent()?.0).ok()?;
+        match parent.array(name) {
+            Ok(labels) if labels.dimension_names() == [Some(name.to_owned())] => {
+                Some((parent, labels))
+            }
+            _ => parent.inherited(name),
+        }
     }
 
     /// A relative change needs arrays that agree. A concurrent change gets a moment to end.

@@ -49,6 +49,7 @@ impl Labels<'_> {
             bytes.chunks(self.array.fill_value().len()).map(|own| Some(label(own)? * self.sign));
         labels.collect::<Option<_>>().ok_or_else(|| {
             error!(InvalidInput, "{place}: a value is missing, or too large to place data by")
+                .advise("if it was grown without its values, write them or trim it")
         })
     }
 
@@ -63,6 +64,20 @@ impl Labels<'_> {
             DataType::Float64 => (value as f64 / UNIT).to_le_bytes().into(),
             _ => value.to_le_bytes()[..self.array.fill_value().len()].into(),
         }
+    }
+
+    /// A step of this size, unless the array's values cannot differ by it.
+    pub fn distance(&self, step: f64) -> Option<i128> {
+        let distance = step.abs() * if self.is_float() { UNIT } else { 1.0 };
+        let is_possible = step.abs() < 4e19 && (self.is_float() || step.fract() == 0.0);
+        (is_possible && distance >= 1.0).then_some(distance as i128)
+    }
+
+    /// The label with the fewest decimals within `slack`, as 58.7 for 58.699999999999996.
+    pub fn rounded(&self, label: Label, slack: i128) -> Label {
+        let scales = (0..10).filter(|_| self.is_float()).map(|decimals| 10f64.powi(decimals));
+        let near = |scale: f64| ((label as f64 / UNIT * scale).round() / scale * UNIT) as i128;
+        scales.map(near).find(|own| (own - label).abs() <= slack).unwrap_or(label)
     }
 
     /// How far rounding may have moved a value of this size.

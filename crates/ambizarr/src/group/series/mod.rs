@@ -6,6 +6,8 @@
 
 mod labels;
 mod plan;
+mod record;
+mod spacing;
 mod stage;
 
 use std::collections::BTreeMap;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 
 use labels::Labels;
 use plan::{Plan, increases, out_of_order};
+pub(super) use record::Record;
 pub use stage::Stage;
 
 use super::Group;
@@ -52,7 +55,11 @@ pub struct Series {
     group: Group,
     dimension: String,
     form: Option<Form>,
+    step: Option<String>,
+    allow_gap: bool,
+    stored_step: Option<f64>,
     ruler: Vec<u8>,
+    within: BTreeMap<String, Vec<Range<i64>>>,
 }
 
 type Planner<'a> = dyn Fn(&Array) -> Result<Plan> + 'a;
@@ -64,7 +71,11 @@ impl Group {
             group: self.clone(),
             dimension: dimension.to_owned(),
             form: None,
+            step: None,
+            allow_gap: false,
+            stored_step: None,
             ruler: Vec::new(),
+            within: BTreeMap::new(),
         }
     }
 }
@@ -73,6 +84,23 @@ impl Series {
     /// The form that plain arrays take if their lower bound moves.
     pub fn form(self, form: impl Into<Option<Form>>) -> Self {
         Self { form: form.into(), ..self }
+    }
+
+    /// The distance between labels, or `"irregular"` to leave no gaps. A write remembers it. Without
+    /// one, the labels must show it. A negative step starts an axis that descends.
+    pub fn step(self, step: impl ToString) -> Self {
+        Self { step: Some(step.to_string()), ..self }
+    }
+
+    /// Allows a gap that is out of all proportion to the series, as a mistyped label would leave.
+    pub fn allow_gap(self, allow_gap: bool) -> Self {
+        Self { allow_gap, ..self }
+    }
+
+    /// Says that the data covers only these coordinates of another dimension, in rising order.
+    pub fn within(mut self, dimension: &str, ranges: Vec<Range<i64>>) -> Self {
+        self.within.insert(dimension.to_owned(), ranges);
+        self
     }
 
     /// Puts data where its `labels` say: before, after or over what is stored. `fill` writes it.
@@ -91,7 +119,6 @@ impl Series {
             &|at| format!("the data's value number {at}"),
             |stage| fill(stage),
         )
-        .map(drop)
     }
 
     /// Deletes all but the elements whose labels lie from `first` to `last`, both included.
@@ -115,6 +142,21 @@ impl Series {
                 .filter(|own| own.dimension_names() == [Some(name.clone())])
                 .ok_or_else(lacking),
         }
+    }
+
+    /// Whether no array holds data at a coordinate, leaving aside the `labels` and their bounds.
+    fn is_blank(&self, labels: &Array, at: i64) -> Result<bool> {
+        let bounds = labels.attributes().get("bounds").cloned().unwrap_or_default();
+        let mut paths = self.paths()?;
+        paths.retain(|path| *path != self.dimension && bounds != *path);
+        for path in &paths {
+            let array = self.group.array(path)?;
+            let layer = array.bounds().with(array.axis(self.dimension.as_str())?, at..at + 1);
+            if !array.reads_as_missing(&layer)? {
+                return Ok(false);
+            }
+        }
+        Ok(!paths.is_empty())
     }
 
     /// The array that stands for all, once no change is on record.
@@ -161,8 +203,7 @@ impl Series {
         let mut backoff = Backoff::default();
         loop {
             let plan = planner(&self.leader(is_repeatable)?)?;
-            let stage =
-                Arc::new(Stage::begin(&self.group, &self.dimension, &self.growth(&plan), plan)?);
+            let stage = Arc::new(Stage::begin(self, plan)?);
             fill(&stage)?;
             stage.complete()?;
             parallel::checkpoint()?;
@@ -218,6 +259,16 @@ impl Series {
 
 /// For callers whose labels are bytes, of a type that is known only when the program runs.
 impl Series {
+    /// The step that an earlier write was given.
+    pub fn remembered_step(&self) -> Result<Option<String>> {
+        Ok(Record::of(&self.labels()?)?.step)
+    }
+
+    /// The step in the units of the stored labels, where it is spelled in others, as `"6h"` is.
+    pub fn stored_step(self, stored_step: Option<f64>) -> Self {
+        Self { stored_step, ..self }
+    }
+
     /// Lists the labels of an axis that is even in months, from the data's to the stored ones.
     pub fn ruler(self, ruler: Vec<u8>) -> Self {
         Self { ruler, ..self }
@@ -230,23 +281,21 @@ impl Series {
         Ok(members.into_iter().map(|own| own.0.clone()).collect())
     }
 
-    /// Like [`write`](Self::write). `name` spells the label at a position in the data. Says whether
-    /// the axis was evenly spaced, and no longer is.
+    /// Like [`write`](Self::write). `name` spells the label at a position in the data.
     pub fn write_bytes(
         &self,
         labels: &[u8],
         name: &dyn Fn(usize) -> String,
         fill: impl FnMut(&Arc<Stage>) -> Result<()>,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         self.labels()?;
-        self.run(true, &|array| Plan::by_labels(array, labels, &self.ruler, name), fill)
-            .map(|plan| plan.breaks_spacing)
+        self.run(true, &|array| Plan::by_labels(self, array, labels, name), fill).map(drop)
     }
 
     /// How many elements [`write`](Self::write) would leave between such data and what is stored.
     pub fn gap(&self, labels: &[u8]) -> Result<u64> {
-        let plan = Plan::by_labels(&self.labels()?, labels, &self.ruler, &|_| String::new())?;
-        Ok(plan.gaps().iter().map(|gap| gap.end.abs_diff(gap.start)).sum())
+        let plan = Plan::by_labels(self, &self.labels()?, labels, &|_| String::new())?;
+        Ok(plan.gaps.iter().map(|(gap, _)| gap.end.abs_diff(gap.start)).sum())
     }
 
     /// Adds so many elements at one end, whatever their labels. Gives their coordinates.

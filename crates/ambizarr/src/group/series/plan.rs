@@ -1,18 +1,28 @@
 //! Where data goes along a dimension, by its labels.
 //!
-//! Data that lies wholly beyond the stored labels is placed from their two ends alone, so that it
-//! costs the same however many there are.
+//! A label among the stored ones must equal one of them, or be near one that was made up for a gap.
+//! The others are placed outwards from the two ends, each by its distance from its neighbour. Data
+//! that lies wholly beyond the stored labels thus costs the same however many there are.
 
 use std::ops::Range;
 
+use super::Series;
 use super::labels::{Label, Labels};
+use super::record::{Record, without};
+use super::spacing::Spacing;
 use crate::array::Array;
-use crate::{Error, Result, ensure, error};
+use crate::{Error, Remedy, Result, ensure, error};
 
-/// How many labels at each end show whether the axis is evenly spaced.
+/// The step of an axis that has none.
+const IRREGULAR: &str = "irregular";
+/// How many labels at each end show the step.
 const END: i64 = 16;
-/// A longer gap is taken for a mistake in a label.
-const LONGEST_GAP: i64 = 1 << 24;
+/// Gaps are taken for a mistake in a label if they are so many times as long as all else...
+const PROPORTION: i64 = 10;
+/// ...and also longer than this, in fixed steps or in listed ones, which are months at least.
+const USUAL_GAP: [i64; 2] = [10_000, 1_000];
+/// No option allows longer gaps, since their labels are made in memory.
+const MAX_GAP: i64 = 1 << 24;
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Plan {
@@ -21,10 +31,23 @@ pub(super) struct Plan {
     /// The dimension's bounds, before and after.
     pub before: Range<i64>,
     pub after: Range<i64>,
-    /// The labels that go in front and at the end, as stored.
-    pub added: [Vec<u8>; 2],
-    /// Whether it makes an evenly spaced axis uneven.
-    pub breaks_spacing: bool,
+    /// The data's labels, as stored. Empty if it is not placed by them.
+    pub labels: Vec<u8>,
+    /// Each gap that it leaves, with the labels that are made up for it.
+    pub gaps: Vec<(Range<i64>, Vec<u8>)>,
+}
+
+/// The labels that a plan is made from.
+struct Placing<'a> {
+    series: &'a Series,
+    labels: Labels<'a>,
+    record: Record,
+    before: Range<i64>,
+    /// The first and the last stored labels, which may be the same ones.
+    ends: [Vec<Label>; 2],
+    new: Vec<Label>,
+    /// Spells the label at a position in the data.
+    name: &'a dyn Fn(usize) -> String,
 }
 
 impl Plan {
@@ -38,94 +61,22 @@ impl Plan {
         Self { runs: vec![run], before, after, ..Self::default() }
     }
 
-    /// `ruler` lists the labels of an axis that is even in some other measure, such as months.
     /// `name` spells the label at a position in the data.
     pub fn by_labels(
+        series: &Series,
         array: &Array,
         new: &[u8],
-        ruler: &[u8],
         name: &dyn Fn(usize) -> String,
     ) -> Result<Self> {
-        let (before, mut labels) = (array.bounds().range(0), Labels { array, sign: 1 });
-        let mut ends = labels.read(before.start..before.end.min(before.start + END))?;
-        ends.extend(
-            labels.read((before.start + END).max(before.end - END).min(before.end)..before.end)?,
-        );
-        let given = labels.parse(new)?;
-        let sample = if ends.len() > 1 { &ends } else { &given };
-        labels.sign = if sample.first() > sample.last() { -1 } else { 1 };
-        ends.iter_mut().for_each(|label| *label *= labels.sign);
-        let new = labels.parse(new)?;
-        ensure!(increases(&ends), out_of_order(array));
-        ensure!(
-            increases(&new),
-            InvalidInput,
-            "{}: the data's values must be in its order, and each occur once",
-            array.store()
-        );
-        let (Some(&first), Some(&last)) = (ends.first(), ends.last()) else {
-            let added = new.iter().flat_map(|&label| labels.print(label)).collect();
-            return Ok(Self {
-                added: [Vec::new(), added],
-                ..Self::at_end(before, new.len() as u64, false)
-            });
-        };
-        let spacing = Spacing::of(&labels, &ends, &before, &new, ruler)?;
-        let front = new.partition_point(|&own| own + 2 * labels.rounding(first) < first);
-        let back = new.partition_point(|&own| own - 2 * labels.rounding(last) <= last);
-        let mut places = vec![0; new.len()];
-        if front < back {
-            let stored = labels.read(before.clone())?;
-            ensure!(increases(&stored), out_of_order(array));
-            for at in front..back {
-                let is_it = |own: &usize| {
-                    stored
-                        .get(*own)
-                        .is_some_and(|&own| (own - new[at]).abs() <= 2 * labels.rounding(own))
-                };
-                let above = stored.partition_point(|&own| own < new[at]);
-                let found = [above, above.wrapping_sub(1)]
-                    .into_iter()
-                    .filter(is_it)
-                    .min_by_key(|&own| (stored[own] - new[at]).abs());
-                places[at] = before.start + found.ok_or_else(|| no_room(array, &name(at)))? as i64;
-            }
+        let placing = Placing::new(series, array, new, name)?;
+        let (spacing, before) = (placing.spacing()?, placing.before.clone());
+        let mut plan = Self { before: before.clone(), labels: new.to_vec(), ..Self::default() };
+        let mut places = vec![before.start; placing.new.len()];
+        let inside = placing.among_stored(&spacing, &mut places)?;
+        plan.gaps = placing.beyond_stored(&spacing, inside, &mut places)?;
+        if let Some(at) = places.windows(2).position(|pair| pair[0] >= pair[1]) {
+            return Err(no_room(array, &name(at + 1)));
         }
-        let mut plan = Self { before: before.clone(), ..Self::default() };
-        for (side, part) in [0..front, back..new.len()].into_iter().enumerate() {
-            let spaced: Option<Vec<_>> = spacing.as_ref().and_then(|own| {
-                new[part.clone()].iter().map(|&label| own.place(&labels, label)).collect()
-            });
-            let spaced =
-                spaced.filter(|own| increases(own) && own.iter().all(|at| !before.contains(at)));
-            plan.breaks_spacing |= spaced.is_none() && spacing.is_some() && ends.len() > 2;
-            let start = if side == 0 { before.start - front as i64 } else { before.end };
-            places[part.clone()]
-                .copy_from_slice(&spaced.unwrap_or_else(|| (start..).take(part.len()).collect()));
-            let grown = match (side, &places[part.clone()]) {
-                (_, []) => continue,
-                (0, own) => own[0]..before.start,
-                (_, own) => before.end..own[own.len() - 1] + 1,
-            };
-            ensure!(
-                grown.end - grown.start - part.len() as i64 <= LONGEST_GAP,
-                InvalidInput,
-                "{}: {} would leave a gap of over {LONGEST_GAP} elements; check it",
-                array.store(),
-                name(if side == 0 { 0 } else { new.len() - 1 })
-            );
-            let label = |at: i64| match places[part.clone()].binary_search(&at) {
-                Ok(own) => new[part.start + own],
-                Err(_) => spacing.as_ref().map_or(0, |own| own.label(at)),
-            };
-            plan.added[side] = grown.flat_map(|at| labels.print(label(at))).collect();
-        }
-        ensure!(
-            increases(&places),
-            InvalidInput,
-            "{}: is too coarse to tell the data's values apart",
-            array.store()
-        );
         plan.after = places.first().map_or(before.start, |own| before.start.min(*own))
             ..places.last().map_or(before.end, |own| before.end.max(own + 1));
         plan.runs = places
@@ -136,105 +87,206 @@ impl Plan {
     }
 
     /// What it adds in front, and at the end.
-    pub fn growth(&self) -> [Range<i64>; 2] {
-        [self.after.start..self.before.start, self.before.end..self.after.end]
-    }
-
-    /// The part of that which the data does not cover.
-    pub fn gaps(&self) -> Vec<Range<i64>> {
-        let cut = |gaps: Vec<Range<i64>>, run: &Range<i64>| {
-            let around = |gap: Range<i64>| {
-                [gap.start..gap.end.min(run.start), gap.start.max(run.end)..gap.end]
-            };
-            gaps.into_iter().flat_map(around).filter(|gap| !gap.is_empty()).collect()
-        };
-        self.runs
-            .iter()
-            .fold(self.growth().into_iter().filter(|gap| !gap.is_empty()).collect(), cut)
+    pub fn growth(&self) -> Vec<Range<i64>> {
+        without(vec![self.after.clone()], [&self.before])
     }
 
     /// Whether what was staged for this plan also serves one that was made `later`.
     pub fn serves(&self, later: &Self) -> bool {
+        let is_staged = |(gap, labels): &(Range<i64>, Vec<u8>)| {
+            self.gaps.iter().any(|(own, staged)| {
+                own.start == gap.start && staged.starts_with(labels)
+                    || own.end == gap.end && staged.ends_with(labels)
+            })
+        };
         self.runs == later.runs
             && (later.before.start <= self.before.start && self.before.end <= later.before.end)
-            && self.added[0].starts_with(&later.added[0])
-            && self.added[1].ends_with(&later.added[1])
+            && (self.gaps == later.gaps || later.gaps.iter().all(is_staged))
     }
 }
 
-/// The rule that gives each coordinate of an evenly spaced axis its label.
-enum Spacing {
-    /// The stored coordinates, the label of the first, and the step.
-    Even(Range<i64>, Label, i128),
-    /// The coordinate of a ruler's first label, and all of them.
-    Ruled(i64, Vec<Label>),
-}
-
-impl Spacing {
-    fn of(
-        labels: &Labels,
-        ends: &[Label],
-        stored: &Range<i64>,
-        new: &[Label],
-        ruler: &[u8],
-    ) -> Result<Option<Self>> {
-        let (mut ruler, first, count) =
-            (labels.parse(ruler)?, ends[0], i128::from(stored.end - stored.start));
-        ruler.sort_unstable();
-        let start = ruler.partition_point(|&own| own + 2 * labels.rounding(own) < first);
-        let step = match (count, new) {
-            // A single label has no step, so it takes that of the data.
-            (1, [a, b, ..]) => Some(b - a).filter(|step| {
-                new.windows(2)
-                    .all(|own| (own[1] - own[0] - step).abs() <= 4 * labels.rounding(own[1]))
-            }),
-            (1, _) => None,
-            _ => Some((ends[ends.len() - 1] - first) / (count - 1)),
+impl<'a> Placing<'a> {
+    fn new(
+        series: &'a Series,
+        array: &'a Array,
+        new: &[u8],
+        name: &'a dyn Fn(usize) -> String,
+    ) -> Result<Self> {
+        let (before, mut labels) = (array.bounds().range(0), Labels { array, sign: 1 });
+        let head = labels.read(before.start..before.end.min(before.start + END))?;
+        let tail = labels.read(before.start.max(before.end - END)..before.end)?;
+        let (mut ends, mut new, record) = ([head, tail], labels.parse(new)?, Record::of(array)?);
+        let step = series.step.as_ref().or(record.step.as_ref());
+        let descends = match (ends[0].len(), new.len()) {
+            (2.., _) => ends[0].first() > ends[1].last(),
+            (_, 2..) => new.first() > new.last(),
+            _ => step.is_some_and(|step| step.starts_with('-')),
         };
-        let candidates = [
-            Some(Self::Ruled(stored.start - start as i64, ruler)),
-            step.map(|step| Self::Even(stored.clone(), first, step)),
-        ];
-        let coordinate = |at: usize| {
-            if (at as i64) < END {
-                stored.start + at as i64
-            } else {
-                stored.end - (ends.len() - at) as i64
-            }
-        };
-        let fits = |own: &Self| {
-            ends.iter()
-                .enumerate()
-                .all(|(at, &label)| own.place(labels, label) == Some(coordinate(at)))
-        };
-        Ok(candidates.into_iter().flatten().find(fits))
+        labels.sign = if descends { -1 } else { 1 };
+        ends.iter_mut().flatten().chain(&mut new).for_each(|label| *label *= labels.sign);
+        ensure!(
+            ends.iter().all(|end| increases(end)) && ends[0].first() <= ends[1].first(),
+            out_of_order(array)
+        );
+        ensure!(
+            increases(&new),
+            InvalidInput,
+            "{}: the data's values must be in its order, and each occur once",
+            array.store()
+        );
+        Ok(Self { series, labels, record, before, ends, new, name })
     }
 
-    /// The coordinate that has a label, if any does.
-    fn place(&self, labels: &Labels, label: Label) -> Option<i64> {
-        let (at, slack) = match self {
-            Self::Ruled(start, ruler) => {
-                let at = ruler.partition_point(|&own| own + 2 * labels.rounding(own) < label);
-                (ruler.get(at).and(Some(start + at as i64))?, 2 * labels.rounding(label))
+    fn step(&self) -> Option<&str> {
+        self.series.step.as_deref().or(self.record.step.as_deref())
+    }
+
+    /// The step that is given, remembered or evident.
+    fn spacing(&self) -> Result<Spacing> {
+        let (labels, [head, tail]) = (&self.labels, &self.ends);
+        let mut listed = labels.parse(&self.series.ruler)?;
+        listed.sort_unstable();
+        let count = self.before.end - self.before.start;
+        Ok(match self.step() {
+            Some(IRREGULAR) => Spacing::Irregular,
+            _ if !listed.is_empty() => Spacing::Listed(listed),
+            Some(text) => {
+                let step = self.series.stored_step.or(text.parse().ok());
+                Spacing::exactly(step.and_then(|step| labels.distance(step)).ok_or_else(|| {
+                    let (store, kind) = (labels.array.store(), labels.array.dtype());
+                    error!(InvalidInput, "{store}: holds {kind}, which cannot step by {text}")
+                        .suggest("give a number that it can as {}", [Remedy::option("step")])
+                })?)
             }
-            Self::Even(stored, first, step) => {
-                let (steps, known) = (
-                    (label - first + step / 2).div_euclid(*step),
-                    i128::from(stored.end - stored.start),
+            None if count > END => Spacing::evident(labels, &[head, tail]),
+            None if count > 2 => Spacing::evident(labels, &[head]),
+            None => match Spacing::evident(labels, &[head, &self.new]) {
+                // Nothing is known that would make the first data leave a gap.
+                Spacing::Unknown if count == 0 => Spacing::Irregular,
+                spacing => spacing,
+            },
+        })
+    }
+
+    /// Places the labels that stored ones stand for, and gives their positions in the data.
+    fn among_stored(&self, spacing: &Spacing, places: &mut [i64]) -> Result<Range<usize>> {
+        let (labels, new, before) = (&self.labels, &self.new, &self.before);
+        let (Some(&first), Some(&last)) = (self.ends[0].first(), self.ends[1].last()) else {
+            return Ok(0..new.len().min(1));
+        };
+        let distances = self.ends.iter().flat_map(|end| end.windows(2)).map(|own| own[1] - own[0]);
+        let apart = distances.min().unwrap_or(0);
+        let stands_for = |at: i64, stored: Label, label: Label| -> Result<bool> {
+            let is_near = (stored - label).abs() <= spacing.tolerance(labels, label, apart);
+            // Earlier releases and copies have no record of their gaps, but those hold no data.
+            Ok(stored == label
+                || is_near
+                    && (self.record.made_up.iter().any(|gap| gap.contains(&at))
+                        || self.series.is_blank(labels.array, at)?))
+        };
+        let mut front = new.partition_point(|&own| own < first);
+        let mut back = new.partition_point(|&own| own <= last);
+        if front > 0 && stands_for(before.start, first, new[front - 1])? {
+            front -= 1;
+        }
+        if back < new.len() && stands_for(before.end - 1, last, new[back])? {
+            back += 1;
+        }
+        if front < back {
+            let stored = labels.read(before.clone())?;
+            ensure!(increases(&stored), out_of_order(labels.array));
+            for at in front..back {
+                let above = stored.partition_point(|&own| own < new[at]).min(stored.len() - 1);
+                let distance = |own: &usize| (stored[*own] - new[at]).abs();
+                let nearest = std::cmp::min_by_key(above, above.saturating_sub(1), distance);
+                places[at] = before.start + nearest as i64;
+                ensure!(
+                    stands_for(places[at], stored[nearest], new[at])?,
+                    no_room(labels.array, &(self.name)(at))
                 );
-                let rounding = labels.rounding(label).max(labels.rounding(*first + step * known));
-                // The step is only as exact as the labels that it was found from.
-                let slack = rounding.saturating_mul(2 + 2 * steps.abs() / (known - 1).max(1));
-                (stored.start.checked_add(steps.try_into().ok()?)?, slack.min(step / 4))
             }
-        };
-        ((self.label(at) - label).abs() <= slack).then_some(at)
+        }
+        Ok(front..back)
     }
 
-    fn label(&self, at: i64) -> Label {
-        match self {
-            Self::Even(stored, first, step) => first + step * i128::from(at - stored.start),
-            Self::Ruled(start, ruler) => ruler[(at - start) as usize],
+    /// Places the labels on either side of those `inside`, and gives the gaps that they leave.
+    fn beyond_stored(
+        &self,
+        spacing: &Spacing,
+        inside: Range<usize>,
+        places: &mut [i64],
+    ) -> Result<Vec<(Range<i64>, Vec<u8>)>> {
+        let (labels, new, before) = (&self.labels, &self.new, &self.before);
+        let (Some(&first), Some(&last)) =
+            (self.ends[0].first().or(new.first()), self.ends[1].last().or(new.first()))
+        else {
+            return Ok(Vec::new());
+        };
+        let usual = USUAL_GAP[usize::from(matches!(spacing, Spacing::Listed(_)))]
+            .max((before.end - before.start + new.len() as i64).saturating_mul(PROPORTION));
+        let (mut gaps, mut skipped) = (Vec::new(), 0i64);
+        let sides: [(Vec<_>, _, _); 2] = [
+            ((0..inside.start).rev().collect(), (before.start, first), -1),
+            ((inside.end..new.len()).collect(), (before.start.max(before.end - 1), last), 1),
+        ];
+        for (positions, (mut place, mut neighbour), direction) in sides {
+            for at in positions {
+                let (low, high) = (neighbour.min(new[at]), neighbour.max(new[at]));
+                let count = spacing.steps(labels, low, high);
+                let count = count.ok_or_else(|| self.off_step(spacing, at))?;
+                skipped = skipped.saturating_add(count - 1);
+                ensure!(
+                    skipped <= MAX_GAP && (skipped <= usual || self.series.allow_gap),
+                    self.too_far(at, skipped)
+                );
+                places[at] = place + direction * count;
+                if count > 1 {
+                    let made_up = spacing.between(labels, low, high, count);
+                    let made_up: Vec<_> =
+                        made_up.iter().flat_map(|&own| labels.print(own)).collect();
+                    ensure!(
+                        increases(&[&[low], &labels.parse(&made_up)?[..], &[high]].concat()),
+                        InvalidInput,
+                        "{}: holds {}, which is too coarse for its step near {}; `widen` it",
+                        labels.array.store(),
+                        labels.array.dtype(),
+                        (self.name)(at)
+                    );
+                    gaps.push((place.min(places[at]) + 1..place.max(places[at]), made_up));
+                }
+                (place, neighbour) = (places[at], new[at]);
+            }
+        }
+        Ok(gaps)
+    }
+
+    fn off_step(&self, spacing: &Spacing, at: usize) -> Error {
+        let (store, label) = (self.labels.array.store(), (self.name)(at));
+        let cause = match (spacing, self.step()) {
+            (Spacing::Unknown, _) => "its values do not show their step".to_owned(),
+            (_, Some(step)) => format!("{label} is off its step of {step}"),
+            _ => format!("{label} is off the step of its values"),
+        };
+        error!(InvalidInput, "{store}: {cause}, so the room to leave before {label} is unknown")
+            .suggest(
+                "give the axis's step as {}, or {} to leave no room",
+                [Remedy::option("step"), Remedy::value("step", IRREGULAR)],
+            )
+    }
+
+    fn too_far(&self, at: usize, skipped: i64) -> Error {
+        let (store, label) = (self.labels.array.store(), (self.name)(at));
+        let stored = self.before.end - self.before.start;
+        let error = error!(
+            InvalidInput,
+            "{store}: {label} would leave a gap of {skipped} steps, beside the {stored} that it has"
+        );
+        match skipped > MAX_GAP {
+            true => error.advise(format_args!("check that value, since {MAX_GAP} is the limit")),
+            false => error.suggest(
+                "check that value, and pass {} if it is right",
+                [Remedy::switch("allow_gap")],
+            ),
         }
     }
 }
@@ -258,5 +310,5 @@ fn no_room(array: &Array, label: &str) -> Error {
         "{}: {label} falls between two stored values, where there is no room",
         array.store()
     )
-    .advise("leave it out, move it onto a stored value, or write the merged series to a new store")
+    .advise("move it onto a stored value, or write the merged series to a new store")
 }

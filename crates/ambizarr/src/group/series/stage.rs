@@ -5,12 +5,14 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Mutex;
 
+use super::Series;
 use super::plan::Plan;
+use super::record::without;
 use crate::array::{Array, Scratch};
-use crate::bounds::{Change, StagedWrite, Step};
+use crate::bounds::{LabelUpdate, StagedWrite, Step};
 use crate::dtype::Element;
 use crate::geometry::{Region, Selection};
-use crate::group::{Group, Planned};
+use crate::group::Planned;
 use crate::recovery::{Lease, LeaseName};
 use crate::store::random;
 use crate::support::parallel::lock;
@@ -20,7 +22,7 @@ use crate::{Result, ensure, error};
 pub struct Stage {
     pub(super) plan: Plan,
     id: String,
-    dimension: String,
+    series: Series,
     /// By path, with the dimension's axis.
     arrays: BTreeMap<String, (Scratch, usize)>,
     /// The arrays that hold the data, and those whose growth has been written whole.
@@ -37,16 +39,12 @@ impl Drop for Stage {
 }
 
 impl Stage {
-    pub(super) fn begin(
-        group: &Group,
-        dimension: &str,
-        growth: &Change,
-        plan: Plan,
-    ) -> Result<Self> {
+    pub(super) fn begin(series: &Series, plan: Plan) -> Result<Self> {
+        let (group, dimension) = (&series.group, series.dimension.as_str());
         let (id, mut arrays) = (format!("{:016x}", random()), BTreeMap::new());
         let name = group.store().is_remote().then(|| LeaseName::new(group.store(), &id));
         let lease = name.map(Lease::take).transpose()?;
-        for Planned { path, array, step, .. } in group.plan(growth, None)? {
+        for Planned { path, array, step, .. } in group.plan(&series.growth(&plan), None)? {
             ensure!(
                 array.metadata.pending_trim.is_none(),
                 array.unfinished_trim(&array.metadata).at(array.store())
@@ -55,32 +53,42 @@ impl Stage {
             let scratch = array.stage(&id, path.split('/').count(), &step.change()?)?;
             arrays.insert(path, (scratch, array.axis(dimension)?));
         }
-        let stage = Self {
-            plan,
-            id,
-            dimension: dimension.to_owned(),
-            arrays,
-            written: Mutex::default(),
-            lease,
-        };
-        for (range, labels) in
-            stage.plan.growth().into_iter().zip(&stage.plan.added).filter(|own| !own.1.is_empty())
-        {
-            stage.whole_array(dimension)?.write_bytes(Region::of([range]), labels)?;
+        let stage =
+            Self { plan, id, series: series.clone(), arrays, written: Mutex::default(), lease };
+        if !stage.plan.labels.is_empty() {
+            let labels = stage.whole_array(dimension)?;
+            for (gap, made_up) in &stage.plan.gaps {
+                labels.write_bytes(Region::of([gap.clone()]), made_up)?;
+            }
+            stage.array(dimension)?.write_bytes(stage.selection(dimension)?, &stage.plan.labels)?;
         }
         Ok(stage)
     }
 
     /// Gives the data of the array at `path`, in C order, with a layer for each label.
     pub fn write<T: Element>(&self, path: &str, data: &[T]) -> Result<()> {
-        let (array, axis) = (self.array(path)?, self.find(path)?.1);
-        let coordinates: Vec<_> = self.plan.runs.iter().cloned().flatten().collect();
-        array.write(Selection::from(array.bounds()).list(axis, &coordinates)?, data)
+        self.array(path)?.write(self.selection(path)?, data)
+    }
+
+    fn selection(&self, path: &str) -> Result<Selection> {
+        let (scratch, axis) = self.find(path)?;
+        let mut axes = self.within(&scratch.array);
+        axes.push((*axis, self.plan.runs.clone()));
+        axes.into_iter().try_fold(Selection::from(scratch.array.bounds()), |all, (axis, ranges)| {
+            all.list(axis, &Vec::from_iter(ranges.into_iter().flatten()))
+        })
+    }
+
+    /// The other axes of which the data covers only some ranges.
+    fn within(&self, array: &Array) -> Vec<(usize, Vec<Range<i64>>)> {
+        let names = array.dimension_names().iter().enumerate();
+        let ranges = |name: &Option<String>| self.series.within.get(name.as_ref()?).cloned();
+        names.filter_map(|(axis, name)| Some((axis, ranges(name)?))).collect()
     }
 
     fn find(&self, path: &str) -> Result<&(Scratch, usize)> {
         self.arrays.get(path).ok_or_else(|| {
-            error!(NotFound, "the group has no array `{path}` along `{}`", self.dimension)
+            error!(NotFound, "the group has no array `{path}` along `{}`", self.series.dimension)
         })
     }
 
@@ -88,16 +96,28 @@ impl Stage {
     pub(super) fn complete(&self) -> Result<()> {
         let [data, whole] = &*lock(&self.written);
         for (path, (scratch, axis)) in self.arrays.iter().filter(|own| !whole.contains(own.0)) {
-            let blank =
-                if data.contains(path) { self.plan.gaps() } else { self.plan.growth().into() };
-            if blank.iter().all(Range::is_empty) {
+            let (array, mut blank) = (&scratch.array, Vec::new());
+            let layers = |range: Range<i64>| array.bounds().with(*axis, range);
+            if data.contains(path) {
+                blank.extend(self.plan.gaps.iter().map(|gap| layers(gap.0.clone())));
+                let new = without(self.plan.runs.clone(), [&self.plan.before]);
+                for (other, ranges) in self.within(array) {
+                    for rest in without(vec![array.bounds().range(other)], &ranges) {
+                        blank.extend(
+                            new.iter().map(|own| layers(own.clone()).with(other, rest.clone())),
+                        );
+                    }
+                }
+            } else {
+                blank.extend(self.plan.growth().into_iter().map(layers));
+            }
+            if blank.is_empty() {
                 continue;
             }
-            let missing = scratch.array.missing().ok_or_else(|| {
-                error!(InvalidInput, "`{path}` holds {} and has no missing value, which the elements that this leaves unwritten need", scratch.array.dtype())
-                    .advise("give data for all of them, or give the array a `_FillValue` attribute")
+            let missing = array.missing().ok_or_else(|| {
+                array.lacks_missing(&format!("`{path}`"), "give data for all of them")
             })?;
-            scratch.fill(*axis, &blank, &missing)?;
+            array.fill(&blank, &missing)?;
         }
         Ok(())
     }
@@ -114,15 +134,29 @@ impl Stage {
             let geometry = |own: &Array| {
                 (own.origin(), own.bounds().with(*axis, 0..0), own.chunks(), own.shards())
             };
-            let mut ranges: Vec<_> =
-                now.growth().into_iter().filter(|range| !range.is_empty()).collect();
-            ranges.extend(now.runs.iter().filter(|_| data.contains(&path)).cloned());
+            let (mut ranges, mut parts) = (now.growth(), Vec::new());
+            let (runs, within) = (data.contains(&path).then_some(&now.runs), self.within(&array));
+            match runs {
+                Some(runs) if !within.is_empty() => {
+                    parts = [vec![(*axis, runs.clone())], within].concat();
+                }
+                _ => ranges.extend(runs.into_iter().flatten().cloned()),
+            }
             step.staged = Some(StagedWrite {
                 id: self.id.clone(),
                 axis: *axis,
                 ranges,
+                parts,
                 before: now.before.clone(),
             });
+            step.labels =
+                (path == self.series.dimension && array.bounds().rank() == 1).then(|| {
+                    LabelUpdate {
+                        step: self.series.step.clone(),
+                        made_up: now.gaps.iter().map(|gap| gap.0.clone()).collect(),
+                        real: now.runs.clone(),
+                    }
+                });
             let is_alike = geometry(&array) == geometry(&scratch.array)
                 && array.codecs() == scratch.array.codecs();
             is_alike.then_some((path, step))
@@ -161,13 +195,13 @@ impl Stage {
     }
 
     /// The coordinates that are added in front, and at the end.
-    pub fn growth(&self) -> [Range<i64>; 2] {
+    pub fn growth(&self) -> Vec<Range<i64>> {
         self.plan.growth()
     }
 }
 
 impl fmt::Debug for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Stage({:?} of `{}`)", self.plan.runs, self.dimension)
+        write!(f, "Stage({:?} of `{}`)", self.plan.runs, self.series.dimension)
     }
 }

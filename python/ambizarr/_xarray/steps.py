@@ -1,0 +1,65 @@
+"""Steps and units of time, as users and the CF conventions spell them."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+Step: TypeAlias = str | float | datetime.timedelta | np.timedelta64
+
+# The units that new arrays of times count in, from the coarsest.
+UNITS = {"seconds": "s", "milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
+_MONTHS = re.compile(r"-?([1-9]\d*)? ?([MQY])[SE]?(-[A-Z]{3})?")
+
+
+def spelled(step: Step | None) -> str | None:
+    """The text under which a step is remembered."""
+    if isinstance(step, datetime.timedelta | np.timedelta64):
+        return str(pd.Timedelta(step))
+    return None if step is None else str(step)
+
+
+def months_in(step: str) -> int | None:
+    """The months in a step such as "MS", "3ME" or "YS"."""
+    found = _MONTHS.fullmatch(step)
+    return int(found[1] or 1) * {"M": 1, "Q": 3, "Y": 12}[found[2]] if found else None
+
+
+def duration(step: str) -> Any:
+    """The length of a step such as "6h" or "D", which must have a unit."""
+    try:
+        length = pd.Timedelta(step if re.search(r"\d", step) else f"1{step}")
+    except ValueError:
+        length = None
+    if not length or not re.search("[a-zA-Z]", step):
+        raise ValueError(f'{step} is no step of time; give one such as "6h", "1D", "MS" or "YS"')
+    return abs(length)
+
+
+def unit_of(variable: Any) -> Any:
+    """How long one stored unit of a decoded variable of times is."""
+    if "units" not in variable.encoding:
+        unit, count = np.datetime_data(variable.dtype)
+        return pd.Timedelta(np.timedelta64(count, unit))
+    name = variable.encoding["units"].split()[0].lower()
+    # Only calendars whose months and years are all alike may count in those.
+    days = {"months": 30, "common_years": 365, "days": 1, "d": 1}
+    count = days.get(name) or days.get(f"{name}s")
+    return pd.Timedelta(days=count) if count else pd.Timedelta(f"1{name.replace('hrs', 'h')}")
+
+
+def unit_for(times: Any) -> str:
+    """The coarsest of `UNITS` in which these dates or durations are whole numbers."""
+    times = np.ravel(times)
+    if times.dtype.kind == "O":
+        times = np.array([date.microsecond for date in times], "m8[us]")
+    times = times[~np.isnat(times)]
+    return next(
+        name
+        for name, code in UNITS.items()
+        if np.all(times.astype(f"{times.dtype.kind}8[{code}]") == times)
+    )

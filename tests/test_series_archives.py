@@ -1,0 +1,216 @@
+"""What real archives ask of a series: odd coordinates, packing, corrections and new variables."""
+
+import multiprocessing
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import ambizarr as az
+import numpy as np
+import pytest
+import xarray as xr
+from support import cli, equal, files, refused
+
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings(
+        "ignore:Consolidated metadata", "ignore::zarr.errors.UnstableSpecificationWarning"
+    ),
+]
+PACKED = {"dtype": "int16", "scale_factor": 0.5, "add_offset": 280.0, "_FillValue": -32768}
+
+
+def opened(path="w"):
+    return xr.open_dataset(path, engine="ambizarr").load()
+
+
+def days(start, count=1, freq="D", **how):
+    times = xr.date_range(start, periods=count, freq=freq, **how)
+    values = 280 + np.arange(count * 6.0).reshape(count, 3, 2)
+    axes = {"time": times, "lat": np.float32([58.8, 58.7, 58.6]), "lon": [0, 1]}
+    return xr.Dataset({"t": (tuple(axes), values, {"units": "K"})}, axes)
+
+
+def stored(data, **encoding):
+    data.to_zarr("w", encoding=encoding)
+    return az.open_group("w", "r+", sync=False)
+
+
+def line(labels):
+    return xr.Dataset({"v": ("x", np.arange(1.0, len(labels) + 1))}, {"x": labels})
+
+
+def test_a_close_value_is_not_the_stored_one():
+    minutes = days("2026-01-01", 4, "min")
+    coarse = {"units": "minutes since 2010-01-01", "dtype": "float32"}
+    group = stored(minutes.isel(time=slice(3)), time=coarse)
+    group.write(minutes.isel(time=3), "time")
+    xr.testing.assert_equal(opened(), minutes)
+    line([1.0, 2, 3]).to_zarr("w", mode="w")
+    with pytest.raises(ValueError, match="between two stored"):
+        group.write(line([np.nextafter(2, 3)]), "x")
+
+
+def test_a_record_tells_made_up_values_from_real_ones():
+    group = stored(line([58.4, 58.5]).assign(v=("x", [1.0, 2])))
+    group.write(line([58.9]), "x")
+    equal(opened().x, [58.4, 58.5, 58.6, 58.7, 58.8, 58.9])
+    group.translate([7])
+    group["v"][2:5] = 0
+    group.write(line([58.70001]), "x")
+    equal(opened().x, [58.4, 58.5, 58.6, 58.70001, 58.8, 58.9])
+    with pytest.raises(ValueError, match="between two stored"):
+        group.write(line([58.7]), "x")
+
+
+def test_a_gap_that_has_no_record_can_be_filled():
+    group = stored(line([58.6, 58.699999999999996, 58.8]).assign(v=("x", [5, np.nan, 7])))
+    group.write(line([58.7]), "x")
+    xr.testing.assert_equal(opened(), line([58.6, 58.7, 58.8]).assign(v=("x", [5, 1, 7])))
+
+
+def test_a_step_is_evident_or_asked_for():
+    group = stored(days("2020-01-01", 5).drop_isel(time=2))
+    group.write(days("2020-01-09"), "time")
+    equal(opened().time.dt.day, [1, 2, 4, 5, 6, 7, 8, 9])
+    group.keep(time=slice("2020-01-09", None))
+    before = files("w")
+    for step, saying in [(None, "step="), ("2D", "off its step of 2D"), (3, "no step of time")]:
+        with pytest.raises(ValueError, match=saying):
+            group.write(days("2020-01-12"), "time", step=step)
+    assert files("w") == before
+    group.write(days("2020-01-12"), "time", step="1D")
+    equal(opened().time.dt.day, [9, 10, 11, 12])
+
+
+def test_a_mistyped_year_is_refused_unless_it_is_meant():
+    group = stored(days("2020-01-01", 10), t={"chunks": (9999, 3, 2)}, time={"chunks": (9999,)})
+    with pytest.raises(ValueError, match=r"2202-01-11.*66474 steps.*allow_gap=True"):
+        group.write(days("2202-01-11"), "time", step="1D")
+    group.write(days("2202-01-11"), "time", allow_gap=True)
+    assert group["t"].shape[0] == 66485
+
+
+@pytest.mark.parametrize("calendar", ["noleap", "360_day", "standard"])
+def test_monthly_means_keep_their_bounds(calendar):
+    edges = xr.date_range("1850-01-01", periods=9, freq="MS", calendar=calendar).values
+    whole = days("1850", 8).assign_coords(time=edges[:-1] + np.diff(edges) / 2, height=2.0)
+    whole["time_bnds"] = ("time", "bnds"), np.stack([edges[:-1], edges[1:]], 1)
+    whole.time.attrs["bounds"] = "time_bnds"
+    group = az.create_group("w", sync=False)
+    for month in 6, 0, 7, 1, 3:
+        group.write(whole.isel(time=[month]), "time", step="MS")
+    xr.testing.assert_equal(opened().time_bnds.variable, whole.time_bnds.variable)
+    group.widen("time", "milliseconds")
+    group.write(whole.isel(time=[2, 4, 5]), "time")
+    xr.testing.assert_identical(opened(), whole)
+
+
+def test_growth_reads_as_missing_or_is_refused():
+    whole = days("2020", 3).assign(flag=("time", np.int8([1, 2, 3])))
+    group, before = stored(whole, t=PACKED | {"chunks": (2, 2, 2)}), files("w")
+    refused("grow", "w", "--axis", "time", "--after", "1", saying=["flag", "_FillValue"])
+    assert files("w") == before
+    group["flag"].attrs["_FillValue"] = -1
+    group.grow("time", before=3, after=2)
+    found = opened()
+    xr.testing.assert_equal(found.isel(time=slice(3, 6)), whole)
+    assert all(found[name][[0, 1, 2, 6, 7]].isnull().all() for name in ("time", "t", "flag"))
+    assert az.verify("w")
+    cli("grow", "w/t", "--axis", "lon", "--after", "1")
+    assert (group["t"][..., 2] == -32768).all()
+    del group["t"].attrs["_FillValue"]
+    refused("grow", "w/t", "--axis", "lon", "--after", "1", saying=["_FillValue"])
+
+
+def test_float32_takes_a_packed_file_and_other_packing_needs_widening():
+    first, late = days("2020-01-01", 2), days("2020-01-03")
+    (late + 0.123).to_netcdf("late.nc", encoding={"t": PACKED | {"scale_factor": 0.0013}})
+    late = xr.load_dataset("late.nc")
+    stored(first, t={"dtype": "float32"}).write(late.chunk(), "time")
+    equal(opened().t[2:], late.t.astype("float32"))
+    first.to_zarr("w", mode="w", encoding={"t": PACKED})
+    group = az.open_group("w", "r+")
+    with pytest.raises(ValueError, match=r"would change.*widen\('t'\)"):
+        group.write(late, "time")
+    group.widen("t")
+    group.write(late, "time")
+    xr.testing.assert_identical(xr.open_zarr("w").load(), xr.concat([first, late], "time"))
+
+
+def widen_and_die():
+    az.Array.__setitem__ = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+    az.open_group("w", "r+").widen("t")
+
+
+def test_a_killed_widening_keeps_the_values():
+    group = stored(whole := days("2020", 4), t=PACKED)
+    (child := multiprocessing.get_context("spawn").Process(target=widen_and_die)).start()
+    child.join()
+    assert child.exitcode == -signal.SIGKILL
+    xr.testing.assert_identical(xr.open_zarr("w").load(), whole)
+    group.widen("t")
+    xr.testing.assert_identical(opened(), whole)
+    assert group["t"].dtype == "float64" and az.verify("w")
+
+
+def test_part_of_the_other_dimensions_is_corrected():
+    group = stored(whole := days("2020-01-01", 3), t=PACKED)
+    group.write(whole.isel(time=1, lat=[2, 0], lon=1) + 50, "time")
+    whole.t[1, [0, 2], 1] += 50
+    xr.testing.assert_equal(opened(), whole)
+    late = days("2020-01-04").assign_coords(lat=[58.8, 58.7, 58.6])
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda at: group.write(late.isel(lat=[at]).chunk(), "time"), [0, 2]))
+    equal(opened().t[3], late.t[0].where(late.lat != 58.7))
+    for wrong, saying in [
+        (late.assign_coords(lat=[58.8, 58.71, 58.6]), r"lacks 1 of its 3.*58\.71.*nearest is 58\.7"),
+        (late.convert_calendar("noleap"), "calendar noleap, but.*proleptic_gregorian"),
+    ]:
+        with pytest.raises(ValueError, match=saying):
+            group.write(wrong, "time")
+
+
+def test_a_variable_is_added_on_the_groups_bounds(place):
+    group = az.create_group(place.path, storage_options=place.options)
+    whole = days("2020-01-01", 4).assign_coords(expver="0001").assign_attrs(title="ERA5")
+    for part in slice(2, 4), slice(2):
+        group.write(whole.isel(time=part), "time")
+    found = xr.open_dataset(place.path, engine="ambizarr", storage_options=place.options)
+    group["anomaly"] = whole["anomaly"] = (found.t - found.t.mean("time")).load()
+    group["last"] = whole["last"] = whole.t.isel(time=[3], lon=0, drop=True)
+    group["monthly"] = whole["monthly"] = whole.t.groupby("time.month").mean()
+    group["t"] = whole["t"] = whole.t + 1
+    assert group["anomaly"].lower == (-2, 0, 0)
+    with pytest.raises(ValueError, match=r"`time` differs.*2021"):
+        group["other"] = days("2021").t
+    found = xr.open_dataset(place.path, engine="ambizarr", storage_options=place.options)
+    xr.testing.assert_identical(found, whole)
+    assert az.verify(place.path, storage_options=place.options)
+
+
+def test_a_scalar_that_changes_can_be_made_to_vary():
+    group, whole = az.create_group("w"), days("2020", 2).assign_coords(expver=("time", ["1", "5"]))
+    group.write(whole.isel(time=0), "time", step="D")
+    with pytest.raises(ValueError, match="`expver` differs.*5 for 1") as refusal:
+        group.write(whole.isel(time=1), "time")
+    exec(str(refusal.value).split("`")[-2], {"group": group, "stored": opened()})
+    group.write(whole.isel(time=1), "time")
+    xr.testing.assert_equal(opened(), whole)
+
+
+def test_writers_start_a_group_together():
+    group, whole = az.create_group("w", sync=False), days("2020", 4)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda at: group.write(whole.isel(time=at), "time", step="D"), range(4)))
+    xr.testing.assert_identical(opened(), whole)
+
+
+def test_a_tree_is_started_and_kept_from_its_root():
+    daily, flags = days("2020", 70), xr.Dataset({"flag": ("time", np.arange(70.0))})
+    tree = xr.DataTree.from_dict({"a": daily, "a/qc": flags, "b": days("2020", 3, "MS")})
+    group = az.create_group("w", sync=False)
+    group.write(tree, "time")
+    group.keep(time=slice("2020-02", None))
+    found = xr.open_datatree("w", engine="ambizarr").load()
+    xr.testing.assert_equal(found, tree.sel(time=slice("2020-02", None)))
