@@ -214,3 +214,22 @@ def test_a_tree_is_started_and_kept_from_its_root():
     group.keep(time=slice("2020-02", None))
     found = xr.open_datatree("w", engine="ambizarr").load()
     xr.testing.assert_equal(found, tree.sel(time=slice("2020-02", None)))
+
+
+def test_a_write_that_grows_an_array_leaves_missing_values_around_it():
+    t = stored(days("2020", 1), t=PACKED)["t"]
+    t.write(np.ones((1, 1, 2), "int16"), at=(-2, 0, 0), grow=True)
+    equal(t[:2, :, 0], [[1, -32768, -32768], [-32768] * 3])
+    del t.attrs["_FillValue"]
+    t.write(np.ones((1, 3, 2), "int16"), at=(1, 0, 0), grow=True)
+    with pytest.raises(ValueError, match="no missing value"):
+        t.write(np.ones((1, 3, 2), "int16"), at=(3, 0, 0), grow=True)
+    assert t.shape == (4, 3, 2)
+
+
+def test_limits_on_packed_integers_go_with_the_packing():
+    whole = days("2020", 2)
+    whole.t.attrs["valid_range"] = np.int16([-100, 100])
+    whole.to_netcdf("packed.nc", encoding={"t": PACKED})
+    az.create_group("w").write(xr.load_dataset("packed.nc"), "time")
+    assert opened().t.attrs == {"units": "K"}

@@ -128,9 +128,6 @@ def widen(group: Any, path: str, to: str | None) -> None:
         for own in [bounds, name] if bounds in arrays else [name]:
             _put(group, own, stored[own], unit=to, overwrite=True)
         return
-    if any(key in variable.encoding for key in PACKING):
-        for key in ("valid_min", "valid_max", "valid_range"):
-            variable.attrs.pop(key, None)
     is_number = variable.dtype.kind in "biuf"
     _put(group, name, variable, dtype=to or ("float64" if is_number else None), overwrite=True)
 
@@ -149,7 +146,7 @@ def _put(
     encoding = _time_encoding(variable, unit) if kind_of_time(variable) else {}
     is_text = not encoding and variable.dtype.kind in "OUT"
     dtype = _values.storable(dtype or ("int64" if encoding else str if is_text else variable.dtype))
-    attributes = variable.attrs | encoding
+    attributes = _unpacked_attributes(variable) | encoding
     if variable.dtype.kind == "m":
         attributes["dtype"] = str(variable.dtype)
     shape = [0 if dim == empty_along else size for dim, size in variable.sizes.items()]
@@ -183,6 +180,16 @@ def _put(
         attrs=attributes,
     )
     group._handle.put(name, described, fill)
+
+
+def _unpacked_attributes(variable: Any) -> dict[str, Any]:
+    """The attributes, less limits on packed integers, by which readers would mask real values."""
+    attributes = dict(variable.attrs)
+    if any(key in variable.encoding for key in PACKING):
+        for key in ("valid_min", "valid_max", "valid_range"):
+            if np.asarray(attributes.get(key)).dtype.kind in "iu":
+                del attributes[key]
+    return attributes
 
 
 def _time_encoding(variable: Any, least: str | None) -> dict[str, str]:

@@ -39,7 +39,7 @@ impl Array {
         if is_nan || masks.iter().any(|mask| mask == fill) || self.dtype().is_variable() {
             return Some(fill.to_vec());
         }
-        let is_a_time = attributes["units"].as_str().is_some_and(|units| units.contains(" since "))
+        let is_a_time = self.holds_dates()
             || attributes["dtype"].as_str().is_some_and(|own| own.starts_with("timedelta64"));
         masks.into_iter().next().or_else(|| match self.dtype() {
             Float16 | Float32 | Float64 => element(&json!("NaN")),
@@ -49,6 +49,14 @@ impl Array {
             FixedText(_) | FixedBytes(_) => element(&json!("")),
             _ => None,
         })
+    }
+
+    /// Whether its elements are dates, by their type or their units.
+    pub(crate) fn holds_dates(&self) -> bool {
+        let attributes = self.attributes();
+        let units = attributes.get("units").and_then(Value::as_str);
+        matches!(self.dtype(), DataType::DateTime { .. })
+            || units.is_some_and(|units| units.contains(" since "))
     }
 
     fn has_another_calendar(&self) -> bool {
@@ -113,11 +121,11 @@ impl Array {
     }
 
     /// Stores `missing` in what `change` will add, so that no reader sees the fill value there. Gives
-    /// the bounds that it went by.
+    /// those regions.
     ///
     /// The bounds are read again inside each object's swap. A writer that has grown the array
     /// meanwhile thus loses nothing.
-    pub(crate) fn prepare_growth(&self, change: &Change, missing: &[u8]) -> Result<Region> {
+    pub(crate) fn prepare_growth(&self, change: &Change, missing: &[u8]) -> Result<Vec<Region>> {
         self.check_writable()?;
         loop {
             let now = Self::open(&self.store)?;
@@ -136,7 +144,7 @@ impl Array {
                 merge(&chunks, &blank.objects().cell(&index), &to, &parts, is_unmoved)
             })?;
             if is_unmoved()? {
-                return Ok(now.bounds().clone());
+                return Ok(added);
             }
         }
     }

@@ -26,22 +26,27 @@ struct ResizePlan {
 impl Array {
     /// Applies a change, and takes the resulting bounds.
     ///
-    /// If the attributes name a [missing value](Self::missing) other than the fill value, growing and
-    /// resizing store it in the new elements. A packed array that has none is refused.
+    /// If the attributes name a [missing value](Self::missing) other than the fill value, it is stored
+    /// in the new elements. A packed array that has none is refused, unless a write is to cover them.
     pub fn apply(&mut self, change: &Change) -> Result<Outcome> {
-        if !(change.may_leave_blanks() && self.is_encoded()) {
+        let covered = change.covered();
+        if !((covered.is_some() || change.may_leave_blanks()) && self.is_encoded()) {
             return self.move_bounds(change);
         }
-        let Some(missing) = self.missing_for(&self.preview(change)?, self.missing())? else {
-            return self.move_bounds(change);
+        let outcome = self.preview(change)?;
+        let is_written = |added: &Region| covered.as_ref().is_some_and(|own| own.contains(added));
+        let missing = match self.missing() {
+            None if outcome.after.minus(&outcome.before).iter().all(is_written) => None,
+            missing => self.missing_for(&outcome, missing)?,
         };
+        let Some(missing) = missing else { return self.move_bounds(change) };
         let prepared = self.prepare_growth(change, &missing)?;
         let outcome = self.move_bounds(change)?;
-        // Another writer has grown it in between, so these are other elements.
-        if outcome.before != prepared {
-            self.fill(&outcome.after.minus(&outcome.before), &missing)?;
-        }
-        Ok(outcome)
+        // If another writer has grown it in between, it has added other elements.
+        let unprepared = prepared.iter().fold(outcome.after.minus(&outcome.before), |left, done| {
+            left.iter().flat_map(|own| own.minus(done)).collect()
+        });
+        self.fill(&unprepared, &missing).map(|()| outcome)
     }
 
     /// Like [`apply`](Self::apply), for a caller that writes all that it adds.

@@ -170,6 +170,16 @@ impl Change {
             || self.any(|step| matches!(step, Move::Shift(_) | Move::Origin(_)))
     }
 
+    /// The region that it makes room for, if it is a [`cover`](Self::cover).
+    pub(crate) fn covered(&self) -> Option<Region> {
+        let Scope::Every(moves) = &self.scope else { return None };
+        let range = |step: &Move| match step {
+            Move::Cover(range) => Some(range.clone()),
+            _ => None,
+        };
+        moves.iter().map(range).collect::<Option<Vec<_>>>().map(Region::of)
+    }
+
     /// Whether it may add elements that no write is about to fill.
     pub(crate) fn may_leave_blanks(&self) -> bool {
         !self.is_repair && self.any(|step| matches!(step, Move::By(..) | Move::To(..)))

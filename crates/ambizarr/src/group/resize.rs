@@ -59,7 +59,7 @@ impl Group {
         let mut planned = self.plan(change, kinds)?;
         let is_dates = |own: &&Planned| {
             own.array.dimension_names() == [own.path.rsplit('/').next().map(str::to_owned)]
-                && own.array.attributes().contains_key("calendar")
+                && own.array.holds_dates()
                 && own.outcome.after != own.outcome.before
         };
         let dates = planned.iter().find(is_dates).map(|own| own.array.clone());
