@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
-from support import cli, document, equal, files, refused
+from support import document, equal, files, refused
 
 pytestmark = [
     pytest.mark.slow,

@@ -164,7 +164,10 @@ def test_part_of_the_other_dimensions_is_corrected():
         list(pool.map(lambda at: group.write(late.isel(lat=[at]).chunk(), "time"), [0, 2]))
     equal(opened().t[3], late.t[0].where(late.lat != 58.7))
     for wrong, saying in [
-        (late.assign_coords(lat=[58.8, 58.71, 58.6]), r"lacks 1 of its 3.*58\.71.*nearest is 58\.7"),
+        (
+            late.assign_coords(lat=[58.8, 58.71, 58.6]),
+            r"lacks 1 of its 3.*58\.71.*nearest is 58\.7",
+        ),
         (late.convert_calendar("noleap"), "calendar noleap, but.*proleptic_gregorian"),
     ]:
         with pytest.raises(ValueError, match=saying):

@@ -81,11 +81,22 @@ def decode(arrays: Mapping[str, Array], attributes: Any, **how: Any) -> xr.Datas
 def decode_lazily(arrays: Mapping[str, Array]) -> dict[Any, Any]:
     """The arrays as variables. Unlike a dataset, these read no coordinate array whole."""
     variables = {name: _variable(name, array) for name, array in arrays.items()}
-    return dict(xr.conventions.decode_cf_variables(variables, {}, decode_coords=False)[0])
+    # xarray cannot decode an empty array in most calendars, so one element stands in for it.
+    empty = {name: own.shape for name, own in variables.items() if 0 in own.shape}
+    for name in empty:
+        own = variables[name]
+        variables[name] = xr.Variable(own.dims, np.zeros([1] * own.ndim, own.dtype), own.attrs)
+    decoded = dict(xr.conventions.decode_cf_variables(variables, {}, decode_coords=False)[0])
+    for name, shape in empty.items():
+        own = decoded[name]
+        decoded[name] = xr.Variable(own.dims, np.empty(shape, own.dtype), own.attrs, own.encoding)
+    return decoded
 
 
 def index_of(name: str, array: Array, elements: Any) -> Any:
     """What `elements` would mean, were they stored in the coordinate array `array`."""
     stored = _variable(name, array)
-    labels = xr.Dataset({name: (stored.dims, np.asarray(elements), stored.attrs)})
-    return xr.decode_cf(labels).indexes[name]
+    # As above, one element stands in for none.
+    values = np.asarray(elements) if len(elements) else np.zeros(1, array.dtype)
+    labels = xr.Dataset({name: (stored.dims, values, stored.attrs)})
+    return xr.decode_cf(labels).indexes[name][: len(elements)]

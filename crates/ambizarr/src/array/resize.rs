@@ -43,9 +43,10 @@ impl Array {
         let prepared = self.prepare_growth(change, &missing)?;
         let outcome = self.move_bounds(change)?;
         // If another writer has grown it in between, it has added other elements.
-        let unprepared = prepared.iter().fold(outcome.after.minus(&outcome.before), |left, done| {
-            left.iter().flat_map(|own| own.minus(done)).collect()
-        });
+        let unprepared =
+            prepared.iter().fold(outcome.after.minus(&outcome.before), |left, done| {
+                left.iter().flat_map(|own| own.minus(done)).collect()
+            });
         self.fill(&unprepared, &missing).map(|()| outcome)
     }
 
