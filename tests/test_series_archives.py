@@ -195,7 +195,7 @@ def test_a_variable_is_added_on_the_groups_bounds(place):
 def test_a_scalar_that_changes_can_be_made_to_vary():
     group, whole = az.create_group("w"), days("2020", 2).assign_coords(expver=("time", ["1", "5"]))
     group.write(whole.isel(time=0), "time", step="D")
-    with pytest.raises(ValueError, match="`expver` differs.*5 for 1") as refusal:
+    with pytest.raises(ValueError, match=r"`expver` differs.*5 for 1") as refusal:
         group.write(whole.isel(time=1), "time")
     exec(str(refusal.value).split("`")[-2], {"group": group, "stored": opened()})
     group.write(whole.isel(time=1), "time")
