@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use ambizarr::ErrorKind;
 use ambizarr::internal::Optional;
 use ambizarr::internal::json;
-use ambizarr_mdio::segy::{self, Export, Import, Source};
+use ambizarr_mdio::segy::{self, Export, Import, Report, Source};
 use ambizarr_mdio::{Selector, Spec};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
@@ -35,6 +35,8 @@ struct ImportOptions<'py> {
     memory: Bound<'py, PyAny>,
     add: bool,
     fill_gaps: bool,
+    allow_sparse: bool,
+    dry_run: bool,
     overwrite: bool,
 }
 
@@ -75,13 +77,14 @@ impl Dataset {
         released(py, || ambizarr_mdio::Dataset::open(&store.0)).map(Self)
     }
 
+    /// Gives the dataset, and what was done as JSON.
     #[staticmethod]
     fn import_segy(
         py: Python,
         store: &Store,
         files: Vec<PathBuf>,
         given: ImportOptions,
-    ) -> PyResult<Self> {
+    ) -> PyResult<(Self, String)> {
         let import = Import::new(files)
             .header(given.header.parse().map_err(raise)?)
             .maybe(given.template.as_deref(), Import::template)
@@ -96,8 +99,17 @@ impl Dataset {
             .replace(given.replace)
             .add(given.add)
             .fill_gaps(given.fill_gaps)
+            .allow_sparse(given.allow_sparse)
+            .dry_run(given.dry_run)
             .overwrite(given.overwrite);
-        released(py, || import.run(&store.0)).map(|report| Self(report.dataset))
+        released(py, || {
+            let Report { dataset, written, replaced, skipped, .. } = import.run(&store.0)?;
+            let dimensions = given.dry_run.then(|| dataset.summary()).transpose()?;
+            let facts = serde_json::json!({
+                "written": written, "replaced": replaced, "skipped": skipped, "dimensions": dimensions,
+            });
+            Ok((Self(dataset), facts.to_string()))
+        })
     }
 
     #[staticmethod]
@@ -139,6 +151,52 @@ impl Dataset {
             .try_fold(self.0.clone(), |dataset, (name, picks)| dataset.isel(&name, picks))
             .map(Self)
             .map_err(raise)
+    }
+
+    fn is_per_trace(&self, variable: &str) -> bool {
+        self.0.is_per_trace(variable)
+    }
+
+    /// Selects by some `values`, or else by those between two ends.
+    fn sel(
+        &self,
+        variable: &str,
+        values: Option<Vec<f64>>,
+        first: Option<f64>,
+        last: Option<f64>,
+    ) -> PyResult<Self> {
+        let selector = values.map_or(Selector::Between(first, last), Selector::Values);
+        self.0.sel(variable, &selector).map(Self).map_err(raise)
+    }
+
+    fn selected_traces(&self, py: Python) -> PyResult<Vec<u8>> {
+        released(py, || self.0.selected_traces())
+    }
+
+    fn dimensions_of_shape(&self, shape: Vec<u64>) -> PyResult<Vec<String>> {
+        self.0.dimensions_of_shape(&shape).map_err(raise)
+    }
+
+    /// `elements` takes a block's lower and upper bounds, and gives its bytes.
+    fn set_variable(
+        &self,
+        py: Python,
+        name: &str,
+        dimensions: Vec<String>,
+        descr: &str,
+        metadata: &str,
+        elements: Py<PyAny>,
+    ) -> PyResult<Self> {
+        let (mut dataset, data_type) = (self.0.clone(), crate::array::data_type(descr)?);
+        let metadata = bridge::object(metadata)?;
+        let block = |block: &ambizarr::Region| {
+            bridge::ask(|py| {
+                let bytes = elements.call1(py, (block.lower(), block.upper()))?;
+                Ok(bytes.extract::<&[u8]>(py)?.to_vec())
+            })
+        };
+        released(py, || dataset.set_variable(name, &dimensions, &data_type, &metadata, block))?;
+        Ok(Self(dataset))
     }
 
     fn locate_values(

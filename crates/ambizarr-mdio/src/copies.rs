@@ -9,7 +9,7 @@ use ambizarr::{Array, ArrayBuilder, Finding, Problem, Region, Remedy, Result, er
 use crate::Dataset;
 use crate::names::{AMPLITUDE, MASK};
 
-const PREFIX: &str = "fast_";
+pub(crate) const PREFIX: &str = "fast_";
 /// A copy's chunks are this thick, which is one block of ZFP, and hold at most so many samples.
 const THICKNESS: u64 = 4;
 const CHUNK_SAMPLES: u64 = 1 << 20;

@@ -6,7 +6,7 @@ use ambizarr::internal::create_whole;
 use ambizarr::{Array, Group, JsonObject, Node, Region, Result, Store, ensure, error};
 use serde_json::{Value, json};
 
-use crate::Spec;
+use crate::{Selector, Spec};
 
 /// A handle to an MDIO v1 dataset, or to a selection from one. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -15,6 +15,8 @@ pub struct Dataset {
     pub(crate) variables: BTreeMap<String, Array>,
     /// The coordinates that are selected, for each dimension that has been narrowed.
     pub(crate) picks: BTreeMap<String, Vec<i64>>,
+    /// The variables that single traces are selected by, each with the values that it must have.
+    pub(crate) conditions: Vec<(String, Selector)>,
 }
 
 impl Dataset {
@@ -31,7 +33,7 @@ impl Dataset {
             Ok((name.clone(), builder.create(&draft.child(name)?)?))
         };
         let variables = spec.variables.iter().map(create).collect::<Result<_>>()?;
-        Ok(Self { group, variables, picks: BTreeMap::new() })
+        Ok(Self { group, variables, picks: BTreeMap::new(), conditions: Vec::new() })
     }
 
     /// Opens a dataset written by ambizarr, mdio-python or mdio-cpp.
@@ -66,6 +68,7 @@ impl Dataset {
             variables: group.members()?.into_iter().filter_map(array).collect(),
             group,
             picks: BTreeMap::new(),
+            conditions: Vec::new(),
         })
     }
 

@@ -34,6 +34,8 @@ mod marks;
 mod matches;
 mod metadata;
 mod names;
+mod new_variable;
+mod per_trace;
 pub mod segy;
 mod select;
 mod spec;

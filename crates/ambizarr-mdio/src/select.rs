@@ -32,9 +32,22 @@ impl Dataset {
         Ok(self.picks.get(dimension).cloned().unwrap_or_else(|| range.collect()))
     }
 
-    /// The part of a variable that is selected, for [`Array::read`] and [`Array::write`].
+    pub(crate) fn is_a_selection(&self) -> bool {
+        !(self.picks.is_empty() && self.conditions.is_empty())
+    }
+
+    /// The part of a variable that is selected, for [`Array::read`] and [`Array::write`]. Single
+    /// traces form no such part: [`selected_traces`](Self::selected_traces) tells which they are.
     pub fn selection(&self, variable: &str) -> Result<Selection> {
         let array = self.variable(variable)?;
+        if let Some((name, _)) = self.conditions.first() {
+            ensure!(
+                !self.has_trace_dimensions(array),
+                InvalidInput,
+                "{}: the traces that are selected by `{name}` form no box",
+                array.store()
+            );
+        }
         let picks = array
             .dimension_names()
             .iter()
@@ -63,7 +76,13 @@ impl Dataset {
     }
 
     /// Selects by the values of a one-dimensional variable, usually that of the dimension itself.
+    /// A variable that has a value for each trace selects single traces, as for an export.
     pub fn sel(&self, variable: &str, selector: &Selector) -> Result<Self> {
+        if self.is_per_trace(variable) {
+            let mut narrowed = self.clone();
+            narrowed.conditions.push((variable.to_owned(), selector.clone()));
+            return Ok(narrowed);
+        }
         let (dimension, coordinates) = self.locate(variable, selector)?;
         self.isel(&dimension, coordinates)
     }

@@ -71,18 +71,23 @@ def import_segy(
     add: bool = False,
     replace: bool = False,
     fill_gaps: bool = False,
+    allow_sparse: bool = False,
+    dry_run: bool = False,
     overwrite: bool = False,
     sync: bool = True,
     storage_options: StorageOptions = None,
-) -> Dataset:
+) -> Any:
     """Import SEG-Y in mdio-python's layout, or with `add` join it to a dataset on any side.
 
     `template` is "PostStack3DTime" by default. `header` gives the bytes of fields that are not in
     their standard places, as in `{"inline": 9, "cdp_x": "181:ibm32"}`. `fill_gaps` keeps a place
     for every line between the first and the last, so that later swaths can land there. The other
     options are those of `ambizarr segy import`. Notices are warnings.
+
+    Returns the `Dataset`. A `dry_run` writes nothing, and returns a dictionary: how many traces
+    would be `written`, `replaced` and `skipped`, and the `dimensions` as they would be.
     """
-    location = Location.of(path, "r+", sync, storage_options)
+    location = Location.of(path, "r" if dry_run else "r+", sync, storage_options)
     options = {
         "template": template,
         "header": _fields(header),
@@ -97,11 +102,13 @@ def import_segy(
         "memory": memory,
         "add": add,
         "fill_gaps": fill_gaps,
+        "allow_sparse": allow_sparse,
+        "dry_run": dry_run,
         "overwrite": overwrite,
     }
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
-    handle = _listening.warning(lambda: _native.Dataset.import_segy(location.store, paths, options))
-    return Dataset(location, handle)
+    handle, facts = _listening.warning(lambda: _native.Dataset.import_segy(location.store, paths, options))
+    return json.loads(facts) if dry_run else Dataset(location, handle)
 
 
 def export_segy(
@@ -121,7 +128,7 @@ def export_segy(
     dataset = path if isinstance(path, Dataset) else open(path, storage_options=storage_options)
     if isinstance(path, Dataset) and storage_options:
         settings = Location.of(file, "r", sync, storage_options).settings
-        dataset = Dataset(dataclasses.replace(path._location, settings=settings), None, path._picks)
+        dataset = Dataset(dataclasses.replace(path._location, settings=settings), None, path._picks, path._conditions)
     selected, fields = dataset._narrowed(), _fields(header)
     return _listening.warning(lambda: selected.export_segy(file, fields, overwrite, sync))
 

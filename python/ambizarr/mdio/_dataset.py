@@ -17,9 +17,12 @@ from .._handle import Handle
 from .._indexing import Coordinates, Entry, Span
 from .._location import Location
 from .._resizing import Resizable
+from . import _source
 
 # The coordinates selected on a dimension. A lone one drops the dimension.
 Pick: TypeAlias = "Coordinates | int"
+# A variable that selects single traces, and its values, or else their two ends.
+Condition: TypeAlias = tuple[str, list[float] | None, float | None, float | None]
 
 
 class Dataset(Resizable, Mapping[str, "Variable"]):
@@ -30,8 +33,9 @@ class Dataset(Resizable, Mapping[str, "Variable"]):
         location: Location,
         handle: _native.Dataset | None = None,
         picks: Mapping[str, Pick] | None = None,
+        conditions: Sequence[Condition] = (),
     ) -> None:
-        self._location, self._picks = location, dict(picks or {})
+        self._location, self._picks, self._conditions = location, dict(picks or {}), conditions
         self._handle = handle or _native.Dataset.open(location.store)
 
     def _all_picks(self) -> dict[str, Pick]:
@@ -39,9 +43,16 @@ class Dataset(Resizable, Mapping[str, "Variable"]):
         return whole | self._picks
 
     def _narrowed(self) -> _native.Dataset:
-        return self._handle.narrow(
+        handle = self._handle.narrow(
             {name: np.atleast_1d(own).tolist() for name, own in self._picks.items()}
         )
+        for condition in self._conditions:
+            handle = handle.sel(*condition)
+        return handle
+
+    def _with(self, picks: Mapping[str, Pick], *conditions: Condition) -> Dataset:
+        all_picks = self._picks | dict(picks)
+        return Dataset(self._location, self._handle, all_picks, [*self._conditions, *conditions])
 
     @property
     def sizes(self) -> dict[str, int]:
@@ -77,15 +88,26 @@ class Dataset(Resizable, Mapping[str, "Variable"]):
             if not isinstance(entry, Span | int | np.ndarray) or getattr(entry, "ndim", 1) > 1:
                 raise IndexError(f"{key!r} is no integer, slice, list or mask")
             picks[name] = entry.coordinates if isinstance(entry, Span) else entry
-        return Dataset(self._location, self._handle, picks)
+        return self._with(picks)
 
     def sel(self, indexers: Mapping[str, Any] | None = None, /, **more: Any) -> Dataset:
         """Select by the values of one-dimensional variables: a value, a list, or a slice.
 
         A slice includes both its ends. A value that occurs once drops its dimension.
+
+        A variable with a value for each trace, such as an unbinned `offset`, selects single
+        traces. The shape stays, and the other traces read as dead and are not exported.
         """
         selected = self
         for name, key in {**(indexers or {}), **more}.items():
+            if self._handle.is_per_trace(name):
+                if not isinstance(key, slice):
+                    selected = selected._with({}, (name, np.ravel(key).tolist(), None, None))
+                elif key.step is None:
+                    selected = selected._with({}, (name, None, key.start, key.stop))
+                else:
+                    raise ValueError(f"each trace has its own `{name}`, so a slice has no step")
+                continue
             if isinstance(key, slice):
                 own = selected[name]._picks[:1]
                 way = -1 if own and np.size(own[0]) > 1 and np.all(np.diff(own[0]) < 0) else 1
@@ -96,7 +118,7 @@ class Dataset(Resizable, Mapping[str, "Variable"]):
                 dimension, found = selected._narrowed().locate_values(name, np.ravel(key).tolist())
             is_lone = not isinstance(key, slice) and np.ndim(key) == 0 and len(found) == 1
             pick: Pick = found[0] if is_lone else np.array(found, np.int64)
-            selected = Dataset(self._location, self._handle, selected._picks | {dimension: pick})
+            selected = selected._with({dimension: pick})
         return selected
 
     def matching(self, conditions: Mapping[str, float] | None = None, /, **more: float) -> Matches:
@@ -118,13 +140,22 @@ class Dataset(Resizable, Mapping[str, "Variable"]):
         self.refresh()
 
     def _check_whole(self) -> None:
-        if self._picks:
+        if self._picks or self._conditions:
             raise ValueError(
                 "this changes the whole dataset, so call it on that, not on a selection"
             )
 
     def __getitem__(self, name: str) -> Variable:
         return Variable(self, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        """Store a NumPy, xarray or Dask array as a variable, in place of any of that name.
+
+        It appears whole or not at all, and grows with the dataset. An array without names for
+        its dimensions goes by its shape, unless it is given as `(dimensions, array)`.
+        """
+        self._check_whole()
+        self._handle = _source.store(self, name, value)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._handle.names())
@@ -133,7 +164,7 @@ class Dataset(Resizable, Mapping[str, "Variable"]):
         return len(self._handle.names())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Dataset, (self._location, None, self._picks)
+        return Dataset, (self._location, None, self._picks, self._conditions)
 
     def __repr__(self) -> str:
         return f"<ambizarr.mdio.Dataset {self._location!r} {self.sizes} of {', '.join(self)}>"
@@ -163,6 +194,9 @@ class Variable(Elements):
 
     def _resolve(self, key: Any) -> tuple[Snapshot, list[Entry]]:
         snapshot, entries = super()._resolve(key)
+        dataset, names = self._dataset, self.array.dimension_names
+        if dataset._conditions and set(dataset["trace_mask"].array.dimension_names) <= set(names):
+            return _Masking(snapshot, self), entries
         return _Dropping(snapshot, self._picks), entries
 
     @property
@@ -226,6 +260,29 @@ class _Dropping(Snapshot):
 
     def write(self, picks: Sequence[Coordinates], block: NDArray[Any]) -> None:
         super().write(self._complete(picks), np.expand_dims(block, tuple(self._lone)))
+
+
+class _Masking(_Dropping):
+    """A variable in which the traces that are not selected hold the fill value."""
+
+    def __init__(self, snapshot: Snapshot, variable: Variable) -> None:
+        super().__init__(snapshot, variable._picks)
+        self._variable = variable
+
+    def read(self, picks: Sequence[Coordinates]) -> NDArray[Any]:
+        dataset, array = self._variable._dataset, self._variable.array
+        complete = dict(zip(array.dimension_names, self._complete(picks), strict=True))
+        names = [str(name) for name in dataset["trace_mask"].array.dimension_names]
+        lines, places = zip(*(np.unique(complete[own], return_inverse=True) for own in names), strict=True)
+        traces = dataset._with(dict(zip(names, lines, strict=True)))._narrowed().selected_traces()
+        is_kept = np.frombuffer(traces, bool).reshape([*map(len, lines)])[np.ix_(*places)]
+        block = Snapshot.read(self, [*complete.values()])
+        axes = [array.dimension_names.index(own) for own in names]
+        np.moveaxis(block, axes, range(len(axes)))[~is_kept] = array.fill_value
+        return block.squeeze(tuple(self._lone))
+
+    def write(self, picks: Sequence[Coordinates], block: NDArray[Any]) -> None:
+        raise ValueError("a selection of single traces cannot be written to; select whole lines")
 
 
 class Matches(Handle):

@@ -26,6 +26,9 @@ pub enum Segy {
   ambizarr segy scan f3.sgy")]
 pub struct Scan {
     file: PathBuf,
+    /// Print the text header too
+    #[arg(long)]
+    text: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -73,8 +76,8 @@ pub struct ImportFiles {
     /// The most trace data to hold
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = args::bytes)]
     memory: u64,
-    /// Join the traces to the dataset at DEST, on any side, under its template and header bytes. If
-    /// there is none, create it
+    /// Join the traces to the dataset at DEST, on any side, under its template and, but for --header,
+    /// its header bytes. If there is none, create it
     #[arg(long, conflicts_with = "overwrite")]
     add: bool,
     /// With --add, store reprocessed traces over those in their cells
@@ -83,6 +86,12 @@ pub struct ImportFiles {
     /// Give every line between the first and the last a place, so that later swaths can land there
     #[arg(long)]
     fill_gaps: bool,
+    /// Take a grid with over ten cells for each trace, such as that of a corridor
+    #[arg(long)]
+    allow_sparse: bool,
+    /// Make every check, and say what would be imported, but write nothing
+    #[arg(long)]
+    dry_run: bool,
     /// Replace an array or group at DEST
     #[arg(long)]
     overwrite: bool,
@@ -97,7 +106,8 @@ pub struct ImportFiles {
 pub struct Export {
     path: PathBuf,
     file: PathBuf,
-    /// Only these lines, both ends included, as in inline=110:120,crossline=200
+    /// Only these lines, or the traces with these offsets, both ends included, as in
+    /// inline=110:120,crossline=200
     #[arg(long, value_name = "NAME=FROM:TO,...", value_delimiter = ',', value_parser = selector)]
     select: Vec<(String, Selector)>,
     /// Where to write header fields, as for import [default: where they were imported from]
@@ -141,7 +151,10 @@ impl Scan {
         if self.json {
             output::say_json(&report.to_json())
         } else {
-            say(report)
+            say(&report);
+            if self.text {
+                say(format_args!("\n{}", report.text));
+            }
         }
         Ok(())
     }
@@ -163,14 +176,17 @@ impl ImportFiles {
             .memory(self.memory)
             .add(self.add)
             .fill_gaps(self.fill_gaps)
+            .allow_sparse(self.allow_sparse)
+            .dry_run(self.dry_run)
             .overwrite(self.overwrite);
         let (store, started) = (self.writing.open(&self.dest)?, Instant::now());
         let report = crate::signals::interruptible(|| import.run(&store))?;
         let known = output::also(report.replaced, "of them in place of others")
             + &output::also(report.skipped, "there already");
         say(format_args!(
-            "{store}: {} imported{known}, in {:.1} s",
+            "{store}: {} {}imported{known}, in {:.1} s",
             count(report.written, "trace"),
+            if self.dry_run { "would be " } else { "" },
             started.elapsed().as_secs_f64()
         ));
         let summary = report.dataset.summary()?;
@@ -178,6 +194,10 @@ impl ImportFiles {
             vec![format!("  {name}"), output::dimension(facts)]
         };
         output::table(&summary.as_object().into_iter().flatten().map(row).collect::<Vec<_>>());
+        if self.dry_run {
+            output::warn("note", "this was a dry run, and nothing was written");
+            return Ok(());
+        }
         let form = report.dataset.default_variable().map(Array::form);
         if let (Some(before), Some(form)) = (report.form_before, form)
             && before != form

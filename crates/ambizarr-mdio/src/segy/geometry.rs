@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::field::Field;
 use super::header_fields::HeaderFields;
 use super::templates::{SHOT_INDEX, TRACE, Template, Variable};
+use crate::Dataset;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Overrides {
@@ -15,9 +16,15 @@ pub(crate) struct Overrides {
     pub wrap_channels: bool,
 }
 
+/// The dimensions that a dataset has given up for `trace`.
+pub(crate) fn unbinned_names(dataset: &Dataset) -> Vec<String> {
+    Overrides::of(dataset).unbinned
+}
+
 impl Overrides {
     /// The overrides in a dataset's `gridOverrides`.
-    pub fn of(stored: &Value) -> Self {
+    pub fn of(dataset: &Dataset) -> Self {
+        let stored = &Value::Object(dataset.metadata())["attributes"]["gridOverrides"];
         let names = stored["non_binned_dims"].as_array().filter(|_| stored["NonBinned"] == true);
         let unbinned: Vec<_> = names
             .into_iter()
@@ -80,13 +87,7 @@ impl Overrides {
             };
             let gone = template.spatial.remove(axis);
             chunk = template.chunks.remove(axis).max(chunk);
-            for own in
-                template.coordinates.iter_mut().filter(|own| own.dimensions.contains(&gone.name))
-            {
-                own.dimensions.retain(|name| ![gone.name, TRACE].contains(name));
-                own.dimensions.push(TRACE);
-            }
-            template.coordinates.push(Variable { dimensions: vec![TRACE], ..gone });
+            template.coordinates.push(Variable { dimensions: vec![gone.name], ..gone });
         }
         ensure!(
             !self.wrap_channels || template.axis("cable").and(template.axis("channel")).is_some(),
@@ -101,6 +102,13 @@ impl Overrides {
                 dimensions: Vec::new(),
             });
         }
+        // Two gathers' traces at one place along `trace` have nothing in common.
+        let all: Vec<_> = template.spatial.iter().map(|own| own.name).collect();
+        for coordinate in &mut template.coordinates {
+            if coordinate.dimensions.iter().any(|name| !all.contains(name)) {
+                coordinate.dimensions.clone_from(&all);
+            }
+        }
         Ok(template)
     }
 }
@@ -112,11 +120,14 @@ pub(crate) struct Geometry {
     pub template: Template,
     pub overrides: Overrides,
     pub headers: HeaderFields,
+    /// Whether most cells may be empty.
+    pub allow_sparse: bool,
 }
 
 impl Geometry {
     pub fn new(template: &str, overrides: Overrides, headers: HeaderFields) -> Result<Self> {
-        Ok(Self { template: overrides.apply(Template::named(template)?)?, overrides, headers })
+        let template = overrides.apply(Template::named(template)?)?;
+        Ok(Self { template, overrides, headers, allow_sparse: false })
     }
 
     /// The header field that a dimension's lines come from, unless they are all 1 at first.

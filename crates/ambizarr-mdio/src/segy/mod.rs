@@ -21,6 +21,7 @@ mod import;
 mod mapping;
 mod parse;
 mod reader;
+mod records;
 mod samples;
 mod scan;
 mod survey;
@@ -28,7 +29,10 @@ mod templates;
 mod text;
 
 pub use export::Export;
+pub(crate) use geometry::unbinned_names;
 pub use header_fields::HeaderFields;
 pub(crate) use import::ImportRecord;
 pub use import::{Import, Report};
+pub(crate) use records::record_field;
 pub use scan::{Dimension, Scan, Source, VaryingField, scan};
+pub use survey::overview::{Amplitudes, Corner, Fold};

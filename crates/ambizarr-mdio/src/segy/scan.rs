@@ -10,9 +10,12 @@ use serde_json::{Value, json};
 
 use super::field::{Field, trace_fields};
 use super::file::{HEADER_BYTES, TEXT_BYTES};
+use super::geometry::Geometry;
 use super::header_fields::HeaderFields;
 use super::survey::files::Survey;
-use super::survey::guess::{self, FIRST_TRACES, FirstHeaders};
+use super::survey::first_headers::{FIRST_TRACES, FirstHeaders};
+use super::survey::guess;
+use super::survey::overview::{Amplitudes, Corner, Fold};
 use super::text;
 
 /// A file to [`scan`]. Any path or URL converts to one.
@@ -75,6 +78,8 @@ pub struct Scan {
     pub unbinned: Vec<String>,
     /// For [`Import::wrap_channels`](super::Import::wrap_channels).
     pub wrap_channels: bool,
+    /// For [`Import::allow_sparse`](super::Import::allow_sparse).
+    pub allow_sparse: bool,
     /// What to check before trusting those options.
     pub notices: Vec<String>,
     /// The number of cells in the grid that those options give.
@@ -82,6 +87,14 @@ pub struct Scan {
     /// The grid's dimensions, slowest first.
     #[serde(serialize_with = "by_name")]
     pub dimensions: Vec<Dimension>,
+    /// The range of the samples, if any is finite.
+    pub amplitudes: Option<Amplitudes>,
+    /// The ends of the first line and of the last.
+    pub corners: Vec<Corner>,
+    /// The number of traces in a bin or shot.
+    pub fold: Fold,
+    /// The text header and any extended ones, in lines of up to 80 characters.
+    pub text: String,
     /// The standard's fields that differ between the first traces.
     pub varying_fields: Vec<VaryingField>,
 }
@@ -129,19 +142,15 @@ fn by_name<S: Serializer>(dimensions: &[Dimension], serializer: S) -> Result<S::
     serializer.collect_map(dimensions.iter().map(|dimension| (dimension.name, dimension)))
 }
 
-/// Reads a file's headers, and writes nothing.
+/// Reads a file's headers and some of its samples, and writes nothing.
 pub fn scan(file: impl Into<Source>) -> Result<Scan> {
     let Source { path, options } = file.into();
     let survey = Survey::open(&[path], &Inputs::new(options))?;
     let (segy, mut headers) = (&survey.files[0], FirstHeaders::read(&survey.files[0])?);
-    let mut geometry = guess::find(&survey, &mut headers, None)?;
-    let mut floats = headers.floats(&geometry.headers);
-    floats.by_name.retain(|_, field| {
-        geometry.headers.by_name.values().all(|own| *own == Field::ORDER || !own.overlaps(*field))
-    });
-    geometry.headers = geometry.headers.with(&floats);
-    let notice = format!("the coordinates look like floats: {floats}; check them against a map");
-    let (keys, _, grid) = survey.new_grid(&geometry, false, |error| error)?;
+    let geometry = guess::find(&survey, &mut headers, None)?;
+    let (keys, axes, grid) = survey.new_grid(&geometry, false, |error| error)?;
+    let corners = Corner::all(&survey, &geometry, &axes, &grid)?;
+    let notices = notices(&geometry, &corners);
     let mut dimensions = Vec::new();
     for (variable, column) in geometry.template.spatial.iter().zip(&keys.columns) {
         let field = geometry.source(variable.name)?.filter(|field| *field != Field::ORDER);
@@ -178,16 +187,43 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
         samples: segy.samples,
         interval_us: segy.interval,
         delay_ms: segy.delay(&segy.first_header),
+        fold: Fold::of(&geometry, &grid),
         template: geometry.template.name,
         header: geometry.headers,
         duplicates: geometry.overrides.duplicates,
         unbinned: geometry.overrides.unbinned,
         wrap_channels: geometry.overrides.wrap_channels,
-        notices: Vec::from_iter((!floats.by_name.is_empty()).then_some(notice)),
+        allow_sparse: geometry.allow_sparse,
+        notices,
+        amplitudes: Amplitudes::of(segy)?,
+        corners,
+        text: text_lines(&segy.prologue),
         cells: grid.cells.bounds.size(),
         dimensions,
         varying_fields: varying.collect(),
     })
+}
+
+fn notices(geometry: &Geometry, corners: &[Corner]) -> Vec<String> {
+    let mut floats = geometry.headers.clone();
+    floats.by_name.retain(|_, field| field.is_float());
+    let notices = [
+        (!floats.by_name.is_empty())
+            .then(|| format!("the coordinates look like floats: {floats}; check them against a map")),
+        geometry.headers.by_name.values().any(|field| *field == Field::ORDER).then(|| {
+            "no fields were found that tell the traces apart, so they are taken in their order".into()
+        }),
+        geometry.allow_sparse.then(|| "most cells are empty, as beside a corridor".into()),
+        corners.iter().all(|own| [own.x, own.y] == [0.0; 2]).then(|| "no coordinates were found".into()),
+    ];
+    notices.into_iter().flatten().collect()
+}
+
+fn text_lines(prologue: &[u8]) -> String {
+    let headers = prologue[..TEXT_BYTES].chunks(TEXT_BYTES).chain(prologue[HEADER_BYTES..].chunks(TEXT_BYTES));
+    let text: String = headers.map(text::decode).collect();
+    let lines = (0..text.len() / 80).map(|line| text[line * 80..][..80].trim_end());
+    Vec::from_iter(lines).join("\n").trim_end().to_owned()
 }
 
 impl Scan {
@@ -209,14 +245,24 @@ impl fmt::Display for Scan {
         )?;
         write!(f, "  samples     {samples} a trace, {format_name} (format {format}), ")?;
         writeln!(f, "every {interval} us from {delay_ms} ms")?;
+        if let Some(Amplitudes { min, max, traces: read }) = &self.amplitudes {
+            let part = if read < traces { format!(", in {read} of the traces") } else { String::new() };
+            writeln!(f, "  amplitudes  {:?} to {:?}{part}", *min as f32, *max as f32)?;
+        }
         writeln!(f, "  traces      {traces}, in {cells} cells")?;
         for Dimension { name, first, last, step, count, .. } in &self.dimensions {
             let step = step.map(|step| format!(" by {step}")).unwrap_or_default();
             writeln!(f, "  {name:<10}  {first} to {last}{step} ({count} values)")?;
         }
+        match self.fold {
+            Fold { min, max, .. } if min == max => writeln!(f, "  fold        {min}")?,
+            Fold { min, max, mean } => writeln!(f, "  fold        {min} to {max}, {mean:.1} on average")?,
+        }
+        self.corners.iter().try_for_each(|corner| writeln!(f, "  corner      {corner}"))?;
         write!(f, "  likely      --template {} --header {}", self.template, self.header)?;
         self.unbinned.iter().try_for_each(|name| write!(f, " --unbinned {name}"))?;
         f.write_str(if self.duplicates { " --duplicates" } else { "" })?;
+        f.write_str(if self.allow_sparse { " --allow-sparse" } else { "" })?;
         f.write_str(if self.wrap_channels { " --wrap-channels\n" } else { "\n" })?;
         self.notices.iter().try_for_each(|notice| writeln!(f, "  note        {notice}"))?;
         write!(f, "\n  Fields that vary in the first {FIRST_TRACES} traces:")?;

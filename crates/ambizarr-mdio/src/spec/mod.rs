@@ -69,17 +69,22 @@ impl Spec {
     }
 }
 
+pub(crate) fn can_name_an_array(name: &str) -> bool {
+    !name.chars().all(|c| c == '.')
+        && !name.contains(['/', '\\', '\0'])
+        && !name.starts_with("__")
+        && !name.starts_with(".ambizarr")
+        && !name.ends_with(".ambizarr-tmp")
+        && name != "zarr.json"
+        && name.len() <= 255
+}
+
 /// Adds a variable, after any coordinates that it holds inline.
 fn declare(value: &Value, path: String, all: &mut Vec<Declared>) -> Result<()> {
     let variable: schema::Variable = typed(value, &path)?;
     let name = variable.name.clone();
-    let is_sound = !name.chars().all(|c| c == '.')
-        && !name.contains(['/', '\\', '\0'])
-        && !name.starts_with("__")
-        && !name.ends_with(".ambizarr-tmp")
-        && name != "zarr.json";
     ensure!(
-        is_sound && name.len() <= 255,
+        can_name_an_array(&name),
         InvalidInput,
         "`{path}.name`: {name:?} cannot name a Zarr array"
     );

@@ -1,6 +1,7 @@
 //! From one variable of a spec to an array.
 
-use ambizarr::{Array, ArrayBuilder, DataType, JsonObject, Result, ensure, error};
+use ambizarr::internal::little_endian;
+use ambizarr::{Array, ArrayBuilder, Compressor, DataType, JsonObject, Result, ensure, error};
 use serde_json::{Value, json};
 
 use super::schema::{self, typed};
@@ -37,7 +38,24 @@ pub(crate) fn builder(
     builder.fill_value(fill)
 }
 
-pub(super) fn data_type(value: &Value, path: &str) -> Result<DataType> {
+/// A variable that follows no spec: it has checksums, and states its fill value for xarray.
+pub(crate) fn checksummed(
+    shape: &[u64],
+    data_type: &DataType,
+    dimensions: &[impl AsRef<str>],
+    compressor: Compressor,
+    mut attributes: JsonObject,
+) -> ArrayBuilder {
+    let mut codecs = compressor.after(little_endian(), data_type.size().unwrap_or(1));
+    codecs.push(json!({"name": "crc32c"}));
+    if matches!(data_type, DataType::Float32 | DataType::Float64) {
+        // NaN, as xarray spells it.
+        attributes.insert("_FillValue".to_owned(), "AAAAAAAA+H8=".into());
+    }
+    builder(shape, data_type, dimensions, codecs).attributes(attributes)
+}
+
+pub(crate) fn data_type(value: &Value, path: &str) -> Result<DataType> {
     let scalar = |name: &str, path: &str| {
         ensure!(
             !matches!(name, "float128" | "complex256" | "V240"),

@@ -1,8 +1,9 @@
 //! ZFP as numcodecs stores it: a stream whose header gives its type, shape and mode.
 //!
-//! ZFP codes blocks of 4 elements a side together, and a NaN or a huge integer spoils its whole
-//! block. So where such a value is the fill, which means "missing", a lossy mode stores 0 for it.
-//! A chunk that a lossy mode cannot otherwise keep within its tolerance is stored without loss.
+//! ZFP codes blocks of 4 elements a side together, and in a lossy mode a NaN or a huge integer spoils
+//! its whole block. A chunk that has one, as where elements are missing, is coded in the reversible
+//! mode, which any reader learns from the header. Rounding its values within the tolerance first keeps
+//! it small, since that mode skips low bits that are zero.
 
 use zfp_rs::{
     ZfpBitStream, ZfpConfig, ZfpDimensionality, ZfpField, ZfpFieldMetadata, ZfpFieldMut,
@@ -33,6 +34,8 @@ enum Mode {
 trait Sample: ZfpScalar + PartialEq {
     fn real(self) -> f64;
 
+    fn of_real(value: f64) -> Self;
+
     /// Whether a lossy mode can code it.
     fn is_codable(self) -> bool;
 }
@@ -42,6 +45,10 @@ macro_rules! samples {
         impl Sample for $type {
             fn real(self) -> f64 {
                 self as f64
+            }
+
+            fn of_real(value: f64) -> Self {
+                value as Self
             }
 
             fn is_codable(self) -> bool {
@@ -127,11 +134,14 @@ impl Zfp {
         let mut samples: Vec<T> =
             chunk.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect();
         let (dims, fill) = (dimensions::<T>(shape), bytemuck::pod_read_unaligned::<T>(fill));
-        let is_missing = |own: T| {
-            !own.is_codable() && (own == fill || own.real().is_nan() && fill.real().is_nan())
-        };
+        let is_missing = |own: &T| *own == fill || own.real().is_nan() && fill.real().is_nan();
         let config = match self.mode {
-            _ if samples.iter().any(|&own| !own.is_codable() && !is_missing(own)) => None,
+            _ if samples.iter().any(|own| !own.is_codable() && !is_missing(own)) => None,
+            Mode::Accuracy(tolerance) if samples.iter().any(|own| !own.is_codable()) => {
+                samples.iter_mut().for_each(|own| *own = rounded(*own, tolerance));
+                None
+            }
+            _ if samples.iter().any(|own| !own.is_codable()) => None,
             Mode::Reversible => None,
             Mode::Accuracy(tolerance) => Some(ZfpConfig::fixed_accuracy(tolerance)),
             Mode::Precision(bits) => Some(ZfpConfig::fixed_precision(bits)),
@@ -148,7 +158,6 @@ impl Zfp {
             }
         };
         if let Some(config) = config {
-            samples.iter_mut().filter(|own| is_missing(**own)).for_each(|own| *own = T::default());
             let coded = compress(&samples, dims, &config)?;
             if self.is_within_tolerance(&samples, &coded)? {
                 return Ok(coded);
@@ -167,6 +176,14 @@ impl Zfp {
         let decoded = decompress::<T>(coded, samples.len())?;
         Ok(samples.iter().zip(decoded).all(|(a, b)| (a.real() - b.real()).abs() <= tolerance))
     }
+}
+
+/// The nearest multiple of a power of two, which is at most half the tolerance away.
+fn rounded<T: Sample>(sample: T, tolerance: f64) -> T {
+    let step = f64::from_bits(tolerance.to_bits() & f64::INFINITY.to_bits());
+    // Adding 0 turns -0 into 0, which ZFP codes more briefly.
+    let near = T::of_real((sample.real() / step).round() * step + 0.0);
+    if near.is_codable() { near } else { sample }
 }
 
 /// Fastest first. ZFP takes four axes of limited length, so beyond that the slowest are merged.

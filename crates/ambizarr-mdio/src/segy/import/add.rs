@@ -5,16 +5,18 @@
 //! repeated, so running an interrupted import again finishes it.
 
 use ambizarr::internal::{Advice, notify};
-use ambizarr::{Change, Region, Result};
+use ambizarr::{Change, Region, Remedy, Result, ensure, error};
 
 use super::notices;
 use super::numbering::{self, agree_on_step};
 use super::options::{Import, Report};
+use super::outline::outline;
 use super::record::ImportRecord;
 use super::traces::Traces;
 use super::turn::{earlier_attempts, take_turn};
 use crate::cells::with_all_samples;
 use crate::names::AMPLITUDE;
+use crate::segy::field::Field;
 use crate::segy::fingerprint::Fingerprint;
 use crate::segy::geometry::Geometry;
 use crate::segy::survey::axis::Axis;
@@ -42,6 +44,12 @@ impl Import {
     pub(super) fn add_to(&self, mut dataset: Dataset, survey: &Survey) -> Result<Report> {
         let (plan, copies, attempts, running) = loop {
             let plan = self.plan(&dataset, survey)?;
+            if self.dry_run {
+                let amplitude = dataset.variable(AMPLITUDE)?;
+                let bounds = with_all_samples(&plan.grid.cells.bounds, amplitude)?.hull(amplitude.bounds());
+                let after = outline(&dataset, &bounds, &plan.axes)?;
+                return self.report(&dataset, after, survey, plan);
+            }
             let template = &plan.geometry.template.name;
             let mut record = ImportRecord::new(self, template, &survey.files, &plan.fingerprints);
             let (attempts, begun): (Vec<_>, Vec<_>) =
@@ -53,10 +61,11 @@ impl Import {
             if plan.skipped == u64::from(survey.traces) && attempts.is_empty() && copies.is_empty()
             {
                 statistics::settle(&mut dataset.variable(AMPLITUDE)?.clone())?;
-                return self.report(&dataset, survey, plan);
+                return self.report(&dataset, Dataset::open(dataset.store())?, survey, plan);
             }
             let is_alone = self.replace
                 || !(copies.is_empty() && dataset.copies().is_empty())
+                || order_axis(&plan.geometry).is_some()
                 || plan
                     .axes
                     .iter()
@@ -88,7 +97,7 @@ impl Import {
         grown.share_statistics()?;
         attempts.iter().try_for_each(|attempt| attempt.remove(dataset.store()))?;
         running.finish()?;
-        self.report(&dataset, survey, plan)
+        self.report(&dataset, Dataset::open(dataset.store())?, survey, plan)
     }
 
     /// Makes every check. It writes nothing but the step of an axis that has a single line.
@@ -99,12 +108,24 @@ impl Import {
         let mut traces = Traces::new(survey, dataset, &geometry, self.memory / 2)?;
         traces.check_codings()?;
         let advise = |error| guess::advise(error, survey, &geometry);
-        let mut keys = survey.keys(&geometry, &Numbering::of(&traces, &geometry)?, advise)?;
+        let mut keys = survey.keys(&geometry, &Numbering::of(dataset, &geometry)?, advise)?;
         let mut notices = notices::of_headers(survey, &geometry, &keys);
+        if let Some(axis) = order_axis(&geometry) {
+            ensure!(
+                !self.replace,
+                error!(
+                    InvalidInput,
+                    "{}: its traces are numbered by their order, so nothing tells which they replace",
+                    survey.files[0].path.display()
+                )
+                .suggest("import the line again, with {}", [Remedy::switch("overwrite")])
+            );
+            traces.continue_order(&geometry, &mut keys, axis)?;
+        }
         let axes = numbering::axes(dataset, &geometry, &mut keys)?;
         let mut grid = survey.grid(&keys, &axes, advise)?;
         if let Some(axis) = geometry.template.axis(TRACE) {
-            let places = traces.place_in_gathers(&grid, self.replace)?;
+            let places = traces.place_in_gathers(&grid)?;
             let first = traces.amplitude.bounds().lower()[axis];
             let lines = axes[axis].lines(first..places.iter().max().map_or(first, |last| last + 1));
             keys.set(axis, places.iter().map(|at| lines[(at - first) as usize].unwrap_or(0)));
@@ -119,6 +140,7 @@ impl Import {
             };
             axes.iter().zip(cell).map(name).collect::<Vec<_>>().join(", ")
         };
+        traces.check_on_grid(&geometry, &axes, &grid)?;
         let [skipped, replaced] = traces.drop_known(&mut grid, self.replace, name_cell)?;
         let fingerprints = traces.check_samples()?;
         dataset
@@ -130,7 +152,12 @@ impl Import {
         numbered().try_for_each(|(axis, range)| {
             axis.elements(dataset.variable(axis.name)?, range).map(drop)
         })?;
-        if grid.traces.iter().any(|&trace| trace != EMPTY) {
+        let (has_news, derived) = (grid.traces.iter().any(|&trace| trace != EMPTY), dataset.derived_variables());
+        if has_news && !derived.is_empty() {
+            let names = derived.join("`, `");
+            notices.push(format!("compute `{names}` again: an import writes nothing to it").into());
+        }
+        if has_news && !self.dry_run {
             numbered().try_for_each(|(axis, range)| {
                 agree_on_step(dataset.variable(axis.name)?, axis, range)
             })?;
@@ -138,10 +165,10 @@ impl Import {
         Ok(Addition { geometry, axes, grid, skipped, replaced, fingerprints, notices })
     }
 
-    fn report(&self, before: &Dataset, survey: &Survey, plan: Addition) -> Result<Report> {
+    fn report(&self, before: &Dataset, dataset: Dataset, survey: &Survey, plan: Addition) -> Result<Report> {
         plan.notices.into_iter().for_each(notify::notice);
         Ok(Report {
-            dataset: Dataset::open(before.store())?,
+            dataset,
             written: u64::from(survey.traces) - plan.skipped,
             replaced: plan.replaced,
             skipped: plan.skipped,
@@ -149,6 +176,12 @@ impl Import {
             notices: Vec::new(),
         })
     }
+}
+
+/// The axis whose lines are the traces' places in their files, if there is one.
+fn order_axis(geometry: &Geometry) -> Option<usize> {
+    let is_counted = |name| geometry.source(name).is_ok_and(|field| field == Some(Field::ORDER));
+    geometry.template.spatial.iter().position(|own| own.name != SHOT_INDEX && is_counted(own.name))
 }
 
 /// A swath far from the dataset is more often a wrong line number than a survey with a hole.

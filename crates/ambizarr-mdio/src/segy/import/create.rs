@@ -7,6 +7,7 @@ use ambizarr::{DataType, Result, Store};
 
 use super::notices;
 use super::options::{Import, Report};
+use super::outline::outline;
 use super::traces::{Traces, sample_type};
 use crate::names::AMPLITUDE;
 use crate::segy::field::Field;
@@ -48,10 +49,14 @@ impl Import {
         check_first_trace(&survey.files[0], &data_type)?;
         loop {
             let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, &data_type)?;
-            let draft = Draft::begin(store, overwrite, what)?;
-            let mut dataset = Dataset::create_in(&spec, draft.store())?;
+            let draft = (!self.dry_run).then(|| Draft::begin(store, overwrite, what)).transpose()?;
+            let place = draft.as_ref().map_or_else(Store::memory, |draft| draft.store().clone());
+            let mut dataset = Dataset::create_in(&spec, &place)?;
             let traces = Traces::new(survey, &dataset, &geometry, self.data_memory(&grid))?;
-            let filled = fill(&traces, &geometry.template, &axes, &grid);
+            let filled = match self.dry_run {
+                true => traces.check_samples().map(drop),
+                false => fill(&traces, &geometry.template, &axes, &grid),
+            };
             if filled.is_err() && traces.is_inexact.load(Relaxed) && data_type == DataType::Float32
             {
                 notify::notice(Advice::new(
@@ -62,17 +67,21 @@ impl Import {
             }
             filled?;
             notices::of_traces(&traces);
-            if !self.fast.is_empty() {
-                dataset = Dataset::open(draft.store())?;
-            }
-            self.fast.iter().try_for_each(|dimension| dataset.make_copy(dimension, self.memory))?;
-            draft.publish()?;
+            let dataset = match draft {
+                None => outline(&dataset, traces.amplitude.bounds(), &axes)?,
+                Some(draft) => {
+                    if !self.fast.is_empty() {
+                        dataset = Dataset::open(draft.store())?;
+                    }
+                    self.fast.iter().try_for_each(|name| dataset.make_copy(name, self.memory))?;
+                    draft.publish().and_then(|()| Dataset::open(store))?
+                }
+            };
             if self.add {
-                notify::notice(format!(
-                    "there was no dataset to add to, so {store} has been created"
-                ));
+                let tense = if self.dry_run { "would be" } else { "has been" };
+                notify::notice(format!("there was no dataset to add to, so {store} {tense} created"));
             }
-            let (dataset, written) = (Dataset::open(store)?, survey.traces.into());
+            let written = survey.traces.into();
             return Ok(Report {
                 dataset,
                 written,
@@ -93,7 +102,7 @@ impl Import {
         {
             geometry.headers.by_name.entry("shot_point".to_owned()).or_insert(Field::new(9, 4));
         }
-        Ok(geometry)
+        Ok(Geometry { allow_sparse: self.allow_sparse, ..geometry })
     }
 }
 

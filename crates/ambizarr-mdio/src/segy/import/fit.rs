@@ -13,12 +13,12 @@ use crate::segy::coordinates::{Measure, is_map_coordinate};
 use crate::segy::field::{Coding, Field};
 use crate::segy::file_header::FileHeader;
 use crate::segy::geometry::{Geometry, Overrides};
-use crate::segy::header_fields::HeaderFields;
 use crate::segy::survey::files::Survey;
 use crate::segy::templates::Variable;
 
 impl Import {
-    /// The dataset's template, overrides and header fields, if the options agree with them.
+    /// The dataset's template and overrides, if the options agree with them. Header fields are where
+    /// the dataset has them, unless the options say otherwise.
     pub(super) fn agreed_geometry(&self, dataset: &Dataset) -> Result<Geometry> {
         let (store, root) = (dataset.store(), Value::Object(dataset.metadata()));
         let missing: Vec<_> = [AMPLITUDE, HEADERS, MASK]
@@ -33,7 +33,7 @@ impl Import {
             missing.join("` and `")
         );
         let (stored, given) =
-            (Overrides::of(&root["attributes"]["gridOverrides"]), &self.overrides);
+            (Overrides::of(dataset), &self.overrides);
         let agrees = (!given.duplicates || stored.duplicates || !stored.unbinned.is_empty())
             && (!given.wrap_channels || stored.wrap_channels)
             && (given.unbinned.is_empty() || given.unbinned == stored.unbinned);
@@ -49,7 +49,8 @@ impl Import {
             )
         );
         let name = self.template.as_deref().or(root["name"].as_str()).unwrap_or_default();
-        let geometry = Geometry::new(name, stored, self.agreed_fields(dataset)?).map_err(
+        let fields = FileHeader::of(dataset)?.headers.unwrap_or_default().with(&self.headers);
+        let geometry = Geometry::new(name, stored, fields).map_err(
             |error| match self.template {
                 None => error.at(store).suggest("name it with {}", [Remedy::option("template")]),
                 Some(_) => error.at(store),
@@ -63,27 +64,7 @@ impl Import {
             "{store}: has the dimensions {names:?}, which are not those of {}",
             geometry.template.name
         );
-        self.check_fast(&names).map(|()| geometry)
-    }
-
-    /// Trace headers are stored as they are, so all of a dataset's must have one layout. That of
-    /// another tool's dataset is not on record, and is taken as given.
-    fn agreed_fields(&self, dataset: &Dataset) -> Result<HeaderFields> {
-        let Some(fields) = FileHeader::of(dataset)?.headers else {
-            return Ok(self.headers.clone());
-        };
-        for (name, &given) in &self.headers.by_name {
-            let stored = fields.field(name).ok();
-            ensure!(
-                stored == Some(given),
-                InvalidInput,
-                "{}: its trace headers have {}, not {given}; change the field in the file, or \
-                 import all the files again",
-                dataset.store(),
-                stored.map_or(format!("no `{name}`"), |stored| format!("{name}={stored}"))
-            );
-        }
-        Ok(fields)
+        self.check_fast(&names).map(|()| Geometry { allow_sparse: self.allow_sparse, ..geometry })
     }
 
     pub(super) fn check_fit(
@@ -98,7 +79,9 @@ impl Import {
             self.compressor.map(|own| own.after(little_endian(), amplitude.fill_value().len()));
         let agrees = self.chunks.as_ref().is_none_or(|chunks| *chunks == amplitude.chunks())
             && (self.shards.is_none() || self.shards == amplitude.shards())
-            && compressor.is_none_or(|codecs| codecs.last() == amplitude.codecs().last());
+            && compressor.is_none_or(|codecs| {
+                codecs.last() == amplitude.codecs().iter().rfind(|own| own["name"] != "crc32c")
+            });
         ensure!(
             agrees,
             InvalidInput,
@@ -182,13 +165,13 @@ impl Traces<'_> {
                 {
                     return Err(error!(
                         InvalidInput,
-                        "{}: seems to code `{}` as {}, but {} has {}; change the field in the file, or import it elsewhere",
+                        "{}: seems to code `{}` as {}, not as {}",
                         file.path.display(),
                         own.name,
                         Field { coding, ..own.field }.type_name(),
-                        self.dataset.store(),
                         own.field.type_name()
-                    ));
+                    )
+                    .suggest("say so in {}", [Remedy::option("header")]));
                 }
             }
         }

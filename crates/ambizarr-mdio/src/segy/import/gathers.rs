@@ -1,15 +1,47 @@
 //! Finding each trace of a swath its place along `trace`, in gathers that the dataset has begun.
 //!
-//! A trace goes where the dataset has the same one, or else one with the same header, so that adding a
-//! file twice changes nothing. The others take the gather's free places, in order.
+//! A trace goes where the dataset has the same one, so that adding a file twice changes nothing.
+//! Failing that, it goes where the dataset has the same recording: a trace with the same header, or
+//! else the same [`IDENTITY`]. The others take the gather's free places, in order. Whatever would need
+//! a guess is refused.
 
-use ambizarr::{Remedy, Result, ensure, error};
+use std::ops::Range;
+
+use ambizarr::{Result, ensure};
 
 use super::known::identity;
 use super::traces::{BLOCK_BYTES, Traces};
 use crate::cells::with_all_samples;
 use crate::names::{HEADERS, MASK};
 use crate::segy::survey::grid::{EMPTY, Grid};
+use crate::segy::{record_field, unbinned_names};
+
+/// The fields that tell which recording a trace is, which processing leaves as they are.
+const IDENTITY: &str = "orig_field_record_num channel cable gun energy_source_point_num shot_point \
+    trace_id_code offset source_coord_x source_coord_y group_coord_x group_coord_y";
+const TIME: &str = "year_recorded day_of_year hour_of_day minute_of_hour second_of_minute";
+
+/// Where some fields lie in a header record.
+struct Fields(Vec<Range<usize>>);
+
+impl Fields {
+    fn agree(&self, one: &[u8], other: &[u8]) -> bool {
+        self.0.iter().all(|bytes| one[bytes.clone()] == other[bytes.clone()])
+    }
+
+    fn are_given(&self, record: &[u8]) -> bool {
+        self.0.iter().all(|bytes| record[bytes.clone()].iter().any(|&byte| byte != 0))
+    }
+}
+
+/// How traces are told apart in a dataset's header records.
+struct Identity {
+    /// The [`IDENTITY`], the [`TIME`], and the unbinned fields.
+    whole: Fields,
+    /// The field record and the channel, if the records have both.
+    numbers: Option<Fields>,
+    time: Fields,
+}
 
 /// One stored gather. Each list has an entry for each place.
 struct Gather<'a> {
@@ -19,9 +51,8 @@ struct Gather<'a> {
 }
 
 impl Traces<'_> {
-    /// Gives each trace's coordinate along `trace`, the grid's last axis. With `replace`, a trace that
-    /// matches none by its header goes by its unbinned fields, and then by its order.
-    pub fn place_in_gathers(&self, grid: &Grid, replace: bool) -> Result<Vec<i64>> {
+    /// Gives each trace's coordinate along `trace`, the grid's last axis.
+    pub fn place_in_gathers(&self, grid: &Grid) -> Result<Vec<i64>> {
         let (mask, headers) = (self.dataset.variable(MASK)?, self.dataset.variable(HEADERS)?);
         let (axis, fold) = (grid.cells.bounds.rank() - 1, grid.cells.row_length());
         let (first, mut places) =
@@ -36,6 +67,15 @@ impl Traces<'_> {
             self.stored_part(grid.cells.bounds.with_range(axis, mask.bounds().range(axis))?)?
         else {
             return Ok(places);
+        };
+        let fields = |names: &str| {
+            let found = names.split(' ').filter_map(|name| record_field(headers.dtype(), name));
+            Fields(found.map(|field| field.bytes()).collect())
+        };
+        let by = Identity {
+            whole: fields(&format!("{IDENTITY} {TIME} {}", unbinned_names(self.dataset).join(" "))),
+            numbers: Some(fields("orig_field_record_num channel")).filter(|own| own.0.len() == 2),
+            time: fields(TIME),
         };
         let depth = shared.shape()[axis];
         let units = [&self.amplitude.chunks()[..axis], &vec![1; axis]]
@@ -63,7 +103,7 @@ impl Traces<'_> {
                 let traces: Vec<_> =
                     grid.traces[row].iter().copied().filter(|&trace| trace != EMPTY).collect();
                 if is_live.contains(&1) && !traces.is_empty() {
-                    for (trace, at) in traces.iter().zip(self.place_in(&stored, &traces, replace)?)
+                    for (trace, at) in traces.iter().zip(self.place_in(&stored, &traces, &by)?)
                     {
                         places[*trace as usize] = first + at as i64;
                     }
@@ -73,7 +113,7 @@ impl Traces<'_> {
         Ok(places)
     }
 
-    fn place_in(&self, stored: &Gather, traces: &[u32], replace: bool) -> Result<Vec<usize>> {
+    fn place_in(&self, stored: &Gather, traces: &[u32], by: &Identity) -> Result<Vec<usize>> {
         let run = self.convert(traces, &mut None)?;
         let records: Vec<_> = run.records.chunks(self.mapping.record_bytes).collect();
         let samples: Vec<_> = run.samples.chunks(self.sample_bytes()).collect();
@@ -82,47 +122,55 @@ impl Traces<'_> {
         let mut places = vec![None; traces.len()];
         let has_its_header =
             |new: usize, old: usize| identity(records[new]) == identity(stored.records[old]);
-        pair(&mut places, &mut left, |new, old| {
-            has_its_header(new, old) && self.are_alike(samples[new], stored.samples[old])
-        });
-        pair(&mut places, &mut left, has_its_header);
-        if replace {
-            let unbinned = self.coordinates.iter().filter(|own| own.is_unbinned);
-            let fields: Vec<_> =
-                unbinned.filter_map(|own| self.mapping.in_record(own.field.byte)).collect();
-            let unplaced = places.iter().filter(|place| place.is_none()).count();
-            ensure!(
-                !fields.is_empty() || unplaced == 0 || unplaced >= left.len(),
-                error!(
+        for (new, place) in places.iter_mut().enumerate() {
+            let is_the_same = |&old: &usize| {
+                has_its_header(new, old) && self.are_alike(samples[new], stored.samples[old])
+            };
+            *place = left.iter().position(is_the_same).map(|at| left.remove(at));
+        }
+        let has_its_identity = |new: usize, old: usize| by.whole.agree(records[new], stored.records[old]);
+        for matches in [&has_its_header as &dyn Fn(usize, usize) -> bool, &has_its_identity] {
+            for new in 0..traces.len() {
+                let is_unplaced = |&new: &usize| places[new].is_none();
+                let olds: Vec<_> = left.iter().copied().filter(|&old| matches(new, old)).collect();
+                let Some(&old) = olds.first().filter(|_| is_unplaced(&new)) else { continue };
+                let news: Vec<_> =
+                    (new..traces.len()).filter(is_unplaced).filter(|&new| matches(new, old)).collect();
+                ensure!(
+                    news.len() == olds.len(),
                     InvalidInput,
-                    "{} could replace any of {} traces of its gather",
-                    self.survey.describe(traces[0]),
-                    left.len()
-                )
-                .suggest(
-                    "give the whole gather, or leave out {} to add to it",
-                    [Remedy::switch("replace")]
-                )
+                    "{} differs from the traces of its gather in {}, and nothing tells which it \
+                     stands for: {} of those and {} of the swath share its field record, channel, \
+                     offset and positions; give the whole gather, or import all the files together",
+                    self.survey.describe(traces[new]),
+                    self.dataset.store(),
+                    olds.len(),
+                    news.len()
+                );
+                left.retain(|old| !olds.contains(old));
+                news.into_iter().zip(olds).for_each(|(new, old)| places[new] = Some(old));
+            }
+        }
+        for new in (0..traces.len()).filter(|&new| places[new].is_none()) {
+            let Some(numbers) = by.numbers.as_ref().filter(|own| own.are_given(records[new])) else {
+                continue;
+            };
+            let is_alike = |old: &&usize| {
+                [numbers, &by.time].iter().all(|own| own.agree(records[new], stored.records[**old]))
+            };
+            // Numbers that several traces of a gather share are no field record and channel.
+            ensure!(
+                left.iter().filter(is_alike).count() != 1,
+                InvalidInput,
+                "{} has the field record and channel of a trace of its gather in {}, but another \
+                 offset or position, so it may or may not be that trace; import the files that \
+                 belong together into a new dataset",
+                self.survey.describe(traces[new]),
+                self.dataset.store()
             );
-            pair(&mut places, &mut left, |new, old| {
-                fields
-                    .iter()
-                    .all(|field| records[new][field.bytes()] == stored.records[old][field.bytes()])
-            });
         }
         let mut free =
             (0..).filter(|&at| stored.is_live.get(at).is_none_or(|&is_live| is_live == 0));
         Ok(places.into_iter().filter_map(|place| place.or_else(|| free.next())).collect())
-    }
-}
-
-/// Gives each trace without a place the first of those `left` that `matches` it.
-fn pair(
-    places: &mut [Option<usize>],
-    left: &mut Vec<usize>,
-    matches: impl Fn(usize, usize) -> bool,
-) {
-    for (new, place) in places.iter_mut().enumerate().filter(|(_, place)| place.is_none()) {
-        *place = left.iter().position(|&old| matches(new, old)).map(|at| left.remove(at));
     }
 }

@@ -7,6 +7,7 @@ use super::traces::{BLOCK_BYTES, Traces};
 use crate::cells::with_all_samples;
 use crate::names::{HEADERS, MASK};
 use crate::segy::survey::grid::{EMPTY, Grid};
+use crate::segy::templates::TRACE;
 
 /// The two sequence numbers, which differ between files that hold the same trace.
 const SEQUENCE_BYTES: usize = 8;
@@ -67,9 +68,13 @@ impl Traces<'_> {
                             name_cell(&grid.cells.coordinates(cells[at])),
                             self.survey.describe(trace),
                         );
+                        let by = match self.amplitude.axis(TRACE) {
+                            Ok(_) => ", whose field record, channel, offset and positions it has",
+                            Err(_) => "",
+                        };
                         return Err(error!(
                             InvalidInput,
-                            "{trace} differs in its {part} from the trace that {} has at {cell}",
+                            "{trace} differs in its {part} from the trace that {} has at {cell}{by}",
                             self.dataset.store()
                         )
                         .suggest(

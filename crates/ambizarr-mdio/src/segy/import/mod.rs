@@ -8,8 +8,12 @@ mod gathers;
 mod known;
 mod notices;
 mod numbering;
+mod on_grid;
 mod options;
+mod order;
+mod outline;
 mod record;
+mod relocation;
 mod store;
 mod traces;
 mod turn;
@@ -40,7 +44,7 @@ impl Import {
         let survey = Survey::open(&self.files, &store.inputs())?;
         let what = format!("an import of {}", survey.files[0].path.display());
         // A first import that was killed at its very end never reported success, so a repeat replaces it.
-        let overwrite = Draft::clear_dead(store, &what)? || self.overwrite;
+        let overwrite = !self.dry_run && Draft::clear_dead(store, &what)? || self.overwrite;
         match Dataset::open(store) {
             Ok(dataset) if self.add => self.add_to(dataset, &survey),
             Ok(_) if !overwrite => Err(error!(AlreadyExists, "{store}: exists already").suggest(

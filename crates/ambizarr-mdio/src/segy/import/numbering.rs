@@ -6,11 +6,11 @@ use ambizarr::internal::record;
 use ambizarr::{Array, JsonObject, Region, Result, ensure, error};
 use serde::{Deserialize, Serialize};
 
-use super::traces::Traces;
 use crate::Dataset;
 use crate::cells::Cells;
 use crate::names::{HEADERS, MASK};
 use crate::segy::geometry::Geometry;
+use crate::segy::record_field;
 use crate::segy::survey::axis::{Axis, element};
 use crate::segy::survey::keys::{Keys, Numbering};
 use crate::segy::survey::lines::key_of_real;
@@ -38,7 +38,7 @@ fn integers(array: &Array) -> Result<Vec<Option<i64>>> {
 }
 
 /// A dimension's line at each coordinate that has one.
-fn lines(dataset: &Dataset, name: &str) -> Result<BTreeMap<i64, i64>> {
+pub(super) fn lines(dataset: &Dataset, name: &str) -> Result<BTreeMap<i64, i64>> {
     let array = dataset.variable(name)?;
     Ok(array
         .bounds()
@@ -49,8 +49,8 @@ fn lines(dataset: &Dataset, name: &str) -> Result<BTreeMap<i64, i64>> {
 }
 
 impl Numbering {
-    pub(super) fn of(traces: &Traces, geometry: &Geometry) -> Result<Self> {
-        let (dataset, template, mut found) = (traces.dataset, &geometry.template, Self::default());
+    pub(super) fn of(dataset: &Dataset, geometry: &Geometry) -> Result<Self> {
+        let (template, mut found) = (&geometry.template, Self::default());
         if let Some(axis) = template.axis(SHOT_INDEX) {
             let shots = dataset.variable("shot_point")?;
             let (names, guns) =
@@ -70,9 +70,7 @@ impl Numbering {
         {
             let unknown =
                 || error!(InvalidInput, "{}: its headers lack the channel", dataset.store());
-            let field = traces
-                .mapping
-                .in_record(geometry.headers.field("channel")?.byte)
+            let field = record_field(dataset.variable(HEADERS)?.dtype(), "channel")
                 .ok_or_else(unknown)?;
             let (mask, channels) = (dataset.variable(MASK)?, lines(dataset, "channel")?);
             for (at, name) in lines(dataset, "cable")? {

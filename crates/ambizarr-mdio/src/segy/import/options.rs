@@ -25,6 +25,8 @@ pub struct Import {
     pub(super) memory: u64,
     pub(super) add: bool,
     pub(super) fill_gaps: bool,
+    pub(super) allow_sparse: bool,
+    pub(super) dry_run: bool,
     pub(super) overwrite: bool,
     pub(super) listener: Listener,
 }
@@ -33,7 +35,7 @@ pub struct Import {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Report {
-    /// The dataset afterwards.
+    /// The dataset afterwards. A dry run gives one in memory that has only the dimensions' values.
     pub dataset: Dataset,
     /// Traces stored.
     pub written: u64,
@@ -63,6 +65,8 @@ impl Import {
             memory: 1 << 30,
             add: false,
             fill_gaps: false,
+            allow_sparse: false,
+            dry_run: false,
             overwrite: false,
             listener: Listener::default(),
         }
@@ -73,7 +77,8 @@ impl Import {
         Self { template: Some(name.to_owned()), ..self }
     }
 
-    /// Header fields that are not in their standard places.
+    /// Header fields that are not in their standard places, or for a swath that is added, not where the
+    /// dataset has them.
     pub fn header(self, fields: HeaderFields) -> Self {
         Self { headers: fields, ..self }
     }
@@ -101,7 +106,8 @@ impl Import {
         Self { fast: names(dimensions), ..self }
     }
 
-    /// With [`add`](Self::add), stores a trace over a different one that is in its cell.
+    /// With [`add`](Self::add), stores a trace over a different one that is in its cell. In a gather
+    /// along `trace`, that is the one with its field record, channel, offset and positions.
     pub fn replace(self, replace: bool) -> Self {
         Self { replace, ..self }
     }
@@ -136,6 +142,16 @@ impl Import {
     /// there.
     pub fn fill_gaps(self, fill_gaps: bool) -> Self {
         Self { fill_gaps, ..self }
+    }
+
+    /// Takes a grid with over ten cells for each trace, such as that of a corridor.
+    pub fn allow_sparse(self, allow_sparse: bool) -> Self {
+        Self { allow_sparse, ..self }
+    }
+
+    /// Makes every check, and reports what the import would do, but writes nothing.
+    pub fn dry_run(self, dry_run: bool) -> Self {
+        Self { dry_run, ..self }
     }
 
     /// Replaces an array or group that is there.

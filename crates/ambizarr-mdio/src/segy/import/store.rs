@@ -42,23 +42,14 @@ fn sources(own: &CoordinateVariable, grid: &Grid) -> Result<Option<(Cells, Vec<u
         .chunks(grid.cells.row_length())
         .enumerate()
         .filter(|(_, row)| row.iter().any(|&trace| trace != EMPTY));
-    for (number, row) in live.take(if own.is_unbinned { 1 } else { usize::MAX }) {
+    // Where an unbinned variable has only the first gather's values, a swath has none to give.
+    for (number, row) in live.filter(|_| !own.is_unbinned) {
         let mut cell = grid.cells.coordinates(number * row.len());
         for &trace in row {
             let source = &mut sources[span.number(own.axes.iter().map(|&axis| cell[axis]))];
             *source = if *source == EMPTY { trace } else { *source };
             cell[whole.rank() - 1] += 1;
         }
-    }
-    // A later swath's first gather is not the dataset's.
-    if own.is_unbinned
-        && own
-            .array
-            .read_bytes(own.array.bounds())?
-            .chunks(own.element.width)
-            .any(|value| value != own.array.fill_value())
-    {
-        sources.fill(EMPTY);
     }
     Ok(Some((span, sources)))
 }
@@ -67,10 +58,7 @@ impl Traces<'_> {
     /// Stores the line numbers, and then the grid's traces. The mask goes last, so a trace is live
     /// only once it is whole.
     pub fn store(&self, axes: &[Axis], grid: &Grid) -> Result<Statistics> {
-        for axis in axes.iter().filter(|axis| axis.name != SHOT_INDEX) {
-            let array = self.dataset.variable(axis.name)?;
-            array.write_bytes(array.bounds(), &axis.elements(array, array.bounds().range(0))?)?;
-        }
+        store_lines(self.dataset, axes)?;
         widen_export_format(self.dataset, self.survey)?;
         let count = grid.traces.iter().filter(|&&trace| trace != EMPTY).count() as u64;
         let coordinates = self.coordinates.iter().map(|own| own.array);
@@ -230,6 +218,13 @@ impl Traces<'_> {
         };
         batch.write_bytes(&with_all_samples(trace, amplitude)?, words)
     }
+}
+
+pub(super) fn store_lines(dataset: &Dataset, axes: &[Axis]) -> Result<()> {
+    axes.iter().filter(|axis| axis.name != SHOT_INDEX).try_for_each(|axis| {
+        let array = dataset.variable(axis.name)?;
+        array.write_bytes(array.bounds(), &axis.elements(array, array.bounds().range(0))?)
+    })
 }
 
 /// Side by side, so that the small variables fill the cores while the last large chunk is coded.

@@ -1,6 +1,6 @@
 //! The variables of an imported dataset, as mdio-python lays them out.
 
-use ambizarr::internal::{Optional, little_endian};
+use ambizarr::internal::Optional;
 use ambizarr::{
     ArrayBuilder, Compressor, DataType, JsonObject, Region, Remedy, Result, ensure, error,
 };
@@ -16,9 +16,9 @@ use crate::segy::geometry::Geometry;
 use crate::segy::survey::axis::Axis;
 use crate::segy::survey::files::Survey;
 use crate::segy::templates::{SHOT_INDEX, Template};
-use crate::spec::variable::{builder, check_shards, halved_to_fit};
+use crate::spec::variable::{check_shards, checksummed, halved_to_fit};
 
-/// SmallVariables variables are one chunk, up to these sizes.
+/// Small variables are one chunk, up to these sizes.
 const MASK_BYTES: u64 = 256 << 20;
 const COORDINATE_BYTES: u64 = 32 << 20;
 /// Along an axis that is meant to grow, they are at least this long.
@@ -41,7 +41,7 @@ impl Import {
         cells: &Region,
         samples: &DataType,
     ) -> Result<Spec> {
-        let (Geometry { template, headers, overrides }, spatial) = (geometry, &cells.shape()[..]);
+        let (Geometry { template, headers, overrides, .. }, spatial) = (geometry, &cells.shape()[..]);
         let (first, names, rank) = (&survey.files[0], template.dimensions(), spatial.len());
         let shape = [spatial, &[first.samples as u64]].concat();
         let chunks = self.chunks.clone().unwrap_or(template.chunks.to_vec());
@@ -63,7 +63,7 @@ impl Import {
         let array = |axes: &[usize], data_type: &DataType, compressor, attributes| {
             let (shape, names): (Vec<_>, Vec<_>) =
                 axes.iter().map(|&axis| (shape[axis], names[axis].clone())).unzip();
-            variable(&shape, &names, data_type, compressor, attributes)
+            checksummed(&shape, data_type, &names, compressor, object(attributes))
         };
         let leading = |rank: usize| Vec::from_iter(0..rank);
         let roomy = |axis: usize| {
@@ -124,21 +124,6 @@ impl Import {
         add(FILE_HEADER, array(&[], &DataType::FixedText(1), zstd, attributes))?;
         Ok(Spec { metadata: metadata(template, overrides.to_json(template, &chunks)), variables })
     }
-}
-
-fn variable(
-    shape: &[u64],
-    names: &[String],
-    data_type: &DataType,
-    compressor: Compressor,
-    mut attributes: Value,
-) -> ArrayBuilder {
-    let codecs = compressor.after(little_endian(), data_type.size().unwrap_or(1));
-    if matches!(data_type, DataType::Float32 | DataType::Float64) {
-        // NaN, as xarray spells it.
-        attributes["_FillValue"] = "AAAAAAAA+H8=".into();
-    }
-    builder(shape, data_type, names, codecs).attributes(object(attributes))
 }
 
 /// Further trace headers, as words that are named by their header and byte.

@@ -6,9 +6,10 @@ use std::ops::Range;
 use ambizarr::{Array, DataType, Error, Remedy, Result, ensure, error};
 use num_integer::gcd;
 
-use super::keys::Column;
+use super::keys::{Column, Keys};
 use super::lines::{pack, real_of_key};
 use crate::segy::field::Field;
+use crate::segy::geometry::Geometry;
 
 const MAX_AXIS_LENGTH: i64 = 1 << 24;
 
@@ -24,7 +25,7 @@ pub(crate) struct Axis {
     /// From line to coordinate. Both increase, and there is at least one.
     known: BTreeMap<i64, i64>,
     /// 0 if only the known lines have a place.
-    step: i64,
+    pub step: i64,
     /// Whether its lines are the keys of numbers with fractions.
     pub is_real: bool,
 }
@@ -36,6 +37,12 @@ impl Axis {
         let kept = if fill_gaps && !is_real { &lines.numbers[..1] } else { &lines.numbers };
         let step = if is_real { 0 } else { lines.step().unwrap_or(1) };
         Self { name, known: kept.iter().copied().zip(0..).collect(), step, is_real }
+    }
+
+    /// All the axes of a first import.
+    pub fn of_keys(geometry: &Geometry, keys: &Keys, fill_gaps: bool) -> Vec<Self> {
+        let columns = geometry.template.spatial.iter().zip(&keys.columns);
+        columns.map(|(own, column)| Self::new(own.name, column, fill_gaps)).collect()
     }
 
     /// One whose lines are its coordinates.

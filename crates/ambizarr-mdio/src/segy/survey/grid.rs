@@ -38,9 +38,7 @@ impl Survey {
         with_advice: impl Fn(Error) -> Error,
     ) -> Result<(Keys, Vec<Axis>, Grid)> {
         let keys = self.keys(geometry, &Numbering::default(), &with_advice)?;
-        let axes = geometry.template.spatial.iter().zip(&keys.columns);
-        let axes: Vec<_> =
-            axes.map(|(own, column)| Axis::new(own.name, column, fill_gaps)).collect();
+        let axes = Axis::of_keys(geometry, &keys, fill_gaps);
         let grid = self.grid(&keys, &axes, with_advice)?;
         Ok((keys, axes, grid))
     }
@@ -61,7 +59,7 @@ impl Survey {
             coordinates.iter().map(|axis| axis[0]..axis[axis.len() - 1] + 1),
         )?);
         let count = cells.bounds.size();
-        if count > (100 * u64::from(self.traces)).max(1 << 24) {
+        if count > keys.max_cells {
             return Err(in_file(
                 error!(
                     InvalidInput,

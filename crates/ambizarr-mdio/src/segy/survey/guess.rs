@@ -3,21 +3,18 @@
 //! Candidates are tried, likeliest first, on the first traces. One that passes is then tried on all
 //! of them, as an import would, so what is suggested works.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use ambizarr::internal::Advice;
 use ambizarr::{Error, Remedy, Result};
 
 use super::files::Survey;
-use crate::segy::coordinates::likely_floats;
-use crate::segy::field::{Field, default_field, standard_field, trace_fields};
-use crate::segy::file::Segy;
+use super::first_headers::{FirstHeaders, OFFSET, USUAL_COORDINATES};
+use crate::segy::field::{Field, default_field, standard_field};
 use crate::segy::geometry::{Geometry, Overrides};
 use crate::segy::header_fields::HeaderFields;
 use crate::segy::templates::Template;
 
-/// The header bytes are guessed from this many traces at the start.
-pub(crate) const FIRST_TRACES: u64 = 20_000;
 /// Each trial reads every header.
 const MAX_TRIALS: usize = 8;
 
@@ -68,58 +65,29 @@ const USUAL: [Usual; 20] = [
     (SHOTS, &[9, 13], &[Way::Duplicates]),
 ];
 
-/// The headers of a file's first traces.
-pub(crate) struct FirstHeaders<'a> {
-    file: &'a Segy,
-    headers: Vec<u8>,
-    columns: HashMap<Field, Column>,
+/// A way to import a file.
+struct Candidate {
+    template: String,
+    /// Those of the template's dimensions.
+    fields: Vec<Field>,
+    way: Way,
+    /// Asks that the traces of a gather follow each other.
+    is_strict: bool,
 }
 
-/// One field of those traces.
-pub(crate) struct Column {
-    pub values: Vec<i64>,
-    pub distinct: usize,
+impl Candidate {
+    /// The inline and the crossline, if it has them.
+    fn bins(&self) -> Option<&[Field]> {
+        self.fields.get(..2).filter(|_| ["3DTime", "3DDepth"].iter().any(|end| self.template.ends_with(end)))
+    }
 }
 
-impl<'a> FirstHeaders<'a> {
-    pub fn read(file: &'a Segy) -> Result<Self> {
-        let mut headers = vec![0; file.traces.min(FIRST_TRACES) as usize * file.headers_bytes()];
-        file.scan_headers(&mut headers, file.headers_bytes(), |_, header, into| {
-            into.copy_from_slice(header)
-        })?;
-        Ok(Self { file, headers, columns: HashMap::new() })
-    }
-
-    fn rows(&self) -> std::slice::Chunks<'_, u8> {
-        self.headers.chunks(self.file.headers_bytes())
-    }
-
-    pub fn column(&mut self, field: Field) -> &Column {
-        if !self.columns.contains_key(&field) {
-            let value = |(header, order)| {
-                if field == Field::ORDER {
-                    order
-                } else {
-                    field.get(header, self.file.format.little_endian)
-                }
-            };
-            let values: Vec<_> = self.rows().zip(1..).map(value).collect();
-            let distinct = values.iter().collect::<HashSet<_>>().len();
-            self.columns.insert(field, Column { values, distinct });
-        }
-        &self.columns[&field]
-    }
-
-    /// The coordinates that look like floats.
-    pub fn floats(&self, fields: &HeaderFields) -> HeaderFields {
-        likely_floats(self.file, fields, self.rows())
-    }
-
-    /// Whether these fields, taken this way, might give each trace a cell. `is_strict` asks that
-    /// the traces of a gather follow each other.
-    fn suits(&mut self, fields: &[Field], way: Way, is_strict: bool) -> bool {
-        fields.iter().for_each(|&field| _ = self.column(field));
-        let columns: Vec<_> = fields.iter().map(|field| &self.columns[field]).collect();
+impl FirstHeaders<'_> {
+    /// Whether a candidate might give each trace a cell.
+    fn suits(&mut self, candidate: &Candidate) -> bool {
+        let &Candidate { ref fields, way, is_strict, .. } = candidate;
+        let area = candidate.bins().and_then(|bins| self.area(bins));
+        let columns = self.columns(fields);
         let (traces, last) = (columns[0].values.len(), columns[columns.len() - 1]);
         // A field that is always zero was never filled in.
         if traces > 1 && columns.iter().any(|own| own.values.iter().all(|value| *value == 0)) {
@@ -129,7 +97,9 @@ impl<'a> FirstHeaders<'a> {
         let keys: Vec<Vec<_>> =
             (0..traces).map(|trace| used.iter().map(|own| own.values[trace]).collect()).collect();
         let live = keys.iter().collect::<HashSet<_>>().len();
-        let cells = used.iter().fold(1, |cells: usize, own| cells.saturating_mul(own.distinct));
+        // The empty cells beside a corridor do not count.
+        let (bins, rest) = area.zip(used.get(2..)).unwrap_or((1, used));
+        let cells = rest.iter().fold(bins, |cells, own| cells.saturating_mul(own.distinct));
         let has_cables = fields.len() != 3 || fields[2].byte != 13 || columns[1].distinct > 1;
         let is_sorted = |length: usize| {
             let gathers = keys.iter().map(|key| &key[..length]).collect::<HashSet<_>>().len();
@@ -153,31 +123,30 @@ impl<'a> FirstHeaders<'a> {
             }
     }
 
-    /// Any two fields that might be an inline and a crossline.
-    fn pairs(&mut self) -> Vec<Vec<Field>> {
-        let traces = self.rows().len();
-        let counts = trace_fields().map(|(_, field)| {
-            let column = self.column(field);
-            (field, column.distinct, column.values.chunk_by(i64::eq).count())
-        });
-        let varying: Vec<_> =
-            counts.filter(|(_, distinct, _)| (2..traces).contains(distinct)).collect();
-        let mut pairs = Vec::new();
-        for &(slow, rows, slow_runs) in &varying {
-            let faster = varying
-                .iter()
-                .filter(|&&(_, columns, runs)| rows * columns >= traces && slow_runs < runs);
-            pairs.extend(faster.map(|&(fast, columns, _)| (rows * columns, vec![slow, fast])));
+    /// Orders candidates by what else the headers show. The likeliest has the least number.
+    fn doubt(&mut self, candidate: &Candidate) -> u8 {
+        let Candidate { template, fields, is_strict, .. } = candidate;
+        let is_mapped = |first: &mut Self, bins| {
+            USUAL_COORDINATES[..2].iter().any(|&byte| first.is_mapped(bins, byte))
+        };
+        match candidate.bins() {
+            _ if !is_strict => 4,
+            None if [SHOTS, CABLES].contains(&template.as_str()) && self.are_shots(fields[0]) => 0,
+            Some([inline, _]) if inline.byte == 189 => 1,
+            Some(bins) if is_mapped(self, bins) => 2,
+            // A stack has no offsets.
+            Some(_) if template == STACK && self.column(OFFSET).distinct > 1 => 5,
+            _ => 3,
         }
-        pairs.sort_by_key(|&(cells, _)| cells);
-        pairs.into_iter().take(200).map(|(_, fields)| fields).collect()
     }
 }
 
-/// A template, the fields of its dimensions, a way to take them, and whether to be strict.
-type Candidate = (String, Vec<Field>, Way, bool);
-
 fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<Candidate>> {
+    let each_way = |template: &str, fields: &[Field], ways: &[Way], is_strict| {
+        let candidate =
+            |&way| Candidate { template: template.to_owned(), fields: fields.to_vec(), way, is_strict };
+        ways.iter().map(candidate).collect::<Vec<_>>()
+    };
     let usual = |is_strict, given: Option<&HeaderFields>| {
         let mut found = Vec::new();
         for (name, bytes, ways) in USUAL {
@@ -189,9 +158,7 @@ fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<
                 .map(|(moved, byte)| moved.unwrap_or(standard_field(*byte)))
                 .collect();
             if given.is_none() || moved.flatten().next().is_some() {
-                found.extend(
-                    ways.iter().map(|&way| (name.to_owned(), fields.clone(), way, is_strict)),
-                );
+                found.extend(each_way(name, &fields, ways, is_strict));
             }
         }
         Ok::<_, Error>(found)
@@ -207,21 +174,24 @@ fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<
             ["offset", "angle"].iter().any(|name| template.axis(name) == Some(fields.len() - 1));
         let ways = [
             template.axis("cable").map(|_| Way::Wrapped),
+            Some(Way::Plain),
             Some(Way::Duplicates),
             is_binned.then_some(Way::Unbinned),
         ];
-        found.extend(
-            ways.into_iter()
-                .flatten()
-                .map(|way| (template.name.clone(), fields.clone(), way, false)),
-        );
+        found.extend(each_way(&template.name, &fields, &Vec::from_iter(ways.into_iter().flatten()), false));
     }
     if let Some(tried) = tried {
         found.extend(usual(true, Some(&tried.headers))?);
     }
-    found.extend(usual(true, None)?);
-    found.extend(first.pairs().into_iter().map(|pair| (STACK.to_owned(), pair, Way::Plain, true)));
-    found.extend(usual(false, None)?);
+    let mut guessed = usual(true, None)?;
+    guessed.extend(first.pairs(false).iter().flat_map(|pair| each_way(STACK, pair, PLAIN, true)));
+    if first.column(OFFSET).distinct > 1 {
+        let gathers = |pair: &Vec<_>| each_way(GATHERS, &[pair, &[OFFSET][..]].concat(), IRREGULAR, true);
+        guessed.extend(first.pairs(true).iter().take(8).flat_map(gathers));
+    }
+    guessed.extend(usual(false, None)?);
+    guessed.sort_by_cached_key(|candidate| first.doubt(candidate));
+    found.extend(guessed);
     Ok(found)
 }
 
@@ -232,7 +202,7 @@ pub(crate) fn find(
     tried: Option<&Geometry>,
 ) -> Result<Geometry> {
     let given = tried.map(|own| own.headers.clone()).unwrap_or_default();
-    let geometry = |name: &str, fields: &[Field], way: Way| {
+    let geometry = |first: &mut FirstHeaders, name: &str, fields: &[Field], way: Way| {
         let is_depth = tried.is_some_and(|own| own.template.vertical == "depth");
         let template = Template::named(&if is_depth {
             name.replace("Time", "Depth")
@@ -252,29 +222,37 @@ pub(crate) fn find(
         };
         let placed =
             names.filter(|_| fields.len() == template.spatial.len()).zip(fields.iter().copied());
-        Geometry::new(
-            &template.name,
-            overrides,
-            given.with(&HeaderFields { by_name: placed.collect() }),
-        )
+        let headers = given.with(&HeaderFields { by_name: placed.collect() });
+        let mut geometry = Geometry::new(&template.name, overrides, headers)?;
+        geometry.headers = geometry.headers.with(&first.coordinates(&geometry));
+        let mut floats = first.floats(&geometry.headers);
+        floats.by_name.retain(|name, field| {
+            let is_clear = |(other, own): (&String, &Field)| {
+                other == name || *own == Field::ORDER || !own.overlaps(*field)
+            };
+            geometry.headers.by_name.iter().all(is_clear)
+        });
+        geometry.headers = geometry.headers.with(&floats);
+        Ok::<_, Error>(geometry)
     };
-    let (mut seen, mut trials) = (Vec::new(), 0);
-    for (name, fields, way, is_strict) in candidates(first, tried)? {
+    let mut failed = Vec::new();
+    for candidate in candidates(first, tried)? {
+        let Candidate { template, fields, way, .. } = &candidate;
         let is_readable = fields.iter().all(|own| own.byte <= first.file.headers_bytes());
-        if trials < MAX_TRIALS
+        if failed.len() < MAX_TRIALS
             && is_readable
-            && !seen.contains(&(fields.clone(), way))
-            && first.suits(&fields, way, is_strict)
+            && !failed.contains(&(fields.clone(), *way))
+            && first.suits(&candidate)
         {
-            let geometry = geometry(&name, &fields, way)?;
-            if survey.new_grid(&geometry, false, |error| error).is_ok() {
-                return Ok(geometry);
+            let allow_sparse = candidate.bins().and_then(|bins| first.area(bins)).is_some();
+            let geometry = Geometry { allow_sparse, ..geometry(first, template, fields, *way)? };
+            if let Ok((keys, ..)) = survey.new_grid(&geometry, false, |error| error) {
+                return Ok(Geometry { allow_sparse: keys.is_sparse, ..geometry });
             }
-            seen.push((fields, way));
-            trials += 1;
+            failed.push((fields.clone(), *way));
         }
     }
-    geometry(LINE, &[Field::ORDER], Way::Plain)
+    geometry(first, LINE, &[Field::ORDER], Way::Plain)
 }
 
 /// Adds to an import's failure the options that would import the files.
@@ -286,7 +264,7 @@ pub(crate) fn advise(error: Error, survey: &Survey, tried: &Geometry) -> Error {
     {
         advice = advice.and(" (a scan suggests");
         advice = found
-            .remedies()
+            .remedies(&tried.headers)
             .into_iter()
             .fold(advice, |advice, own| advice.then(" {}", [own]))
             .and(")");
@@ -295,17 +273,21 @@ pub(crate) fn advise(error: Error, survey: &Survey, tried: &Geometry) -> Error {
 }
 
 impl Geometry {
-    /// The options that ask for it.
-    fn remedies(&self) -> Vec<Remedy> {
+    /// The options that ask for it, where fields are otherwise as `assumed`.
+    fn remedies(&self, assumed: &HeaderFields) -> Vec<Remedy> {
         let mut unusual = self.headers.clone();
         unusual
             .by_name
-            .retain(|name, field| name == "shot_point" || default_field(name) != Some(*field));
+            .retain(|name, field| {
+            let is_usual = default_field(name) == Some(*field) && assumed.field(name).ok() == Some(*field);
+            name == "shot_point" || !is_usual
+        });
         let header = (!unusual.by_name.is_empty()).then(|| Remedy::value("header", unusual));
         [Remedy::value("template", &self.template.name)]
             .into_iter()
             .chain(header)
             .chain(self.overrides.remedies())
+            .chain(self.allow_sparse.then(|| Remedy::switch("allow_sparse")))
             .collect()
     }
 }

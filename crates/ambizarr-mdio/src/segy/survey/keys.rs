@@ -19,6 +19,10 @@ pub(crate) struct Keys {
     /// For each trace, a line on each spatial dimension.
     values: Vec<i64>,
     pub columns: Vec<Column>,
+    /// The most cells that their grid may have, with its gaps.
+    pub max_cells: u64,
+    /// Whether they leave most cells empty, once that is checked.
+    pub is_sparse: bool,
     pub delays_vary: bool,
 }
 
@@ -78,6 +82,9 @@ impl Keys {
         let mut keys = Self {
             values,
             columns: fields.iter().map(column).collect(),
+            is_sparse: false,
+            max_cells: (100 * u64::from(survey.traces))
+                .max(if geometry.allow_sparse { 1 << 28 } else { 1 << 24 }),
             delays_vary: delays_vary.into_inner(),
         };
         let in_file = |error: ambizarr::Error| error.at(survey.files[0].path.display());
@@ -209,7 +216,7 @@ impl Keys {
     }
 
     /// Refuses lines that would make a grid of mostly empty cells.
-    pub fn check_dense(&self, survey: &Survey, geometry: &Geometry) -> Result<()> {
+    pub fn check_dense(&mut self, survey: &Survey, geometry: &Geometry) -> Result<()> {
         let counts = geometry
             .template
             .spatial
@@ -218,13 +225,18 @@ impl Keys {
             .map(|(own, column)| (own.name, column.lines.numbers.len() as u64));
         let cells = counts.clone().fold(1u64, |cells, (_, count)| cells.saturating_mul(count));
         let counts: Vec<_> = counts.map(|(name, count)| format!("{count} {name}")).collect();
-        ensure!(
-            cells <= MAX_CELLS_PER_TRACE * u64::from(survey.traces),
+        let error = error!(
             InvalidInput,
             "{}: the grid is too sparse: {} values make {cells} cells for {} traces",
             survey.files[0].path.display(),
             counts.join(" by "),
             survey.traces
+        );
+        ensure!(cells <= self.max_cells, error);
+        self.is_sparse = cells > MAX_CELLS_PER_TRACE * u64::from(survey.traces);
+        ensure!(
+            geometry.allow_sparse || !self.is_sparse,
+            error.suggest("if the survey has that shape, pass {}", [Remedy::switch("allow_sparse")])
         );
         Ok(())
     }

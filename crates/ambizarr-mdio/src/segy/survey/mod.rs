@@ -5,7 +5,10 @@
 
 pub(super) mod axis;
 pub(super) mod files;
+pub(super) mod first_headers;
 pub(super) mod grid;
 pub(super) mod guess;
 pub(super) mod keys;
 pub(super) mod lines;
+pub(super) mod map;
+pub(super) mod overview;

@@ -1,0 +1,75 @@
+//! Selecting traces by a value that each has for itself, such as the offset in an unbinned gather.
+//!
+//! Such traces form no box. The selection keeps the box, and the conditions that its traces must meet.
+
+use ambizarr::{Array, Result, error};
+
+use crate::names::{HEADERS, MASK};
+use crate::segy::{record_field, unbinned_names};
+use crate::select::as_stored;
+use crate::{Dataset, Selector};
+
+impl Dataset {
+    /// Whether [`sel`](Self::sel) on this variable picks single traces, and not whole lines.
+    pub fn is_per_trace(&self, variable: &str) -> bool {
+        let is_like_the_mask = |(array, mask): (&Array, &Array)| {
+            mask.bounds().rank() > 1 && array.dimension_names() == mask.dimension_names()
+        };
+        self.variables.get(variable).zip(self.variables.get(MASK)).is_some_and(is_like_the_mask)
+            || unbinned_names(self).iter().any(|name| name == variable)
+    }
+
+    /// For each selected cell of `trace_mask`, in C order: 1 if it has a trace that is selected, or
+    /// else 0.
+    pub fn selected_traces(&self) -> Result<Vec<u8>> {
+        let (whole, mask) = (Self { conditions: Vec::new(), ..self.clone() }, self.variable(MASK)?);
+        let slowest = mask.dimension_names().iter().flatten().next();
+        let Some(slowest) = slowest.filter(|_| !self.conditions.is_empty()) else {
+            return mask.read_bytes(whole.selection(MASK)?);
+        };
+        let (mut selected, at_once) = (Vec::new(), self.variable(HEADERS).unwrap_or(mask).chunks()[0]);
+        for lines in self.coordinates(slowest)?.chunks(at_once as usize) {
+            let part = whole.isel(slowest, lines.iter().copied())?;
+            let mut is_kept = mask.read_bytes(part.selection(MASK)?)?;
+            for (name, selector) in &self.conditions {
+                let array = self.variable(name)?;
+                for (is_kept, value) in is_kept.iter_mut().zip(part.trace_values(name)?) {
+                    *is_kept &= u8::from(selector.takes(value, array));
+                }
+            }
+            selected.extend(is_kept);
+        }
+        Ok(selected)
+    }
+
+    /// Whether an array has an element, or several, for each trace.
+    pub(crate) fn has_trace_dimensions(&self, array: &Array) -> bool {
+        let names = array.dimension_names();
+        self.variable(MASK).is_ok_and(|mask| mask.dimension_names().iter().all(|own| names.contains(own)))
+    }
+
+    /// mdio-python and release 0.2.0 give an unbinned variable the first gather's values alone, so
+    /// there each trace's own comes from its header.
+    fn trace_values(&self, name: &str) -> Result<Vec<f64>> {
+        if self.has_trace_dimensions(self.variable(name)?) {
+            return self.numbers(name);
+        }
+        let headers = self.variable(HEADERS)?;
+        let field = record_field(headers.dtype(), name)
+            .ok_or_else(|| error!(NotFound, "{}: has no field `{name}`", headers.store()))?;
+        let records = headers.read_bytes(self.selection(HEADERS)?)?;
+        Ok(records.chunks(headers.fill_value().len()).map(|own| field.number(own, true)).collect())
+    }
+}
+
+impl Selector {
+    fn takes(&self, value: f64, array: &Array) -> bool {
+        match self {
+            Self::Values(wanted) => wanted.iter().any(|&own| as_stored(own, array) == value),
+            Self::Between(first, last) => {
+                first.is_none_or(|first| value >= as_stored(first, array))
+                    && last.is_none_or(|last| value <= as_stored(last, array))
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Whether a swath's coordinates lie where the dataset's grid puts its line numbers.
+
+use ambizarr::{Region, Remedy, Result, Selection, ensure, error};
+
+use super::traces::Traces;
+use crate::cells::Cells;
+use crate::segy::field::Field;
+use crate::segy::geometry::Geometry;
+use crate::segy::survey::axis::Axis;
+use crate::segy::survey::first_headers::FirstHeaders;
+use crate::segy::survey::grid::{EMPTY, Grid};
+use crate::segy::survey::map::{Bin, Map, distance, spread};
+
+/// So many of the swath's traces are checked, against so many lines of the dataset on each axis.
+const SAMPLE: usize = 256;
+/// Without a plane to go by, bins may be this many times further apart than along the known line.
+const MAX_ASPECT: f64 = 50.0;
+
+impl Traces<'_> {
+    /// Refuses a swath of which more than a stray trace lies off the grid.
+    pub fn check_on_grid(&self, geometry: &Geometry, axes: &[Axis], grid: &Grid) -> Result<()> {
+        let find = |name| self.coordinates.iter().position(|own| own.name == name);
+        let (Some(x), Some(y)) = (find("cdp_x"), find("cdp_y")) else { return Ok(()) };
+        let ([xs, ys], rank) = ([x, y].map(|at| self.coordinates[at].array), self.coordinates[x].axes.len());
+        let is_numbered = |axis: &Axis| {
+            !axis.is_real && geometry.headers.field(axis.name).is_ok_and(|own| own != Field::ORDER)
+        };
+        let Some(stored) = xs.bounds().intersection(ys.bounds()) else { return Ok(()) };
+        if rank > 2 || !axes[..rank].iter().all(is_numbered) {
+            return Ok(());
+        }
+        let both = stored.hull(&Region::new(grid.cells.bounds.ranges().take(rank))?);
+        let numbers: Vec<_> = axes.iter().zip(both.ranges()).map(|(axis, range)| axis.lines(range)).collect();
+        let bin = |cell: &[i64], place: [f64; 2]| {
+            let line = |axis: usize| numbers[axis][(cell[axis] - both.lower()[axis]) as usize].unwrap_or(0) as f64 / axes[axis].step as f64;
+            Bin { lines: [line(0), if rank > 1 { line(1) } else { 0.0 }], place }
+        };
+
+        let strides: Vec<_> = stored.shape().iter().map(|own| own.div_ceil(SAMPLE as u64)).collect();
+        let thinned = (0..rank).try_fold(Selection::from(&stored), |own, at| own.step(at, strides[at]))?;
+        let cells = Cells::new(Region::at(&vec![0; rank], &thinned.shape())?);
+        let [xs, ys] = [xs, ys].map(|array| {
+            array.read_bytes(thinned.clone()).map(|own| array.dtype().to_f64(&own).unwrap_or_default())
+        });
+        let places = xs?.into_iter().zip(ys?).enumerate();
+        let places: Vec<_> = places.filter(|(_, (x, y))| Bin { lines: [0.0; 2], place: [*x, *y] }.is_located()).collect();
+        let known = spread(places.len(), 4 * SAMPLE).into_iter().map(|at| {
+            let (cell, (x, y)) = places[at];
+            let steps = cells.coordinates(cell).into_iter().zip(&strides).zip(stored.lower());
+            bin(&Vec::from_iter(steps.map(|((at, stride), lower)| lower + at * *stride as i64)), [x, y])
+        });
+        let known: Vec<_> = known.collect();
+
+        let live: Vec<_> = (0..grid.traces.len()).filter(|&cell| grid.traces[cell] != EMPTY).collect();
+        let (mut new, mut traces, mut reader) = (Vec::new(), Vec::new(), None);
+        for cell in spread(live.len(), SAMPLE).into_iter().map(|at| live[at]) {
+            let run = self.convert(&grid.traces[cell..=cell], &mut reader)?;
+            let place = [x, y].map(|at| self.coordinates[at].element.number(&run.coordinates[at], true));
+            let own = bin(&grid.cells.coordinates(cell), place);
+            if own.is_located() {
+                new.push(own);
+                traces.push(grid.traces[cell]);
+            }
+        }
+        if new.is_empty() && !known.is_empty() && !live.is_empty() {
+            return self.check_has_no_coordinates(geometry);
+        }
+        let strays = strays(&known, &new);
+        match strays.first().filter(|_| 20 * strays.len() >= new.len()) {
+            None => Ok(()),
+            Some(&(at, off)) => Err(error!(
+                InvalidInput,
+                "{} has the coordinates {:?}, which lie {off:.2} off the grid of {}",
+                self.survey.describe(traces[at]),
+                new[at].place,
+                self.dataset.store()
+            )
+            .suggest(
+                "check its line numbers, coordinates and their scalar with {}; a swath of another \
+                 grid needs a dataset of its own",
+                [Remedy::option("header")],
+            )),
+        }
+    }
+
+    /// A swath may lack coordinates, but must not lose those that it has at other bytes.
+    fn check_has_no_coordinates(&self, geometry: &Geometry) -> Result<()> {
+        let file = &self.survey.files[0];
+        let found = FirstHeaders::read(file)?.coordinates(geometry);
+        ensure!(
+            found.by_name.is_empty(),
+            error!(InvalidInput, "{}: has its coordinates at other bytes", file.path.display())
+                .suggest("give {}", [Remedy::value("header", found)])
+        );
+        Ok(())
+    }
+}
+
+/// The `new` bins that do not go with the `known` ones, each with how far off it is.
+fn strays(known: &[Bin], new: &[Bin]) -> Vec<(usize, f64)> {
+    let off = |map: &Map, bin: &Bin| (!map.holds(bin)).then(|| map.error(bin));
+    let (ours, theirs) = (Map::fit(known), Map::fit(new));
+    let spacing = |bins: &[Bin]| {
+        let sum = |of: fn(&Bin) -> [f64; 2]| -> f64 {
+            bins.windows(2).map(|pair| distance(of(&pair[0]), of(&pair[1]))).sum()
+        };
+        Some(sum(|bin| bin.place) / sum(|bin| bin.lines)).filter(|own| own.is_normal())
+    };
+    let spacing = spacing(known).or(spacing(new));
+    let stray = |bin: &Bin| {
+        if let Some(map) = &ours {
+            return off(map, bin);
+        }
+        let lines_to = |other: &Bin| distance(other.lines, bin.lines);
+        let nearest = known.iter().min_by(|a, b| lines_to(a).total_cmp(&lines_to(b)))?;
+        if let Some(map) = &theirs {
+            return off(map, nearest);
+        }
+        // A 2D line may bend, but its bins keep about their spacing.
+        let is_2d = known.iter().chain([bin]).all(|own| own.lines[1] == 0.0);
+        let reach = spacing? * (1.0 + lines_to(nearest)) * if is_2d { 4.0 } else { MAX_ASPECT };
+        Some(distance(nearest.place, bin.place)).filter(|own| *own > reach)
+    };
+    new.iter().enumerate().filter_map(|(at, bin)| Some((at, stray(bin)?))).collect()
+}

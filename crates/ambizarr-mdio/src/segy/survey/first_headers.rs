@@ -1,0 +1,214 @@
+//! What the headers of a file's first traces show: shots, a grid of bins, and its coordinates.
+
+use std::collections::{HashMap, HashSet};
+
+use ambizarr::Result;
+
+use super::lines::Lines;
+use super::map::{Bin, Map, spread};
+use crate::segy::coordinates::likely_floats;
+use crate::segy::field::{Coding, Field, TRACE_HEADER_BYTES, trace_fields};
+use crate::segy::file::Segy;
+use crate::segy::geometry::Geometry;
+use crate::segy::header_fields::HeaderFields;
+
+/// The header bytes are guessed from this many traces at the start.
+pub(crate) const FIRST_TRACES: u64 = 20_000;
+/// Where an x is most often found, with its y after it.
+pub(super) const USUAL_COORDINATES: [usize; 3] = [181, 73, 81];
+pub(super) const OFFSET: Field = Field::new(37, 4);
+
+/// The headers of a file's first traces.
+pub(crate) struct FirstHeaders<'a> {
+    pub file: &'a Segy,
+    headers: Vec<u8>,
+    columns: HashMap<Field, Column>,
+}
+
+/// One field of those traces.
+pub(crate) struct Column {
+    pub values: Vec<i64>,
+    pub distinct: usize,
+    /// The number of stretches in which it stays the same.
+    pub runs: usize,
+}
+
+impl<'a> FirstHeaders<'a> {
+    pub fn read(file: &'a Segy) -> Result<Self> {
+        let mut headers = vec![0; file.traces.min(FIRST_TRACES) as usize * file.headers_bytes()];
+        file.scan_headers(&mut headers, file.headers_bytes(), |_, header, into| {
+            into.copy_from_slice(header)
+        })?;
+        Ok(Self { file, headers, columns: HashMap::new() })
+    }
+
+    pub fn rows(&self) -> std::slice::Chunks<'_, u8> {
+        self.headers.chunks(self.file.headers_bytes())
+    }
+
+    pub fn column(&mut self, field: Field) -> &Column {
+        if !self.columns.contains_key(&field) {
+            let value = |(header, order)| {
+                if field == Field::ORDER {
+                    order
+                } else {
+                    field.get(header, self.file.format.little_endian)
+                }
+            };
+            let values: Vec<_> = self.rows().zip(1..).map(value).collect();
+            let distinct = values.iter().collect::<HashSet<_>>().len();
+            let runs = values.chunk_by(i64::eq).count();
+            self.columns.insert(field, Column { values, distinct, runs });
+        }
+        &self.columns[&field]
+    }
+
+    /// The coordinates that look like floats.
+    pub fn floats(&self, fields: &HeaderFields) -> HeaderFields {
+        likely_floats(self.file, fields, self.rows())
+    }
+
+    /// Several fields at once.
+    pub fn columns(&mut self, fields: &[Field]) -> Vec<&Column> {
+        fields.iter().for_each(|&field| _ = self.column(field));
+        fields.iter().map(|field| &self.columns[field]).collect()
+    }
+
+    /// Whether any trace has a number in the four bytes at any of these.
+    fn has(&mut self, bytes: &[usize]) -> bool {
+        bytes.iter().any(|&byte| self.column(Field::new(byte, 4)).values.iter().any(|own| *own != 0))
+    }
+
+    /// Whether any of those numbers changes while `within` stays the same.
+    fn varies(&mut self, bytes: &[usize], within: &[Field]) -> bool {
+        bytes.iter().any(|&byte| {
+            let columns = self.columns(&[&[Field::new(byte, 4)], within].concat());
+            let changes = |own: &&Column, at: usize| own.values[at] != own.values[at - 1];
+            (1..columns[0].values.len())
+                .any(|at| changes(&columns[0], at) && !columns[1..].iter().any(|own| changes(own, at)))
+        })
+    }
+
+    /// Whether a field numbers shots: within each the source stays, and the receiver moves.
+    pub fn are_shots(&mut self, record: Field) -> bool {
+        if self.has(&[73, 77]) {
+            return !self.varies(&[73, 77], &[record]) && self.varies(&[37, 81, 85], &[record]);
+        }
+        // Without positions, each trace of a shot still has its own offset, and soon another midpoint.
+        let (has_midpoints, has_bins) = (self.has(&[21]), self.has(&[189, 193]));
+        let [records, offsets, midpoints] = self.columns(&[record, OFFSET, Field::new(21, 4)])[..] else {
+            return false;
+        };
+        let length = records.values.chunk_by(i64::eq).next().map_or(0, <[_]>::len);
+        let distinct = offsets.values[..length].iter().collect::<HashSet<_>>().len();
+        let changes = midpoints.values[..length].chunk_by(i64::eq).count();
+        !has_bins
+            && (records.runs > 1 || !has_midpoints)
+            && distinct > (length / 3).max(1)
+            && (!has_midpoints || changes > (length / 3).max(1))
+    }
+
+    /// The number of bins that two fields give, if those form an area, however thin or crooked: most
+    /// have a neighbour on each axis.
+    pub fn area(&mut self, lines: &[Field]) -> Option<usize> {
+        let places = self.columns(lines).into_iter().map(|column| {
+            let numbers = Lines::distinct(column.values.iter().copied()).numbers;
+            Vec::from_iter(column.values.iter().map(|own| numbers.partition_point(|other| other < own)))
+        });
+        let [rows, columns] = &places.collect::<Vec<_>>()[..] else { return None };
+        let bins: HashSet<_> = rows.iter().copied().zip(columns.iter().copied()).collect();
+        let with_neighbour = |(down, across): (usize, usize)| {
+            bins.iter().filter(|(row, column)| bins.contains(&(row + down, column + across))).count()
+        };
+        let least = with_neighbour((1, 0)).min(with_neighbour((0, 1)));
+        (least > 0 && 5 * least >= 2 * bins.len()).then_some(bins.len())
+    }
+
+    /// Whether the two numbers at `byte` are coordinates that lay these `lines` out as a grid.
+    pub fn is_mapped(&mut self, lines: &[Field], byte: usize) -> bool {
+        let (little_endian, length) = (self.file.format.little_endian, self.file.headers_bytes());
+        if lines.len() != 2 || lines.iter().any(|own| own.overlaps(Field::new(byte, 8))) {
+            return false;
+        }
+        let rows = spread(self.rows().len(), 200);
+        let numbers = [0, 1].map(|axis| {
+            let column = self.column(lines[axis]);
+            Vec::from_iter(rows.iter().map(|&row| column.values[row]))
+        });
+        let steps = numbers.each_ref().map(|own| Lines::distinct(own.iter().copied()).step().unwrap_or(1));
+        [Coding::Signed, Coding::Ibm, Coding::Ieee].into_iter().any(|coding| {
+            let bin = |(at, row): (usize, &usize)| Bin {
+                lines: [0, 1].map(|axis| numbers[axis][at] as f64 / steps[axis] as f64),
+                place: [byte, byte + 4].map(|byte| {
+                    Field { byte, width: 4, coding }.number(&self.headers[row * length..], little_endian)
+                }),
+            };
+            let bins: Vec<_> = rows.iter().enumerate().map(bin).collect();
+            let repeats_lines = |part: usize| {
+                numbers.iter().any(|own| {
+                    let gap = |at: usize| bins[at].place[part] - own[at] as f64;
+                    (0..bins.len()).all(|at| gap(at) == gap(0))
+                })
+            };
+            let is_sizeable = |bin: &Bin| bin.place.iter().any(|own| (1.0..1e12).contains(&own.abs()));
+            let located: Vec<_> = bins.iter().copied().filter(Bin::is_located).collect();
+            located.iter().all(is_sizeable)
+                && Map::fit(&located).is_some_and(|map| map.is_a_grid())
+                && !(repeats_lines(0) || repeats_lines(1))
+        })
+    }
+
+    /// Where the bins' coordinates lie, if that is not where a geometry has them.
+    pub fn coordinates(&mut self, geometry: &Geometry) -> HeaderFields {
+        let Geometry { template, headers, .. } = geometry;
+        let of_bins = template.coordinates.iter().find(|own| own.name == "cdp_x");
+        let Some((of_bins, known)) = of_bins.zip(headers.field("cdp_x").ok()) else {
+            return HeaderFields::default();
+        };
+        let lines: Vec<_> = of_bins.dimensions.iter().filter_map(|name| headers.field(name).ok()).collect();
+        let is_free = |byte: &usize| lines.iter().all(|own| !own.overlaps(Field::new(*byte, 8)));
+        let anywhere = (9..TRACE_HEADER_BYTES - 6).step_by(4).chain((11..TRACE_HEADER_BYTES - 6).step_by(4));
+        let usual = Some(known.byte).filter(|byte| (1..TRACE_HEADER_BYTES - 6).contains(byte));
+        let usual = usual.into_iter().chain(USUAL_COORDINATES);
+        let mapped = usual.clone().chain(anywhere).find(|&byte| self.is_mapped(&lines, byte));
+        // A single line has no grid to go by, but a bin's traces still share its coordinates.
+        let found = mapped.or_else(|| {
+            usual.filter(is_free).find(|&byte| {
+                let both = [byte, byte + 4];
+                self.has(&both) && (byte == known.byte || !self.varies(&both, &lines))
+            })
+        });
+        let moved = found.filter(|&byte| byte != known.byte).into_iter();
+        let pair = |byte| [("cdp_x", byte), ("cdp_y", byte + 4)];
+        let named = |(name, byte): (&str, usize)| (name.to_owned(), Field::new(byte, 4));
+        HeaderFields { by_name: moved.flat_map(pair).map(named).collect() }
+    }
+
+    /// Any two fields that might be the inline and the crossline of a stack, or else of `gathers`.
+    pub fn pairs(&mut self, gathers: bool) -> Vec<Vec<Field>> {
+        let (traces, words) = (self.rows().len(), (1..TRACE_HEADER_BYTES).step_by(4));
+        let halves = trace_fields().map(|(_, field)| field).filter(|own| own.width != 4 || own.byte % 4 != 1);
+        let counts = words.map(|byte| Field::new(byte, 4)).chain(halves).map(|field| {
+            let Column { values, distinct, runs } = self.column(field);
+            (field, *distinct, *runs, values.iter().map(|own| own.unsigned_abs().max(1).ilog10()).max())
+        });
+        let varying: Vec<_> =
+            counts.filter(|&(field, distinct, ..)| (2..traces).contains(&distinct) && field != OFFSET).collect();
+        let mut pairs = Vec::new();
+        for &(slow, rows, slow_runs, slow_digits) in &varying {
+            for &(fast, columns, runs, digits) in &varying {
+                let fits = if gathers { runs < traces && rows * columns >= runs } else { rows * columns >= traces };
+                if fits && slow_runs < runs && !slow.overlaps(fast) {
+                    // Of two neighbours, the first is the inline however the file is sorted.
+                    let is_turned = fast.byte + fast.width == slow.byte;
+                    let fields = if is_turned { vec![fast, slow] } else { vec![slow, fast] };
+                    // Line numbers are shorter than coordinates, which may tell the bins apart too.
+                    let bins = if gathers { traces - runs } else { 0 };
+                    pairs.push(((bins, rows * columns, digits.max(slow_digits), digits.min(slow_digits)), fields));
+                }
+            }
+        }
+        pairs.sort_by_key(|&(order, _)| order);
+        pairs.into_iter().take(100).map(|(_, fields)| fields).collect()
+    }
+}
