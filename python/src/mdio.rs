@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use ambizarr::ErrorKind;
 use ambizarr::internal::Optional;
 use ambizarr::internal::json;
-use ambizarr_mdio::segy::{self, Export, Import, Report, Source};
+use ambizarr_mdio::segy::{self, Export, Import, Source};
 use ambizarr_mdio::{Selector, Spec};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
@@ -77,14 +77,13 @@ impl Dataset {
         released(py, || ambizarr_mdio::Dataset::open(&store.0)).map(Self)
     }
 
-    /// Gives the dataset, and what was done as JSON.
     #[staticmethod]
     fn import_segy(
         py: Python,
         store: &Store,
         files: Vec<PathBuf>,
         given: ImportOptions,
-    ) -> PyResult<(Self, String)> {
+    ) -> PyResult<Self> {
         let import = Import::new(files)
             .header(given.header.parse().map_err(raise)?)
             .maybe(given.template.as_deref(), Import::template)
@@ -102,14 +101,7 @@ impl Dataset {
             .allow_sparse(given.allow_sparse)
             .dry_run(given.dry_run)
             .overwrite(given.overwrite);
-        released(py, || {
-            let Report { dataset, written, replaced, skipped, .. } = import.run(&store.0)?;
-            let dimensions = given.dry_run.then(|| dataset.summary()).transpose()?;
-            let facts = serde_json::json!({
-                "written": written, "replaced": replaced, "skipped": skipped, "dimensions": dimensions,
-            });
-            Ok((Self(dataset), facts.to_string()))
-        })
+        released(py, || import.run(&store.0)).map(|report| Self(report.dataset))
     }
 
     #[staticmethod]

@@ -76,7 +76,7 @@ def import_segy(
     overwrite: bool = False,
     sync: bool = True,
     storage_options: StorageOptions = None,
-) -> Any:
+) -> Dataset:
     """Import SEG-Y in mdio-python's layout, or with `add` join it to a dataset on any side.
 
     `template` is "PostStack3DTime" by default. `header` gives the bytes of fields that are not in
@@ -84,8 +84,8 @@ def import_segy(
     for every line between the first and the last, so that later swaths can land there. The other
     options are those of `ambizarr segy import`. Notices are warnings.
 
-    Returns the `Dataset`. A `dry_run` writes nothing, and returns a dictionary: how many traces
-    would be `written`, `replaced` and `skipped`, and the `dimensions` as they would be.
+    A `dry_run` makes every check and writes nothing. The dataset that it returns is in memory, and
+    holds only the lines and times that the real one would have.
     """
     location = Location.of(path, "r" if dry_run else "r+", sync, storage_options)
     options = {
@@ -107,8 +107,8 @@ def import_segy(
         "overwrite": overwrite,
     }
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
-    handle, facts = _listening.warning(lambda: _native.Dataset.import_segy(location.store, paths, options))
-    return json.loads(facts) if dry_run else Dataset(location, handle)
+    handle = _listening.warning(lambda: _native.Dataset.import_segy(location.store, paths, options))
+    return Dataset(location, handle)
 
 
 def export_segy(

@@ -67,9 +67,9 @@ impl<'a> Job<'a> {
         let mut header = FileHeader::of(dataset)?;
         let (picks, vertical) = picks(dataset, amplitude)?;
         let cells = Cells::new(Region::new(picks.iter().map(|own| 0..own.len() as i64))?);
-        let mask = mask.read_bytes(dataset.selection(MASK)?)?;
+        let mask = dataset.selected_traces()?;
         ensure!(
-            dataset.picks.is_empty() || mask.contains(&1),
+            !dataset.is_a_selection() || mask.contains(&1),
             InvalidInput,
             "{}: has no trace in the selection; check its line numbers",
             dataset.store()

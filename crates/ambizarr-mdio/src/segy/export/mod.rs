@@ -67,10 +67,10 @@ impl Export {
         let path = dataset.store().inputs().at(path);
         let saving = files::Saving { overwrite: self.overwrite, sync: !self.no_sync };
         saving.check(&path)?;
-        let (store, picks) = (dataset.store(), dataset.picks.clone());
+        let (store, Dataset { picks, conditions, .. }) = (dataset.store(), dataset.clone());
         let (gate, fresh) =
             Gate::open(store, Purpose::Export, Dataset::marks, |_| Dataset::open(store))?;
-        let dataset = Dataset { picks, ..fresh };
+        let dataset = Dataset { picks, conditions, ..fresh };
         let job = Job::new(&dataset, &self.headers).map_err(|error| gate.explain(error))?;
         files::save(&path, saving, |file| {
             let file = Mutex::new(file);

@@ -86,7 +86,8 @@ impl<'a> Traces<'a> {
                 run.extensions.extend(words(&headers[TRACE_HEADER_BYTES..]));
                 let record = &mut run.records[at * record_bytes..][..record_bytes];
                 let in_trace = |error: Error| error.at(self.survey.describe(traces[at]));
-                if !self.mapping.to_record(headers, little, record).map_err(in_trace)? {
+                let moved = self.relocation.apply(headers, little).map_err(in_trace)?;
+                if !self.mapping.to_record(&moved, little, record).map_err(in_trace)? {
                     self.has_odd_words.store(true, Relaxed);
                 }
                 for (own, values) in self.coordinates.iter().zip(&mut run.coordinates) {

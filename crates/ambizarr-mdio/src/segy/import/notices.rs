@@ -73,7 +73,7 @@ pub(super) fn of_traces(traces: &Traces) {
     }
     for own in traces.coordinates.iter() {
         let field = traces.mapping.name_at(own.field.byte).unwrap_or(own.name);
-        let text = match (own.is_unbinned, own.has_misfits.load(Relaxed)) {
+        let text = match (own.is_unbinned && own.axes.len() == 1, own.has_misfits.load(Relaxed)) {
             (true, _) => "is that of the first gather only, as in mdio-python",
             (_, true) => "is missing where its type cannot hold the header's value",
             _ => continue,

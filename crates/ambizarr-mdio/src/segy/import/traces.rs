@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicBool;
 
 use ambizarr::{Array, DataType, Result, error};
 
+use super::relocation::Relocation;
 use crate::Dataset;
 use crate::names::{AMPLITUDE, HEADERS};
 use crate::segy::coordinates::{Coordinate, Measure};
@@ -23,6 +24,7 @@ pub(super) struct Traces<'a> {
     pub dataset: &'a Dataset,
     pub amplitude: &'a Array,
     pub mapping: Mapping,
+    pub relocation: Relocation,
     pub coordinates: Vec<CoordinateVariable<'a>>,
     pub memory: u64,
     /// Set when a sample is beyond the amplitude's type.
@@ -41,7 +43,7 @@ pub(super) struct CoordinateVariable<'a> {
     pub element: Field,
     /// For each file, how to read it, if it is a place on a map.
     pub on_the_map: Vec<Option<Coordinate>>,
-    /// Whether it was a dimension, and now has `trace` alone.
+    /// Whether it was a dimension before `trace` took its place.
     pub is_unbinned: bool,
     pub has_misfits: AtomicBool,
 }
@@ -53,7 +55,7 @@ impl<'a> Traces<'a> {
         geometry: &Geometry,
         memory: u64,
     ) -> Result<Self> {
-        let Geometry { template, headers, overrides } = geometry;
+        let Geometry { template, headers, overrides, .. } = geometry;
         let is_angular = survey.measure(geometry) == Measure::Angles;
         let mut coordinates = Vec::new();
         for name in template.coordinates.iter().map(|own| own.name) {
@@ -81,7 +83,9 @@ impl<'a> Traces<'a> {
         let given = if recorded.is_some() { &Default::default() } else { headers };
         let mapping = Mapping::new(record, recorded.as_ref(), given)
             .and_then(|mapping| mapping.check_codings().map(|()| mapping));
+        let relocation = recorded.map(|recorded| Relocation::new(headers, &recorded)).transpose();
         Ok(Self {
+            relocation: relocation.map_err(|error| error.at(dataset.store()))?.unwrap_or_default(),
             survey,
             dataset,
             amplitude: dataset.variable(AMPLITUDE)?,

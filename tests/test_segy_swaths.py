@@ -1,0 +1,205 @@
+"""Swaths as they are delivered, what identifies a trace, checksums, and new variables."""
+
+import pickle
+import shutil
+from pathlib import Path
+
+import ambizarr as az
+import dask.array as da
+import made_up_segy as made_up
+import numpy as np
+import pytest
+import segyio
+import xarray as xr
+import zarr
+from support import cli, document, equal, files, refused, tensorstore
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+CUBE = [
+    own | {"cdp_x": 500000 + 25 * own["inline"], "cdp_y": 6000000 + 25 * own["crossline"]}
+    for own in made_up.bins()
+]
+UNBINNED = {"template": "CdpOffsetGathers3DTime", "unbinned": "offset", "chunks": [4, 4, 4, 16]}
+STATIC = {"static": "103:int16"}
+
+
+def load(traces, path="d", places=None, count=12, gain=1, **options):
+    file = made_up.write("a.sgy", traces, STATIC | (places or {}), count, gain)
+    usual = {} if "template" in options or "add" in options else {"chunks": [4, 4, 8]}
+    return az.mdio.import_segy(file, path, sync=False, **usual | options)
+
+
+def exported(dataset, *fields):
+    """The samples of its export, and some fields, as segyio reads them."""
+    az.mdio.export_segy(dataset, "out.sgy", overwrite=True, sync=False)
+    with segyio.open("out.sgy", ignore_geometry=True) as file:
+        return file.trace.raw[:], *(file.attributes(byte)[:] for byte in fields)
+
+
+def is_refused(saying, traces, **options):
+    before = files("d")
+    with pytest.raises(ValueError, match=saying):
+        load(traces, add=True, **options)
+    assert files("d") == before
+
+
+@pytest.mark.parametrize("has_first_gather_only", [False, True])
+def test_each_trace_is_selected_by_its_own_offset(has_first_gather_only):
+    draw = np.random.default_rng(0)
+    traces = [own | {"offset": int(at)} for own in CUBE for at in draw.permutation(30)[:3] * 100]
+    dataset = load(traces[30:], **UNBINNED)
+    if has_first_gather_only:
+        shutil.rmtree("d/offset")
+        az.create_array("d/offset", (3,), "int32", dimension_names=["trace"])[...] = [1, 2, 3]
+    dataset = load(traces[:30], add=True)
+    offsets = np.reshape([own["offset"] for own in traces], (6, 5, 3))
+    equal(dataset["offset"][...], [1, 2, 3] if has_first_gather_only else offsets)
+    near = pickle.loads(pickle.dumps(dataset.sel(offset=slice(0, 1000))))
+    equal(near["trace_mask"][...], offsets <= 1000)
+    equal(np.isnan(near.sel(inline=112)["amplitude"][::-1, :, 0]), offsets[2, ::-1] > 1000)
+    equal(exported(near)[0], [made_up.samples(own) for own in traces if own["offset"] <= 1000])
+    equal(exported(dataset.sel(offset=[200, 500]), 37)[1], offsets[np.isin(offsets, [200, 500])])
+    cli("segy", "export", "d", "near.sgy", "--select", "offset=0:1000,inline=111:112")
+    with segyio.open("near.sgy", ignore_geometry=True) as file:
+        equal(file.attributes(37)[:], offsets[1:3][offsets[1:3] <= 1000])
+    with pytest.raises(ValueError, match="single traces"):
+        near["amplitude"][...] = 0
+
+
+def shot(number, **more):
+    return CUBE[0] | {"offset": 450, "orig_field_record_num": number, "channel": 7} | more
+
+
+def test_a_trace_of_a_gather_is_known_by_its_recording():
+    load([shot(1), shot(2)], **UNBINNED)
+    is_refused("differs in its .* field record", [shot(1, static=5), shot(2, static=5)])
+    is_refused("may or may not", [shot(2, offset=460)], replace=True)
+    dataset = load([shot(2, static=5), shot(3)], add=True, replace=True)
+    wanted = [shot(1), shot(2, static=5), shot(3)]
+    equal(dataset["amplitude"][0, 0], [made_up.samples(own) for own in wanted])
+
+
+def test_traces_that_nothing_tells_apart_are_replaced_only_together():
+    load([shot(0, static=1), shot(0, static=2)], **UNBINNED)
+    is_refused("nothing tells which", [shot(0, static=3)], replace=True)
+    dataset = load([shot(0, static=3), shot(0, static=4)], add=True, replace=True)
+    equal(exported(dataset, 103)[1], [3, 4])
+
+
+def test_traces_that_go_by_their_order_follow_the_last():
+    load(CUBE[:10], template="PostStack2DTime", header="cdp=order", chunks=[8, 16])
+    for part in CUBE[10:20], CUBE[10:20], CUBE[:10], CUBE[15:]:
+        dataset = load(part, add=True)
+    equal(dataset["cdp"][...], range(1, 31))
+    equal(dataset["amplitude"][...], [made_up.samples(own) for own in CUBE])
+    is_refused("by their order", CUBE[:10], gain=2, replace=True)
+
+
+def test_each_swath_has_its_own_header_bytes():
+    first = {"inline": "9:int32", "crossline": "21:int32"}
+    other = {"inline": "193:int32", "crossline": "17:int16", "cdp_x": "73:ibm32", "cdp_y": "77:int32"}
+    load(CUBE[10:20], places=first, header=first)
+    is_refused("crossline=193,inline=189", CUBE[20:])
+    load(CUBE[20:], add=True, header="inline=189,crossline=193")
+    moved = first | {"cdp_x": "73:int32", "cdp_y": "77:int32"}
+    is_refused("cdp_x=73,cdp_y=77", CUBE[:10], places=moved)
+    exported(load(CUBE[:10], places=other, add=True, header=other))
+    assert Path("out.sgy").read_bytes() == Path(made_up.write("b.sgy", CUBE, first)).read_bytes()
+
+
+@pytest.mark.parametrize("stored", [CUBE[:15], CUBE[:5]])
+@pytest.mark.parametrize("swath", [CUBE[20:], CUBE[25:]])
+def test_a_swath_off_the_grid_is_refused(stored, swath):
+    load(stored)
+    is_refused("off the grid", [own | {"cdp_x": own["cdp_x"] + 100_000} for own in swath])
+    if len(stored) > 5:
+        is_refused("off the grid", [own | {"crossline": own["crossline"] + 1} for own in swath])
+    assert load(swath, add=True)["trace_mask"][...].sum() == len(stored + swath)
+
+
+def test_a_dry_run_checks_everything_and_writes_nothing():
+    assert load(CUBE[10:], dry_run=True).sizes == {"inline": 4, "crossline": 5, "time": 12}
+    assert not Path("d").exists()
+    load(CUBE[10:15])
+    before = files("d")
+    equal(load(CUBE[:15], add=True, dry_run=True)["inline"][...], [110, 111, 112])
+    said = cli("segy", "import", "a.sgy", "d", "--add", "--dry-run").stdout
+    assert "10 traces would be imported, 5 there already" in said and "110 to 112" in said
+    assert load(CUBE, overwrite=True, dry_run=True).sizes["inline"] == 6
+    assert files("d") == before
+    is_refused("differs", CUBE, gain=2, dry_run=True)
+
+
+def test_a_flipped_bit_is_noticed():
+    dataset = load(CUBE, compressor="none")
+    equal(tensorstore("d/amplitude").read().result(), dataset["amplitude"][...])
+    equal(tensorstore("d/headers", field="inline")[:, 0].read().result(), range(110, 116))
+    assert all(document(f"d/{name}")["codecs"][-1] == {"name": "crc32c"} for name in dataset)
+    chunk = Path("d/amplitude/c/0/0/0")
+    chunk.write_bytes(bytes([chunk.read_bytes()[0] ^ 1]) + chunk.read_bytes()[1:])
+    refused("segy", "export", "d", "out.sgy", saying=["checksum"])
+
+
+def test_dead_traces_of_lossy_data_are_missing_to_every_reader():
+    load(CUBE[:7] + CUBE[8:15], gain=100, compressor="zfp:0.5")
+    dataset = load(CUBE[25:], gain=100, add=True, compressor="zfp:0.5")
+    model = np.reshape([100 * made_up.samples(own) for own in CUBE], (6, 5, 12))
+    model[1, 2] = model[3:5] = np.nan
+    np.testing.assert_allclose(dataset["amplitude"][...], model, rtol=0, atol=0.5)
+    assert 0 < np.nanmax(np.abs(dataset["amplitude"][...] - model))
+    equal(zarr.open_array("d/amplitude")[...], dataset["amplitude"][...])
+
+
+def test_a_new_variable_comes_from_any_array_and_grows_with_the_dataset():
+    load(CUBE[20:], shards=[4, 4, 16])
+    dataset = load(CUBE[10:20], add=True)
+    model, cube = np.abs(dataset["amplitude"][...]), xr.open_dataset("d", engine="ambizarr")
+    sources = {
+        "numpy": model,
+        "dask": da.from_array(model, 3),
+        "xarray": abs(cube.amplitude.chunk()).T.assign_attrs(cube.amplitude.attrs, window=3),
+        "named": (("inline", "crossline", "time"), model),
+    }
+    for name, source in sources.items():
+        dataset[name] = source
+    dataset["horizon"] = model.argmax(2).astype("int16")
+    dataset["numpy"] = 2 * dataset["numpy"][...]
+    dataset["dask"] = 2 * dataset["dask"].array.to_dask() / 2
+    assert dataset["xarray"].metadata == {"attributes": {"window": 3}}
+    assert dataset["xarray"].shards == (4, 4, 16) and dataset["xarray"].attrs["coordinates"]
+    with pytest.warns(UserWarning, match="compute .*`horizon`"):
+        grown = load(CUBE[:10], add=True)
+    for name in sources:
+        equal(grown[name][2:], model * (2 if name == "numpy" else 1), name)
+        assert np.isnan(grown[name][:2]).all()
+    equal(grown["horizon"][2:], model.argmax(2))
+    with pytest.raises(OSError, match="changed its bounds"):
+        dataset["late"] = model
+    assert az.verify("d")
+
+
+def test_a_new_variable_is_whole_or_absent():
+    def fail(block):
+        raise ZeroDivisionError
+
+    dataset = load(CUBE)
+    model, cube = dataset["amplitude"][...], xr.open_dataset("d", engine="ambizarr")
+    dataset["old"] = model
+    before = files("d")
+    for name in "old", "new":
+        with pytest.raises(ZeroDivisionError):
+            dataset[name] = da.from_array(model, 3).map_blocks(fail, meta=model)
+    wrong = [
+        ("new", model[1:], "shape"),
+        ("new", cube.amplitude[::-1], "other values of `inline`"),
+        ("new", cube.amplitude.rename(time="depth"), "depth"),
+        ("new", model.astype("M8[s]"), "not a type"),
+        *((name, model, "own layout") for name in ["amplitude", "cdp_x", "time", "fast_time"]),
+        ("../up", model, "cannot name"),
+    ]
+    for name, value, saying in wrong:
+        with pytest.raises(ValueError, match=saying):
+            dataset[name] = value
+    with pytest.raises(ValueError, match="selection"):
+        dataset.sel(inline=110)["new"] = model[0]
+    assert files("d") == before and az.verify("d")
