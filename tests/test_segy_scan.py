@@ -58,7 +58,9 @@ def survey(kind, draw):
             offsets = sorted(draw.sample(range(50, 4000), draw.randint(2, 4)))
         traces += [own | {"offset": offset} for offset in offsets] if has_offsets else [own]
     lines = () if is_2d else draw.choice(LINES)
-    x = draw.choice([own for own in ([181, 73] if is_2d else [181, 73, 81, 201]) if own not in lines])
+    x = draw.choice(
+        [own for own in ([181, 73] if is_2d else [181, 73, 81, 201]) if own not in lines]
+    )
     fields = dict(zip(["inline", "crossline"], lines, strict=False), cdp_x=x, cdp_y=x + 4)
     template = f"{'CdpOffsetGathers' if has_offsets else 'PostStack'}{2 if is_2d else 3}DTime"
     return template, traces, {name: f"{byte}:int32" for name, byte in fields.items()}
@@ -73,7 +75,9 @@ def test_its_advice_puts_every_trace_in_its_place(kind):
         assert report["template"] == template, (case, report["header"])
         options = {name: report[name] for name in OPTIONS}
         rank = len(report["dimensions"]) + 1
-        dataset = az.mdio.import_segy(file, "d", chunks=[16] * rank, overwrite=True, sync=False, **options)
+        dataset = az.mdio.import_segy(
+            file, "d", chunks=[16] * rank, overwrite=True, sync=False, **options
+        )
         live = dataset["trace_mask"][...]
         equal(dataset["amplitude"][...][live], [made_up.samples(own, 4) for own in traces], case)
         cells = dict(zip(dataset["trace_mask"].dimension_names, np.nonzero(live), strict=True))
@@ -87,7 +91,11 @@ def test_it_shows_the_text_amplitudes_corners_and_fold():
     traces = made_up.irregular(True)
     report = az.mdio.scan_segy(made_up.write("a.sgy", traces))
     samples = np.array([made_up.samples(own) for own in traces])
-    assert report["amplitudes"] == {"min": samples.min(), "max": samples.max(), "traces": len(traces)}
+    assert report["amplitudes"] == {
+        "min": samples.min(),
+        "max": samples.max(),
+        "traces": len(traces),
+    }
     assert report["fold"] == {"min": 2, "max": 7, "mean": 4.5}
     assert report["corners"] == [
         {"inline": row, "crossline": column, "x": 500 + row, "y": 500 + row + column}

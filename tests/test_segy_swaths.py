@@ -59,6 +59,8 @@ def test_each_trace_is_selected_by_its_own_offset(has_first_gather_only):
     equal(np.isnan(near.sel(inline=112)["amplitude"][::-1, :, 0]), offsets[2, ::-1] > 1000)
     equal(exported(near)[0], [made_up.samples(own) for own in traces if own["offset"] <= 1000])
     equal(exported(dataset.sel(offset=[200, 500]), 37)[1], offsets[np.isin(offsets, [200, 500])])
+    found = dataset.matching(offset=500)["amplitude"]
+    equal(found, [made_up.samples(own) for own in traces if own["offset"] == 500])
     cli("segy", "export", "d", "near.sgy", "--select", "offset=0:1000,inline=111:112")
     with segyio.open("near.sgy", ignore_geometry=True) as file:
         equal(file.attributes(37)[:], offsets[1:3][offsets[1:3] <= 1000])
@@ -97,7 +99,12 @@ def test_traces_that_go_by_their_order_follow_the_last():
 
 def test_each_swath_has_its_own_header_bytes():
     first = {"inline": "9:int32", "crossline": "21:int32"}
-    other = {"inline": "193:int32", "crossline": "17:int16", "cdp_x": "73:ibm32", "cdp_y": "77:int32"}
+    other = {
+        "inline": "193:int32",
+        "crossline": "17:int16",
+        "cdp_x": "73:ibm32",
+        "cdp_y": "77:int32",
+    }
     load(CUBE[10:20], places=first, header=first)
     is_refused("crossline=193,inline=189", CUBE[20:])
     load(CUBE[20:], add=True, header="inline=189,crossline=193")
@@ -119,7 +126,11 @@ def test_a_swath_off_the_grid_is_refused(stored, swath):
 
 def test_a_dry_run_checks_everything_and_writes_nothing():
     assert load(CUBE[10:], dry_run=True).sizes == {"inline": 4, "crossline": 5, "time": 12}
+    assert "would be" in cli("segy", "import", "a.sgy", "d", "--dry-run").stdout
     assert not Path("d").exists()
+    az.create_array("taken", (1,), "int8")
+    with pytest.raises(FileExistsError):
+        load(CUBE, "taken", dry_run=True)
     load(CUBE[10:15])
     before = files("d")
     equal(load(CUBE[:15], add=True, dry_run=True)["inline"][...], [110, 111, 112])
@@ -146,7 +157,7 @@ def test_dead_traces_of_lossy_data_are_missing_to_every_reader():
     model = np.reshape([100 * made_up.samples(own) for own in CUBE], (6, 5, 12))
     model[1, 2] = model[3:5] = np.nan
     np.testing.assert_allclose(dataset["amplitude"][...], model, rtol=0, atol=0.5)
-    assert 0 < np.nanmax(np.abs(dataset["amplitude"][...] - model))
+    assert np.nanmax(np.abs(dataset["amplitude"][...] - model)) > 0
     equal(zarr.open_array("d/amplitude")[...], dataset["amplitude"][...])
 
 

@@ -20,7 +20,7 @@ impl Dataset {
     /// The selected cells, over the dimensions of these variables, at which each holds its value.
     pub fn matching(&self, conditions: &[(&str, f64)]) -> Result<Matches> {
         let arrays: Vec<_> =
-            conditions.iter().map(|(name, _)| self.variable(name)).collect::<Result<_>>()?;
+            conditions.iter().map(|(name, _)| self.layout_of(name)).collect::<Result<_>>()?;
         let mut dimensions = self.dimensions();
         dimensions.retain(|name| arrays.iter().any(|array| array.axis(name.as_str()).is_ok()));
         ensure!(
@@ -42,7 +42,8 @@ impl Dataset {
         };
         let mut found: Option<Vec<usize>> = None;
         for (&(name, wanted), array) in conditions.iter().zip(arrays) {
-            let (values, wanted) = (self.numbers(name)?, as_stored(wanted, array));
+            let variable = self.variable(name)?;
+            let (values, wanted) = (self.own_values(name)?, as_stored(wanted, variable));
             let own: Option<Vec<_>> = array
                 .dimension_names()
                 .iter()
@@ -63,7 +64,7 @@ impl Dataset {
                 !left.is_empty(),
                 NotFound,
                 "{}: no selected cell holds {wanted}",
-                array.store()
+                variable.store()
             );
             found = Some(left);
         }

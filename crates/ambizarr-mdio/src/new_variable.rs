@@ -26,7 +26,8 @@ impl Dataset {
         metadata: &JsonObject,
         mut elements: impl FnMut(&Region) -> Result<Vec<u8>>,
     ) -> Result<()> {
-        let (store, dimensions) = (self.store(), Vec::from_iter(dimensions.iter().map(AsRef::as_ref)));
+        let (store, dimensions) =
+            (self.store(), Vec::from_iter(dimensions.iter().map(AsRef::as_ref)));
         self.check_new_name(name)?;
         ensure!(
             !self.is_a_selection(),
@@ -157,7 +158,9 @@ impl Dataset {
             Some((model, axes)) => {
                 let ordered = |sizes: Vec<u64>| Vec::from_iter(axes.iter().map(|&at| sizes[at]));
                 let shards = model.shards().map(ordered);
-                builder.chunks(&ordered(model.chunks())).maybe(shards.as_deref(), ArrayBuilder::shards)
+                builder
+                    .chunks(&ordered(model.chunks()))
+                    .maybe(shards.as_deref(), ArrayBuilder::shards)
             }
             None => {
                 let roomy = shape.iter().map(|&length| length.max(16)).collect();

@@ -27,13 +27,14 @@ impl Dataset {
         let Some(slowest) = slowest.filter(|_| !self.conditions.is_empty()) else {
             return mask.read_bytes(whole.selection(MASK)?);
         };
-        let (mut selected, at_once) = (Vec::new(), self.variable(HEADERS).unwrap_or(mask).chunks()[0]);
+        let (mut selected, at_once) =
+            (Vec::new(), self.variable(HEADERS).unwrap_or(mask).chunks()[0]);
         for lines in self.coordinates(slowest)?.chunks(at_once as usize) {
             let part = whole.isel(slowest, lines.iter().copied())?;
             let mut is_kept = mask.read_bytes(part.selection(MASK)?)?;
             for (name, selector) in &self.conditions {
                 let array = self.variable(name)?;
-                for (is_kept, value) in is_kept.iter_mut().zip(part.trace_values(name)?) {
+                for (is_kept, value) in is_kept.iter_mut().zip(part.own_values(name)?) {
                     *is_kept &= u8::from(selector.takes(value, array));
                 }
             }
@@ -45,20 +46,36 @@ impl Dataset {
     /// Whether an array has an element, or several, for each trace.
     pub(crate) fn has_trace_dimensions(&self, array: &Array) -> bool {
         let names = array.dimension_names();
-        self.variable(MASK).is_ok_and(|mask| mask.dimension_names().iter().all(|own| names.contains(own)))
+        self.variable(MASK)
+            .is_ok_and(|mask| mask.dimension_names().iter().all(|own| names.contains(own)))
     }
 
-    /// mdio-python and release 0.2.0 give an unbinned variable the first gather's values alone, so
-    /// there each trace's own comes from its header.
-    fn trace_values(&self, name: &str) -> Result<Vec<f64>> {
-        if self.has_trace_dimensions(self.variable(name)?) {
+    /// mdio-python and release 0.2.0 give an unbinned variable the first gather's values alone.
+    fn has_first_gather_only(&self, name: &str) -> Result<bool> {
+        Ok(!self.has_trace_dimensions(self.variable(name)?) && self.is_per_trace(name))
+    }
+
+    /// The array whose dimensions a variable's [`own_values`](Self::own_values) have.
+    pub(crate) fn layout_of(&self, name: &str) -> Result<&Array> {
+        self.variable(if self.has_first_gather_only(name)? { MASK } else { name })
+    }
+
+    /// A variable's selected values. Where it has only the first gather's, each trace's own comes
+    /// from its header, and is NaN in an empty cell.
+    pub(crate) fn own_values(&self, name: &str) -> Result<Vec<f64>> {
+        if !self.has_first_gather_only(name)? {
             return self.numbers(name);
         }
         let headers = self.variable(HEADERS)?;
         let field = record_field(headers.dtype(), name)
             .ok_or_else(|| error!(NotFound, "{}: has no field `{name}`", headers.store()))?;
         let records = headers.read_bytes(self.selection(HEADERS)?)?;
-        Ok(records.chunks(headers.fill_value().len()).map(|own| field.number(own, true)).collect())
+        let is_live = self.variable(MASK)?.read_bytes(self.selection(MASK)?)?;
+        let value = |(record, is_live): (&[u8], u8)| match is_live {
+            0 => f64::NAN,
+            _ => field.number(record, true),
+        };
+        Ok(records.chunks(headers.fill_value().len()).zip(is_live).map(value).collect())
     }
 }
 

@@ -74,6 +74,10 @@ impl Dataset {
                 "a file of it is missing or has changed, so bring that back, or give its new place, and run {}",
                 [record.remedy(store)],
             );
+            let cause = match record.header() {
+                Some(fields) => cause.suggest("it needs {}", [Remedy::value("header", fields)]),
+                None => cause,
+            };
             return Ok(Finding::new(Problem::Incomplete, cause, false));
         }
         if repair {

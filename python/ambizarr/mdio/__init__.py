@@ -128,7 +128,12 @@ def export_segy(
     dataset = path if isinstance(path, Dataset) else open(path, storage_options=storage_options)
     if isinstance(path, Dataset) and storage_options:
         settings = Location.of(file, "r", sync, storage_options).settings
-        dataset = Dataset(dataclasses.replace(path._location, settings=settings), None, path._picks, path._conditions)
+        dataset = Dataset(
+            dataclasses.replace(path._location, settings=settings),
+            None,
+            path._picks,
+            path._conditions,
+        )
     selected, fields = dataset._narrowed(), _fields(header)
     return _listening.warning(lambda: selected.export_segy(file, fields, overwrite, sync))
 

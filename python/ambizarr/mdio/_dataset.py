@@ -273,7 +273,9 @@ class _Masking(_Dropping):
         dataset, array = self._variable._dataset, self._variable.array
         complete = dict(zip(array.dimension_names, self._complete(picks), strict=True))
         names = [str(name) for name in dataset["trace_mask"].array.dimension_names]
-        lines, places = zip(*(np.unique(complete[own], return_inverse=True) for own in names), strict=True)
+        lines, places = zip(
+            *(np.unique(complete[own], return_inverse=True) for own in names), strict=True
+        )
         traces = dataset._with(dict(zip(names, lines, strict=True)))._narrowed().selected_traces()
         is_kept = np.frombuffer(traces, bool).reshape([*map(len, lines)])[np.ix_(*places)]
         block = Snapshot.read(self, [*complete.values()])

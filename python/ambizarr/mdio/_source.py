@@ -38,7 +38,9 @@ def store(dataset: Dataset, name: str, value: Any) -> _native.Dataset:
         return _values.cast(np.asarray(block), dtype).tobytes()
 
     descr = _values.to_descr(dtype)
-    return dataset._handle.set_variable(name, dimensions, descr, _values.to_json(metadata), elements)
+    return dataset._handle.set_variable(
+        name, dimensions, descr, _values.to_json(metadata), elements
+    )
 
 
 def _described(dataset: Dataset, name: str, value: Any) -> tuple[list[str], Any, dict[str, Any]]:

@@ -208,19 +208,26 @@ fn notices(geometry: &Geometry, corners: &[Corner]) -> Vec<String> {
     let mut floats = geometry.headers.clone();
     floats.by_name.retain(|_, field| field.is_float());
     let notices = [
-        (!floats.by_name.is_empty())
-            .then(|| format!("the coordinates look like floats: {floats}; check them against a map")),
+        (!floats.by_name.is_empty()).then(|| {
+            format!("the coordinates look like floats: {floats}; check them against a map")
+        }),
         geometry.headers.by_name.values().any(|field| *field == Field::ORDER).then(|| {
-            "no fields were found that tell the traces apart, so they are taken in their order".into()
+            "no fields were found that tell the traces apart, so they are taken in their order"
+                .into()
         }),
         geometry.allow_sparse.then(|| "most cells are empty, as beside a corridor".into()),
-        corners.iter().all(|own| [own.x, own.y] == [0.0; 2]).then(|| "no coordinates were found".into()),
+        corners
+            .iter()
+            .all(|own| [own.x, own.y] == [0.0; 2])
+            .then(|| "no coordinates were found".into()),
     ];
     notices.into_iter().flatten().collect()
 }
 
 fn text_lines(prologue: &[u8]) -> String {
-    let headers = prologue[..TEXT_BYTES].chunks(TEXT_BYTES).chain(prologue[HEADER_BYTES..].chunks(TEXT_BYTES));
+    let headers = prologue[..TEXT_BYTES]
+        .chunks(TEXT_BYTES)
+        .chain(prologue[HEADER_BYTES..].chunks(TEXT_BYTES));
     let text: String = headers.map(text::decode).collect();
     let lines = (0..text.len() / 80).map(|line| text[line * 80..][..80].trim_end());
     Vec::from_iter(lines).join("\n").trim_end().to_owned()
@@ -246,7 +253,8 @@ impl fmt::Display for Scan {
         write!(f, "  samples     {samples} a trace, {format_name} (format {format}), ")?;
         writeln!(f, "every {interval} us from {delay_ms} ms")?;
         if let Some(Amplitudes { min, max, traces: read }) = &self.amplitudes {
-            let part = if read < traces { format!(", in {read} of the traces") } else { String::new() };
+            let part =
+                if read < traces { format!(", in {read} of the traces") } else { String::new() };
             writeln!(f, "  amplitudes  {:?} to {:?}{part}", *min as f32, *max as f32)?;
         }
         writeln!(f, "  traces      {traces}, in {cells} cells")?;
@@ -256,7 +264,9 @@ impl fmt::Display for Scan {
         }
         match self.fold {
             Fold { min, max, .. } if min == max => writeln!(f, "  fold        {min}")?,
-            Fold { min, max, mean } => writeln!(f, "  fold        {min} to {max}, {mean:.1} on average")?,
+            Fold { min, max, mean } => {
+                writeln!(f, "  fold        {min} to {max}, {mean:.1} on average")?
+            }
         }
         self.corners.iter().try_for_each(|corner| writeln!(f, "  corner      {corner}"))?;
         write!(f, "  likely      --template {} --header {}", self.template, self.header)?;

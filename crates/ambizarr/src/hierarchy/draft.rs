@@ -52,6 +52,11 @@ impl Draft {
         Ok(Self { destination: destination.clone(), store, metadata, maker: Some(maker) })
     }
 
+    /// Fails where [`begin`](Self::begin) would for what `destination` holds, and writes nothing.
+    pub fn check(destination: &Store, overwrite: bool) -> Result<()> {
+        place::check(destination, overwrite).map(drop)
+    }
+
     /// Finishes or undoes the draft that a dead process left at `destination`, and refuses a running
     /// one. True if the node that is there now is that draft of the same `what`. Its maker never
     /// reported success, and nobody has written to it, so a repeat may replace it unasked.

@@ -46,7 +46,8 @@ impl Import {
             let plan = self.plan(&dataset, survey)?;
             if self.dry_run {
                 let amplitude = dataset.variable(AMPLITUDE)?;
-                let bounds = with_all_samples(&plan.grid.cells.bounds, amplitude)?.hull(amplitude.bounds());
+                let bounds =
+                    with_all_samples(&plan.grid.cells.bounds, amplitude)?.hull(amplitude.bounds());
                 let after = outline(&dataset, &bounds, &plan.axes)?;
                 return self.report(&dataset, after, survey, plan);
             }
@@ -152,7 +153,8 @@ impl Import {
         numbered().try_for_each(|(axis, range)| {
             axis.elements(dataset.variable(axis.name)?, range).map(drop)
         })?;
-        let (has_news, derived) = (grid.traces.iter().any(|&trace| trace != EMPTY), dataset.derived_variables());
+        let (has_news, derived) =
+            (grid.traces.iter().any(|&trace| trace != EMPTY), dataset.derived_variables());
         if has_news && !derived.is_empty() {
             let names = derived.join("`, `");
             notices.push(format!("compute `{names}` again: an import writes nothing to it").into());
@@ -165,7 +167,13 @@ impl Import {
         Ok(Addition { geometry, axes, grid, skipped, replaced, fingerprints, notices })
     }
 
-    fn report(&self, before: &Dataset, dataset: Dataset, survey: &Survey, plan: Addition) -> Result<Report> {
+    fn report(
+        &self,
+        before: &Dataset,
+        dataset: Dataset,
+        survey: &Survey,
+        plan: Addition,
+    ) -> Result<Report> {
         plan.notices.into_iter().for_each(notify::notice);
         Ok(Report {
             dataset,

@@ -31,6 +31,9 @@ impl Import {
         overwrite: bool,
     ) -> Result<Report> {
         self.files.iter().try_for_each(|file| files::check_outside(file, store))?;
+        if self.dry_run {
+            Draft::check(store, overwrite)?;
+        }
         let geometry = self.geometry(&survey.files[0])?;
         self.check_fast(&geometry.template.dimensions())?;
         let (keys, axes, grid) = survey
@@ -49,7 +52,8 @@ impl Import {
         check_first_trace(&survey.files[0], &data_type)?;
         loop {
             let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, &data_type)?;
-            let draft = (!self.dry_run).then(|| Draft::begin(store, overwrite, what)).transpose()?;
+            let draft =
+                (!self.dry_run).then(|| Draft::begin(store, overwrite, what)).transpose()?;
             let place = draft.as_ref().map_or_else(Store::memory, |draft| draft.store().clone());
             let mut dataset = Dataset::create_in(&spec, &place)?;
             let traces = Traces::new(survey, &dataset, &geometry, self.data_memory(&grid))?;
@@ -79,7 +83,9 @@ impl Import {
             };
             if self.add {
                 let tense = if self.dry_run { "would be" } else { "has been" };
-                notify::notice(format!("there was no dataset to add to, so {store} {tense} created"));
+                notify::notice(format!(
+                    "there was no dataset to add to, so {store} {tense} created"
+                ));
             }
             let written = survey.traces.into();
             return Ok(Report {

@@ -32,8 +32,7 @@ impl Import {
              variables, or import into a new dataset",
             missing.join("` and `")
         );
-        let (stored, given) =
-            (Overrides::of(dataset), &self.overrides);
+        let (stored, given) = (Overrides::of(dataset), &self.overrides);
         let agrees = (!given.duplicates || stored.duplicates || !stored.unbinned.is_empty())
             && (!given.wrap_channels || stored.wrap_channels)
             && (given.unbinned.is_empty() || given.unbinned == stored.unbinned);
@@ -50,12 +49,11 @@ impl Import {
         );
         let name = self.template.as_deref().or(root["name"].as_str()).unwrap_or_default();
         let fields = FileHeader::of(dataset)?.headers.unwrap_or_default().with(&self.headers);
-        let geometry = Geometry::new(name, stored, fields).map_err(
-            |error| match self.template {
+        let geometry =
+            Geometry::new(name, stored, fields).map_err(|error| match self.template {
                 None => error.at(store).suggest("name it with {}", [Remedy::option("template")]),
                 Some(_) => error.at(store),
-            },
-        )?;
+            })?;
         let names: Vec<_> =
             dataset.variable(AMPLITUDE)?.dimension_names().iter().flatten().cloned().collect();
         ensure!(

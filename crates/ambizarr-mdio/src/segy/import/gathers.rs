@@ -103,8 +103,7 @@ impl Traces<'_> {
                 let traces: Vec<_> =
                     grid.traces[row].iter().copied().filter(|&trace| trace != EMPTY).collect();
                 if is_live.contains(&1) && !traces.is_empty() {
-                    for (trace, at) in traces.iter().zip(self.place_in(&stored, &traces, &by)?)
-                    {
+                    for (trace, at) in traces.iter().zip(self.place_in(&stored, &traces, &by)?) {
                         places[*trace as usize] = first + at as i64;
                     }
                 }
@@ -128,14 +127,17 @@ impl Traces<'_> {
             };
             *place = left.iter().position(is_the_same).map(|at| left.remove(at));
         }
-        let has_its_identity = |new: usize, old: usize| by.whole.agree(records[new], stored.records[old]);
+        let has_its_identity =
+            |new: usize, old: usize| by.whole.agree(records[new], stored.records[old]);
         for matches in [&has_its_header as &dyn Fn(usize, usize) -> bool, &has_its_identity] {
             for new in 0..traces.len() {
                 let is_unplaced = |&new: &usize| places[new].is_none();
                 let olds: Vec<_> = left.iter().copied().filter(|&old| matches(new, old)).collect();
                 let Some(&old) = olds.first().filter(|_| is_unplaced(&new)) else { continue };
-                let news: Vec<_> =
-                    (new..traces.len()).filter(is_unplaced).filter(|&new| matches(new, old)).collect();
+                let news: Vec<_> = (new..traces.len())
+                    .filter(is_unplaced)
+                    .filter(|&new| matches(new, old))
+                    .collect();
                 ensure!(
                     news.len() == olds.len(),
                     InvalidInput,
@@ -152,7 +154,8 @@ impl Traces<'_> {
             }
         }
         for new in (0..traces.len()).filter(|&new| places[new].is_none()) {
-            let Some(numbers) = by.numbers.as_ref().filter(|own| own.are_given(records[new])) else {
+            let Some(numbers) = by.numbers.as_ref().filter(|own| own.are_given(records[new]))
+            else {
                 continue;
             };
             let is_alike = |old: &&usize| {

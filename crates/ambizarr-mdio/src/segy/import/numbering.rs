@@ -70,8 +70,8 @@ impl Numbering {
         {
             let unknown =
                 || error!(InvalidInput, "{}: its headers lack the channel", dataset.store());
-            let field = record_field(dataset.variable(HEADERS)?.dtype(), "channel")
-                .ok_or_else(unknown)?;
+            let field =
+                record_field(dataset.variable(HEADERS)?.dtype(), "channel").ok_or_else(unknown)?;
             let (mask, channels) = (dataset.variable(MASK)?, lines(dataset, "channel")?);
             for (at, name) in lines(dataset, "cable")? {
                 let Some(cells) =

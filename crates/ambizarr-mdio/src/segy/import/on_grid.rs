@@ -21,7 +21,8 @@ impl Traces<'_> {
     pub fn check_on_grid(&self, geometry: &Geometry, axes: &[Axis], grid: &Grid) -> Result<()> {
         let find = |name| self.coordinates.iter().position(|own| own.name == name);
         let (Some(x), Some(y)) = (find("cdp_x"), find("cdp_y")) else { return Ok(()) };
-        let ([xs, ys], rank) = ([x, y].map(|at| self.coordinates[at].array), self.coordinates[x].axes.len());
+        let ([xs, ys], rank) =
+            ([x, y].map(|at| self.coordinates[at].array), self.coordinates[x].axes.len());
         let is_numbered = |axis: &Axis| {
             !axis.is_real && geometry.headers.field(axis.name).is_ok_and(|own| own != Field::ORDER)
         };
@@ -30,32 +31,47 @@ impl Traces<'_> {
             return Ok(());
         }
         let both = stored.hull(&Region::new(grid.cells.bounds.ranges().take(rank))?);
-        let numbers: Vec<_> = axes.iter().zip(both.ranges()).map(|(axis, range)| axis.lines(range)).collect();
+        let numbers: Vec<_> =
+            axes.iter().zip(both.ranges()).map(|(axis, range)| axis.lines(range)).collect();
         let bin = |cell: &[i64], place: [f64; 2]| {
-            let line = |axis: usize| numbers[axis][(cell[axis] - both.lower()[axis]) as usize].unwrap_or(0) as f64 / axes[axis].step as f64;
+            let line = |axis: usize| {
+                numbers[axis][(cell[axis] - both.lower()[axis]) as usize].unwrap_or(0) as f64
+                    / axes[axis].step as f64
+            };
             Bin { lines: [line(0), if rank > 1 { line(1) } else { 0.0 }], place }
         };
 
-        let strides: Vec<_> = stored.shape().iter().map(|own| own.div_ceil(SAMPLE as u64)).collect();
-        let thinned = (0..rank).try_fold(Selection::from(&stored), |own, at| own.step(at, strides[at]))?;
+        let strides: Vec<_> =
+            stored.shape().iter().map(|own| own.div_ceil(SAMPLE as u64)).collect();
+        let thinned =
+            (0..rank).try_fold(Selection::from(&stored), |own, at| own.step(at, strides[at]))?;
         let cells = Cells::new(Region::at(&vec![0; rank], &thinned.shape())?);
         let [xs, ys] = [xs, ys].map(|array| {
-            array.read_bytes(thinned.clone()).map(|own| array.dtype().to_f64(&own).unwrap_or_default())
+            array
+                .read_bytes(thinned.clone())
+                .map(|own| array.dtype().to_f64(&own).unwrap_or_default())
         });
         let places = xs?.into_iter().zip(ys?).enumerate();
-        let places: Vec<_> = places.filter(|(_, (x, y))| Bin { lines: [0.0; 2], place: [*x, *y] }.is_located()).collect();
+        let places: Vec<_> = places
+            .filter(|(_, (x, y))| Bin { lines: [0.0; 2], place: [*x, *y] }.is_located())
+            .collect();
         let known = spread(places.len(), 4 * SAMPLE).into_iter().map(|at| {
             let (cell, (x, y)) = places[at];
             let steps = cells.coordinates(cell).into_iter().zip(&strides).zip(stored.lower());
-            bin(&Vec::from_iter(steps.map(|((at, stride), lower)| lower + at * *stride as i64)), [x, y])
+            bin(
+                &Vec::from_iter(steps.map(|((at, stride), lower)| lower + at * *stride as i64)),
+                [x, y],
+            )
         });
         let known: Vec<_> = known.collect();
 
-        let live: Vec<_> = (0..grid.traces.len()).filter(|&cell| grid.traces[cell] != EMPTY).collect();
+        let live: Vec<_> =
+            (0..grid.traces.len()).filter(|&cell| grid.traces[cell] != EMPTY).collect();
         let (mut new, mut traces, mut reader) = (Vec::new(), Vec::new(), None);
         for cell in spread(live.len(), SAMPLE).into_iter().map(|at| live[at]) {
             let run = self.convert(&grid.traces[cell..=cell], &mut reader)?;
-            let place = [x, y].map(|at| self.coordinates[at].element.number(&run.coordinates[at], true));
+            let place =
+                [x, y].map(|at| self.coordinates[at].element.number(&run.coordinates[at], true));
             let own = bin(&grid.cells.coordinates(cell), place);
             if own.is_located() {
                 new.push(own);

@@ -30,15 +30,21 @@ impl Traces<'_> {
         for block in Cells::new(stored).blocks(self.amplitude, self.cell_bytes(), most, false) {
             let cells = Cells::new(block.clone());
             let line = |cell: usize| lines.get(&cells.coordinates(cell)[axis]).copied();
-            let live = mask.read_bytes(&block)?.into_iter().enumerate().filter(|&(_, own)| own != 0);
+            let live =
+                mask.read_bytes(&block)?.into_iter().enumerate().filter(|&(_, own)| own != 0);
             last = live.filter_map(|(cell, _)| line(cell)).fold(last, i64::max);
             let same = cells_with(&headers.read_bytes(&block)?, &own.records, <[u8]>::eq);
             if !same.is_empty() {
                 let region = with_all_samples(&block, self.amplitude)?;
-                let alike = cells_with(&self.amplitude.read_bytes(region)?, &own.samples, |new, old| {
-                    self.are_alike(new, old)
-                });
-                starts.extend(same.into_iter().filter(|own| alike.binary_search(own).is_ok()).filter_map(line));
+                let alike =
+                    cells_with(&self.amplitude.read_bytes(region)?, &own.samples, |new, old| {
+                        self.are_alike(new, old)
+                    });
+                starts.extend(
+                    same.into_iter()
+                        .filter(|own| alike.binary_search(own).is_ok())
+                        .filter_map(line),
+                );
             }
         }
         for start in starts {
@@ -56,7 +62,11 @@ impl Traces<'_> {
 }
 
 /// The cells whose `stored` bytes are like the `wanted` ones.
-fn cells_with(stored: &[u8], wanted: &[u8], are_alike: impl Fn(&[u8], &[u8]) -> bool) -> Vec<usize> {
+fn cells_with(
+    stored: &[u8],
+    wanted: &[u8],
+    are_alike: impl Fn(&[u8], &[u8]) -> bool,
+) -> Vec<usize> {
     let cells = stored.chunks(wanted.len()).enumerate();
     cells.filter(|(_, own)| are_alike(wanted, own)).map(|(cell, _)| cell).collect()
 }

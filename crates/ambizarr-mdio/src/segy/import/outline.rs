@@ -16,7 +16,8 @@ pub(super) fn outline(model: &Dataset, bounds: &Region, axes: &[Axis]) -> Result
     let describe = |name: &str, axes: &[usize]| {
         let region = Region::new(axes.iter().map(|&axis| bounds.range(axis)))?;
         let names: Vec<_> = axes.iter().map(|&axis| names[axis]).collect();
-        let array = builder(&region.shape(), model.variable(name)?.dtype(), &names, vec![little_endian()]);
+        let array =
+            builder(&region.shape(), model.variable(name)?.dtype(), &names, vec![little_endian()]);
         Ok((name.to_owned(), array.lower(region.lower())))
     };
     let numbered = names.iter().enumerate().filter(|(_, name)| **name != SHOT_INDEX);

@@ -39,6 +39,7 @@ impl ImportRecord {
             ("header", Some(import.headers.to_string())),
             ("fast", (!import.fast.is_empty()).then(|| import.fast.join(","))),
             ("replace", import.replace.then(String::new)),
+            ("allow_sparse", import.allow_sparse.then(String::new)),
         ];
         let file = |file: &Segy| (absolute(&file.path).display().to_string(), file.size);
         Self {
@@ -57,13 +58,24 @@ impl ImportRecord {
     }
 
     pub(super) fn work(&self) -> Work {
-        Work::new(KIND, "an import", self).repeated_by(COMMAND, self.paths(), self.switches())
+        let work = Work::new(KIND, "an import", self);
+        // A repeat is advised without values, so only a repair would read the same header bytes.
+        match self.header() {
+            Some(_) => work,
+            None => work.repeated_by(COMMAND, self.paths(), &self.switches()),
+        }
+    }
+
+    /// The header fields that the import was given, if any.
+    pub fn header(&self) -> Option<&str> {
+        self.options.get("header").map(String::as_str).filter(|fields| !fields.is_empty())
     }
 
     /// The import that finishes this one.
     pub fn import(&self) -> Result<Import> {
-        let headers = self.options.get("header").map(|fields| fields.parse()).transpose()?;
-        let import = Import::new(self.paths()).add(true).header(headers.unwrap_or_default());
+        let headers = self.header().unwrap_or_default().parse()?;
+        let import = Import::new(self.paths()).add(true).header(headers);
+        let import = import.allow_sparse(self.options.contains_key("allow_sparse"));
         let import = import.replace(self.replaces()).fast(&Vec::from_iter(self.fast()));
         Ok(Import { template: self.options.get("template").cloned(), ..import })
     }
@@ -131,7 +143,8 @@ impl ImportRecord {
         self.files.iter().map(|(path, _)| path.clone()).collect()
     }
 
-    fn switches(&self) -> &'static [&'static str] {
-        if self.replaces() { &["add", "replace"] } else { &["add"] }
+    fn switches(&self) -> Vec<&'static str> {
+        let given = ["replace", "allow_sparse"].into_iter();
+        ["add"].into_iter().chain(given.filter(|name| self.options.contains_key(*name))).collect()
     }
 }

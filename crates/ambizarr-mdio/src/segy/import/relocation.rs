@@ -23,8 +23,10 @@ impl Relocation {
             }
             let has_room = |to: &Field| from != Field::ORDER && to.byte <= TRACE_HEADER_BYTES;
             let to = to.filter(has_room).ok_or_else(|| {
-                error!(InvalidInput, "its trace headers have no place for {name}={from}")
-                    .suggest("leave that out of {}, or import all the files again", [Remedy::option("header")])
+                error!(InvalidInput, "its trace headers have no place for {name}={from}").suggest(
+                    "leave that out of {}, or import all the files again",
+                    [Remedy::option("header")],
+                )
             })?;
             moves.push((name.clone(), from, to));
         }

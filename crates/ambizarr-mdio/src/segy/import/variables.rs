@@ -41,7 +41,8 @@ impl Import {
         cells: &Region,
         samples: &DataType,
     ) -> Result<Spec> {
-        let (Geometry { template, headers, overrides, .. }, spatial) = (geometry, &cells.shape()[..]);
+        let (Geometry { template, headers, overrides, .. }, spatial) =
+            (geometry, &cells.shape()[..]);
         let (first, names, rank) = (&survey.files[0], template.dimensions(), spatial.len());
         let shape = [spatial, &[first.samples as u64]].concat();
         let chunks = self.chunks.clone().unwrap_or(template.chunks.to_vec());

@@ -76,7 +76,9 @@ impl<'a> FirstHeaders<'a> {
 
     /// Whether any trace has a number in the four bytes at any of these.
     fn has(&mut self, bytes: &[usize]) -> bool {
-        bytes.iter().any(|&byte| self.column(Field::new(byte, 4)).values.iter().any(|own| *own != 0))
+        bytes
+            .iter()
+            .any(|&byte| self.column(Field::new(byte, 4)).values.iter().any(|own| *own != 0))
     }
 
     /// Whether any of those numbers changes while `within` stays the same.
@@ -84,8 +86,9 @@ impl<'a> FirstHeaders<'a> {
         bytes.iter().any(|&byte| {
             let columns = self.columns(&[&[Field::new(byte, 4)], within].concat());
             let changes = |own: &&Column, at: usize| own.values[at] != own.values[at - 1];
-            (1..columns[0].values.len())
-                .any(|at| changes(&columns[0], at) && !columns[1..].iter().any(|own| changes(own, at)))
+            (1..columns[0].values.len()).any(|at| {
+                changes(&columns[0], at) && !columns[1..].iter().any(|own| changes(own, at))
+            })
         })
     }
 
@@ -96,7 +99,8 @@ impl<'a> FirstHeaders<'a> {
         }
         // Without positions, each trace of a shot still has its own offset, and soon another midpoint.
         let (has_midpoints, has_bins) = (self.has(&[21]), self.has(&[189, 193]));
-        let [records, offsets, midpoints] = self.columns(&[record, OFFSET, Field::new(21, 4)])[..] else {
+        let [records, offsets, midpoints] = self.columns(&[record, OFFSET, Field::new(21, 4)])[..]
+        else {
             return false;
         };
         let length = records.values.chunk_by(i64::eq).next().map_or(0, <[_]>::len);
@@ -113,12 +117,16 @@ impl<'a> FirstHeaders<'a> {
     pub fn area(&mut self, lines: &[Field]) -> Option<usize> {
         let places = self.columns(lines).into_iter().map(|column| {
             let numbers = Lines::distinct(column.values.iter().copied()).numbers;
-            Vec::from_iter(column.values.iter().map(|own| numbers.partition_point(|other| other < own)))
+            Vec::from_iter(
+                column.values.iter().map(|own| numbers.partition_point(|other| other < own)),
+            )
         });
         let [rows, columns] = &places.collect::<Vec<_>>()[..] else { return None };
         let bins: HashSet<_> = rows.iter().copied().zip(columns.iter().copied()).collect();
         let with_neighbour = |(down, across): (usize, usize)| {
-            bins.iter().filter(|(row, column)| bins.contains(&(row + down, column + across))).count()
+            bins.iter()
+                .filter(|(row, column)| bins.contains(&(row + down, column + across)))
+                .count()
         };
         let least = with_neighbour((1, 0)).min(with_neighbour((0, 1)));
         (least > 0 && 5 * least >= 2 * bins.len()).then_some(bins.len())
@@ -135,12 +143,14 @@ impl<'a> FirstHeaders<'a> {
             let column = self.column(lines[axis]);
             Vec::from_iter(rows.iter().map(|&row| column.values[row]))
         });
-        let steps = numbers.each_ref().map(|own| Lines::distinct(own.iter().copied()).step().unwrap_or(1));
+        let steps =
+            numbers.each_ref().map(|own| Lines::distinct(own.iter().copied()).step().unwrap_or(1));
         [Coding::Signed, Coding::Ibm, Coding::Ieee].into_iter().any(|coding| {
             let bin = |(at, row): (usize, &usize)| Bin {
                 lines: [0, 1].map(|axis| numbers[axis][at] as f64 / steps[axis] as f64),
                 place: [byte, byte + 4].map(|byte| {
-                    Field { byte, width: 4, coding }.number(&self.headers[row * length..], little_endian)
+                    Field { byte, width: 4, coding }
+                        .number(&self.headers[row * length..], little_endian)
                 }),
             };
             let bins: Vec<_> = rows.iter().enumerate().map(bin).collect();
@@ -150,7 +160,8 @@ impl<'a> FirstHeaders<'a> {
                     (0..bins.len()).all(|at| gap(at) == gap(0))
                 })
             };
-            let is_sizeable = |bin: &Bin| bin.place.iter().any(|own| (1.0..1e12).contains(&own.abs()));
+            let is_sizeable =
+                |bin: &Bin| bin.place.iter().any(|own| (1.0..1e12).contains(&own.abs()));
             let located: Vec<_> = bins.iter().copied().filter(Bin::is_located).collect();
             located.iter().all(is_sizeable)
                 && Map::fit(&located).is_some_and(|map| map.is_a_grid())
@@ -165,9 +176,11 @@ impl<'a> FirstHeaders<'a> {
         let Some((of_bins, known)) = of_bins.zip(headers.field("cdp_x").ok()) else {
             return HeaderFields::default();
         };
-        let lines: Vec<_> = of_bins.dimensions.iter().filter_map(|name| headers.field(name).ok()).collect();
+        let lines: Vec<_> =
+            of_bins.dimensions.iter().filter_map(|name| headers.field(name).ok()).collect();
         let is_free = |byte: &usize| lines.iter().all(|own| !own.overlaps(Field::new(*byte, 8)));
-        let anywhere = (9..TRACE_HEADER_BYTES - 6).step_by(4).chain((11..TRACE_HEADER_BYTES - 6).step_by(4));
+        let anywhere =
+            (9..TRACE_HEADER_BYTES - 6).step_by(4).chain((11..TRACE_HEADER_BYTES - 6).step_by(4));
         let usual = Some(known.byte).filter(|byte| (1..TRACE_HEADER_BYTES - 6).contains(byte));
         let usual = usual.into_iter().chain(USUAL_COORDINATES);
         let mapped = usual.clone().chain(anywhere).find(|&byte| self.is_mapped(&lines, byte));
@@ -187,24 +200,39 @@ impl<'a> FirstHeaders<'a> {
     /// Any two fields that might be the inline and the crossline of a stack, or else of `gathers`.
     pub fn pairs(&mut self, gathers: bool) -> Vec<Vec<Field>> {
         let (traces, words) = (self.rows().len(), (1..TRACE_HEADER_BYTES).step_by(4));
-        let halves = trace_fields().map(|(_, field)| field).filter(|own| own.width != 4 || own.byte % 4 != 1);
+        let halves = trace_fields()
+            .map(|(_, field)| field)
+            .filter(|own| own.width != 4 || own.byte % 4 != 1);
         let counts = words.map(|byte| Field::new(byte, 4)).chain(halves).map(|field| {
             let Column { values, distinct, runs } = self.column(field);
-            (field, *distinct, *runs, values.iter().map(|own| own.unsigned_abs().max(1).ilog10()).max())
+            (
+                field,
+                *distinct,
+                *runs,
+                values.iter().map(|own| own.unsigned_abs().max(1).ilog10()).max(),
+            )
         });
-        let varying: Vec<_> =
-            counts.filter(|&(field, distinct, ..)| (2..traces).contains(&distinct) && field != OFFSET).collect();
+        let varying: Vec<_> = counts
+            .filter(|&(field, distinct, ..)| (2..traces).contains(&distinct) && field != OFFSET)
+            .collect();
         let mut pairs = Vec::new();
         for &(slow, rows, slow_runs, slow_digits) in &varying {
             for &(fast, columns, runs, digits) in &varying {
-                let fits = if gathers { runs < traces && rows * columns >= runs } else { rows * columns >= traces };
+                let fits = if gathers {
+                    runs < traces && rows * columns >= runs
+                } else {
+                    rows * columns >= traces
+                };
                 if fits && slow_runs < runs && !slow.overlaps(fast) {
                     // Of two neighbours, the first is the inline however the file is sorted.
                     let is_turned = fast.byte + fast.width == slow.byte;
                     let fields = if is_turned { vec![fast, slow] } else { vec![slow, fast] };
                     // Line numbers are shorter than coordinates, which may tell the bins apart too.
                     let bins = if gathers { traces - runs } else { 0 };
-                    pairs.push(((bins, rows * columns, digits.max(slow_digits), digits.min(slow_digits)), fields));
+                    pairs.push((
+                        (bins, rows * columns, digits.max(slow_digits), digits.min(slow_digits)),
+                        fields,
+                    ));
                 }
             }
         }

@@ -78,7 +78,9 @@ struct Candidate {
 impl Candidate {
     /// The inline and the crossline, if it has them.
     fn bins(&self) -> Option<&[Field]> {
-        self.fields.get(..2).filter(|_| ["3DTime", "3DDepth"].iter().any(|end| self.template.ends_with(end)))
+        self.fields
+            .get(..2)
+            .filter(|_| ["3DTime", "3DDepth"].iter().any(|end| self.template.ends_with(end)))
     }
 }
 
@@ -143,8 +145,12 @@ impl FirstHeaders<'_> {
 
 fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<Candidate>> {
     let each_way = |template: &str, fields: &[Field], ways: &[Way], is_strict| {
-        let candidate =
-            |&way| Candidate { template: template.to_owned(), fields: fields.to_vec(), way, is_strict };
+        let candidate = |&way| Candidate {
+            template: template.to_owned(),
+            fields: fields.to_vec(),
+            way,
+            is_strict,
+        };
         ways.iter().map(candidate).collect::<Vec<_>>()
     };
     let usual = |is_strict, given: Option<&HeaderFields>| {
@@ -178,7 +184,12 @@ fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<
             Some(Way::Duplicates),
             is_binned.then_some(Way::Unbinned),
         ];
-        found.extend(each_way(&template.name, &fields, &Vec::from_iter(ways.into_iter().flatten()), false));
+        found.extend(each_way(
+            &template.name,
+            &fields,
+            &Vec::from_iter(ways.into_iter().flatten()),
+            false,
+        ));
     }
     if let Some(tried) = tried {
         found.extend(usual(true, Some(&tried.headers))?);
@@ -186,7 +197,8 @@ fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<
     let mut guessed = usual(true, None)?;
     guessed.extend(first.pairs(false).iter().flat_map(|pair| each_way(STACK, pair, PLAIN, true)));
     if first.column(OFFSET).distinct > 1 {
-        let gathers = |pair: &Vec<_>| each_way(GATHERS, &[pair, &[OFFSET][..]].concat(), IRREGULAR, true);
+        let gathers =
+            |pair: &Vec<_>| each_way(GATHERS, &[pair, &[OFFSET][..]].concat(), IRREGULAR, true);
         guessed.extend(first.pairs(true).iter().take(8).flat_map(gathers));
     }
     guessed.extend(usual(false, None)?);
@@ -276,10 +288,9 @@ impl Geometry {
     /// The options that ask for it, where fields are otherwise as `assumed`.
     fn remedies(&self, assumed: &HeaderFields) -> Vec<Remedy> {
         let mut unusual = self.headers.clone();
-        unusual
-            .by_name
-            .retain(|name, field| {
-            let is_usual = default_field(name) == Some(*field) && assumed.field(name).ok() == Some(*field);
+        unusual.by_name.retain(|name, field| {
+            let is_usual =
+                default_field(name) == Some(*field) && assumed.field(name).ok() == Some(*field);
             name == "shot_point" || !is_usual
         });
         let header = (!unusual.by_name.is_empty()).then(|| Remedy::value("header", unusual));

@@ -83,8 +83,11 @@ impl Keys {
             values,
             columns: fields.iter().map(column).collect(),
             is_sparse: false,
-            max_cells: (100 * u64::from(survey.traces))
-                .max(if geometry.allow_sparse { 1 << 28 } else { 1 << 24 }),
+            max_cells: (100 * u64::from(survey.traces)).max(if geometry.allow_sparse {
+                1 << 28
+            } else {
+                1 << 24
+            }),
             delays_vary: delays_vary.into_inner(),
         };
         let in_file = |error: ambizarr::Error| error.at(survey.files[0].path.display());
@@ -236,7 +239,8 @@ impl Keys {
         self.is_sparse = cells > MAX_CELLS_PER_TRACE * u64::from(survey.traces);
         ensure!(
             geometry.allow_sparse || !self.is_sparse,
-            error.suggest("if the survey has that shape, pass {}", [Remedy::switch("allow_sparse")])
+            error
+                .suggest("if the survey has that shape, pass {}", [Remedy::switch("allow_sparse")])
         );
         Ok(())
     }

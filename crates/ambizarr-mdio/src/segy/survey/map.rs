@@ -35,7 +35,8 @@ fn dot(one: [f64; 2], other: [f64; 2]) -> f64 {
 
 /// At most so many numbers below `count`, in order, that fall in step with no row of a grid.
 pub(crate) fn spread(count: usize, most: usize) -> Vec<usize> {
-    let golden = |turn: usize| ((turn as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize;
+    let golden =
+        |turn: usize| ((turn as f64 * 0.618_033_988_749_895).fract() * count as f64) as usize;
     let mut some: Vec<_> =
         if count <= most { (0..count).collect() } else { (0..most).map(golden).collect() };
     some.sort_unstable();

@@ -58,16 +58,23 @@ pub struct Fold {
 impl Amplitudes {
     /// `None` if no sample is finite.
     pub(crate) fn of(file: &Segy) -> Result<Option<Self>> {
-        let (mut range, mut reader) = (Self { min: f64::INFINITY, max: f64::NEG_INFINITY, traces: 0 }, file.reader()?);
+        let (mut range, mut reader) =
+            (Self { min: f64::INFINITY, max: f64::NEG_INFINITY, traces: 0 }, file.reader()?);
         let at_once = (1usize << 20).div_ceil(file.trace_bytes()) as u64;
         let mut samples = vec![0f64; file.samples];
         for stretch in spread(file.traces.div_ceil(at_once) as usize, STRETCHES) {
             let first = stretch as u64 * at_once;
             let count = at_once.min(file.traces - first);
-            for trace in reader.bytes(first, count as usize * file.trace_bytes())?.chunks(file.trace_bytes()) {
+            for trace in
+                reader.bytes(first, count as usize * file.trace_bytes())?.chunks(file.trace_bytes())
+            {
                 let into = bytemuck::cast_slice_mut(&mut samples);
                 // A sample that cannot be decoded is for the import to report.
-                if file.format.decode(&trace[file.headers_bytes()..], &DataType::Float64, into).is_ok() {
+                if file
+                    .format
+                    .decode(&trace[file.headers_bytes()..], &DataType::Float64, into)
+                    .is_ok()
+                {
                     for &sample in samples.iter().filter(|own| own.is_finite()) {
                         (range.min, range.max) = (range.min.min(sample), range.max.max(sample));
                     }
@@ -85,7 +92,10 @@ fn gather_coordinate(geometry: &Geometry) -> &Variable {
 }
 
 /// The traces of each bin or shot that has any, with the number of its first cell.
-fn gathers<'a>(geometry: &Geometry, grid: &'a Grid) -> impl Iterator<Item = (usize, &'a [u32])> + use<'a> {
+fn gathers<'a>(
+    geometry: &Geometry,
+    grid: &'a Grid,
+) -> impl Iterator<Item = (usize, &'a [u32])> + use<'a> {
     let inner = &grid.cells.bounds.shape()[gather_coordinate(geometry).dimensions.len()..];
     let length = inner.iter().product::<u64>() as usize;
     let numbered = (0..).step_by(length).zip(grid.traces.chunks(length));
@@ -94,23 +104,31 @@ fn gathers<'a>(geometry: &Geometry, grid: &'a Grid) -> impl Iterator<Item = (usi
 
 impl Fold {
     pub(crate) fn of(geometry: &Geometry, grid: &Grid) -> Self {
-        let folds = gathers(geometry, grid).map(|(_, own)| own.iter().filter(|&&trace| trace != EMPTY).count());
-        let (min, max, traces, count) = folds.fold((usize::MAX, 0, 0, 0), |(min, max, traces, count), fold| {
-            (min.min(fold), max.max(fold), traces + fold, count + 1)
-        });
+        let folds = gathers(geometry, grid)
+            .map(|(_, own)| own.iter().filter(|&&trace| trace != EMPTY).count());
+        let (min, max, traces, count) =
+            folds.fold((usize::MAX, 0, 0, 0), |(min, max, traces, count), fold| {
+                (min.min(fold), max.max(fold), traces + fold, count + 1)
+            });
         Self { min, max, mean: traces as f64 / f64::from(count) }
     }
 }
 
 impl Corner {
     /// The two ends of the first line and of the last, or of the only one.
-    pub(crate) fn all(survey: &Survey, geometry: &Geometry, axes: &[Axis], grid: &Grid) -> Result<Vec<Self>> {
+    pub(crate) fn all(
+        survey: &Survey,
+        geometry: &Geometry,
+        axes: &[Axis],
+        grid: &Grid,
+    ) -> Result<Vec<Self>> {
         let (file, coordinate) = (&survey.files[0], gather_coordinate(geometry));
         let slab = grid.traces.len() / grid.cells.bounds.shape()[0] as usize;
         let (first, last) = (0..slab, grid.traces.len() - slab..grid.traces.len());
         let mut ends = Vec::new();
         for line in [first, last] {
-            let own: Vec<_> = gathers(geometry, grid).filter(|(cell, _)| line.contains(cell)).collect();
+            let own: Vec<_> =
+                gathers(geometry, grid).filter(|(cell, _)| line.contains(cell)).collect();
             ends.extend(own.first().into_iter().chain(own.last()).copied());
         }
         ends.sort_unstable();
@@ -122,8 +140,10 @@ impl Corner {
             let [x, y] = [coordinate.name, geometry.template.coordinates[1].name].map(|name| {
                 Coordinate::of(name, file, &geometry.headers).map_or(0.0, |own| own.read(headers))
             });
-            let places = axes.iter().zip(grid.cells.coordinates(cell)).take(coordinate.dimensions.len());
-            let lines = places.filter_map(|(axis, at)| Some((axis.name, axis.lines(at..at + 1)[0]?)));
+            let places =
+                axes.iter().zip(grid.cells.coordinates(cell)).take(coordinate.dimensions.len());
+            let lines =
+                places.filter_map(|(axis, at)| Some((axis.name, axis.lines(at..at + 1)[0]?)));
             Ok(Self { lines: lines.collect(), x, y })
         };
         ends.into_iter().map(corner).collect()
