@@ -3,6 +3,10 @@
 
 environments="$PWD/target/environments"
 
+# uv installs no bytecode. Where Python may not save any either, as in many containers, every process
+# that a test starts compiles all that it imports.
+unset PYTHONDONTWRITEBYTECODE
+
 # The newest zarr-python needs Python 3.12. Where there is none, uv fetches one.
 find_python() {
   local candidate pyenv_versions

@@ -239,7 +239,8 @@ def test_odd_words_fractional_times_and_per_trace_scalars(last, value, dtype):
 @pytest.mark.slow
 def test_both_ways_with_mdio_python(data):
     f3 = data / "segy/f3.sgy"
-    cli("segy", "import", f3, "flat")
+    flat = az.mdio.import_segy(f3, "flat")
+    flat["strength"] = np.abs(flat["amplitude"][...])
     cli(
         "segy",
         "import",
@@ -316,7 +317,7 @@ def test_a_swath_in_other_units_or_header_bytes_is_refused(data):
     before = files("d")
     refused("segy", "import", feet, "d", "--add", saying=["2.sgy", "in ft", "d in m"])
     swapped = ["--header", "inline=193,crossline=189"]
-    refused("segy", "import", metres, "d", "--add", *swapped, saying=["crossline=193, not 189"])
+    refused("segy", "import", metres, "d", "--add", *swapped, saying=["off the grid"])
     by_line = ["--axis", "inline", "--lower", "111", "--upper", "112", "--allow-trim"]
     refused("resize", "d", *by_line, saying=["not line numbers"])
     refused("segy", "import", metres, feet, saying=["destination left out"])

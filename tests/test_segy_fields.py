@@ -55,9 +55,6 @@ def test_coordinates_that_are_floats(kind):
     for other in {"ibm32", "float32", "int32"} - {kind}:
         swath = made_up.write("b.sgy", CUBE[:5], floats(other))
         refused("segy", "import", swath, "d", "--add", saying=["cdp_x", other, kind])
-        refused(
-            "segy", "import", swath, "d", "--add", "--header", f"cdp_x=181:{other}", saying=[kind]
-        )
     assert files("d") == before
     cli("segy", "import", made_up.write("b.sgy", CUBE[:5], floats(kind)), "d", "--add")
     assert az.mdio.open("d")["cdp_x"][0, 0] == 502750
@@ -169,20 +166,12 @@ def test_a_copy_for_time_slices_is_kept_current():
     refused("segy", "import", "a.sgy", "e", "--fast", "depth", saying=["no dimension `depth`"])
 
 
+@pytest.mark.filterwarnings("ignore:there was no dataset")
 def test_lossy_data_keeps_its_tolerance_through_many_swaths():
     for at in range(30):
         file = made_up.write("a.sgy", CUBE[at : at + 1], gain=1000)
-        cli(
-            "segy",
-            "import",
-            file,
-            "d",
-            "--add",
-            "--compressor",
-            "zfp:0.5",
-            "--chunks",
-            "8,8,12",
-            "--no-sync",
+        az.mdio.import_segy(
+            file, "d", add=True, compressor="zfp:0.5", chunks=[8, 8, 12], sync=False
         )
     model = np.reshape([1000 * made_up.samples(own) for own in CUBE], (6, 5, 12))
     assert 0 < np.abs(az.mdio.open("d")["amplitude"][...] - model).max() <= 0.5

@@ -10,6 +10,7 @@ import ambizarr as az
 import made_up_segy as made_up
 import numpy as np
 import pytest
+import segyio
 from support import cli, equal, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -114,3 +115,27 @@ def test_a_corridor_is_refused_with_advice_that_imports_it():
     advice = cli("segy", "scan", file).stdout.partition("likely")[2].splitlines()[0]
     cli("segy", "import", file, "d", "--chunks", "16,16,16", *shlex.split(advice))
     assert az.mdio.open("d").sizes == {"inline": 40, "crossline": 42, "time": 12}
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "x", "byte"),
+    [
+        ("shots", "StreamerShotGathers2D", "source_coord_x", 73),
+        ("coordinates-at-73", "PostStack3DTime", "cdp_x", 73),
+        ("x-at-201", "PostStack3DTime", "cdp_x", 201),
+        ("corridor", "PostStack3DTime", "cdp_x", 181),
+    ],
+)
+def test_its_advice_for_files_that_misled_it(data, name, template, x, byte):
+    file = data / f"misread/segy/{name}.sgy"
+    report = az.mdio.scan_segy(file)
+    dataset = az.mdio.import_segy(file, "d", sync=False, **{own: report[own] for own in OPTIONS})
+    assert dataset.metadata["name"] == template
+    with segyio.open(file, ignore_geometry=True) as truth:
+        equal(dataset["amplitude"][...][dataset["trace_mask"][...]], truth.trace.raw[:])
+        scalar, stored = truth.header[0][71] or 1, truth.attributes(byte)[:]
+    found = dataset[x][...]
+    equal(
+        np.unique(found[~np.isnan(found)]),
+        np.unique(stored * scalar if scalar > 0 else stored / -scalar),
+    )

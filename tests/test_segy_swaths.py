@@ -12,6 +12,7 @@ import pytest
 import segyio
 import xarray as xr
 import zarr
+from promises.stores import obstructed
 from support import cli, document, equal, files, refused, tensorstore
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -214,3 +215,18 @@ def test_a_new_variable_is_whole_or_absent():
     with pytest.raises(ValueError, match="selection"):
         dataset.sel(inline=110)["new"] = model[0]
     assert files("d") == before and az.verify("d")
+
+
+def test_a_repair_repeats_a_swath_with_its_own_options():
+    load(CUBE[:5])
+    corridor = [{"inline": 111 + at, "crossline": 200 + at} for at in range(12)]
+    moved = {"inline": "9:int32", "crossline": "21:int32"}
+    with obstructed(Path("d/amplitude/c/0/0/0")):
+        load(corridor, places=moved, header=moved, add=True, allow_sparse=True)
+    refused("segy", "export", "d", "out.sgy", saying=["unfinished", "--repair"])
+    Path("a.sgy").rename("b.sgy")
+    said = cli("verify", "d", status=1).stdout
+    assert "--allow-sparse" in said and "crossline=21,inline=9" in said
+    Path("b.sgy").rename("a.sgy")
+    assert az.verify("d", repair=True)
+    equal(exported("d", 189)[1], [own["inline"] for own in CUBE[:5] + corridor])

@@ -54,17 +54,18 @@ def test_imports_equal_those_of_mdio_python():
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
 
-    for name, (_, traces, _) in SURVEYS.items():
+    for name, (_, traces, options) in SURVEYS.items():
         ours, theirs = (az.mdio.open(f"{name}.{whose}") for whose in ("ours", "theirs"))
         assert set(ours) == set(theirs) and dict(ours.attrs) == dict(theirs.attrs), name
         equal(np.load(f"{name}.npy"), ours["amplitude"][...])
         assert ours["amplitude"].chunks == theirs["amplitude"].chunks
-        for key in set(ours) - {"headers", "segy_file_header"}:
+        # mdio-python gives an unbinned variable the first gather's values alone.
+        for key in set(ours) - {"headers", "segy_file_header", *options.get("unbinned", ())}:
             equal(ours[key][...], theirs[key][...], f"{name} {key}", strict=True)
             assert ours[key].dimension_names == theirs[key].dimension_names
             assert ours[key].attrs.get("unitsV1") == theirs[key].attrs.get("unitsV1"), (name, key)
         places = {key: (made_up.PLACES | made_up.UNUSUAL)[key] for key in traces[0]}
-        az.mdio.export_segy(theirs, "out.sgy", header=places, overwrite=True)
+        az.mdio.export_segy(theirs, "out.sgy", header=places, overwrite=True, sync=False)
         assert Path("out.sgy").read_bytes()[3600:] == Path(f"{name}.sgy").read_bytes()[3600:], name
         first = next(iter(traces[0]))
         if name != "SingleNodeContRecvrGathers":
@@ -111,11 +112,11 @@ def test_swaths_join_in_any_order_and_return_whole(name):
     load(name, "d", [own for own in traces if own[first] in middle])
     for line in (lines[-1], lines[0], lines[0]):
         file = made_up.write("part.sgy", [own for own in traces if own[first] == line])
-        cli("segy", "import", file, "d", "--add", "--no-sync")
+        az.mdio.import_segy(file, "d", add=True, sync=False)
     whole, joined = load(name, "whole"), az.mdio.open("d")
-    for key in set(whole) - {"segy_file_header", *SURVEYS[name][2].get("unbinned", ())}:
+    for key in set(whole) - {"segy_file_header"}:
         equal(joined[key][...], whole[key][...], key)
-    assert az.mdio.export_segy("d", "out.sgy") == len(traces) and az.verify("d")
+    assert az.mdio.export_segy("d", "out.sgy", sync=False) == len(traces) and az.verify("d")
     assert Path("out.sgy").read_bytes() == Path(f"{name}.sgy").read_bytes()
 
 

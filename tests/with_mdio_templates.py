@@ -1,7 +1,5 @@
 """Run under stock mdio-python: imports each made-up survey, and exports and optimises ours."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import made_up_segy
@@ -17,9 +15,9 @@ from mdio import (
 )
 from mdio.builder.schemas.compressors import Blosc
 from mdio.builder.template_registry import get_template
-from mdio.segy import blocked_io, parsers
 from segy.schema import HeaderField
 from segy.standards import get_segy_standard
+from with_mdio import set_up_imports
 
 OVERRIDES = {
     "duplicates": {"has_duplicates": True},
@@ -40,10 +38,6 @@ def spec_of(names):
     return spec
 
 
-def threads(*given, mp_context, **more):
-    return ThreadPoolExecutor(*given, **more)
-
-
 def optimize(name, compressor):
     config = OptimizedAccessPatternConfig(
         optimize_dimensions={"time": (8, 8, 4)},
@@ -54,9 +48,7 @@ def optimize(name, compressor):
 
 
 if __name__ == "__main__":
-    # Every import would start processes, which take seconds to load.
-    parsers.ProcessPoolExecutor = blocked_io.ProcessPoolExecutor = threads
-    os.environ.update(MDIO__IMPORT__SAVE_SEGY_FILE_HEADER="2", MDIO__IMPORT__CPU_COUNT="1")
+    set_up_imports()
     for name, (template, traces, _) in made_up_segy.surveys().items():
         overrides = GridOverrides(**OVERRIDES[name]) if name in OVERRIDES else None
         segy_to_mdio(

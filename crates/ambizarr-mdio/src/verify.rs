@@ -1,6 +1,6 @@
 //! Verifying that no import or trim of a dataset is unfinished.
 
-use ambizarr::internal::Pending;
+use ambizarr::internal::{Advice, Pending};
 use ambizarr::{Executor, Finding, Problem, Remedy, Result, error};
 
 use crate::Dataset;
@@ -70,14 +70,12 @@ impl Dataset {
     ) -> Result<Finding> {
         let (store, cause) = (self.store(), pending.mark(self.store()).error());
         if !record.finds_its_files(store) {
-            let cause = cause.suggest(
-                "a file of it is missing or has changed, so bring that back, or give its new place, and run {}",
-                [record.remedy(store)],
-            );
-            let cause = match record.header() {
-                Some(fields) => cause.suggest("it needs {}", [Remedy::value("header", fields)]),
-                None => cause,
-            };
+            let advice = Advice::new("a file of it is missing or has changed, so bring that back")
+                .then(", or give its new place, and run {}", [record.remedy(store)]);
+            let cause = cause.advised(match record.header() {
+                Some(fields) => advice.then(" with {}", [Remedy::value("header", fields)]),
+                None => advice,
+            });
             return Ok(Finding::new(Problem::Incomplete, cause, false));
         }
         if repair {
