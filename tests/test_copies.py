@@ -96,9 +96,12 @@ def test_a_region_cuts_every_array_at_the_same_coordinates(lower, upper):
 
 def test_an_index_means_one_coordinate_in_a_plain_region():
     ragged_group()
+    with pytest.raises(ValueError, match="late: has no missing value"):
+        az.copy("g", "new", region="1:6", form="plain")
+    az.open_array("g/late", "r+").attrs["_FillValue"] = 99
     az.copy("g", "new", region="1:6", form="plain")
     found = {name: array[...].tolist() for name, array in zarr.open_group("new").arrays()}
-    assert found["long"] == found["plain"] == [1, 2, 3, 4, 5] and found["late"] == [0, 0, 3, 4, 5]
+    assert found["long"] == found["plain"] == [1, 2, 3, 4, 5] and found["late"] == [99, 99, 3, 4, 5]
 
 
 def test_old_zarr_python_finds_every_consolidated_array():
