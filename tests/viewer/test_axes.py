@@ -156,7 +156,7 @@ def test_line_numbers_and_a_whole_large_section(page):
 
 
 def test_gathers_are_sliced_along_any_two_axes_and_lie_as_on_the_ground(page):
-    # Inlines are 50 m apart and count to the west. Crosslines are 25 m apart and count to the south.
+    # Inlines count to the west, 50 m apart, and crosslines to the south, 25 m apart.
     cells = made_up.grid(inline=range(6), crossline=range(12), offset=[100, 200])
     traces = [
         own | {"cdp_x": 9000 - 50 * own["inline"], "cdp_y": 7000 - 25 * own["crossline"]}
