@@ -75,5 +75,5 @@ def test_a_contrast_goes_with_the_values_that_it_was_for(page):
         high.fill("6000")
         high.press("Enter")
         page.wait_for_url(re.compile("6000"))
-        az.create_array("a", (9, 9), "float32", (9, 9), overwrite=True)[...] = ramp / 80
+        az.create_array("a", (9, 9), "float32", (9, 9), overwrite=True)[...] = np.float32(ramp / 80)
         expect(high).to_have_value("1")

@@ -124,7 +124,7 @@ impl Snapshots {
             Some((number, snapshot)) => {
                 let first = snapshot.scenes.first().filter(|_| path.is_empty());
                 if let Some(scene) = snapshot.scene(path).or(first) {
-                    state = scene.facts.clone();
+                    state = scene.facts();
                     state["scene"] = json!(scene.path);
                 }
                 state["scenes"] = snapshot.scenes.iter().map(|own| json!(own.path)).collect();

@@ -18,8 +18,7 @@ use crate::nodes::join;
 pub struct Scene {
     /// Its path in the tree.
     pub path: String,
-    /// What the viewer is told of it.
-    pub facts: Value,
+    facts: Value,
     /// By their paths in the tree. The first is the array itself, or the volume's level 0.
     layers: Vec<(String, Layer)>,
 }
@@ -44,6 +43,16 @@ impl Scene {
         });
         scenes.extend(arrays.into_iter().map(|(path, array)| arrays::scene(view, path, array)));
         Ok(scenes)
+    }
+
+    /// What the viewer is told of it.
+    pub fn facts(&self) -> Value {
+        let mut facts = self.facts.clone();
+        // Only a volume's own settings tell a chosen display range from one that follows the values.
+        if let Ok(Some(volume)) = self.volume() {
+            facts["channels"] = volume.display().1.into();
+        }
+        facts
     }
 
     /// The array at a path of the tree, if it is this scene, or a level of it or of its labels.

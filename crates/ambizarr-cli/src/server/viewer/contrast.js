@@ -5,7 +5,7 @@ const SAMPLES = 50_000;
 /** Where neighbours differ by this share of the range, the picture is noise. Gaussian noise has 0.22. */
 const ROUGH = 0.12;
 
-const quantile = (sorted, share) => sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))];
+export const quantile = (sorted, share) => sorted[Math.min(sorted.length - 1, Math.floor(share * sorted.length))];
 
 /** A sorted `sample` of the tiles' values, and the `least` and the `most` of them all. */
 export function summarize(tiles) {

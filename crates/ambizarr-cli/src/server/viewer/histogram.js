@@ -1,6 +1,7 @@
 // A channel's histogram over its colours, with a handle at each end of its range.
 
 import { ramp } from "./colours.js";
+import { quantile } from "./contrast.js";
 import { element } from "./dom.js";
 
 const [WIDTH, HEIGHT, BAND] = [256, 40, 6];
@@ -18,9 +19,17 @@ export function histogram(suffix, onmove) {
   return element("div", { className: "histogram" }, element("canvas", { width: WIDTH, height: HEIGHT }), ...["Lower", "Upper"].map(handle));
 }
 
+/** The values that the histogram spans. A few hot pixels must not squeeze the rest into a corner. */
+function scaleOf({ sample = [], least = Infinity, most = -Infinity } = {}, range) {
+  const ends = [...range, ...(sample.length ? [0.005, 0.995].map((share) => quantile(sample, share)) : [])];
+  const [low, high] = [Math.min(...ends), Math.max(...ends)];
+  const [start, end] = [Math.max(2 * low - high, Math.min(least, low)), Math.min(2 * high - low, Math.max(most, high))];
+  return [start, end > start ? end : start + 1];
+}
+
 function drawBars(context, sample, [start, end]) {
   const counts = new Uint32Array(BARS);
-  for (const value of sample) counts[Math.min(BARS - 1, Math.floor(((value - start) / (end - start)) * BARS))]++;
+  for (const value of sample) counts[Math.max(0, Math.min(BARS - 1, Math.floor(((value - start) / (end - start)) * BARS)))]++;
   // Counts are on a logarithmic scale, so that sparse values show.
   const gain = (HEIGHT - BAND - 1) / Math.log1p(Math.max(...counts));
   context.fillStyle = "#6b7483";
@@ -31,10 +40,7 @@ function drawBars(context, sample, [start, end]) {
 export function showHistogram(root, summary, range, palette) {
   const [canvas, ...handles] = root.children;
   // The scale stays still under a handle that is being moved.
-  if (!root.scale || !root.matches(":active")) {
-    const [start, end] = [Math.min(summary?.least ?? Infinity, ...range), Math.max(summary?.most ?? -Infinity, ...range)];
-    root.scale = [start, end > start ? end : start + 1];
-  }
+  if (!root.scale || !root.matches(":active")) root.scale = scaleOf(summary, range);
   const [[min, max], look] = [root.scale, String([root.scale, range, palette])];
   if (root.look === look && root.summary === summary) return;
   Object.assign(root, { look, summary });
