@@ -1,0 +1,214 @@
+//! Matching a section with its neighbour.
+
+use std::f64::consts::PI;
+
+use crate::motion::distance;
+use crate::refine::{best_windows, finer, refine};
+use crate::search::{Peak, Search};
+use crate::{Match, Model, Motion, Picture, Verdict, Window};
+
+/// The side of a square with as many values as a reduced section may have.
+const MAX_SIDE: usize = 768;
+/// The search begins at the coarsest scale at which a section has this side.
+const MIN_SIDE: usize = 48;
+/// An accepted peak is more significant by this much than the best that chance is expected to give.
+const SURE: f64 = 2.3;
+/// The same for a doubtful peak.
+const LIKELY: f64 = 0.3;
+/// Turns of up to 20 degrees are tried before all others.
+const LIKELY_TURN: f64 = PI / 9.0;
+/// A repeat of the texture this many pixels away is too far to be mistaken for a small drift.
+const FAR: f64 = 128.0;
+/// Peaks fewer than this many values apart are bumps on one broad peak.
+const SAME: f64 = 6.0;
+/// The side of a patch, in pixels.
+const PATCH: usize = 256;
+
+/// The factor by which to reduce a section of this shape for [`match_sections`]: a power of two
+/// that leaves at most 768 x 768 values.
+pub fn section_factor(shape: [usize; 2]) -> usize {
+    let side = (shape[0] as f64 * shape[1] as f64).sqrt();
+    ((side / MAX_SIDE as f64).ceil() as usize).next_power_of_two()
+}
+
+/// Finds the motion that takes section `b` onto section `a`.
+///
+/// Each is reduced by a power of two, best its [`section_factor`]. They may differ in shape and
+/// lie anywhere, but must share about half of the smaller one's height and width. A match that is
+/// neither accepted nor [doubtful](Verdict::Doubtful) moves nothing.
+pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
+    let factor = a.factor.max(b.factor);
+    let mut scales =
+        vec![[a, b].map(|section| section.reduced(factor / section.factor).without_padding())];
+    while let Some(last) =
+        scales.last().filter(|pair| pair.iter().all(|p| p.count() >= (2 * MIN_SIDE).pow(2)))
+    {
+        scales.push(last.each_ref().map(|section| section.reduced(2)));
+    }
+    let mut failure = Match::rejected(Verdict::Blank, Motion::default(), 0.0);
+    let mut guesses = Vec::new();
+    // The widest turn to try, and the longest side at which that takes no more than a second or so.
+    let rounds: &[(f64, usize)] = match model {
+        Model::Translation => &[(0.0, 2 * MAX_SIDE)],
+        Model::Rigid => &[(LIKELY_TURN, 400), (PI, 128)],
+    };
+    for &(turn, side) in rounds {
+        for (level, pair) in scales.iter().enumerate().rev() {
+            if pair[1].values.len() > side * side && level + 1 < scales.len() {
+                break;
+            }
+            let (found, peaks) = search(pair, turn, model);
+            guesses.extend(peaks.into_iter().filter(|_| turn < PI).map(|peak| (level, peak)));
+            if found.accepted() {
+                return scales[..level].iter().rev().fold(found, |found, pair| {
+                    finer(
+                        found,
+                        refine(std::slice::from_ref(pair), found.motion, model, Picture::equalised),
+                    )
+                });
+            }
+            if failure.verdict != Verdict::Ambiguous && found.verdict != Verdict::Blank {
+                failure = found;
+            }
+        }
+    }
+    if failure.verdict == Verdict::Blank {
+        return failure;
+    }
+    likeliest(&guesses, &scales, model).unwrap_or(failure)
+}
+
+/// How far apart two motions put a section, in pixels.
+fn apart(section: &Picture, p: &Motion, q: &Motion) -> f64 {
+    let window = section.window();
+    let swing =
+        ((p.angle - q.angle) / 2.0).sin() * window.shape[0].max(window.shape[1]) as f64 / 2.0;
+    distance(p.apply(window.centre()), q.apply(window.centre())).hypot(swing)
+}
+
+/// The match at one scale, among turns of up to `turn` either way, and the best peaks. Their
+/// significance is counted from the best that chance is expected to give.
+fn search(pair: &[Picture; 2], turn: f64, model: Model) -> (Match, Vec<Peak>) {
+    let blank = (Match::rejected(Verdict::Blank, Motion::default(), 0.0), Vec::new());
+    let [Some(a), Some(b)] = pair.each_ref().map(Picture::equalised) else { return blank };
+    let shared = [0, 1].map(|k| a.shape[k].min(b.shape[k]) * 2 / 5);
+    let start = [0, 1].map(|k| shared[k] as i64 - b.shape[k] as i64);
+    let lags = Window { start, shape: [0, 1].map(|k| a.shape[k] + b.shape[k] - 2 * shared[k] + 1) };
+    let Some(search) = Search::new(&a, b.shape, lags) else { return blank };
+    // From one turn to the next, the section's edge moves by two values.
+    let steps = (turn * b.shape[0].max(b.shape[1]) as f64 / 4.0).ceil() as i32;
+    let mut peaks = Vec::new();
+    for step in -steps..=steps {
+        let rotation =
+            Motion::rotation(turn * f64::from(step) / f64::from(steps.max(1)), b.window().centre());
+        let found = search.peaks(&b.moved(&rotation, &b), (a.count().min(b.count()) / 4).max(64));
+        peaks
+            .extend(found.iter().map(|peak| Peak { motion: rotation.then(&peak.motion), ..*peak }));
+    }
+    peaks.sort_by(|p, q| q.significance.total_cmp(&p.significance));
+    let Some(top) = peaks.first() else { return blank };
+    // The highest of n normal values lies near the root of 2 ln n.
+    let chance = (2.0 * (peaks.len().max(50) as f64).ln()).sqrt();
+    let best = if top.significance < chance + SURE || !top.enclosed {
+        Err(Verdict::Weak)
+    } else {
+        choose(&peaks, &b)
+    };
+    let found = best.and_then(|best| {
+        refine(std::slice::from_ref(pair), best.motion, model, Picture::equalised)
+            .ok_or(Verdict::Weak)
+    });
+    let found = found
+        .unwrap_or_else(|verdict| Match::rejected(verdict, Motion::default(), top.correlation));
+    (
+        found,
+        peaks
+            .iter()
+            .take(100)
+            .map(|peak| Peak { significance: peak.significance - chance, ..*peak })
+            .collect(),
+    )
+}
+
+/// The first of the sorted peaks, unless others rival it. Then the nearest is taken, if the others
+/// are exact repeats of the texture that lie much further off.
+fn choose(peaks: &[Peak], b: &Picture) -> Result<Peak, Verdict> {
+    let drift = |peak: &Peak| apart(b, &peak.motion, &Motion::default());
+    let values_apart = |p: &Peak, q: &Peak| apart(b, &p.motion, &q.motion) / b.factor as f64;
+    let equals = || peaks.iter().filter(|peak| peaks[0].rivalled_by(peak));
+    let nearest = equals().min_by(|p, q| drift(p).total_cmp(&drift(q))).unwrap_or(&peaks[0]);
+    let best = equals().find(|peak| values_apart(peak, nearest) < SAME).unwrap_or(nearest);
+    let repeat = |peak: &Peak| {
+        best.significance > 8.0
+            && drift(peak) > FAR.max(1.5 * drift(best))
+            && values_apart(peak, best) > 2.0 * SAME
+    };
+    equals()
+        .all(|peak| values_apart(peak, best) < SAME || repeat(peak))
+        .then_some(*best)
+        .ok_or(Verdict::Ambiguous)
+}
+
+/// The doubtful match: the peak that most scales agree on, with a preference for small drifts.
+fn likeliest(guesses: &[(usize, Peak)], scales: &[[Picture; 2]], model: Model) -> Option<Match> {
+    let b = &scales[0][1];
+    let side = b.window().shape[0].max(b.window().shape[1]) as f64;
+    let merit = |(level, peak): &(usize, Peak)| {
+        let near = |(at, other): &&(usize, Peak)| {
+            at.abs_diff(*level) == 1
+                && apart(b, &peak.motion, &other.motion) < 2.0 * (b.factor << at.max(level)) as f64
+        };
+        let support =
+            guesses.iter().filter(near).map(|(_, other)| other.significance).fold(-1.0, f64::max);
+        peak.significance + 0.5 * support.min(peak.significance)
+            - 4.0 * (apart(b, &peak.motion, &Motion::default()) / side).powi(2)
+    };
+    let merits =
+        guesses.iter().filter(|(_, peak)| peak.enclosed).map(|guess| (merit(guess), guess));
+    let (_, (level, peak)) =
+        merits.filter(|(merit, _)| *merit > LIKELY).max_by(|p, q| p.0.total_cmp(&q.0))?;
+    let refined = refine(&scales[*level..=*level], peak.motion, model, Picture::equalised);
+    Some(Match::rejected(
+        Verdict::Doubtful,
+        refined.map_or(peak.motion, |found| found.motion),
+        peak.correlation,
+    ))
+}
+
+/// Up to nine pairs of windows, in `a` and in `b`, whose pixels [`refine_sections`] needs.
+///
+/// `a`, `b` and `found` are those of [`match_sections`]. Each window is about 256 x 256 pixels,
+/// and those in `b` may reach past its edge. There are none if the sections were not reduced, or
+/// not matched.
+pub fn patch_windows(a: &Picture, b: &Picture, found: &Match) -> Vec<[Window; 2]> {
+    let factor = a.factor.max(b.factor);
+    if factor == 1 || !found.accepted() {
+        return Vec::new();
+    }
+    let [a, b] = [a, b].map(|section| section.reduced(factor / section.factor).without_padding());
+    let windows = best_windows([&a, &b], &found.motion, Picture::equalised, PATCH, 3);
+    windows
+        .into_iter()
+        .map(|window| [window, window.moved(&found.motion.inverse(), 8.0 + factor as f64)])
+        .collect()
+}
+
+/// Makes a match more exact, from full-resolution pictures of its [`patch_windows`].
+///
+/// Where the sections are not alike in such detail, the match stays as it is.
+pub fn refine_sections(found: &Match, patches: &[[Picture; 2]], model: Model) -> Match {
+    if !found.accepted() {
+        return *found;
+    }
+    // A coarse scale may be less exact than the match so far, and still lead the way to the next.
+    let (mut best, mut motion) = (*found, found.motion);
+    for by in [8, 4, 2, 1] {
+        let reduced: Vec<_> =
+            patches.iter().map(|pair| pair.each_ref().map(|patch| patch.reduced(by))).collect();
+        let fine =
+            refine(&reduced, motion, model, Picture::equalised).filter(|fine| fine.score > 0.15);
+        motion = fine.map_or(motion, |fine| fine.motion);
+        best = finer(best, fine);
+    }
+    best
+}
