@@ -52,7 +52,7 @@ pub fn match_tiles(a: &Picture, b: &Picture, offset: [f64; 2], radius: f64) -> M
         if failure.verdict == Verdict::Ambiguous && by > first {
             continue;
         }
-        let reduced = [a.reduced(by), b.reduced(by)];
+        let reduced = [&a, &b].map(|tile| tile.reduced(by).levelled());
         let found = search(&reduced, stage, radius);
         if found.accepted() {
             return sharpen([&a, &b], &reduced, found);
@@ -103,7 +103,7 @@ fn sharpen([a, b]: [&Picture; 2], reduced: &[Picture; 2], mut found: Match) -> M
                         b.crop(&window.moved(&found.motion.inverse(), 4.0 * by as f64)),
                     ]
                 })
-                .map(|pair| pair.map(|patch| patch.reduced(by)))
+                .map(|pair| pair.map(|patch| patch.reduced(by).levelled()))
                 .collect();
         found =
             finer(found, refine(&patches, found.motion, Model::Translation, Picture::band_passed));
