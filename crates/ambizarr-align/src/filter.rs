@@ -1,6 +1,6 @@
 //! Filters that keep a picture's texture, and drop its noise and its shading.
 
-use crate::Picture;
+use crate::{Picture, Window};
 
 /// The spacings of a blur whose standard deviation is 1 value.
 const FINE: &[usize] = &[1, 1];
@@ -98,6 +98,44 @@ impl Picture {
             *v /= (energy / weight + 0.05).sqrt();
         }
         Some(band)
+    }
+
+    /// The picture without the rows and columns of one value at its edges, such as a black frame.
+    pub(crate) fn without_frame(&self) -> Picture {
+        let [height, width] = self.shape;
+        let at = |y: usize, x: usize| self.values[y * width + x];
+        let row_varies = |y: &usize| (1..width).any(|x| at(*y, x) != at(*y, 0));
+        let column_varies = |x: &usize| (1..height).any(|y| at(y, *x) != at(0, *x));
+        let first = [(0..height).find(row_varies), (0..width).find(column_varies)];
+        let last = [(0..height).rfind(row_varies), (0..width).rfind(column_varies)];
+        let first = first.map(|index| index.unwrap_or(0));
+        self.crop(&Window {
+            start: [0, 1].map(|k| self.start[k] + (first[k] * self.factor) as i64),
+            shape: [0, 1].map(|k| last[k].map_or(0, |last| (last + 1 - first[k]) * self.factor)),
+        })
+    }
+
+    /// The picture with each hot pixel replaced by the pixel before it. One such pixel can outweigh
+    /// all the tissue. In a reduced picture, one bright value may be a real thing, and stays.
+    pub(crate) fn without_hot_pixels(mut self) -> Picture {
+        let every = (self.values.len() / 1000) | 1;
+        let mut sample: Vec<f32> =
+            self.values.iter().step_by(every).copied().filter(|v| !v.is_nan()).collect();
+        if self.factor > 1 || sample.is_empty() {
+            return self;
+        }
+        sample.sort_unstable_by(f32::total_cmp);
+        let [low, high] = [1, 19].map(|twentieths| sample[sample.len() * twentieths / 20]);
+        let limit = if low < high { high + 2.0 * (high - low) } else { f32::INFINITY };
+        for i in 1..self.values.len() - 1 {
+            if self.values[i] > limit {
+                let beside = self.values[i - 1].max(self.values[i + 1]);
+                if self.values[i] - low > 8.0 * (beside - low) {
+                    self.values[i] = self.values[i - 1];
+                }
+            }
+        }
+        self
     }
 
     /// The picture without its areas of one value, such as padding, whose edges would match each

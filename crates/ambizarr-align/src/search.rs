@@ -3,6 +3,13 @@
 use crate::fft::{Fourier, Spectrum};
 use crate::{Motion, Picture, Window};
 
+/// Tissue has up to this kurtosis once filtered. Beyond it, a few specks carry the correlation.
+const KURTOSIS: f64 = 5.0;
+/// A trusted peak is more significant than any other by this much.
+const LEAD: f64 = 1.5;
+/// A peak with this share of another's correlation may be the true one, in a smaller overlap.
+const EQUAL: f64 = 0.92;
+
 /// A shift that fits better than those around it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Peak {
@@ -17,8 +24,8 @@ pub(crate) struct Peak {
 impl Peak {
     /// Whether `other` fits so nearly as well that this peak cannot be trusted.
     pub(crate) fn rivalled_by(&self, other: &Peak) -> bool {
-        other.significance > self.significance - 1.5
-            || (other.correlation > 0.92 * self.correlation
+        other.significance > self.significance - LEAD
+            || (other.correlation > EQUAL * self.correlation
                 && other.significance > 0.6 * self.significance)
     }
 }
@@ -67,8 +74,8 @@ impl<'a> Search<'a> {
     pub(crate) fn peaks(&self, b: &Picture, least: usize) -> Vec<Peak> {
         let (Spectra(of_a, energy_a), Spectra(of_b, energy_b)) =
             (&self.spectra, Spectra::new(&self.fourier, b));
-        let [counts, sum_a, sum_b, squares_a, squares_b, products] =
-            [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)].map(|(i, j)| {
+        let [counts, sum_a, sum_b, squares_a, squares_b, products, squared_products] =
+            [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1), (2, 2)].map(|(i, j)| {
                 self.fourier.correlate(&of_a[i], &of_b[j], self.lags.start, self.lags.shape)
             });
         // Neighbouring values are alike, so this many of them make one independent sample.
@@ -116,11 +123,14 @@ impl<'a> Search<'a> {
                 self.a.place([0, 1].map(|k| lag[k] + self.lags.start[k] as f64)),
                 b.place([0.0; 2]),
             );
+            // Any two specks are alike, so the empty values around them are no evidence.
+            let carrying = f64::from(squares_a[i]) * f64::from(squares_b[i])
+                / f64::from(squared_products[i].abs());
+            let samples = f64::from(counts[i]).min(KURTOSIS * carrying) / grain;
             peaks.push(Peak {
                 motion: Motion::translation([to[0] - from[0], to[1] - from[1]]),
                 correlation,
-                significance: (0.98 * correlation).atanh()
-                    * (f64::from(counts[i]) / grain - 2.0).max(0.0).sqrt(),
+                significance: (0.98 * correlation).atanh() * (samples - 2.0).max(0.0).sqrt(),
                 enclosed: sides.as_flattened().iter().all(|r| !r.is_nan()),
             });
         }

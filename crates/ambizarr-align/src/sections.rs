@@ -38,8 +38,10 @@ pub fn section_factor(shape: [usize; 2]) -> usize {
 /// neither accepted nor [doubtful](Verdict::Doubtful) moves nothing.
 pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
     let factor = a.factor.max(b.factor);
-    let mut scales =
-        vec![[a, b].map(|section| section.reduced(factor / section.factor).without_padding())];
+    let clean = |section: &Picture| {
+        section.reduced(factor / section.factor).without_hot_pixels().without_padding()
+    };
+    let mut scales = vec![[a, b].map(clean)];
     while let Some(last) =
         scales.last().filter(|pair| pair.iter().all(|p| p.count() >= (2 * MIN_SIDE).pow(2)))
     {
@@ -114,9 +116,10 @@ fn search(pair: &[Picture; 2], turn: f64, model: Model) -> (Match, Vec<Peak>) {
     } else {
         choose(&peaks, &b)
     };
-    let found = best.and_then(|best| {
-        refine(std::slice::from_ref(pair), best.motion, model, Picture::equalised)
-            .ok_or(Verdict::Weak)
+    // A broad peak may have no top for Newton's method to settle on. It is still right to a value.
+    let found = best.map(|Peak { motion, correlation: score, .. }| {
+        let rough = Match { motion, score, error: b.factor as f64, verdict: Verdict::Accepted };
+        refine(std::slice::from_ref(pair), motion, model, Picture::equalised).unwrap_or(rough)
     });
     let found = found
         .unwrap_or_else(|verdict| Match::rejected(verdict, Motion::default(), top.correlation));

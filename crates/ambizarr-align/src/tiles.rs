@@ -8,6 +8,8 @@ use crate::{Match, Model, Motion, Picture, Verdict, Window};
 const SEARCH_VALUES: usize = 24_000;
 /// Unrelated tiles stay below this significance.
 const MIN_SIGNIFICANCE: f64 = 5.0;
+/// A match whose standard error exceeds this many values is too vague to use.
+const MAX_ERROR: f64 = 0.6;
 /// Pixels searched beyond the radius, so that a peak at the radius has two sides.
 const SLACK: f64 = 2.0;
 
@@ -41,7 +43,8 @@ pub fn match_tiles(a: &Picture, b: &Picture, offset: [f64; 2], radius: f64) -> M
     let stage = Motion::translation(offset);
     let mut failure = Match::rejected(Verdict::Blank, stage, 0.0);
     let Some(windows) = reachable(a.window(), b.window(), &stage, radius) else { return failure };
-    let (a, b) = (a.crop(&windows[0]), b.crop(&windows[1]));
+    let [a, b] = [a.crop(&windows[0]), b.crop(&windows[1])]
+        .map(|overlap| overlap.without_frame().without_hot_pixels());
     let narrow = a.shape[0].min(a.shape[1]);
     let mut first = 1;
     while a.values.len() > SEARCH_VALUES * first * first && narrow >= 48 * first {
@@ -85,7 +88,9 @@ fn search(pair: &[Picture; 2], stage: Motion, radius: f64) -> Match {
         return rejected(Verdict::Ambiguous);
     }
     refine(std::slice::from_ref(pair), best.motion, Model::Translation, Picture::band_passed)
-        .filter(|found| found.error < 0.6 * a.factor as f64 && found.score > 0.7 * best.correlation)
+        .filter(|found| {
+            found.error < MAX_ERROR * a.factor as f64 && found.score > 0.7 * best.correlation
+        })
         .unwrap_or(rejected(Verdict::Weak))
 }
 

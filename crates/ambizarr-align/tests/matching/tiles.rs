@@ -54,6 +54,31 @@ fn tiles_that_do_not_fix_a_place_are_rejected() {
 }
 
 #[test]
+fn frames_and_hot_pixels_do_not_hide_a_match() {
+    let mut rng = Rng::with_seed(7);
+    let truth = [4.3, 91.6];
+    let [a, b] = [[0.0; 2], truth].map(|place| {
+        picture([128; 2], |[y, x]| match (y.min(x) < 5.0 || y.max(x) > 122.0, rng.u32(..500)) {
+            (true, _) => 0.0,
+            (_, 0) => 65535.0,
+            _ => 900.0 + tissue(1, [y + place[0], x + place[1]]),
+        })
+    });
+    let found = match_tiles(&a, &b, [0.0, 96.0], 16.0);
+    assert!(found.accepted() && distance(found.motion.shift, truth) < 0.1, "{found:?}");
+}
+
+#[test]
+fn one_speck_in_each_tile_is_no_match() {
+    let mut rng = Rng::with_seed(8);
+    let [a, b] = [[60.0, 110.0], [52.0, 20.0]].map(|speck| {
+        let value = |at| 200.0 * (-distance(at, speck).powi(2) / 6.0).exp();
+        picture([128; 2], |at| value(at) + within(&mut rng, 2.0))
+    });
+    assert_eq!(match_tiles(&a, &b, [0.0, 96.0], 16.0).verdict, Verdict::Weak);
+}
+
+#[test]
 fn slivers_and_far_places_are_rejected() {
     let shapes = [[0, 0], [1, 1], [1, 90], [90, 2], [3, 3]];
     for (a, b) in shapes.into_iter().flat_map(|a| shapes.map(|b| (a, b))) {
