@@ -32,39 +32,14 @@ impl Picture {
         ]
     }
 
-    /// The picture less its mean slope along each axis. A slope would leave a false edge at the
-    /// border once filtered, and vignetting slopes opposite ways in two tiles that overlap.
-    pub(crate) fn levelled(&self) -> Picture {
-        let width = self.shape[1];
-        // Sums of differences between neighbours, and their counts, for each column.
-        let mut sums = [(); 2].map(|()| vec![[0.0f32; 2]; width]);
-        for y in 1..self.shape[0] {
-            let row = self.row(y);
-            for (sums, (after, before)) in
-                sums.iter_mut().zip([(row, self.row(y - 1)), (&row[width.min(1)..], row)])
-            {
-                for (sum, rise) in sums.iter_mut().zip(after.iter().zip(before).map(|(a, b)| a - b))
-                {
-                    *sum = if rise.is_nan() { *sum } else { [sum[0] + rise, sum[1] + 1.0] };
-                }
-            }
-        }
-        let slope = sums.map(|sums| {
-            let [rise, count] = [0, 1].map(|i| sums.iter().map(|sum| sum[i]).sum::<f32>());
-            rise / count.max(1.0)
-        });
-        let ramp: Vec<f32> = (0..width).map(|x| slope[1] * x as f32).collect();
-        let mut values = Vec::with_capacity(self.values.len());
-        for y in 0..self.shape[0] {
-            values.extend(
-                self.row(y).iter().zip(&ramp).map(|(v, ramp)| v - ramp - slope[0] * y as f32),
-            );
-        }
-        self.with(values)
+    /// The band-passed picture less its shading, whose slope would leave false edges at the border.
+    /// Those are alike in all tiles, and would match where there is nothing else.
+    pub(crate) fn texture(&self) -> Option<Picture> {
+        self.without_shading().band_passed()
     }
 
     /// The difference of two blurs, scaled to a mean square of 1. None if nothing is left.
-    pub(crate) fn band_passed(&self) -> Option<Picture> {
+    fn band_passed(&self) -> Option<Picture> {
         // Taking a value off all others keeps a large offset from costing precision.
         let level = *self.values.iter().find(|v| !v.is_nan())?;
         let [mut sums, mut weights] =
@@ -115,7 +90,7 @@ impl Picture {
         })
     }
 
-    /// The picture with each hot pixel replaced by the pixel before it. One such pixel can outweigh
+    /// The picture with each hot pixel replaced by a neighbour. One such pixel can outweigh
     /// all the tissue. In a reduced picture, one bright value may be a real thing, and stays.
     pub(crate) fn without_hot_pixels(mut self) -> Picture {
         let every = (self.values.len() / 1000) | 1;
@@ -127,11 +102,15 @@ impl Picture {
         sample.sort_unstable_by(f32::total_cmp);
         let [low, high] = [1, 19].map(|twentieths| sample[sample.len() * twentieths / 20]);
         let limit = if low < high { high + 2.0 * (high - low) } else { f32::INFINITY };
-        for i in 1..self.values.len() - 1 {
+        for i in 0..self.values.len() {
             if self.values[i] > limit {
-                let beside = self.values[i - 1].max(self.values[i + 1]);
+                // The darker of the two directions, so that two hot pixels may touch.
+                let at = |i: usize| self.values.get(i).copied().unwrap_or(low);
+                let [along, down] =
+                    [1, self.shape[1]].map(|gap| at(i.wrapping_sub(gap)).max(at(i + gap)));
+                let beside = along.min(down);
                 if self.values[i] - low > 8.0 * (beside - low) {
-                    self.values[i] = self.values[i - 1];
+                    self.values[i] = beside;
                 }
             }
         }

@@ -22,6 +22,7 @@ mod picture;
 mod refine;
 mod search;
 mod sections;
+mod shading;
 mod tiles;
 
 pub use intensity::{Intensity, Levels, Overlap, even_tiles};

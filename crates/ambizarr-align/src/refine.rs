@@ -17,7 +17,7 @@ const MAX_TRAVEL: f64 = 4.0;
 /// About how many band-passed values share one sample of noise.
 const GRAIN: f64 = 6.0;
 
-/// [`Picture::band_passed`] or [`Picture::equalised`].
+/// [`Picture::texture`] or [`Picture::equalised`].
 pub(crate) type Filter = fn(&Picture) -> Option<Picture>;
 
 /// Both pictures on `a`'s grid, each missing where the other is.

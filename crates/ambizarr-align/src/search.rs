@@ -9,6 +9,10 @@ const KURTOSIS: f64 = 5.0;
 const LEAD: f64 = 1.5;
 /// A peak with this share of another's correlation may be the true one, in a smaller overlap.
 const EQUAL: f64 = 0.92;
+/// A peak that is this significant is not chance, however much better another is.
+const REAL: f64 = 5.0;
+/// Band-passed texture has lost most of its likeness after a shift of this many values.
+const SHOULDER: isize = 5;
 
 /// A shift that fits better than those around it.
 #[derive(Clone, Copy, Debug)]
@@ -17,6 +21,8 @@ pub(crate) struct Peak {
     pub correlation: f64,
     /// How many standard deviations the correlation lies above that of unrelated pictures.
     pub significance: f64,
+    /// The highest correlation at a distance of [`SHOULDER`].
+    pub shoulder: f64,
     /// False at the edge of the search, where a better shift may lie just beyond.
     pub enclosed: bool,
 }
@@ -26,7 +32,7 @@ impl Peak {
     pub(crate) fn rivalled_by(&self, other: &Peak) -> bool {
         other.significance > self.significance - LEAD
             || (other.correlation > EQUAL * self.correlation
-                && other.significance > 0.6 * self.significance)
+                && other.significance > REAL.min(0.6 * self.significance))
     }
 }
 
@@ -127,7 +133,12 @@ impl<'a> Search<'a> {
             let carrying = f64::from(squares_a[i]) * f64::from(squares_b[i])
                 / f64::from(squared_products[i].abs());
             let samples = f64::from(counts[i]).min(KURTOSIS * carrying) / grain;
+            let shoulder = (-SHOULDER..=SHOULDER)
+                .flat_map(|d| [[d, -SHOULDER], [d, SHOULDER], [-SHOULDER, d], [SHOULDER, d]])
+                .map(|[dy, dx]| at(y.wrapping_add_signed(dy), x.wrapping_add_signed(dx)))
+                .fold(0.0, f32::max);
             peaks.push(Peak {
+                shoulder: f64::from(shoulder),
                 motion: Motion::translation([to[0] - from[0], to[1] - from[1]]),
                 correlation,
                 significance: (0.98 * correlation).atanh() * (samples - 2.0).max(0.0).sqrt(),

@@ -10,6 +10,8 @@ const SEARCH_VALUES: usize = 24_000;
 const MIN_SIGNIFICANCE: f64 = 5.0;
 /// A match whose standard error exceeds this many values is too vague to use.
 const MAX_ERROR: f64 = 0.6;
+/// A peak whose shoulder keeps this share of its height is a ridge, as along one straight edge.
+const MAX_SHOULDER: f64 = 0.88;
 /// Pixels searched beyond the radius, so that a peak at the radius has two sides.
 const SLACK: f64 = 2.0;
 
@@ -55,7 +57,7 @@ pub fn match_tiles(a: &Picture, b: &Picture, offset: [f64; 2], radius: f64) -> M
         if failure.verdict == Verdict::Ambiguous && by > first {
             continue;
         }
-        let reduced = [&a, &b].map(|tile| tile.reduced(by).levelled());
+        let reduced = [&a, &b].map(|tile| tile.reduced(by));
         let found = search(&reduced, stage, radius);
         if found.accepted() {
             return sharpen([&a, &b], &reduced, found);
@@ -70,7 +72,7 @@ pub fn match_tiles(a: &Picture, b: &Picture, offset: [f64; 2], radius: f64) -> M
 /// The match at one scale.
 fn search(pair: &[Picture; 2], stage: Motion, radius: f64) -> Match {
     let blank = Match::rejected(Verdict::Blank, stage, 0.0);
-    let [Some(a), Some(b)] = pair.each_ref().map(Picture::band_passed) else { return blank };
+    let [Some(a), Some(b)] = pair.each_ref().map(Picture::texture) else { return blank };
     let expected = a.index(stage.apply(b.place([0.0; 2])));
     let reach = (radius / a.factor as f64 + SLACK).ceil().min(1e9);
     let lags = Window {
@@ -84,10 +86,12 @@ fn search(pair: &[Picture; 2], stage: Motion, radius: f64) -> Match {
     if best.significance < MIN_SIGNIFICANCE || !best.enclosed {
         return rejected(Verdict::Weak);
     }
-    if others.iter().any(|other| best.rivalled_by(other)) {
+    if best.shoulder > MAX_SHOULDER * best.correlation
+        || others.iter().any(|other| best.rivalled_by(other))
+    {
         return rejected(Verdict::Ambiguous);
     }
-    refine(std::slice::from_ref(pair), best.motion, Model::Translation, Picture::band_passed)
+    refine(std::slice::from_ref(pair), best.motion, Model::Translation, Picture::texture)
         .filter(|found| {
             found.error < MAX_ERROR * a.factor as f64 && found.score > 0.7 * best.correlation
         })
@@ -100,7 +104,7 @@ fn sharpen([a, b]: [&Picture; 2], reduced: &[Picture; 2], mut found: Match) -> M
     while by > 1 {
         by = (by / 4).max(1);
         let patches: Vec<_> =
-            best_windows(reduced.each_ref(), &found.motion, Picture::band_passed, 96 * by, 2)
+            best_windows(reduced.each_ref(), &found.motion, Picture::texture, 96 * by, 2)
                 .iter()
                 .map(|window| {
                     [
@@ -108,10 +112,9 @@ fn sharpen([a, b]: [&Picture; 2], reduced: &[Picture; 2], mut found: Match) -> M
                         b.crop(&window.moved(&found.motion.inverse(), 4.0 * by as f64)),
                     ]
                 })
-                .map(|pair| pair.map(|patch| patch.reduced(by).levelled()))
+                .map(|pair| pair.map(|patch| patch.reduced(by)))
                 .collect();
-        found =
-            finer(found, refine(&patches, found.motion, Model::Translation, Picture::band_passed));
+        found = finer(found, refine(&patches, found.motion, Model::Translation, Picture::texture));
     }
     found
 }

@@ -19,7 +19,9 @@ fn blobs(seed: u64, size: f64, [y, x]: [f64; 2]) -> f64 {
     // The lattice is turned, so that it does not line up with the pixels.
     let (v, u) = ((0.8 * y + 0.6 * x) / size + 1e3, (0.8 * x - 0.6 * y) / size + 1e3);
     let knot = |i: u64, j: u64| {
-        fastrand::Rng::with_seed(seed << 48 | (v as u64 + i) << 24 | (u as u64 + j)).f64()
+        // Seeds that differ little give numbers that are alike, so the first number seeds a second.
+        let number = (seed << 48) | ((v as u64 + i) << 24) | (u as u64 + j);
+        fastrand::Rng::with_seed(number).fork().f64()
     };
     let mix = |p: f64, q: f64, t: f64| p + (q - p) * t * t * (3.0 - 2.0 * t);
     2.0 * mix(

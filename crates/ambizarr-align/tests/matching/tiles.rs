@@ -69,6 +69,18 @@ fn frames_and_hot_pixels_do_not_hide_a_match() {
 }
 
 #[test]
+fn vignetting_alone_is_no_match() {
+    let mut rng = Rng::with_seed(9);
+    for noise in [0.0, 1.0, 3.0, 10.0] {
+        let light = |at| 200.0 * (-(distance(at, [99.5; 2]) / 180.0).powi(2)).exp();
+        let [a, b] =
+            [(); 2].map(|()| picture([200; 2], |at| (light(at) + within(&mut rng, noise)).round()));
+        let found = match_tiles(&a, &b, [0.0, 170.0], 24.0);
+        assert!(!found.accepted(), "{found:?} with a noise of {noise}");
+    }
+}
+
+#[test]
 fn one_speck_in_each_tile_is_no_match() {
     let mut rng = Rng::with_seed(8);
     let [a, b] = [[60.0, 110.0], [52.0, 20.0]].map(|speck| {
