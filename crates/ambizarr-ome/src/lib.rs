@@ -25,6 +25,8 @@ mod provenance;
 mod resample;
 mod roles;
 mod status;
+#[allow(dead_code, unused_imports)]
+mod transform;
 mod verify;
 mod volume;
 mod worker;
