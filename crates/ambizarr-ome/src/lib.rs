@@ -17,6 +17,8 @@
 //! ```
 
 mod abandon;
+#[allow(dead_code)]
+mod effects;
 mod images;
 mod ingest;
 mod inventory;

@@ -80,6 +80,12 @@ fn snapped(value: f64, within: f64) -> f64 {
     if (value - value.round()).abs() < within { value.round() } else { value }
 }
 
+impl Default for Placement {
+    fn default() -> Self {
+        Self::at([0, 0])
+    }
+}
+
 impl Placement {
     pub fn at(corner: [i64; 2]) -> Self {
         Self { corner, fraction: [0.0; 2], matrix: IDENTITY }

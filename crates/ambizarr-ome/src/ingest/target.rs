@@ -1,5 +1,7 @@
 //! The destination of an ingest.
 
+use std::sync::Arc;
+
 use ambizarr::internal::files;
 use ambizarr::internal::input::Inputs;
 use ambizarr::{Error, ErrorKind, Node, Remedy, Result, Store, ensure, error};
@@ -7,6 +9,7 @@ use ambizarr::{Error, ErrorKind, Node, Remedy, Result, Store, ensure, error};
 use super::discover::Excluded;
 use super::options::Ingest;
 use crate::provenance::{PublicNames, Records, Sections};
+use crate::resample::Companions;
 use crate::roles::SectionAt;
 use crate::volume::SourceRules;
 use crate::{Blend, Downsample, Volume};
@@ -22,6 +25,8 @@ pub(super) struct Target {
     pub image: Option<(Volume, String)>,
     /// Opens sources, with the settings of the destination's store.
     pub inputs: Inputs,
+    #[allow(dead_code)]
+    pub companions: Arc<Companions>,
     pub excluded: Excluded,
 }
 
@@ -54,7 +59,9 @@ impl Target {
             Err(error) => absent(error)?,
         };
         let excluded = Excluded::new(&ingest.excluded)?;
-        let target = Self { destination, volume, image, inputs: store.inputs(), excluded };
+        let inputs = store.inputs();
+        let companions = Arc::new(Companions::new(inputs.clone(), ingest.memory / 16));
+        let target = Self { destination, volume, image, inputs, companions, excluded };
         ensure!(
             ingest.blend != Some(Blend::Feather) || !target.holds_labels(ingest),
             error!(InvalidInput, "labels cannot be mixed")

@@ -6,10 +6,11 @@ use std::sync::{Arc, OnceLock};
 
 use ambizarr::internal::input::{Input, is_url};
 use ambizarr::internal::{Spares, parallel};
-use ambizarr::{Result, ensure, error};
+use ambizarr::{Region, Result, ensure, error};
 use ambizarr_image::{Image, Reading, Section};
 
 use crate::provenance::{Placed, Stamp, checksum};
+use crate::resample::{Emit, Footprint, Layer};
 use crate::roles::SectionAt;
 
 /// An image whose header has been read.
@@ -93,6 +94,22 @@ impl Pixels {
 
     pub fn section(&self) -> &Section {
         &self.opened.image.sections[self.number]
+    }
+
+    /// These pixels as `placed` has them, to be painted within `parts`.
+    pub fn layer<'a>(
+        &'a self,
+        placed: &Placed,
+        parts: Vec<Region>,
+        spares: &'a Spares,
+    ) -> Result<Layer<'a>> {
+        let decode = move |band_bytes, emit: &mut Emit| {
+            self.opened.image.decode(self.section(), band_bytes, spares, |band| {
+                emit(band.channel, band.rows, band.bytes)
+            })
+        };
+        let (footprint, effects) = (Footprint::of(placed)?, placed.effects.clone());
+        Ok(Layer { footprint, effects, parts, pixels: Box::new(decode) })
     }
 
     /// Decodes the pixels, only to learn whether that works.

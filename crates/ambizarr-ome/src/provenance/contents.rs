@@ -4,6 +4,7 @@ use ambizarr::{Region, Result};
 use serde::{Deserialize, Serialize};
 
 use super::stamp::Stamp;
+use crate::effects::{Effects, Warp};
 use crate::placement::{Blend, Placement};
 
 /// A section as it was read.
@@ -44,7 +45,7 @@ pub(crate) struct ChannelLabel {
 }
 
 /// One section of one file, and where it lies.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Placed {
     /// Its name, as the pattern or the table has it.
     pub file: String,
@@ -71,6 +72,12 @@ pub(crate) struct Placed {
     #[serde(default, skip_serializing_if = "is_default")]
     pub table: Option<u32>,
     pub placement: Placement,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub effects: Effects,
+    /// If its effects bend it: the lower and upper y and x of the box around what it covers, counted
+    /// from its placement's corner. It is found when the tile is planned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extent: Option<[[i64; 2]; 2]>,
     /// In y and x.
     pub shape: [u64; 2],
     pub stamp: Stamp,
@@ -99,7 +106,7 @@ pub(crate) struct Superseded {
     pub crc32c: u32,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -109,7 +116,11 @@ impl Placed {
         let channels = self.channels.map_or(-(1 << 32)..1 << 32, |(first, count)| {
             first..first.saturating_add_unsigned(count)
         });
-        self.placement.bounds(channels, self.shape)
+        let Some([lower, upper]) = self.extent else {
+            return self.placement.bounds(channels, self.shape);
+        };
+        let [lower, upper] = [lower, upper].map(|by| self.placement.shifted(by).corner);
+        Region::new([channels, lower[0]..upper[0], lower[1]..upper[1]])
     }
 
     /// Whether it is claimed, and its file has not been summed yet.
@@ -140,6 +151,12 @@ impl Placed {
     pub fn lies_like(&self, other: &Self) -> bool {
         self.placement.is_like(&other.placement)
             && self.channels.zip(other.channels).is_none_or(|(own, other)| own == other)
+            && self.effects.bends_like(&other.effects)
+    }
+
+    /// Whether the same pixels would give the same elements.
+    pub fn is_drawn_like(&self, other: &Self) -> bool {
+        self.lies_like(other) && self.effects.difference(&other.effects).is_none()
     }
 }
 
@@ -159,6 +176,9 @@ impl Contents {
     pub(super) fn shifted(mut self, [c, y, x]: [i64; 3]) -> Self {
         for tile in self.tiles.iter_mut().chain(&mut self.erased) {
             tile.placement = tile.placement.shifted([y, x]);
+            if let Some(Warp { corner, .. }) = &mut tile.effects.warp {
+                *corner = Placement::at(*corner).shifted([y, x]).corner;
+            }
             tile.channels = tile.channels.map(|(first, count)| (first.saturating_add(c), count));
         }
         self.probes
@@ -193,7 +213,13 @@ impl Contents {
             .tiles
             .iter()
             .map(|tile| (&tile.file, tile.page, tile.channels, tile.placement, tile.stamp));
-        let text = serde_json::to_vec(&(facts.collect::<Vec<_>>(), self.blend)).unwrap_or_default();
+        let facts = (facts.collect::<Vec<_>>(), self.blend);
+        let mut text = serde_json::to_vec(&facts).unwrap_or_default();
+        for (number, tile) in self.tiles.iter().enumerate().filter(|own| !own.1.effects.is_none()) {
+            text.extend(
+                serde_json::to_vec(&(number, tile.effects.anonymous())).unwrap_or_default(),
+            );
+        }
         let hash = text.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
             (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
         });

@@ -119,6 +119,9 @@ impl<'a> Records<'a> {
         let moved = |(at, mut contents): (SectionAt, Contents)| {
             for tile in &mut contents.tiles {
                 (tile.file, tile.path) = (public_name(&tile.file), None);
+                for own in tile.effects.companions_mut() {
+                    (own.file, own.path) = (public_name(&own.file), None);
+                }
             }
             ([at[0] + t, at[1] + z], copy.entry(&contents.shifted([c, y, x]), true))
         };
@@ -181,7 +184,7 @@ fn is_drawn_alike(a: &Placed, b: &Placed) -> bool {
     !a.is_fresh
         && !b.is_fresh
         && a.is_named_like(b)
-        && a.lies_like(b)
+        && a.is_drawn_like(b)
         && (a.stamp.size, a.crc32c) == (b.stamp.size, b.crc32c)
 }
 

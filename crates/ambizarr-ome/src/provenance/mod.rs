@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ambizarr::internal::parallel;
 use ambizarr::{Array, ErrorKind, Region, Result};
-pub(crate) use contents::{ChannelLabel, Contents, Placed, Recorded, Superseded};
+pub(crate) use contents::{ChannelLabel, Contents, Placed, Recorded, Superseded, is_default};
 pub(crate) use copy::{PublicNames, Settled, public_name};
 pub use failures::FailedFile;
 pub(crate) use mark::{Extent, Mark, dead_marks, live_marks};

@@ -13,7 +13,7 @@ use crate::placement::Placement;
 
 const DIRECTORY: &str = "ambizarr-ingest";
 pub(crate) const SECTIONS_PER_PAGE: i64 = 256;
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct PageAt {
@@ -227,22 +227,11 @@ fn from_first_version(page: FirstPage) -> Entries {
     for FirstImage { file, at: [z, y, x], shape, stamp, crc32c } in page.images {
         sections.entry(z).or_default().tiles.push(Placed {
             file,
-            path: None,
-            page: None,
-            piece: 0,
-            channels: None,
-            axes: None,
-            series: None,
-            alone: false,
-            table: None,
             placement: Placement::at([y, x]),
             shape,
             stamp,
             crc32c,
-            is_pinned: false,
-            supersedes: Vec::new(),
-            is_cut: false,
-            is_fresh: false,
+            ..Placed::default()
         });
     }
     sections.into_iter().map(|(z, contents)| (z, Entry::new(contents, true))).collect()

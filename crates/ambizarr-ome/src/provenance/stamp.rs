@@ -25,6 +25,10 @@ impl Stamp {
         Self { size, modified: version }
     }
 
+    pub fn of_size(size: u64) -> Self {
+        Self { size, modified: 0 }
+    }
+
     /// The stamp of two files together.
     pub fn and(self, other: Self) -> Self {
         Self {

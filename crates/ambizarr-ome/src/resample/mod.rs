@@ -7,6 +7,8 @@
 
 mod block;
 mod canvas;
+#[allow(dead_code)]
+mod companions;
 mod sample;
 mod scene;
 
@@ -18,6 +20,7 @@ use ambizarr::internal::parallel::{self, lock};
 use ambizarr::{Error, ErrorKind, Region, Result};
 use block::Block;
 use canvas::{Canvas, Shelf};
+pub(crate) use companions::Companions;
 pub(crate) use sample::extremes;
 use scene::BLOCK_SIDE;
 pub(crate) use scene::{Emit, Footprint, Layer, Renderer, Scene, Sink, crop, first_data};
@@ -152,6 +155,7 @@ impl Scene<'_> {
             self.erased.iter().chain(self.layers.iter().map(|layer| &layer.footprint));
         (self.blend == Blend::Last || self.layers.len() < 2)
             && footprints.all(|own| own.placement.is_a_shift())
+            && self.layers.iter().all(|layer| layer.effects.is_none())
     }
 }
 

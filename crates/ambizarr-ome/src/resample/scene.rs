@@ -4,7 +4,10 @@ use std::ops::Range;
 
 use ambizarr::{DataType, Region, Result};
 
+use super::Companions;
+use crate::effects::Effects;
 use crate::placement::{Blend, Placement};
+use crate::provenance::Placed;
 
 pub(super) const BLOCK_SIDE: i64 = 512;
 
@@ -24,8 +27,15 @@ pub(crate) struct Footprint {
     pub bounds: Region,
 }
 
+impl Footprint {
+    pub fn of(placed: &Placed) -> Result<Self> {
+        Ok(Self { placement: placed.placement, shape: placed.shape, bounds: placed.bounds()? })
+    }
+}
+
 pub(crate) struct Layer<'a> {
     pub footprint: Footprint,
+    pub effects: Effects,
     /// The boxes in which it is painted.
     pub parts: Vec<Region>,
     pub pixels: Pixels<'a>,
@@ -45,6 +55,8 @@ pub(crate) struct Renderer<'a> {
     pub is_nearest: bool,
     /// The most decoded tiles to hold.
     pub memory: u64,
+    #[allow(dead_code)]
+    pub companions: &'a Companions,
 }
 
 /// The elements of `part`, out of those of `whole`. Both are one channel.

@@ -2,8 +2,9 @@
 
 use ambizarr::{Element, Region, Result, ensure};
 
+use crate::effects::Effects;
 use crate::placement::{Blend, Placement};
-use crate::resample::{Emit, Footprint, Layer, Renderer, Scene};
+use crate::resample::{Companions, Emit, Footprint, Layer, Renderer, Scene};
 use crate::roles::one;
 use crate::{Downsample, Volume};
 
@@ -81,6 +82,7 @@ impl Volume {
             let pixels = Box::new(move |_, emit: &mut Emit| emit(0, 0..shape[0], page.to_vec()));
             let layer = Layer {
                 footprint: footprint.clone(),
+                effects: Effects::default(),
                 parts: vec![footprint.bounds.clone()],
                 pixels,
             };
@@ -97,6 +99,7 @@ impl Volume {
             fill: base.fill_value(),
             is_nearest,
             memory: MEMORY,
+            companions: &Companions::new(store.inputs(), 0),
         };
         let batch = self.batch(MEMORY);
         let sink = |scene: usize, part: &Region, bytes: Option<Vec<u8>>| {

@@ -108,7 +108,9 @@ pub(super) fn check_kind(
 pub(super) fn note_hidden(cx: Context, scheme: &Scheme, tiles: &[Tile]) -> Result<()> {
     let Some(table) = &scheme.table else { return Ok(()) };
     let mut places = HashMap::new();
-    let is_hiding = |(under, over): &(&Tile, &Tile)| under.placed.lies_like(&over.placed);
+    let is_hiding = |(under, over): &(&Tile, &Tile)| {
+        under.placed.lies_like(&over.placed) && over.placed.effects.mask.is_none()
+    };
     let hidden = tiles.iter().find_map(|tile| {
         Some((
             places.insert((tile.at, tile.placed.channels, tile.placed.placement.corner), tile)?,

@@ -84,6 +84,13 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
     }
     let mut seen = HashSet::new();
     listing.files.retain(|file| seen.insert(file.path.clone()));
+    if let Some(flat_field) = &scheme.flat_field {
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| absolute(path));
+        let is_it = |path: &Path| {
+            path.file_name() == flat_field.file_name() && real(path) == real(flat_field)
+        };
+        listing.files.retain(|file| !is_it(&file.path));
+    }
     if scheme.sequence.is_some() && matcher.is_none() && cx.ingest.sources.len() > 1 {
         name_by_path(&mut listing.files);
     }

@@ -4,6 +4,7 @@
 
 mod channels;
 mod check;
+mod companions;
 mod exclude;
 mod list;
 mod names;
@@ -18,6 +19,7 @@ mod sequence;
 mod tables;
 
 use ambizarr::{Result, ensure};
+pub(super) use companions::companions_of;
 pub(super) use exclude::Excluded;
 pub(super) use list::{Source, list};
 pub(super) use names::{Natural, commonest_kind, is_plain_alone};

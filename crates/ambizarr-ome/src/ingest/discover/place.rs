@@ -85,6 +85,7 @@ pub(in crate::ingest) fn place(cx: Context, scheme: &mut Scheme, files: &[File])
         found.has_channels |= start.c.is_some() || opened.image.has_channels;
         found.names_sections |= start.names_z || scheme.sequence.is_some();
     }
+    super::companions::attach(cx, scheme, &mut found)?;
     note_hidden(cx, scheme, &found.tiles)?;
     Ok(found)
 }
@@ -245,11 +246,9 @@ fn tiles_of(
             placement: if table.is_some() { placement } else { placement.shifted([y, x]) },
             shape: [section.height, section.width],
             stamp: pixels.stamp(),
-            crc32c: 0,
-            is_pinned: false,
-            supersedes: Vec::new(),
-            is_cut: false,
+            effects: source.row.as_ref().map(|row| row.1.effects.clone()).unwrap_or_default(),
             is_fresh: true,
+            ..Placed::default()
         };
         let own = if table.is_some() { [0, 0] } else { [t, z] };
         let at = [0, 1].map(|axis| {

@@ -22,6 +22,8 @@ pub(in crate::ingest) struct Scheme {
     /// Whether `sequence` and `stacks` have the files on record.
     pub(super) sequences_are_loaded: bool,
     pub table: Option<Table>,
+    /// The image of the illumination that every tile is divided by.
+    pub flat_field: Option<std::path::PathBuf>,
     /// Whether the user left it to the volume, or else to the names, where files go.
     is_guessed: bool,
     /// What is added to the coordinates in a name.
@@ -105,6 +107,7 @@ impl Scheme {
             matcher,
             sequence: is_ordered.then(Sequence::default),
             table: ingest.positions.as_ref().map(|path| Table::new(target.inputs.at(path))),
+            flat_field: None,
             channel_keys: rules.channel_keys,
             kind: None,
             names: PublicNames::default(),

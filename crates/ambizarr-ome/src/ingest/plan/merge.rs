@@ -106,7 +106,9 @@ pub(super) fn merge(
         let nearest = by_corner.get(&tile.placed.placement.corner).into_iter().flatten().copied();
         let mut alike = nearest.chain(namesakes(tile)).filter(|&at| {
             let Slot { placed, brought, .. } = &list.slots[at];
-            brought.is_none() && placed.file == tile.placed.file && placed.lies_like(&tile.placed)
+            brought.is_none()
+                && placed.file == tile.placed.file
+                && placed.is_drawn_like(&tile.placed)
         });
         let is_it = |at: usize| {
             tile.pixels
@@ -121,6 +123,7 @@ pub(super) fn merge(
                     is_fresh: old.is_fresh || old.is_cut || rules.replaces,
                     crc32c: old.crc32c,
                     placement: old.placement,
+                    extent: old.extent,
                     is_pinned: old.is_pinned,
                     supersedes: old.supersedes.clone(),
                     ..tile.placed.clone()
@@ -351,6 +354,14 @@ fn check_distinct(at: SectionAt, tiles: &[Tile], rules: Rules) -> Result<(), (us
 
 fn changed(at: SectionAt, tile: &Tile, old: &Placed, is_in_place: bool) -> Error {
     let ([y, x], path, section) = (old.placement.position(), tile.path.display(), describe(at));
+    let effect = old.effects.difference(&tile.placed.effects);
+    if let Some(effect) = effect.filter(|_| old.placement.is_like(&tile.placed.placement)) {
+        return error!(
+            AlreadyExists,
+            "{path}: is in {section} already, and its {effect} has changed"
+        )
+        .suggest("{} draws it again", [Remedy::switch("replace")]);
+    }
     match is_in_place {
         true => error!(
             AlreadyExists,

@@ -93,6 +93,7 @@ impl Presence {
     ) -> Result<bool> {
         let (bounds, fill, mut agrees) =
             (placed.bounds()?, self.base.fill_value(), placed.placement.is_a_shift());
+        agrees &= placed.effects.is_none();
         if agrees {
             pixels.opened.image.decode(
                 pixels.section(),

@@ -18,7 +18,7 @@ use probes::Probes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Volume;
-use crate::resample::{Emit, Footprint, Layer, Renderer, Scene};
+use crate::resample::{Companions, Emit, Layer, Renderer, Scene};
 use crate::volume::Values;
 
 /// The share of the memory that decoded tiles may take, as a divisor. The batch has the rest.
@@ -95,6 +95,7 @@ pub(super) fn render(
         fill,
         is_nearest: holds_labels,
         memory: memory / FOR_TILES,
+        companions: &Companions::new(volume.store().inputs(), memory / FOR_TILES / 2),
     };
     let failures = renderer.render(&scenes, &sink, &|_, _| progress())?.into_iter();
     let failure = |(job, tile, error): (usize, usize, _)| Failure {
@@ -115,15 +116,12 @@ pub(super) fn render(
 }
 
 fn layer<'a>(tile: &'a TileOp, spares: &'a Spares) -> Result<Layer<'a>> {
-    let (placed, pixels) = (&tile.placed, tile.pixels());
+    let Layer { footprint, effects, parts, pixels } =
+        tile.pixels().layer(&tile.placed, tile.parts.clone(), spares)?;
     let decode = move |band_bytes, emit: &mut Emit| {
-        pixels.opened.image.decode(pixels.section(), band_bytes, spares, |band| {
-            emit(band.channel, band.rows, band.bytes)
-        })?;
+        pixels(band_bytes, emit)?;
         // The opened file keeps its checksum, so asking for it again later reads nothing.
-        tile.is_summed.then(|| pixels.checksum()).transpose().map(drop)
+        tile.is_summed.then(|| tile.pixels().checksum()).transpose().map(drop)
     };
-    let footprint =
-        Footprint { placement: placed.placement, shape: placed.shape, bounds: placed.bounds()? };
-    Ok(Layer { footprint, parts: tile.parts.clone(), pixels: Box::new(decode) })
+    Ok(Layer { footprint, effects, parts, pixels: Box::new(decode) })
 }

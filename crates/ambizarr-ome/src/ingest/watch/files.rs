@@ -71,7 +71,8 @@ impl Files {
         {
             *source = discover::source_of_row(run.context(), table, at);
         }
-        if seen.look(&source.path) {
+        let companions = discover::companions_of(&run.scheme, source);
+        if seen.look_with(&source.path, companions, &run.target.inputs) {
             self.awaited.remove(&at);
             self.empty.remove(&at);
             self.active.insert(at);

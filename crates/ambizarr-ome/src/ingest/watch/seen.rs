@@ -1,7 +1,9 @@
 //! Noticing that a file or a folder has changed. Network file systems send no events, so we poll.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use ambizarr::internal::input::{Inputs, is_url};
 
 use crate::provenance::Stamp;
 
@@ -26,13 +28,35 @@ impl Seen {
 
     /// Says whether it has changed.
     pub fn look(&mut self, path: &Path) -> bool {
-        let stamp = path.metadata().ok().map(|metadata| Stamp::from((&metadata).into()));
+        self.note(stamp_of(path))
+    }
+
+    /// The same for a file and its companions, which count as absent until all are there.
+    pub fn look_with(
+        &mut self,
+        file: &Path,
+        mut companions: Vec<PathBuf>,
+        inputs: &Inputs,
+    ) -> bool {
+        companions.retain(|path| !is_url(path));
+        let with = |all: Stamp, path| {
+            let own = Stamp::of(&inputs.at(path)).ok();
+            own.filter(|own| own.size > 0).map(|own| all.and(own))
+        };
+        self.note(stamp_of(file).and_then(|own| companions.into_iter().try_fold(own, with)))
+    }
+
+    fn note(&mut self, stamp: Option<Stamp>) -> bool {
         let has_changed = stamp != self.stamp;
         if has_changed {
             *self = Self { stamp, since: Instant::now(), is_handled: stamp.is_none() };
         }
         has_changed
     }
+}
+
+fn stamp_of(path: &Path) -> Option<Stamp> {
+    path.metadata().ok().map(|metadata| Stamp::from((&metadata).into()))
 }
 
 /// Visits the next of `count` things, for a poll's share of time or once round.

@@ -3,6 +3,7 @@
 use ambizarr::internal::Advice;
 use ambizarr::{Result, ensure};
 
+use crate::effects::Effects;
 use crate::placement::{Matrix, Placement};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +14,7 @@ pub(in crate::ingest) struct Row {
     pub c: Option<Channel>,
     pub z: Option<i64>,
     pub placement: Placement,
+    pub effects: Effects,
     pub series: Option<usize>,
     /// The height and width that the table expects.
     pub shape: Option<[u64; 2]>,
@@ -55,6 +57,7 @@ impl Row {
             c: None,
             z: None,
             placement,
+            effects: Effects::default(),
             series: None,
             shape: None,
             places_stored_pixels: false,
