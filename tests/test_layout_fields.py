@@ -22,12 +22,10 @@ def tile(z=0, image=(), **more):
 @pytest.mark.parametrize(
     ("layout", "name"),
     [
-        ([tile(image={"maskUrl": "mask.png"})], "maskUrl"),
+        ([tile(image={"maskLoaderType": "DYNAMIC_MASK"})], "maskLoaderType"),
         ([tile(image={"imageLoaderType": "H5_SLICE"})], "imageLoaderType"),
         ([tile(image={"imageSliceNumber": 3})], "imageSliceNumber"),
-        ([tile(minIntensity=20)], "minIntensity"),
-        ([tile(maxIntensity=180.0)], "maxIntensity"),
-        ([tile(maxIntensity=255), tile(1, maxIntensity=65535)], "maxIntensity"),
+        ([tile(minIntensity=20, maxIntensity=20)], "intensity range"),
         ([tile(filterSpec={"className": "Invert"})], "filterSpec"),
         ([tile(channels=[{"name": "DAPI"}])], "channels"),
         ([tile(transforms={"type": "ref", "refId": "lens"})], "lens"),

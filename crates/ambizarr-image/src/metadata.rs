@@ -38,6 +38,10 @@ pub struct ImageMetadata {
     pub conversions: BTreeSet<Conversion>,
     /// The coordinates of the first element in t, z, y and x.
     pub corner: [i64; 4],
+    /// Where the stage was, in micrometres along the image's y and x.
+    pub stage: Option<[f64; 2]>,
+    /// Whether its format's own programs show the first row at the bottom.
+    pub is_bottom_up: bool,
     /// The files of an image that spans several.
     pub members: Vec<PathBuf>,
     /// What the reader assumed or left out, for the user to hear.

@@ -27,7 +27,6 @@ mod provenance;
 mod resample;
 mod roles;
 mod status;
-#[allow(dead_code, unused_imports)]
 mod transform;
 mod verify;
 mod volume;

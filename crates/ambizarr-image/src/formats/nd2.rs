@@ -53,6 +53,8 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     check_attributes(chunk(ATTRIBUTES)?, &chosen)?;
     measure(chunk(PICTURE)?, &chosen, reading, &mut stack)?;
     keep_written_frames(&chosen, &entries, &mut stack)?;
+    let picture = chunk(PICTURE)?;
+    stack.about.stage = stack.about.stage.map(|stage| as_the_camera_sees(stage, picture));
     Ok(stack)
 }
 
@@ -126,7 +128,14 @@ fn measure(picture: &Value, chosen: &Chosen, reading: &Reading, stack: &mut Stac
     Ok(())
 }
 
-/// Leaves out the planes that were never written, and takes the time step from the others.
+/// A stage position along the image's axes. The matrix takes the camera's x and y to the stage's.
+fn as_the_camera_sees([y, x]: [f64; 2], picture: &Value) -> [f64; 2] {
+    let entry = |name, default| picture[format!("dStgLgCT{name}")].as_f64().unwrap_or(default);
+    let [xx, xy, yx, yy] = [entry(11, 1.0), entry(12, 0.0), entry(21, 0.0), entry(22, 1.0)];
+    [xx * y - yx * x, yy * x - xy * y].map(|own| own / (xx * yy - xy * yx))
+}
+
+/// Leaves out the planes that were never written, and takes the time step and the stage from the others.
 fn keep_written_frames(chosen: &Chosen, entries: &[LsEntry], stack: &mut Stack) -> Result<()> {
     let number = |entry: &LsEntry| match entry.name.strip_prefix("ImageDataSeq|") {
         Some(number) => number.trim_end_matches('!').parse().ok(),
@@ -147,6 +156,8 @@ fn keep_written_frames(chosen: &Chosen, entries: &[LsEntry], stack: &mut Stack) 
         frames.len() == records.len() || written.iter().all(|frame| *frame < count),
         error!(InvalidInput, "has a gap in the numbers of its frames").advise(EXPORT)
     );
+    let stage = |own: &Value| Some([own["stage_y_um"].as_f64()?, own["stage_x_um"].as_f64()?]);
+    stack.about.stage = records.iter().find_map(stage);
     let [depth, channels] = [image.size_z, image.size_c].map(u64::from);
     stack
         .planes

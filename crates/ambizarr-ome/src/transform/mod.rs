@@ -1,10 +1,11 @@
 //! Aligners' maps from an image's pixels to their places, which need not be linear.
 
 mod landmarks;
+pub(crate) mod mpicbg;
 
 use std::sync::Arc;
 
-pub(crate) use landmarks::{LocalFit, Model, Spline};
+use landmarks::{LocalFit, Model, Spline};
 use serde::{Deserialize, Serialize};
 
 use crate::placement::{IDENTITY, Matrix};
@@ -52,6 +53,16 @@ impl From<Chain> for Vec<Transform> {
 }
 
 impl Chain {
+    /// Parts the affine transforms at the end, which need no search to invert, from those before.
+    pub fn split(mut transforms: Vec<Transform>) -> (Self, Affine) {
+        let mut last = Affine::UNMOVED;
+        while let Some(Transform::Affine(before)) = transforms.last() {
+            last = before.then(last);
+            transforms.pop();
+        }
+        (transforms.into(), last)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -62,6 +73,16 @@ impl Chain {
 }
 
 impl Transform {
+    pub fn between(from: Vec<Self>, to: Vec<Self>, share: f64) -> Self {
+        match [from.clone(), to.clone()].map(Chain::split) {
+            [(a, from), (b, to)] if a.is_empty() && b.is_empty() => Self::Affine(Affine {
+                matrix: [0, 1].map(|row| between(from.matrix[row], to.matrix[row], share)),
+                shift: between(from.shift, to.shift, share),
+            }),
+            _ => Self::Between { from: from.into(), to: to.into(), share },
+        }
+    }
+
     fn apply(&self, point: Point) -> Point {
         match self {
             Self::Affine(affine) => affine.apply(point),
@@ -77,6 +98,11 @@ impl Transform {
 
 impl Affine {
     pub const UNMOVED: Self = Self { matrix: IDENTITY, shift: [0.0; 2] };
+
+    pub fn then(self, next: Self) -> Self {
+        let row = |[y, x]: Point| [0, 1].map(|at| y * self.matrix[0][at] + x * self.matrix[1][at]);
+        Self { matrix: next.matrix.map(row), shift: next.apply(self.shift) }
+    }
 
     pub fn apply(&self, [y, x]: Point) -> Point {
         [0, 1].map(|axis| self.matrix[axis][0] * y + self.matrix[axis][1] * x + self.shift[axis])

@@ -62,7 +62,7 @@ fn open_with(path: &Input, mdoc: Option<Autodoc>, reading: &Reading) -> Result<S
     let decoder = Arc::new(Pixels::new(path, unpacked.clone(), &header));
     let plane = |number| Plane { height, width, samples, decoder: decoder.clone(), number };
     let mut stack = Stack::new(data_type, dimensions, (0..count).map(plane));
-    stack.is_rgb = samples > 1;
+    (stack.is_rgb, stack.about.is_bottom_up) = (samples > 1, true);
     stack.about.conversions.extend((!header.has_usual_axes()).then_some(Conversion::AxisOrder));
     if let Some(angles) = header.oblique_angles() {
         let cause = format_args!("has a grid that is not at right angles (CELLB is {angles:?})");

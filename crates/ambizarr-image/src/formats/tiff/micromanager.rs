@@ -41,6 +41,7 @@ struct Entry {
     series: String,
     seconds: Option<f64>,
     micrometres_in_z: Option<f64>,
+    stage: Option<[f64; 2]>,
 }
 
 pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
@@ -91,6 +92,15 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     Ok(Some(stack))
 }
 
+/// Where the stage was in y and x, by a page's metadata.
+pub(super) fn stage(own: &Value) -> Option<[f64; 2]> {
+    let along = |axis| {
+        let names = ["PositionUm", "Position_um_Intended"].map(|end| format!("{axis}{end}"));
+        names.iter().find_map(|name| number(&own[name]))
+    };
+    Some([along('Y')?, along('X')?])
+}
+
 /// Refuses an acquisition whose index names a file that is not there.
 fn check_files(
     tiff: &Tiff,
@@ -131,6 +141,7 @@ fn arrange(tiff: &Tiff, entries: &[Entry], may_retake: bool) -> Result<Stack> {
     let mut stack =
         stack_of(dimensions, placed.iter().map(|(&at, entry)| (at, entry.page.clone())).collect())?;
     calibration::measure(tiff, &[0], &mut stack.about);
+    stack.about.stage = entries.iter().find_map(|entry| entry.stage);
     let (summary, first) = (summary(tiff).unwrap_or_default(), page_metadata(tiff, 0));
     let start = placed.keys().next().copied().unwrap_or(0);
     // The values along one axis, through the first plane.
@@ -208,6 +219,7 @@ fn entries(tiff: &Tiff, index: &ndtiff::Index) -> Result<Option<Vec<Entry>>> {
             place,
             series: Vec::from_iter(series).join(", "),
             seconds: number(&own["ElapsedTime-ms"]).map(|ms| ms / 1e3),
+            stage: stage(&own),
             micrometres_in_z: number(&own["ZPosition_um_Intended"]).or(number(&own["ZPositionUm"])),
         });
     }
@@ -253,7 +265,7 @@ fn stack_index(tiff: &Tiff) -> Option<HashMap<u64, Map<String, Value>>> {
     Some(list.chunks(20).map(entry).filter(|entry| entry.0 != 0).collect())
 }
 
-fn page_metadata(tiff: &Tiff, page: usize) -> Value {
+pub(super) fn page_metadata(tiff: &Tiff, page: usize) -> Value {
     tiff.text(page, PAGE_METADATA)
         .and_then(|text| json::parse(text.as_bytes()).ok())
         .unwrap_or_default()

@@ -55,5 +55,9 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     let tiff = Tiff::open(path)?;
     tiff.check_children()?;
     let found = DIALECTS.iter().find_map(|open| open(&tiff, reading).transpose());
-    found.unwrap_or_else(|| plain::open(&tiff, reading))
+    let mut stack = found.unwrap_or_else(|| plain::open(&tiff, reading))?;
+    // Micro-Manager's files of one image each are read by another dialect.
+    let stage = || micromanager::stage(&micromanager::page_metadata(&tiff, 0));
+    stack.about.stage = stack.about.stage.or_else(|| (tiff.count() == 1).then(stage)?);
+    Ok(stack)
 }

@@ -121,6 +121,7 @@ pub(super) fn describe_pixels(pixels: &OmePixels, first: &Page, about: &mut Imag
     if fits(pixels, first) {
         about.measure([z, y, x], "micrometer");
     }
+    about.stage = pixels.planes.iter().find_map(|own| Some([own.position_y?, own.position_x?]));
     about.bits =
         pixels.significant_bits.map(u64::from).filter(|bits| (1..first.bits).contains(bits));
     about.time_step =

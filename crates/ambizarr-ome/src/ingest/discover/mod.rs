@@ -28,7 +28,8 @@ pub(super) use place::{Tiles, place};
 pub(super) use retaken::{is_retaken, note_retaken};
 pub(super) use rows::{narrowing, read_table, source_of_row};
 pub(super) use scheme::Scheme;
-pub(super) use tables::Table;
+#[allow(unused_imports)]
+pub(super) use tables::{Row, Table, check_save_positions, save_positions};
 
 use super::context::Context;
 
@@ -36,7 +37,7 @@ use super::context::Context;
 pub(super) fn sources(cx: Context, scheme: &mut Scheme) -> Result<Vec<Source>> {
     let listing = list(cx, scheme)?;
     let sources = match &mut scheme.table {
-        Some(table) => rows::rows(cx, table, &listing)?,
+        Some(table) => rows::rows(cx, table, scheme.matcher.as_ref(), &listing)?,
         None => listing.files.clone(),
     };
     ensure!(!sources.is_empty(), list::nothing_found(cx, scheme, &listing));

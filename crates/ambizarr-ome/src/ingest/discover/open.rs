@@ -47,8 +47,10 @@ pub(in crate::ingest) fn open(
     let reading = cx.ingest.reading(scheme.is_settled() && cx.ingest.at.is_none())?;
     let reading = Reading { is_label: cx.target.image.is_some(), ..reading };
     let key = |source: &Source| {
-        let series = source.row.as_ref().and_then(|row| row.1.series);
-        (source.path.clone(), series.or(reading.series))
+        let row = source.row.as_ref().map(|row| &row.1);
+        let series = row.and_then(|row| row.series).or(reading.series);
+        let alone = reading.alone && !row.is_some_and(|row| row.is_linked);
+        (source.path.clone(), series, row.and_then(|row| row.axes.clone()), alone)
     };
     sources.sort_by_key(|source| source.row.is_some() || !is_index(&source.path));
     let (mut files, mut opened, mut members) =
@@ -61,12 +63,10 @@ pub(in crate::ingest) fn open(
         let mut seen = HashSet::new();
         keys.retain(|key| !opened.contains_key(key) && seen.insert(key.clone()));
         let inputs = &cx.target.inputs;
-        let open = |key: (PathBuf, _)| {
-            Ok((
-                Opened::new(&inputs.at(&key.0), &Reading { series: key.1, ..reading.clone() })
-                    .map(Arc::new),
-                key,
-            ))
+        let open = |key: (PathBuf, _, Option<String>, _)| {
+            let axes = key.2.as_deref().map(str::parse).transpose()?.or(reading.axes.clone());
+            let reading = Reading { series: key.1, axes, alone: key.3, ..reading.clone() };
+            Ok((Opened::new(&inputs.at(&key.0), &reading).map(Arc::new), key))
         };
         opened.extend(
             parallel::map(parallel::threads() * 2, keys.into_iter(), open)?
@@ -140,7 +140,9 @@ fn drop_undecodable(cx: Context, scheme: &Scheme, mut files: Vec<File>) -> Resul
 /// A table that was given as an image.
 fn as_table(error: ambizarr::Error, path: &Path) -> ambizarr::Error {
     let is_a_table = path.extension().is_some_and(|own| {
-        ["csv", "tsv", "txt", "json"].iter().any(|end| own.eq_ignore_ascii_case(end))
+        ["csv", "tsv", "txt", "json", "xml", "xf", "xg"]
+            .iter()
+            .any(|end| own.eq_ignore_ascii_case(end))
     });
     match is_a_table {
         true => error!(InvalidInput, "{}: is no image", path.display())

@@ -2,7 +2,7 @@
 
 use ambizarr::internal::input::absolute;
 use ambizarr::{Region, Remedy, Result, ensure, error};
-use ambizarr_image::{Conversion, Section};
+use ambizarr_image::Conversion;
 
 use super::channels::number_channels;
 use super::check::{check_kind, check_read_alike, note_hidden};
@@ -13,6 +13,7 @@ use super::scale::{check_scale, check_unit};
 use super::scheme::Scheme;
 use super::sequence::first_sections;
 use super::tables::{Channel, Table};
+use crate::effects::Effects;
 use crate::ingest::context::Context;
 use crate::ingest::tile::{Pixels, Tile};
 use crate::placement::Placement;
@@ -32,6 +33,8 @@ pub(in crate::ingest) struct Tiles {
     pub names_sections: bool,
     /// The thickness of a section in nanometres, if a table gives it.
     pub thickness: Option<f64>,
+    /// The same of a voxel, which then overrules the images.
+    pub voxel_size: Option<[f64; 3]>,
 }
 
 /// Where a file's first element goes.
@@ -64,7 +67,8 @@ pub(in crate::ingest) fn place(cx: Context, scheme: &mut Scheme, files: &[File])
     let channels = number_channels(cx, scheme, each, &given)?;
     let numbers = first_sections(cx, scheme, &starts, &channels)?;
     let thickness = scheme.table.as_ref().and_then(Table::thickness);
-    let mut found = Tiles { thickness, ..Tiles::default() };
+    let voxel_size = scheme.table.as_ref().and_then(|table| table.voxel_size);
+    let mut found = Tiles { thickness, voxel_size, ..Tiles::default() };
     for ((start, channel), number) in starts.iter().zip(channels).zip(numbers) {
         let File { source, opened } = start.file;
         if cx.log.has_failed(&source.path) {
@@ -75,7 +79,7 @@ pub(in crate::ingest) fn place(cx: Context, scheme: &mut Scheme, files: &[File])
             check_read_alike(cx, start.file)?;
             check_kind(cx, scheme, start.file, start.t, start.c.as_ref())?;
             check_scale(cx, scheme, start, z)?;
-            tiles_of(start.file, [start.at[0], z], channel, start.placement, table)
+            tiles_of(cx, start.file, [start.at[0], z], channel, start.placement, table)
         });
         let Some(mut tiles) = cx.log.skip_if_watching(&source.path, tiles)? else { continue };
         tiles.iter_mut().for_each(|tile| tile.placed.is_pinned = start.is_pinned);
@@ -217,8 +221,9 @@ fn recorded_retake<'f>(
     Ok(None)
 }
 
-/// A tile for each section of a file, with the first element at `at` and `channel`.
+/// A tile for each section of a file, or those that its row picks, with the first element at `at` and `channel`.
 fn tiles_of(
+    cx: Context,
     File { source, opened }: &File,
     at: SectionAt,
     channel: i64,
@@ -227,18 +232,30 @@ fn tiles_of(
 ) -> Result<Vec<Tile>> {
     let (image, [t, z, y, x]) = (&opened.image, opened.image.about.corner);
     let path = absolute(&image.path).to_str().map(str::to_owned);
-    let tile = |(number, section): (usize, &Section)| {
-        let pixels = Pixels { opened: opened.clone(), number };
-        let placement = placement.of_piece(section.corner)?;
+    let row = source.row.as_ref().map(|row| &row.1);
+    let (page, piece) = row.map_or((None, None), |row| (row.page, row.piece));
+    let effects = match row {
+        Some(row) if cx.target.holds_labels(cx.ingest) => Ok(row.effects.clone()),
+        Some(row) => row.effects_on(&image.data_type),
+        None => Ok(Effects::default()),
+    };
+    let effects = effects.map_err(|error| error.at(source.path.display()))?;
+    let tile = |number: usize| {
+        let (pixels, section) =
+            (Pixels { opened: opened.clone(), number }, &image.sections[number]);
+        let (placement, channel) = match piece {
+            Some(_) => (placement, channel),
+            None => (
+                placement.of_piece(section.corner)?,
+                channel.saturating_add_unsigned(section.channels.start),
+            ),
+        };
         let placed = Placed {
             file: source.name.clone(),
             path: path.clone(),
             page: Some([section.t, section.z]),
             piece: section.piece,
-            channels: Some((
-                channel.saturating_add_unsigned(section.channels.start),
-                section.channels.end - section.channels.start,
-            )),
+            channels: Some((channel, section.channels.end - section.channels.start)),
             axes: opened.reading.axes.as_ref().map(ToString::to_string),
             series: opened.reading.series,
             alone: opened.reading.alone,
@@ -246,14 +263,14 @@ fn tiles_of(
             placement: if table.is_some() { placement } else { placement.shifted([y, x]) },
             shape: [section.height, section.width],
             stamp: pixels.stamp(),
-            effects: source.row.as_ref().map(|row| row.1.effects.clone()).unwrap_or_default(),
+            effects: effects.clone(),
             is_fresh: true,
             ..Placed::default()
         };
         let own = if table.is_some() { [0, 0] } else { [t, z] };
-        let at = [0, 1].map(|axis| {
-            at[axis].saturating_add(own[axis]).saturating_add_unsigned([section.t, section.z][axis])
-        });
+        let within = if page.is_some() { [0, 0] } else { [section.t, section.z] };
+        let at = [0, 1]
+            .map(|axis| at[axis].saturating_add(own[axis]).saturating_add_unsigned(within[axis]));
         Region::at(&at, &[1, 1])
             .and(placed.bounds())
             .map_err(|error| error.at(source.path.display()))?;
@@ -265,5 +282,8 @@ fn tiles_of(
             row: source.row.as_ref().map(|row| row.0),
         })
     };
-    image.sections.iter().enumerate().map(tile).collect()
+    row.map_or(Ok((0..image.sections.len()).collect()), |row| row.sections_of(image))?
+        .into_iter()
+        .map(tile)
+        .collect()
 }

@@ -3,19 +3,26 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use ambizarr::internal::input::absolute;
 use ambizarr::internal::{Advice, notify, parallel};
-use ambizarr::{Remedy, Result, ensure, error};
+use ambizarr::{Result, ensure, error};
 
-use super::list::{Listing, Source, file_name};
-use super::tables::Table;
+use super::list::{Listing, Source};
+use super::names::{Matcher, Natural};
+use super::scale::voxel_size;
+use super::tables::{Resolver, Stack, Table};
 use crate::ingest::context::Context;
-use ambizarr_image::formats;
-use ambizarr_image::units::convert;
 
 /// The files of the rows that lie among the sources. Refuses a row whose file is missing.
-pub(super) fn rows(cx: Context, table: &mut Table, listing: &Listing) -> Result<Vec<Source>> {
+pub(super) fn rows(
+    cx: Context,
+    table: &mut Table,
+    matcher: Option<&Matcher>,
+    listing: &Listing,
+) -> Result<Vec<Source>> {
     read_table(cx, table, true)?;
+    if table.names_no_files() {
+        table.apply_to(&stacks(cx, matcher, listing)?)?;
+    }
     let (place, count) = (table.path.display().to_string(), table.rows.len());
     ensure!(count > 0, InvalidInput, "{place}: has no row below its header");
     let (mut rows, mut resolver): (Vec<_>, _) =
@@ -78,36 +85,68 @@ pub(super) fn rows(cx: Context, table: &mut Table, listing: &Listing) -> Result<
     Ok(rows)
 }
 
+/// The sources' images, one behind the other in the order of their names, unless a pattern gives z.
+fn stacks(cx: Context, matcher: Option<&Matcher>, listing: &Listing) -> Result<Vec<Stack>> {
+    let (reading, inputs, mut files) =
+        (cx.ingest.reading(true)?, &cx.target.inputs, listing.files.clone());
+    files.sort_by_cached_key(|file| Natural::of(&file.path.to_string_lossy()));
+    let open =
+        |file: Source| Ok((crate::images::open(&inputs.at(&file.path), &reading)?, file.name));
+    let mut next = 0;
+    let stack = |(image, name): (ambizarr_image::Image, String)| {
+        let fields = matcher.map(|own| own.read(own.tail(&name))).transpose()?;
+        let z = fields.and_then(|own| own.z).unwrap_or(next);
+        next = z.saturating_add_unsigned(image.depth);
+        Ok(Stack { name, image, z })
+    };
+    parallel::map(parallel::threads() * 2, files.into_iter(), open)?
+        .into_iter()
+        .map(stack)
+        .collect()
+}
+
 /// Reads the table again, and gives how many of its first rows are as they were.
 pub(in crate::ingest) fn read_table(
     cx: Context,
     table: &mut Table,
     is_complete: bool,
 ) -> Result<usize> {
-    let (kept, notices) = table.read(is_complete, &|image| pixel_size(cx, image))?;
+    let size = |image: &Path, axis| {
+        let open = || crate::images::open(&cx.target.inputs.at(image), &cx.ingest.reading(true)?);
+        voxel_size(cx, axis, || Ok(open()?.about.space[axis].size_in("nanometer")))
+    };
+    let (mut resolver, mut names) = (Resolver::default(), None);
+    let mut recorded_name = |path: &Path| {
+        if names.is_none() {
+            names = Some(recorded_names(cx, &mut resolver)?);
+        }
+        let names = names.as_ref().filter(|names| !names.is_empty());
+        Ok(names.and_then(|names| names.get(&resolver.resolve(path)).cloned()))
+    };
+    let (kept, notices) = table.read(is_complete, &size, &mut recorded_name)?;
+    ensure!(
+        !(cx.ingest.watches && table.names_no_files()),
+        InvalidInput,
+        "{}: has IMOD's transforms, which are for all sections at once; ingest them without watching",
+        table.path.display()
+    );
     for notice in notices {
         cx.log.note_file(&table.path, notice);
     }
     Ok(kept)
 }
 
-/// The size of a pixel in nanometres: what the user says, or else the volume, or else an image.
-fn pixel_size(cx: Context, image: &Path) -> Result<[f64; 2]> {
-    let options = &cx.ingest.options;
-    let volume = cx.target.image.as_ref().map(|own| &own.0).or(cx.target.volume.as_ref());
-    let of_volume = volume.and_then(|volume| volume.description.pixel_size());
-    let of_image = || {
-        let image =
-            crate::images::open(&cx.target.inputs.at(image), &cx.ingest.reading(false).ok()?);
-        let [_, y, x] = image.ok()?.about.space.map(|axis| axis.size_in("nanometer"));
-        Some([y?, x?])
-    };
-    let given = options.voxel_size.zip(options.unit_name()?);
-    let given = given.map(|([_, y, x], unit)| [y, x].map(|size| convert(size, unit, "nanometer")));
-    given.or(of_volume).or_else(of_image).ok_or_else(|| {
-        error!(InvalidInput, "gives positions in nanometres, and the size of a pixel is unknown")
-            .suggest("give {}", [Remedy::option("voxel_size")])
-    })
+/// What the volume's records call each of its files.
+fn recorded_names(cx: Context, resolver: &mut Resolver) -> Result<HashMap<PathBuf, String>> {
+    let mut names = HashMap::new();
+    if let Some(records) = cx.target.records() {
+        for page in records.pages()? {
+            for tile in records.page(page)?.into_values().flat_map(|own| own.contents.tiles) {
+                names.extend(tile.path.map(|path| (resolver.resolve(Path::new(&path)), tile.file)));
+            }
+        }
+    }
+    Ok(names)
 }
 
 /// The file of a table's row, if it has come.
@@ -123,7 +162,7 @@ pub(in crate::ingest) fn source_of_row(cx: Context, table: &Table, number: usize
             ))
         });
     }
-    Source { path, name: row.name.clone(), row: Some((number, row)) }
+    Source { path, name: row.known_as().to_owned(), row: Some((number, row)) }
 }
 
 /// Tells whether a table's file is among the sources, and not excluded. With no sources, all are.
@@ -136,26 +175,5 @@ pub(in crate::ingest) fn narrowing(cx: Context) -> impl FnMut(&Path) -> bool + u
         let is_among = sources.is_empty()
             || resolver.resolve(path).ancestors().any(|own| sources.contains(own));
         is_among && !excluded.has(path)
-    }
-}
-
-/// Gives the same path for any spelling of its folder, whether or not the file is there yet.
-#[derive(Default)]
-struct Resolver(HashMap<PathBuf, PathBuf>);
-
-impl Resolver {
-    fn resolve(&mut self, path: &Path) -> PathBuf {
-        let whole = absolute(path);
-        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        match whole
-            .parent()
-            .zip(whole.file_name())
-            .filter(|_| formats::stem(&file_name(path)).is_some())
-        {
-            Some((folder, name)) => {
-                self.0.entry(folder.to_owned()).or_insert_with(|| real(folder)).join(name)
-            }
-            None => real(&whole),
-        }
     }
 }

@@ -22,6 +22,26 @@ fn pixel_size(file: &File) -> Option<[f64; 2]> {
     Some([size(1)?, size(2)?])
 }
 
+/// A voxel's size along z, y or x, in nanometres: what the user says, or else the volume, or else an
+/// image.
+pub(super) fn voxel_size(
+    cx: Context,
+    axis: usize,
+    of_image: impl FnOnce() -> Result<Option<f64>>,
+) -> Result<f64> {
+    let (options, role) = (&cx.ingest.options, [Role::Z, Role::Y, Role::X][axis]);
+    let given = options.voxel_size.zip(options.unit_name()?);
+    let given = given.map(|(sizes, unit)| convert(sizes[axis], unit, "nanometer"));
+    let volume = cx.target.image.as_ref().map(|own| &own.0).or(cx.target.volume.as_ref());
+    let mut axes = volume.into_iter().flat_map(|volume| volume.description.measured_axes());
+    let of_volume = axes.find(|own| own.role == role).and_then(|own| own.size_in("nanometer"));
+    given.or(of_volume).or_else(|| of_image().ok()?).ok_or_else(|| {
+        let what = if axis == 0 { "thickness of a section" } else { "size of a pixel" };
+        error!(InvalidInput, "gives positions as lengths, and the {what} is unknown")
+            .suggest("give {}", [Remedy::option("voxel_size")])
+    })
+}
+
 fn is_close(a: [f64; 2], b: [f64; 2]) -> bool {
     (0..2).all(|axis| (a[axis] / b[axis] - 1.0).abs() <= TOLERANCE)
 }

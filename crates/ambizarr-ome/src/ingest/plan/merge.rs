@@ -208,7 +208,8 @@ impl List {
         tiles: &[Tile],
         rules: Rules,
     ) -> Result<(), (usize, Error)> {
-        let wanted = rules.blend.unwrap_or(self.blend);
+        let of_table = tiles.first().and_then(|tile| rules.table?.rows[tile.row?].blend);
+        let wanted = rules.blend.or(of_table).unwrap_or(self.blend);
         if wanted == self.blend || tiles.is_empty() {
             return Ok(());
         }

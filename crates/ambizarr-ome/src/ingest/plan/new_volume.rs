@@ -29,7 +29,9 @@ pub(in crate::ingest) fn new_volume_options(
     options.downsample = given.downsample.or(image.about.holds_labels.then_some(Downsample::Mode));
     let hull = hull(plans.iter().flat_map(SectionPlan::changed));
     options.section = hull.and_then(|hull| hull.shape().last_chunk().copied());
-    let mut axes = image.about.axes();
+    let mut about = image.about.clone();
+    about.measure(found.voxel_size.map_or([None; 3], |sizes| sizes.map(Some)), "nanometer");
+    let mut axes = about.axes();
     for (at, axis) in axes.iter_mut().enumerate() {
         // An offset of 0 is what files have that state none.
         let zero = axis.offset.filter(|offset| *offset != 0.0).and(zero_of(first, at));

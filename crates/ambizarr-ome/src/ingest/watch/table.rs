@@ -7,7 +7,7 @@ use ambizarr::Result;
 use super::files::Files;
 use super::seen::{QUIET, Seen};
 use crate::ingest::context::Context;
-use crate::ingest::discover::{self, Source};
+use crate::ingest::discover::{self, Row, Source};
 use crate::ingest::run::Run;
 
 /// Reads the table again if it has changed, or has rested long enough for its last line to count.
@@ -57,5 +57,5 @@ pub(super) fn follow(run: &mut Run, seen: &mut Seen, files: &mut Files) -> Resul
 fn describe(last: &mut HashMap<[Option<i64>; 2], String>, source: &Source) -> Option<String> {
     let row = source.row.as_ref().map(|row| &row.1)?;
     let previous = last.insert([row.t, row.z], row.name.clone());
-    Some(format!("{:?}", (&row.name, row.t, &row.c, row.z, row.placement, row.series, previous)))
+    Some(format!("{:?}", (Row { line: 0, ..(**row).clone() }, previous)))
 }

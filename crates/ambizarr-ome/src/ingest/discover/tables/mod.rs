@@ -2,34 +2,49 @@
 
 mod csv;
 mod fiji;
+mod header;
+mod imod;
 mod numbers;
+mod paths;
 mod render;
 mod row;
+#[allow(dead_code)]
+mod save;
 mod sbem;
+mod trakem2;
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ambizarr::internal::input::{Input, absolute, is_url};
 use ambizarr::internal::{Advice, files};
-use ambizarr::{Error, Result, ensure};
+use ambizarr::{Error, Result, ensure, error};
+pub(in crate::ingest) use imod::Stack;
+pub(in crate::ingest) use paths::Resolver;
 use row::Parsed;
 pub(in crate::ingest) use row::{Channel, Row};
+pub(in crate::ingest) use save::{check_save_positions, save_positions};
 
 use crate::provenance::{Placed, PublicNames};
 use crate::roles::SectionAt;
+use crate::transform::Affine;
 
 const MAX_BYTES: u64 = 256 << 20;
 
-/// The size of a pixel in y and x, in nanometres, for a table in those. It is given an image's path.
-pub(in crate::ingest) type PixelSize<'a> = dyn Fn(&Path) -> Result<[f64; 2]> + 'a;
+/// A voxel's size in nanometres, given an image's path and an axis, for a table of lengths.
+type VoxelSize<'a> = dyn Fn(&Path, usize) -> Result<f64> + 'a;
+/// What the volume's records call a file, if they have it.
+type RecordedName<'a> = dyn FnMut(&Path) -> Result<Option<String>> + 'a;
 
 /// A positions file, as it was last read.
 pub(in crate::ingest) struct Table {
     pub path: Input,
     pub rows: Vec<Arc<Row>>,
     pub ignored_column: Option<String>,
+    /// In nanometres, if the table gives it.
+    pub voxel_size: Option<[f64; 3]>,
     /// Tells this table from others in the records.
     pub id: u32,
     /// The names of its rows, by what a copy's records call them.
@@ -40,6 +55,8 @@ pub(in crate::ingest) struct Table {
     acquisition: Option<PathBuf>,
     text: String,
     head: Option<usize>,
+    /// IMOD's transforms, which become rows once their images are known.
+    lines: Vec<(u64, Affine)>,
     /// The rows that name a file for a z.
     index: HashMap<(String, Option<i64>), Vec<usize>>,
     /// The rows at each corner, since one file may have very many.
@@ -59,6 +76,8 @@ impl Table {
             acquisition: None,
             text: String::new(),
             head: None,
+            lines: Vec::new(),
+            voxel_size: None,
             index: HashMap::new(),
             corners: HashMap::new(),
         }
@@ -69,17 +88,20 @@ impl Table {
     pub fn read(
         &mut self,
         is_complete: bool,
-        pixel_size: &PixelSize,
+        voxel_size: &VoxelSize,
+        recorded_name: &mut RecordedName,
     ) -> Result<(usize, Vec<Advice>)> {
-        self.try_read(is_complete, pixel_size).map_err(|error: Error| error.at(self.path.display()))
+        self.try_read(is_complete, voxel_size, recorded_name)
+            .map_err(|error: Error| error.at(self.path.display()))
     }
 
     fn try_read(
         &mut self,
         is_complete: bool,
-        pixel_size: &PixelSize,
+        voxel_size: &VoxelSize,
+        recorded_name: &mut RecordedName,
     ) -> Result<(usize, Vec<Advice>)> {
-        let mut text = files::read_text(&self.path, MAX_BYTES)?;
+        let mut text = read_text(&self.path)?;
         ensure!(!text.starts_with("PK\x03\x04"), InvalidInput, "is a spreadsheet; save it as CSV");
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -91,7 +113,8 @@ impl Table {
         let appended =
             self.head.zip(text.strip_prefix(&self.text)).filter(|_| self.text.ends_with('\n'));
         let appended = appended.and_then(|(head, tail)| {
-            let mut parsed = self.parse(&[&text[..head], tail].concat(), pixel_size).ok()?;
+            let mut parsed =
+                self.parse(&[&text[..head], tail].concat(), voxel_size, recorded_name).ok()?;
             let skipped = self.text[head..].bytes().filter(|&byte| byte == b'\n').count() as u64;
             parsed.rows.iter_mut().for_each(|row| row.line += skipped);
             Some(parsed)
@@ -99,7 +122,7 @@ impl Table {
         let (kept, mut parsed) = match appended {
             Some(parsed) => (self.rows.len(), parsed),
             None => {
-                let mut parsed = self.parse(&text, pixel_size)?;
+                let mut parsed = self.parse(&text, voxel_size, recorded_name)?;
                 let kept = self
                     .rows
                     .iter()
@@ -117,29 +140,65 @@ impl Table {
                 .chain(self.corners.values_mut())
                 .for_each(|rows| rows.retain(|&row| row < kept));
         }
-        for row in parsed.rows {
-            self.corners.entry((row.z, row.placement.corner)).or_default().push(self.rows.len());
-            self.index.entry((row.name.clone(), row.z)).or_default().push(self.rows.len());
-            self.names.add(&row.name);
-            self.rows.push(Arc::new(row));
-        }
+        self.add(parsed.rows);
         if text.contains('\\') && !cfg!(windows) && !render::recognizes(&text) {
             parsed.notices.push(Advice::new("its backslashes are taken to separate folders"));
         }
         (self.text, self.head, self.ignored_column) = (text, parsed.head, parsed.ignored);
+        (self.voxel_size, self.lines) = (parsed.voxel_size, parsed.lines);
         Ok((kept, parsed.notices))
     }
 
-    fn parse(&self, text: &str, pixel_size: &PixelSize) -> Result<Parsed> {
-        if render::recognizes(text) {
-            render::parse(text)
+    fn parse(
+        &self,
+        text: &str,
+        voxel_size: &VoxelSize,
+        recorded_name: &mut RecordedName,
+    ) -> Result<Parsed> {
+        let size = |name: &str, axis| voxel_size(&self.locate(name).0, axis);
+        let file = |name: &str| self.path.at(self.locate(name).0);
+        let mut parsed = if render::recognizes(text) {
+            let shared = file(render::SHARED);
+            render::parse(text, &|| shared.exists().then(|| read_text(&shared)).transpose())
+        } else if trakem2::recognizes(text) {
+            trakem2::parse(text)
+        } else if imod::recognizes(text, &self.path) {
+            imod::parse(text, &self.path)
         } else if fiji::recognizes(text) {
             fiji::parse(text)
         } else if sbem::recognizes(text) {
-            sbem::parse(text, &|name| pixel_size(&self.locate(name).0))
+            sbem::parse(text, &|name| Ok([size(name, 1)?, size(name, 2)?]))
         } else {
-            csv::parse(text)
+            csv::parse(text, &size, &|name| read_text(&file(name)))
+        }?;
+        parsed.drop_default_range();
+        // A saved table names its files from its own folder, and means the tiles that are on record.
+        for row in parsed.rows.iter_mut().filter(|row| row.piece.is_some()) {
+            row.recorded_name = recorded_name(&self.locate(&row.name).0)?;
         }
+        Ok(parsed)
+    }
+
+    fn add(&mut self, rows: Vec<Row>) {
+        for row in rows {
+            self.corners.entry((row.z, row.placement.corner)).or_default().push(self.rows.len());
+            self.index.entry((row.known_as().to_owned(), row.z)).or_default().push(self.rows.len());
+            self.names.add(row.known_as());
+            self.rows.push(Arc::new(row));
+        }
+    }
+
+    /// Whether it has only transforms, for [`apply_to`](Self::apply_to).
+    pub fn names_no_files(&self) -> bool {
+        !self.lines.is_empty()
+    }
+
+    /// Makes a row for each plane of these images.
+    pub fn apply_to(&mut self, stacks: &[Stack]) -> Result<()> {
+        let rows =
+            imod::rows(&self.lines, stacks).map_err(|error| error.at(self.path.display()))?;
+        self.add(rows);
+        Ok(())
     }
 
     /// The thickness of a section in nanometres, if the rows give the stage's Z for several.
@@ -152,19 +211,22 @@ impl Table {
     /// The row that lists a recorded tile, and whether it puts it where it is.
     pub fn listing(&self, tile: &Placed, [t, z]: SectionAt) -> Option<(usize, bool)> {
         let [page_t, page_z] = tile.page.unwrap_or_default().map(|at| at as i64);
-        let mut rows = [Some(z - page_z), None]
-            .into_iter()
-            .filter_map(|z| self.index.get(&(tile.file.clone(), z)))
-            .flatten()
-            .copied();
+        // A row has the z of its file's first page, or that of its own page, or none.
+        let keys = [Some(z - page_z), None].into_iter().chain((page_z > 0).then_some(Some(z)));
+        let named = |z| self.index.get(&(tile.file.clone(), z));
+        let mut rows = keys.clone().filter_map(named).flatten().copied();
         let is_there = |&row: &usize| {
-            let Row { t: own, c, .. } = &*self.rows[row];
+            let Row { t: own_t, z: own_z, c, page, piece, .. } = &*self.rows[row];
             let is_its_channel = !matches!((c, tile.channels), (Some(Channel::Number(own)), Some((first, _))) if *own != first);
-            own.is_none_or(|own| own == t - page_t) && is_its_channel
+            let [t, z] = if page.is_some() { [t, z] } else { [t - page_t, z - page_z] };
+            own_t.is_none_or(|own| own == t)
+                && own_z.is_none_or(|own| own == z)
+                && page.is_none_or(|own| own == tile.page.unwrap_or_default())
+                && piece.is_none_or(|own| own == tile.piece)
+                && is_its_channel
         };
-        let at_its_corner = |z| self.corners.get(&(z, tile.placement.corner));
-        let nearest = [Some(z - page_z), None].into_iter().filter_map(at_its_corner).flatten();
-        let nearest = nearest.copied().filter(|&row| self.rows[row].name == tile.file);
+        let nearest = keys.filter_map(|z| self.corners.get(&(z, tile.placement.corner))).flatten();
+        let nearest = nearest.copied().filter(|&row| self.rows[row].known_as() == tile.file);
         let is_in_place = |&row: &usize| self.rows[row].placement.is_like(&tile.placement);
         let in_place = nearest.chain(rows.clone()).filter(is_there).find(is_in_place);
         in_place.map(|row| (row, true)).or_else(|| rows.find(is_there).map(|row| (row, false)))
@@ -200,4 +262,21 @@ impl Table {
         let logs = if is_url(&self.base) { self.base.clone() } else { on_disk()? };
         Some(logs.parent()?.parent()?.to_owned()).filter(|_| logs.ends_with(Path::new("meta/logs")))
     }
+}
+
+/// A file's text, which is unpacked first if its name ends in `.gz`.
+fn read_text(path: &Input) -> Result<String> {
+    if !path.extension().is_some_and(|own| own.eq_ignore_ascii_case("gz")) {
+        return files::read_text(path, MAX_BYTES);
+    }
+    let (unpacked, mut bytes) = (flate2::read::MultiGzDecoder::new(path.open()?), Vec::new());
+    (unpacked.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|cause| error!(InvalidInput, "cannot be unpacked: {cause}"))?;
+    let limit = MAX_BYTES >> 20;
+    ensure!(
+        bytes.len() as u64 <= MAX_BYTES,
+        InvalidInput,
+        "unpacks to over the limit of {limit} MiB"
+    );
+    Ok(files::decode_text(&bytes))
 }

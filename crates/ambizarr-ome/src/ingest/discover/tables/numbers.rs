@@ -32,9 +32,7 @@ pub(super) fn real(text: &str, mark: Option<char>) -> Result<f64> {
             InvalidInput,
             "is `{text}`, which may be thousands or decimals; write it without separators, or with four decimals"
         )),
-        (None, _) => {
-            Err(error!(InvalidInput, "is `{text}`; write a number of pixels, without separators"))
-        }
+        (None, _) => Err(error!(InvalidInput, "is `{text}`; write a number, without separators")),
     }
 }
 
