@@ -29,5 +29,6 @@ pub use image::{Band, Image, Section};
 pub use limits::MAX_CHANNELS;
 pub use metadata::{Channel, Conversion, ImageMetadata};
 pub use npy_file::NpyFile;
+pub use npy_header::Header as NpyHeader;
 pub use reading::{Axes, Reading};
 pub use write::{Calibration, export};

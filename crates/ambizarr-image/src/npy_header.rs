@@ -11,11 +11,16 @@ use serde_json::Value;
 const MAGIC: &[u8] = b"\x93NUMPY";
 const MAX_HEADER_BYTES: u32 = 1 << 20;
 
+/// What a `.npy` file says of its elements.
 #[derive(Debug)]
 pub struct Header {
+    /// Their type.
     pub data_type: DataType,
+    /// Whether their most significant byte comes first.
     pub big_endian: bool,
+    /// Whether the first axis varies fastest.
     pub fortran_order: bool,
+    /// The length of each axis.
     pub shape: Vec<u64>,
     /// Where the elements start.
     pub offset: u64,
@@ -73,6 +78,7 @@ impl Header {
         Ok(Self { data_type, big_endian, fortran_order, shape, offset })
     }
 
+    /// The bytes of one element.
     pub fn item(&self) -> usize {
         self.data_type.size().unwrap_or(1)
     }

@@ -17,7 +17,6 @@
 //! ```
 
 mod abandon;
-#[allow(dead_code)]
 mod effects;
 mod images;
 mod ingest;

@@ -11,7 +11,7 @@ pub(crate) type Matrix = [[f64; 2]; 2];
 
 pub(crate) const IDENTITY: Matrix = [[1.0, 0.0], [0.0, 1.0]];
 /// A tile that is stretched further than this is a mistake of units or columns.
-const MAX_STRETCH: f64 = 64.0;
+pub(crate) const MAX_STRETCH: f64 = 64.0;
 /// Differences below this are the noise of printing and parsing.
 const NOISE: f64 = 1e-9;
 

@@ -25,7 +25,6 @@ pub(super) struct Target {
     pub image: Option<(Volume, String)>,
     /// Opens sources, with the settings of the destination's store.
     pub inputs: Inputs,
-    #[allow(dead_code)]
     pub companions: Arc<Companions>,
     pub excluded: Excluded,
 }

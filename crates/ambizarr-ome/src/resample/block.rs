@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use ambizarr::{Region, Result, error};
 
-use super::canvas::Canvas;
+use super::adjusted;
+use super::canvas::{Canvas, Loaded};
 use super::sample::{Sample, along, for_type, read};
 use super::scene::{BLOCK_SIDE, Footprint, Renderer, Scene, crop};
 use crate::placement::{Blend, Line};
@@ -18,13 +19,13 @@ pub(super) struct Block {
 }
 
 /// A block's elements, and which of them are to be written.
-struct Surface<'a> {
-    bounds: &'a Region,
-    width: usize,
-    bytes: Vec<u8>,
-    is_drawn: Vec<bool>,
+pub(super) struct Surface<'a> {
+    pub bounds: &'a Region,
+    pub width: usize,
+    pub bytes: Vec<u8>,
+    pub is_drawn: Vec<bool>,
     /// While feathering: each element's weight so far, and its mean before rounding.
-    means: Vec<(f64, f64)>,
+    pub means: Vec<(f64, f64)>,
 }
 
 impl Block {
@@ -37,10 +38,11 @@ impl Block {
         &self,
         renderer: &Renderer,
         scene: &Scene,
-        canvases: &[Arc<Canvas>],
+        canvases: &[Arc<Loaded>],
         put: &dyn Fn(&Region, Vec<u8>) -> Result<()>,
     ) -> Result<()> {
-        let paint = for_type!(renderer.data_type, Surface::paint)
+        let (paint, paint_adjusted) = for_type!(renderer.data_type, Surface::paint)
+            .zip(for_type!(renderer.data_type, adjusted::paint))
             .ok_or_else(|| error!(Unsupported, "{} cannot be interpolated", renderer.data_type))?;
         let (size, feathers) =
             (self.bounds.size() as usize, scene.blend == Blend::Feather && self.layers.len() > 1);
@@ -57,7 +59,7 @@ impl Block {
                 surface.is_drawn[elements].fill(true);
             }
         }
-        for (layer, canvas) in self.layers.iter().map(|&at| &scene.layers[at]).zip(canvases) {
+        for (layer, loaded) in self.layers.iter().map(|&at| &scene.layers[at]).zip(canvases) {
             let is_nearest = renderer.is_nearest || layer.footprint.placement.hits_centres();
             // No element may be weighed in twice.
             let mut parts = Vec::<Region>::new();
@@ -66,6 +68,14 @@ impl Block {
                     left.iter().flat_map(|own| own.minus(taken)).collect()
                 });
                 parts.extend(fresh);
+            }
+            let (canvas, adjustments) = &**loaded;
+            if let Some(adjustments) = adjustments {
+                let channel = self.bounds.lower()[0].abs_diff(layer.footprint.bounds.lower()[0]);
+                for part in &parts {
+                    paint_adjusted(&mut surface, adjustments, canvas, channel, part)?;
+                }
+                continue;
             }
             for part in
                 parts.iter().flat_map(|part| in_small_windows(part, &layer.footprint, canvas))
@@ -176,18 +186,26 @@ fn feather<T: Sample>(
     line: &Line,
     first: i64,
 ) {
-    for ((x, value), (total, mean)) in
-        (first..).zip(values.chunks_exact_mut(size_of::<T>())).zip(means)
-    {
-        let at = line.at(x);
-        let inside = |axis: usize| (at[axis] + 0.5).min(shape[axis] as f64 - 0.5 - at[axis]);
-        let (weight, own) = (inside(0).min(inside(1)).max(1e-6), read::<T>(value, 0).to_f64());
-        if *total == 0.0 {
-            (*total, *mean) = (weight, own);
-        } else {
-            *total += weight;
-            *mean += (own - *mean) * weight / *total;
-            value.copy_from_slice(bytemuck::bytes_of(&T::from_f64(*mean)));
+    for ((x, value), mean) in (first..).zip(values.chunks_exact_mut(size_of::<T>())).zip(means) {
+        let own = read::<T>(value, 0).to_f64();
+        if let Some(mixed) = weigh_in(mean, edge_weight(line.at(x), shape), own) {
+            value.copy_from_slice(bytemuck::bytes_of(&T::from_f64(mixed)));
         }
     }
+}
+
+/// The distance of a point from the edge of its image.
+#[inline(always)]
+pub(super) fn edge_weight(at: [f64; 2], shape: [u64; 2]) -> f64 {
+    let inside = |axis: usize| (at[axis] + 0.5).min(shape[axis] as f64 - 0.5 - at[axis]);
+    inside(0).min(inside(1))
+}
+
+/// Adds a value to an element's weight and mean. Gives the mean, unless the value is the first.
+#[inline(always)]
+pub(super) fn weigh_in((total, mean): &mut (f64, f64), weight: f64, own: f64) -> Option<f64> {
+    let (weight, is_first) = (weight.max(1e-6), *total == 0.0);
+    *total += weight;
+    *mean = if is_first { own } else { *mean + (own - *mean) * weight / *total };
+    (!is_first).then_some(*mean)
 }

@@ -10,15 +10,18 @@ use std::sync::{Arc, Mutex};
 
 use ambizarr::internal::parallel::lock;
 use ambizarr::{Error, ErrorKind, Result};
+use bytemuck::Pod;
 
-use super::scene::Layer;
+use super::adjusted::Adjustments;
+use super::sample::read;
+use super::scene::{Footprint, Layer};
 
 /// Small tiles always stay in memory, since each scratch file takes a descriptor.
 const SMALL_BYTES: u64 = 64 << 10;
 
 /// One tile's channels, one after another.
 pub(super) struct Canvas {
-    shape: [u64; 2],
+    pub shape: [u64; 2],
     item: u64,
     held: Held,
 }
@@ -43,42 +46,72 @@ pub(super) struct Window<'a> {
     pub width: usize,
 }
 
-fn in_scratch(error: std::io::Error) -> Error {
+pub(super) fn in_scratch(error: std::io::Error) -> Error {
     let place = format!("the scratch file in {}", std::env::temp_dir().display());
     Error::new(ErrorKind::Io, error).at(place).advise("TMPDIR chooses another directory")
 }
 
+impl Room {
+    pub fn new(most: u64) -> Arc<Self> {
+        Arc::new(Self { used: AtomicU64::new(0), most })
+    }
+}
+
+impl Window<'_> {
+    /// The number of the pixel in this row and column of the image.
+    #[inline(always)]
+    pub fn index(&self, row: usize, column: usize) -> usize {
+        (row - self.corner[0]) * self.width + column - self.corner[1]
+    }
+
+    #[inline(always)]
+    pub fn get<T: Pod>(&self, at: usize) -> T {
+        read(&self.bytes, at)
+    }
+
+    #[inline(always)]
+    pub fn four<T: Pod>(&self, [a, b, c, d]: [usize; 4]) -> [T; 4] {
+        [self.get(a), self.get(b), self.get(c), self.get(d)]
+    }
+}
+
 impl Canvas {
-    pub fn decode(layer: &Layer, item: usize, band_bytes: u64, room: &Arc<Room>) -> Result<Self> {
-        let (shape, item) = (layer.footprint.shape, item as u64);
-        let size = layer.footprint.bounds.shape()[0] * shape[0] * shape[1] * item;
+    /// A canvas of zeros, with pixels of `item` bytes.
+    pub fn new(channels: u64, shape: [u64; 2], item: u64, room: &Arc<Room>) -> Result<Self> {
+        let size = channels * shape[0] * shape[1] * item;
         let fits =
             |used: u64| (used + size <= room.most || size <= SMALL_BYTES).then_some(used + size);
         let held = match room.used.fetch_update(Relaxed, Relaxed, fits) {
             Ok(_) => Held::InMemory(vec![0; size as usize], room.clone()),
-            Err(_) => Held::Spilled(Mutex::new(tempfile::tempfile().map_err(in_scratch)?)),
-        };
-        let mut canvas = Self { shape, item, held };
-        (layer.pixels)(band_bytes, &mut |channel, rows, bytes| {
-            let offset = (channel * shape[0] + rows.start) * shape[1] * item;
-            match &mut canvas.held {
-                Held::InMemory(all, _) => {
-                    all[offset as usize..][..bytes.len()].copy_from_slice(&bytes)
-                }
-                Held::Spilled(file) => {
-                    let mut file = lock(file);
-                    file.seek(SeekFrom::Start(offset))
-                        .and_then(|_| file.write_all(&bytes))
-                        .map_err(in_scratch)?;
-                }
+            Err(_) => {
+                let file = tempfile::tempfile().and_then(|own| own.set_len(size).map(|()| own));
+                Held::Spilled(Mutex::new(file.map_err(in_scratch)?))
             }
-            Ok(())
+        };
+        Ok(Self { shape, item, held })
+    }
+
+    pub fn decode(layer: &Layer, item: usize, band_bytes: u64, room: &Arc<Room>) -> Result<Self> {
+        let Footprint { shape, bounds, .. } = &layer.footprint;
+        let mut canvas = Self::new(bounds.shape()[0], *shape, item as u64, room)?;
+        (layer.pixels)(band_bytes, &mut |channel, rows, bytes| {
+            canvas.put(channel, rows.start, &bytes)
         })?;
-        // A channel that the file lacks reads as zeros, as it does in memory.
-        if let Held::Spilled(file) = &canvas.held {
-            lock(file).set_len(size).map_err(in_scratch)?;
-        }
         Ok(canvas)
+    }
+
+    /// Stores whole rows of a channel, from `row` on.
+    pub fn put(&mut self, channel: u64, row: u64, bytes: &[u8]) -> Result<()> {
+        let offset = (channel * self.shape[0] + row) * self.shape[1] * self.item;
+        match &mut self.held {
+            Held::InMemory(all, _) => all[offset as usize..][..bytes.len()].copy_from_slice(bytes),
+            Held::Spilled(file) => {
+                let mut file = lock(file);
+                let found = file.seek(SeekFrom::Start(offset));
+                found.and_then(|_| file.write_all(bytes)).map_err(in_scratch)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn is_in_memory(&self) -> bool {
@@ -123,6 +156,9 @@ impl Drop for Canvas {
     }
 }
 
+/// A tile's pixels, and what its effects need if it has any.
+pub(super) type Loaded = (Canvas, Option<Adjustments>);
+
 /// The tiles of some scenes, each decoded at its first use and dropped after its last.
 pub(super) struct Shelf {
     places: HashMap<(usize, usize), Mutex<Place>>,
@@ -133,7 +169,7 @@ pub(super) struct Shelf {
 struct Place {
     uses_left: usize,
     /// The inner `None` is a tile that failed.
-    canvas: Option<Option<Arc<Canvas>>>,
+    canvas: Option<Option<Arc<Loaded>>>,
 }
 
 impl Shelf {
@@ -141,14 +177,14 @@ impl Shelf {
     pub fn new(uses: impl Iterator<Item = (usize, usize)>, memory: u64) -> Self {
         let mut places = HashMap::<_, Mutex<Place>>::new();
         uses.for_each(|tile| lock(places.entry(tile).or_default()).uses_left += 1);
-        Self { places, room: Arc::new(Room { used: AtomicU64::new(0), most: memory }) }
+        Self { places, room: Room::new(memory) }
     }
 
     pub fn take(
         &self,
         tile: (usize, usize),
-        decode: impl FnOnce(&Arc<Room>) -> Result<Option<Canvas>>,
-    ) -> Result<Option<Arc<Canvas>>> {
+        decode: impl FnOnce(&Arc<Room>) -> Result<Option<Loaded>>,
+    ) -> Result<Option<Arc<Loaded>>> {
         let mut place = lock(&self.places[&tile]);
         let canvas = match place.canvas.take() {
             Some(canvas) => canvas,

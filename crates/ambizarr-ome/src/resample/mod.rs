@@ -3,23 +3,28 @@
 //!
 //! Only what has changed is drawn: the fresh tiles, and whatever erased tiles covered. Elements that
 //! no tile covers are never written. Tiles that are only shifted stream straight from their files.
-//! Others are decoded once, to memory or to a scratch file, and sampled a block at a time.
+//! Others are decoded once, to memory or to a scratch file, and sampled a block at a time: along
+//! lines if their transform is affine, and point by point if they have effects.
 
+mod adjusted;
 mod block;
 mod canvas;
-#[allow(dead_code)]
 mod companions;
+mod field;
+mod inverse;
+mod mapping;
 mod sample;
 mod scene;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use adjusted::Adjustments;
 use ambizarr::internal::parallel::{self, lock};
 use ambizarr::{Error, ErrorKind, Region, Result};
 use block::Block;
-use canvas::{Canvas, Shelf};
+use canvas::{Canvas, Loaded, Room, Shelf};
 pub(crate) use companions::Companions;
 pub(crate) use sample::extremes;
 use scene::BLOCK_SIDE;
@@ -103,9 +108,8 @@ impl Renderer<'_> {
                 for (at, block) in stretch {
                     let mut canvases = Vec::new();
                     for &number in &block.layers {
-                        let (layer, item) = (&scenes[*at].layers[number], self.fill.len());
                         canvases.extend(shelf.take((*at, number), |room| {
-                            let canvas = Canvas::decode(layer, item, band_bytes, room);
+                            let canvas = self.load(&scenes[*at].layers[number], band_bytes, room);
                             note(*at, number, canvas.as_ref().map(drop).map_err(Clone::clone))
                                 .map(|()| canvas.ok())
                         })?);
@@ -121,6 +125,12 @@ impl Renderer<'_> {
             },
         )?;
         Ok(std::mem::take(&mut *lock(&failures)))
+    }
+
+    fn load(&self, layer: &Layer, band_bytes: u64, room: &Arc<Room>) -> Result<Loaded> {
+        let adjustments = || Adjustments::load(layer, self.is_nearest, self.companions);
+        let adjustments = (!layer.effects.is_none()).then(adjustments).transpose()?;
+        Ok((Canvas::decode(layer, self.fill.len(), band_bytes, room)?, adjustments))
     }
 
     /// Copies a shifted tile's pixels as they are decoded.

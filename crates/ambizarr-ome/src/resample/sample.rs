@@ -1,5 +1,6 @@
 //! Taking an image's values along a line.
 
+use ambizarr::{DataType, Result, error};
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 use multiversion::multiversion;
 
@@ -20,10 +21,14 @@ pub(super) trait Sample: Pod + PartialOrd {
     /// Between four neighbours, row by row, so far down and across.
     fn between(corners: [Self; 4], down: f64, across: f64) -> Self {
         let [a, b, c, d] = corners.map(Self::to_f64);
-        // An infinite neighbour of no weight must not make a NaN.
-        let mix = |a: f64, b: f64, part: f64| if part == 0.0 { a } else { a + (b - a) * part };
         Self::from_f64(mix(mix(a, b, across), mix(c, d, across), down))
     }
+}
+
+/// So far from `a` to `b`. A `b` of no weight makes no NaN, even if it is not finite.
+#[inline(always)]
+pub(super) fn mix(a: f64, b: f64, part: f64) -> f64 {
+    if part == 0.0 { a } else { a + (b - a) * part }
 }
 
 macro_rules! samples {
@@ -62,6 +67,7 @@ samples!(u8, i8, u16, i16 => f64::round_ties_even,
     const THROUGH_F32: Option<fn(f32) -> Self> = Some(|value| (value + 12_582_912.0).to_bits() as Self);
 );
 
+#[inline(always)]
 pub(super) fn read<T: Pod>(bytes: &[u8], at: usize) -> T {
     pod_read_unaligned(&bytes[at * size_of::<T>()..][..size_of::<T>()])
 }
@@ -177,8 +183,25 @@ macro_rules! for_type {
 }
 pub(super) use for_type;
 
+/// Some elements of any real type.
+pub(super) fn to_floats(data_type: &DataType, bytes: &[u8]) -> Result<Vec<f64>> {
+    fn of<T: Sample>(bytes: &[u8]) -> Vec<f64> {
+        bytes
+            .chunks_exact(size_of::<T>())
+            .map(|own| pod_read_unaligned::<T>(own).to_f64())
+            .collect()
+    }
+    let half = |own: &[u8; 2]| half::f16::from_le_bytes(*own).to_f64();
+    match data_type {
+        DataType::Bool => Ok(of::<u8>(bytes)),
+        DataType::Float16 => Ok(bytes.as_chunks().0.iter().map(half).collect()),
+        _ => (for_type!(data_type, of).map(|of| of(bytes)))
+            .ok_or_else(|| error!(InvalidInput, "holds {data_type}, and must hold real numbers")),
+    }
+}
+
 /// The least and the greatest of some elements, leaving out NaN and infinities.
-pub(crate) fn extremes(data_type: &ambizarr::DataType, bytes: &[u8]) -> Option<[f64; 2]> {
+pub(crate) fn extremes(data_type: &DataType, bytes: &[u8]) -> Option<[f64; 2]> {
     fn of<T: Sample>(bytes: &[u8]) -> Option<[f64; 2]> {
         let mut values = bytes
             .chunks_exact(size_of::<T>())

@@ -31,6 +31,19 @@ impl Footprint {
     pub fn of(placed: &Placed) -> Result<Self> {
         Ok(Self { placement: placed.placement, shape: placed.shape, bounds: placed.bounds()? })
     }
+
+    /// What is cleared when a tile goes. For a bent one that is its box, since its warp may be gone.
+    pub fn to_erase(placed: &Placed) -> Result<Self> {
+        let Self { placement, shape, bounds } = Self::of(placed)?;
+        let (placement, shape) = match placed.extent {
+            Some(_) => {
+                let (lower, shape) = (bounds.lower(), bounds.shape());
+                (Placement::at([lower[1], lower[2]]), [shape[1], shape[2]])
+            }
+            None => (placement, shape),
+        };
+        Ok(Self { placement, shape, bounds })
+    }
 }
 
 pub(crate) struct Layer<'a> {
@@ -55,7 +68,6 @@ pub(crate) struct Renderer<'a> {
     pub is_nearest: bool,
     /// The most decoded tiles to hold.
     pub memory: u64,
-    #[allow(dead_code)]
     pub companions: &'a Companions,
 }
 

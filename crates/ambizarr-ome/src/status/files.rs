@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
 
-use ambizarr::{Region, Result, ensure};
+use ambizarr::{Error, Region, Result, ensure};
 use serde::Serialize;
 
-use crate::provenance::Placed;
+use crate::resample::Companions;
 use crate::roles::{holds, one};
 use crate::{Blend, Volume};
 
@@ -105,25 +105,33 @@ impl Volume {
             .records()
             .expect("it is made of sections")
             .load(planes.keys().map(|at| [at[0], at[2]]))?;
-        let mut sources = Vec::new();
+        let (mut sources, companions) =
+            (Vec::new(), Companions::new(self.store().inputs(), 1 << 28));
         for ([t, c, z], plane) in planes {
             let Some(contents) = recorded.get(&[t, z]).map(|own| &own.contents) else { continue };
-            let source = |tile: &Placed| {
-                let line = tile.placement.line(y);
-                let covers = tile.bounds().is_ok_and(|own| holds(&own, &[c, y, x]))
-                    && !line.within(tile.shape, one(x)).is_empty();
-                (covers && !tile.is_fresh).then(|| Source {
+            for tile in contents.tiles.iter().rev().filter(|tile| !tile.is_fresh) {
+                if !tile.bounds().is_ok_and(|own| holds(&own, &[c, y, x])) {
+                    continue;
+                }
+                let needed = |error: Error| {
+                    error.advise(format_args!("finding the pixel of `{}` needs it", tile.file))
+                };
+                let Some(pixel) = tile.pixel_at([y, x], &companions).map_err(needed)? else {
+                    continue;
+                };
+                sources.push(Source {
                     time: inventory.roles.time.map(|_| t),
                     channel: inventory.roles.channel.map(|_| c),
                     file: tile.file.clone(),
                     path: tile.path.clone(),
                     page: tile.page,
-                    pixel: line.at(x).map(|own| (own + 0.5) as u64),
+                    pixel,
                     may_be_overwritten: plane.written.is_some(),
-                })
-            };
-            let count = if contents.blend == Blend::Last { 1 } else { usize::MAX };
-            sources.extend(contents.tiles.iter().rev().filter_map(source).take(count));
+                });
+                if contents.blend == Blend::Last {
+                    break;
+                }
+            }
         }
         Ok(sources)
     }

@@ -1,6 +1,6 @@
 //! Finding the masks, flat fields and displacement fields that tiles are drawn with.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use ambizarr::internal::input::absolute;
@@ -13,7 +13,7 @@ use super::scheme::Scheme;
 use crate::effects::Companion;
 use crate::ingest::context::Context;
 use crate::ingest::tile::Tile;
-use crate::provenance::{Stamp, checksum};
+use crate::provenance::{Placed, Stamp, checksum};
 
 /// Where the companions of a source are, or are expected.
 pub(in crate::ingest) fn companions_of(scheme: &Scheme, source: &Source) -> Vec<PathBuf> {
@@ -27,7 +27,7 @@ pub(in crate::ingest) fn companions_of(scheme: &Scheme, source: &Source) -> Vec<
 /// Gives the tiles their flat field, and each companion its path, stamp and checksum.
 pub(super) fn attach(cx: Context, scheme: &Scheme, found: &mut Tiles) -> Result<()> {
     let flat_field = scheme.flat_field.as_ref().filter(|_| !cx.target.holds_labels(cx.ingest));
-    let mut known = HashMap::new();
+    let mut paths = HashSet::new();
     for Tile { placed, .. } in &mut found.tiles {
         for own in placed.effects.companions_mut() {
             let place = |name| scheme.table.as_ref().map(|table| table.locate(name).0);
@@ -38,9 +38,9 @@ pub(super) fn attach(cx: Context, scheme: &Scheme, found: &mut Tiles) -> Result<
             let image = Companion { path: Some(path), ..Companion::named(&file) };
             placed.effects.flat_field = Some((image, 0));
         }
-        known.extend(placed.effects.companions().map(|own| (own.place(), ())));
+        paths.extend(placed.effects.companions().map(Companion::place));
     }
-    if known.is_empty() && found.tiles.iter().all(|tile| !tile.placed.effects.bends()) {
+    if paths.is_empty() && found.tiles.iter().all(|tile| !tile.placed.effects.bends()) {
         return Ok(());
     }
     // A file that is as a record has it need not be read for its checksum.
@@ -56,7 +56,8 @@ pub(super) fn attach(cx: Context, scheme: &Scheme, found: &mut Tiles) -> Result<
         });
         Ok((path, facts))
     };
-    let facts: HashMap<_, _> = parallel::map(8, known.into_keys(), look)?.into_iter().collect();
+    let facts: HashMap<_, _> = parallel::map(8, paths.into_iter(), look)?.into_iter().collect();
+    let names_channels = found.names_channels;
     for tile in &mut found.tiles {
         let mut complete = || {
             ensure!(
@@ -66,6 +67,23 @@ pub(super) fn attach(cx: Context, scheme: &Scheme, found: &mut Tiles) -> Result<
             );
             for own in tile.placed.effects.companions_mut() {
                 (own.stamp, own.crc32c) = facts[&own.place()].clone()?;
+            }
+            let Placed { effects, shape, channels, .. } = &mut tile.placed;
+            if let Some(((image, first), (own, count))) = effects.flat_field.as_mut().zip(*channels)
+            {
+                let has = cx.target.companions.flat_field(image, *shape)?.means.len() as u64;
+                // Channels that come in files of their own each take theirs.
+                *first = if has == 1 || has == count { 0 } else { own as u64 };
+                ensure!(
+                    has == 1
+                        || has == count
+                        || (names_channels && own >= 0 && *first + count <= has),
+                    InvalidInput,
+                    "its channels are {own}:{}, but the flat field `{}` has {has} channels or pages; \
+                     give it one, or one for each channel",
+                    own + count as i64,
+                    image.file
+                );
             }
             Ok(())
         };

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use ambizarr::internal::input::Inputs;
+use ambizarr::internal::parallel;
 use ambizarr::{Error, Remedy, Result, error};
 
 use crate::ingest::discover::{Natural, Table};
@@ -10,12 +11,14 @@ use crate::ingest::tally::Tally;
 use crate::ingest::tile::{Pixels, Tile};
 use crate::placement::Blend;
 use crate::provenance::{Placed, Recorded};
+use crate::resample::Companions;
 use crate::roles::{SectionAt, describe};
 
 /// How a run treats what is recorded.
 #[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
     pub inputs: &'a Inputs,
+    pub companions: &'a Companions,
     pub table: Option<&'a Table>,
     /// Whether names give places within a section, so that files may share one.
     pub is_a_mosaic: bool,
@@ -290,6 +293,21 @@ impl List {
             self.slots.push(slot);
         }
         self.slots.extend(new);
+    }
+
+    /// Checks the masks and warps of the new tiles, and finds what each of those covers.
+    pub(super) fn fit(&mut self, tiles: &[Tile], rules: Rules) -> Result<(), (usize, Error)> {
+        let is_due = |Slot { placed, is_new, .. }: &&mut Slot| {
+            *is_new && (placed.effects.bends() || placed.effects.mask.is_some())
+        };
+        let due: Vec<_> = self.slots.iter_mut().filter(is_due).collect();
+        let fit =
+            |slot: &mut Slot| Ok((slot.brought.unwrap_or(0), slot.placed.fit(rules.companions)));
+        let outcomes = parallel::map(parallel::threads(), due.into_iter(), fit);
+        for (number, outcome) in outcomes.map_err(|error| (0, error))? {
+            outcome.map_err(|error| (number, error.at(tiles[number].path.display())))?;
+        }
+        Ok(())
     }
 
     /// Takes out the tiles that `has_left` picks, other than the run's own.

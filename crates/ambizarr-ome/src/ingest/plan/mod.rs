@@ -88,6 +88,7 @@ fn plan_against(
     let pixel_fields: Vec<_> = ['y', 'x'].into_iter().filter(counts_pixels).collect();
     let rules = Rules {
         inputs: &cx.target.inputs,
+        companions: &cx.target.companions,
         table: scheme.table.as_ref(),
         is_a_mosaic: scheme.matcher.as_ref().is_some_and(|own| own.has('y') || own.has('x')),
         replaces: cx.ingest.replace,
@@ -135,6 +136,7 @@ fn plan_section(
     presence: Option<&Presence>,
 ) -> Result<Option<SectionPlan>, (usize, Error)> {
     let mut list = merge(at, before, &request.tiles, rules)?;
+    list.fit(&request.tiles, rules)?;
     list.remove(|old| {
         request.departed.iter().any(|gone| gone.is_named_like(old) && gone.lies_like(old))
     });

@@ -53,11 +53,8 @@ impl SectionPlan {
         let within = |part: &Region| part.intersection(bounds.as_ref()?);
         let mut erased = Vec::new();
         for placed in &list.erased {
-            erased.extend(within(&placed.bounds()?).map(|bounds| Footprint {
-                placement: placed.placement,
-                shape: placed.shape,
-                bounds,
-            }));
+            let whole = Footprint::to_erase(placed)?;
+            erased.extend(within(&whole.bounds).map(|bounds| Footprint { bounds, ..whole }));
         }
         let boxes: Vec<_> = list
             .slots
@@ -104,6 +101,22 @@ impl SectionPlan {
             ));
             *parts =
                 parts.iter().filter_map(|part| part.intersection(&placed.bounds().ok()?)).collect();
+            for own in placed.effects.companions_mut() {
+                let beside = found.opened.input.with_file_name(&own.file);
+                let others =
+                    table.map(|table| table.locate(&own.file).0).into_iter().chain([beside]);
+                let mut attempts = others.map(|path| own.found_at(&inputs.at(path)));
+                let first = own.found_at(&inputs.at(own.place()));
+                let again =
+                    first.or_else(|error| attempts.find(Result::is_ok).unwrap_or(Err(error)));
+                *own = again.map_err(|error| {
+                    error.advise(format_args!(
+                        "drawing {} needs it for the tile `{}`, so put it back, or give that tile too",
+                        describe(at),
+                        placed.file
+                    ))
+                })?;
+            }
             *pixels = Some(found);
         }
         Ok(Self { at, request, before, list, parts, erased })
