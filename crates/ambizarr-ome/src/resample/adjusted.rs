@@ -101,6 +101,13 @@ pub(super) fn paint<T: Sample>(
     channel: u64,
     part: &Region,
 ) -> Result<()> {
+    let has_companions = adjustments.mask.is_some() || adjustments.flat_field.is_some();
+    let paint_row = match (adjustments.is_nearest, has_companions) {
+        (false, false) => paint_row::<T, false, false>,
+        (false, true) => paint_row::<T, false, true>,
+        (true, false) => paint_row::<T, true, false>,
+        (true, true) => paint_row::<T, true, true>,
+    };
     let strip = [1, (STRIP as u64 / part.shape()[2]).max(1), part.shape()[2]];
     let strips = part.blocks(part.lower(), &[&strip], 1);
     let mut areas: Vec<Area> = strips.map(|own| [own.range(1), own.range(2)]).collect();
@@ -117,7 +124,7 @@ pub(super) fn paint<T: Sample>(
         let [top, left] = [1, 2].map(|axis| surface.bounds.lower()[axis]);
         for (y, points) in area[0].clone().zip(points.chunks_exact(area[1].clone().count())) {
             let first = (y - top) as usize * surface.width + (area[1].start - left) as usize;
-            paint_row::<T>(surface, first, adjustments, &windows, points);
+            paint_row(surface, first, adjustments, &windows, points);
         }
     }
     Ok(())
@@ -125,7 +132,7 @@ pub(super) fn paint<T: Sample>(
 
 /// Paints the block's elements from `first` on. Beyond the outermost centres, the edge's values hold.
 #[multiversion(targets("x86_64+avx2"))]
-fn paint_row<T: Sample>(
+fn paint_row<T: Sample, const IS_NEAREST: bool, const HAS_COMPANIONS: bool>(
     surface: &mut Surface,
     first: usize,
     adjustments: &Adjustments,
@@ -133,7 +140,7 @@ fn paint_row<T: Sample>(
     points: &[Point],
 ) {
     let (Windows { pixels, mask, flat_field }, tone) = (windows, adjustments.tone);
-    let (shape, is_nearest) = (adjustments.mapping.shape, adjustments.is_nearest);
+    let shape = adjustments.mapping.shape;
     let (sides, last) = (shape.map(|side| side as f64), shape.map(|side| side as i32 - 1));
     let mut means = surface.means.iter_mut().skip(first);
     let elements = surface.bytes[first * size_of::<T>()..].chunks_exact_mut(size_of::<T>());
@@ -144,15 +151,16 @@ fn paint_row<T: Sample>(
         if !is_inside(point, sides) {
             continue;
         }
-        let nearest = || [0, 1].map(|axis| ((point[axis] + 0.5) as i32).min(last[axis]));
-        let at = match is_nearest {
-            true => nearest().map(f64::from),
-            false => point.map(|own| if own > 0.0 { own } else { 0.0 }),
+        let nearest = |axis: usize| ((point[axis] + 0.5) as i32).min(last[axis]);
+        // The pixel at or before the point, how far it is to the next, and whether there is one.
+        let split = |axis: usize| {
+            let at = if point[axis] > 0.0 { point[axis] } else { 0.0 };
+            match IS_NEAREST {
+                true => (nearest(axis), 0.0, false),
+                false => (at as i32, at - f64::from(at as i32), (at as i32) < last[axis]),
+            }
         };
-        let [row, column] = [at[0] as i32, at[1] as i32];
-        let (down, across) = (at[0] - f64::from(row), at[1] - f64::from(column));
-        let (has_below, has_right) =
-            (!is_nearest && row < last[0], !is_nearest && column < last[1]);
+        let ((row, down, has_below), (column, across, has_right)) = (split(0), split(1));
         let corners = |window: &Window| {
             let (at, right) = (window.index(row as usize, column as usize), usize::from(has_right));
             let below = at + if has_below { window.width } else { 0 };
@@ -162,14 +170,13 @@ fn paint_row<T: Sample>(
 
         let own: [T; 4] = pixels.four(corners(pixels));
         let mut values = [own[0].to_f64(), own[1].to_f64(), own[2].to_f64(), own[3].to_f64()];
-        if let Some((window, mean)) = flat_field {
+        if HAS_COMPANIONS && let Some((window, mean)) = flat_field {
             let factors: [f32; 4] = window.four(corners(window));
             (0..4).for_each(|at| values[at] *= f64::from(factors[at]) * mean);
         }
         let (mut value, mut from_mask) = (between(values), f64::INFINITY);
-        if let Some(window) = mask {
-            let [row, column] = nearest();
-            if window.get::<u16>(window.index(row as usize, column as usize)) == 0 {
+        if HAS_COMPANIONS && let Some(window) = mask {
+            if window.get::<u16>(window.index(nearest(0) as usize, nearest(1) as usize)) == 0 {
                 continue;
             }
             let distances = window.four::<u16>(corners(window)).map(f64::from);
@@ -194,7 +201,7 @@ fn paint_row<T: Sample>(
         let mixed =
             mean.and_then(|mean| weigh_in(mean, edge_weight(point, shape).min(from_mask), value));
         // A float does not hold every label.
-        let is_exact = is_nearest && tone.is_none() && mixed.is_none();
+        let is_exact = IS_NEAREST && tone.is_none() && mixed.is_none();
         let element = if is_exact { own[0] } else { T::from_f64(mixed.unwrap_or(value)) };
         into.copy_from_slice(bytes_of(&element));
         *is_drawn = true;

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::seen::{QUIET, Seen, in_turn};
+use super::seen::{QUIET, Seen, companion_stamp, in_turn};
 use crate::ingest::discover::{self, Source};
 use crate::ingest::run::Run;
 
@@ -131,6 +131,16 @@ impl Files {
             late.is_none()
         });
         paths
+    }
+
+    /// The files that have come, each with a mask, flat field or warp of its that has not.
+    pub fn incomplete(&self, run: &Run) -> Vec<(&Source, PathBuf)> {
+        let awaited = self.awaited.iter().filter_map(|&at| Some(&self.all[at].as_ref()?.0));
+        let lacking = |source| {
+            let mut all = discover::companions_of(&run.scheme, source).into_iter();
+            Some((source, all.find(|path| companion_stamp(path, &run.target.inputs).is_none())?))
+        };
+        awaited.filter_map(lacking).filter(|(source, _)| source.path.exists()).collect()
     }
 
     /// The files that have not yet been quiet for long enough.

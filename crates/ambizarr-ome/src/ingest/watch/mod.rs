@@ -106,6 +106,11 @@ impl Watcher<'_, '_> {
         self.store(rest)?;
         self.report_empty(true)?;
         self.evidence.give_up(self.run);
+        for (Source { path, .. }, lacking) in self.files.incomplete(self.run) {
+            let (name, lacking) = (path.display(), lacking.display());
+            let error = error!(NotFound, "{name}: needs {lacking}, which is missing or empty");
+            self.run.log.fail(path, error);
+        }
         for source in self.files.changing() {
             let path = source.path.display();
             notify::notice(format!("{path}: is still being written, so the next run takes it"));

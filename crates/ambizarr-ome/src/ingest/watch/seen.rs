@@ -32,17 +32,8 @@ impl Seen {
     }
 
     /// The same for a file and its companions, which count as absent until all are there.
-    pub fn look_with(
-        &mut self,
-        file: &Path,
-        mut companions: Vec<PathBuf>,
-        inputs: &Inputs,
-    ) -> bool {
-        companions.retain(|path| !is_url(path));
-        let with = |all: Stamp, path| {
-            let own = Stamp::of(&inputs.at(path)).ok();
-            own.filter(|own| own.size > 0).map(|own| all.and(own))
-        };
+    pub fn look_with(&mut self, file: &Path, companions: Vec<PathBuf>, inputs: &Inputs) -> bool {
+        let with = |all: Stamp, path: PathBuf| Some(all.and(companion_stamp(&path, inputs)?));
         self.note(stamp_of(file).and_then(|own| companions.into_iter().try_fold(own, with)))
     }
 
@@ -57,6 +48,14 @@ impl Seen {
 
 fn stamp_of(path: &Path) -> Option<Stamp> {
     path.metadata().ok().map(|metadata| Stamp::from((&metadata).into()))
+}
+
+/// `None` while a companion is absent or empty. One at a URL is not watched.
+pub(super) fn companion_stamp(path: &Path, inputs: &Inputs) -> Option<Stamp> {
+    match is_url(path) {
+        true => Some(Stamp::default()),
+        false => Stamp::of(&inputs.at(path)).ok().filter(|own| own.size > 0),
+    }
 }
 
 /// Visits the next of `count` things, for a poll's share of time or once round.
