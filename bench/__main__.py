@@ -7,7 +7,7 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import arrays, cluster, defaults, growth, ingest, live, mosaics, remote, segy, twins
+from . import arrays, cluster, defaults, growth, ingest, live, mosaics, registration, remote, segy, twins
 
 PARTS = {
     "arrays": arrays.volumes,
@@ -21,6 +21,8 @@ PARTS = {
     "czi": defaults.czi,
     "ingest": ingest.ingest,
     "mosaic": mosaics.affine,
+    "stitch": registration.stitch,
+    "warp": registration.warp,
     "tiles": mosaics.million,
     "watch": mosaics.idle,
     "live": live.arrivals,

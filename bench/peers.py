@@ -126,5 +126,66 @@ def scipy(positions: str, array: str) -> None:
         list(pool.map(render, range(opened.shape[0])))
 
 
+def map_coordinates(positions: str, array: str) -> None:
+    """Warps a section on each core, a band at a time, into one transaction."""
+    import tensorstore as ts
+    import tifffile
+    from scipy import ndimage
+
+    opened = ts.open({"driver": "zarr3", "kvstore": {"driver": "file", "path": array}}).result()
+    _, height, width = opened.shape
+
+    def finer(values: NDArray[Any], at: NDArray[Any], axis: int) -> NDArray[Any]:
+        """Interpolating a field one axis at a time is far quicker than by `map_coordinates`."""
+        part = np.expand_dims(at % 1, tuple(range(1, values.ndim - axis))).astype("float32")
+        first = at.astype(int)
+        return np.asarray(values.take(first, axis) + np.diff(values, 1, axis).take(first, axis) * part)
+
+    def render(row: dict[str, str]) -> None:
+        image = tifffile.imread(Path(positions).with_name(row["file"]))
+        step, x = float(row["warp_step"]), np.arange(width)
+        field = finer(np.load(Path(positions).with_name(row["warp"])), x / step, 2)
+        canvas = np.empty((height, width), image.dtype)
+        for top in range(0, height, 64):
+            y = np.arange(top, min(top + 64, height))
+            points = finer(field, y / step, 1)
+            points[0] += y[:, None] - float(row["y"])
+            points[1] += x - float(row["x"])
+            ndimage.map_coordinates(image, points, canvas[top : top + 64], order=1)
+        opened.with_transaction(transaction)[int(row["z"])].write(canvas).result()
+
+    with ts.Transaction() as transaction, ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(render, csv.DictReader(Path(positions).read_text().splitlines())))
+
+
+def multiview_stitcher(folder: str, overlap: str, output: str) -> None:
+    """Registers each section's tiles, fuses them on all cores into an OME-Zarr, and saves their places."""
+    import tifffile
+    from multiview_stitcher import fusion, misc_utils, msi_utils, registration
+    from multiview_stitcher import spatial_image_utils as images
+
+    lines = ["file,y,x"]
+    for section in sorted({path.name.split("_")[0] for path in Path(folder).iterdir()}):
+        paths, tiles, starts = sorted(Path(folder).glob(f"{section}_*")), [], []
+        for path in paths:
+            pixels, cell = tifffile.imread(path), [int(own[1:]) for own in path.stem.split("_")[1:]]
+            starts.append(np.multiply(cell, pixels.shape) * (1 - float(overlap)))
+            at = dict(zip("yx", starts[-1], strict=True))
+            image = images.get_sim_from_array(pixels, ["y", "x"], translation=at, transform_key="stage")
+            tiles.append(msi_utils.get_msim_from_sim(image, scale_factors=[]))
+        moves = registration.register(tiles, "stage", reg_channel_index=0, new_transform_key="found")
+        fusion.fuse(
+            [msi_utils.get_sim_from_msim(tile) for tile in tiles],
+            "found",
+            output_zarr_url=f"{output}/{section}.zarr",
+            zarr_options={"ome_zarr": True},
+            batch_options={"batch_func": misc_utils.process_batch_using_dask, "n_batch": 64},
+        )
+        for path, start, move in zip(paths, starts, moves, strict=True):
+            y, x = start + np.squeeze(move.values)[:2, 2]
+            lines.append(f"{path.name},{y},{x}")
+    Path(f"{output}.csv").write_text("\n".join(lines))
+
+
 if __name__ == "__main__":
     globals()[sys.argv[1]](*sys.argv[2:])

@@ -177,7 +177,7 @@ def test_trakem2_s_layers_and_patches():
     one, two = noise((HEIGHT, WIDTH), seed=1), noise((2, HEIGHT, WIDTH), seed=2)
     save("in/a&b.tif", one), tifffile.imwrite("in/stack.tif", two)
     first = patch("in/a&amp;b.tif", more='min="0.0" max="255.0" style="fill-opacity:1.0;"')
-    over = patch("in/stack.tif-----#slice=2", "1,0,0,1,-10,0")
+    over = patch("in/stack.tif-----#slice=2", "1,0,0,1,-10,0", 'min="-1.0" max="-1.0"')
     hidden = patch("gone.tif", more='visible="false"')
     layers = [(37.5, 12.5, first), (12.5, 12.5, first + over + hidden)]
     text = project(layers, 'pixelWidth="4" pixelHeight="4" pixelDepth="1" unit="nm"')

@@ -189,7 +189,11 @@ fn patch(own: &Attributes, mut transforms: Vec<Transform>, line: u64) -> Result<
         shape: shape.map(|own| own.map(|side| side as u64)),
         ..Row::of_transforms(path, line, transforms)?
     };
-    row.with_range(own.number("min")?, own.number("max")?)
+    match (own.number("min")?, own.number("max")?) {
+        // TrakEM2's sign for a range that was never set.
+        (Some(-1.0), Some(-1.0)) => Ok(row),
+        (low, high) => row.with_range(low, high),
+    }
 }
 
 /// The corner of the box that TrakEM2 finds for a transformed image: that of the outer vertices of a
