@@ -155,6 +155,15 @@ def test_the_bounds_hold_exactly_what_a_wild_field_draws(step, size):
     check(*warped(TILE, field, step))
 
 
+@pytest.mark.parametrize(("dtype", "memory"), [("uint8", "1GiB"), ("uint32", "2KiB")])
+def test_a_wide_tile_is_the_same_within_as_at_its_edges(dtype, memory):
+    tile, field = noise((90, 230)), smooth()
+    row = {"file": npy("a.npy", tile.astype(dtype)), "x": -90, "gain": 0.7}
+    row |= {"warp": npy("f.npy", field), "warp_step": 20}
+    place(row, row | {"file": npy("b.npy", tile.astype(dtype)), "gain": 0.3}, blend="feather", memory=memory)
+    check(*warped(0.5 * tile, field, 20, corner=(0, -90)))
+
+
 def test_nan_is_no_data():
     field = np.zeros((2, 40, 50))
     field[0, :3], field[1, 20, 20] = np.nan, np.nan
