@@ -7,7 +7,19 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
-from . import arrays, cluster, defaults, growth, ingest, live, mosaics, registration, remote, segy, twins
+from . import (
+    arrays,
+    cluster,
+    defaults,
+    growth,
+    ingest,
+    live,
+    mosaics,
+    registration,
+    remote,
+    segy,
+    twins,
+)
 
 PARTS = {
     "arrays": arrays.volumes,

@@ -139,7 +139,9 @@ def map_coordinates(positions: str, array: str) -> None:
         """Interpolating a field one axis at a time is far quicker than by `map_coordinates`."""
         part = np.expand_dims(at % 1, tuple(range(1, values.ndim - axis))).astype("float32")
         first = at.astype(int)
-        return np.asarray(values.take(first, axis) + np.diff(values, 1, axis).take(first, axis) * part)
+        return np.asarray(
+            values.take(first, axis) + np.diff(values, 1, axis).take(first, axis) * part
+        )
 
     def render(row: dict[str, str]) -> None:
         image = tifffile.imread(Path(positions).with_name(row["file"]))
@@ -171,9 +173,13 @@ def multiview_stitcher(folder: str, overlap: str, output: str) -> None:
             pixels, cell = tifffile.imread(path), [int(own[1:]) for own in path.stem.split("_")[1:]]
             starts.append(np.multiply(cell, pixels.shape) * (1 - float(overlap)))
             at = dict(zip("yx", starts[-1], strict=True))
-            image = images.get_sim_from_array(pixels, ["y", "x"], translation=at, transform_key="stage")
+            image = images.get_sim_from_array(
+                pixels, ["y", "x"], translation=at, transform_key="stage"
+            )
             tiles.append(msi_utils.get_msim_from_sim(image, scale_factors=[]))
-        moves = registration.register(tiles, "stage", reg_channel_index=0, new_transform_key="found")
+        moves = registration.register(
+            tiles, "stage", reg_channel_index=0, new_transform_key="found"
+        )
         fusion.fuse(
             [msi_utils.get_sim_from_msim(tile) for tile in tiles],
             "found",

@@ -160,7 +160,12 @@ def test_a_wide_tile_is_the_same_within_as_at_its_edges(dtype, memory):
     tile, field = noise((90, 230)), smooth()
     row = {"file": npy("a.npy", tile.astype(dtype)), "x": -90, "gain": 0.7}
     row |= {"warp": npy("f.npy", field), "warp_step": 20}
-    place(row, row | {"file": npy("b.npy", tile.astype(dtype)), "gain": 0.3}, blend="feather", memory=memory)
+    place(
+        row,
+        row | {"file": npy("b.npy", tile.astype(dtype)), "gain": 0.3},
+        blend="feather",
+        memory=memory,
+    )
     check(*warped(0.5 * tile, field, 20, corner=(0, -90)))
 
 
