@@ -71,6 +71,8 @@ def import_segy(
     add: bool = False,
     replace: bool = False,
     fill_gaps: bool = False,
+    allow_sparse: bool = False,
+    dry_run: bool = False,
     overwrite: bool = False,
     sync: bool = True,
     storage_options: StorageOptions = None,
@@ -81,8 +83,11 @@ def import_segy(
     their standard places, as in `{"inline": 9, "cdp_x": "181:ibm32"}`. `fill_gaps` keeps a place
     for every line between the first and the last, so that later swaths can land there. The other
     options are those of `ambizarr segy import`. Notices are warnings.
+
+    A `dry_run` makes every check and writes nothing. The dataset that it returns is in memory, and
+    holds only the lines and times that the real one would have.
     """
-    location = Location.of(path, "r+", sync, storage_options)
+    location = Location.of(path, "r" if dry_run else "r+", sync, storage_options)
     options = {
         "template": template,
         "header": _fields(header),
@@ -97,6 +102,8 @@ def import_segy(
         "memory": memory,
         "add": add,
         "fill_gaps": fill_gaps,
+        "allow_sparse": allow_sparse,
+        "dry_run": dry_run,
         "overwrite": overwrite,
     }
     paths = [files] if isinstance(files, str | os.PathLike) else list(files)
@@ -121,7 +128,12 @@ def export_segy(
     dataset = path if isinstance(path, Dataset) else open(path, storage_options=storage_options)
     if isinstance(path, Dataset) and storage_options:
         settings = Location.of(file, "r", sync, storage_options).settings
-        dataset = Dataset(dataclasses.replace(path._location, settings=settings), None, path._picks)
+        dataset = Dataset(
+            dataclasses.replace(path._location, settings=settings),
+            None,
+            path._picks,
+            path._conditions,
+        )
     selected, fields = dataset._narrowed(), _fields(header)
     return _listening.warning(lambda: selected.export_segy(file, fields, overwrite, sync))
 
