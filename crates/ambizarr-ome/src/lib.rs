@@ -17,6 +17,7 @@
 //! ```
 
 mod abandon;
+mod effects;
 mod images;
 mod ingest;
 mod inventory;
@@ -25,6 +26,7 @@ mod provenance;
 mod resample;
 mod roles;
 mod status;
+mod transform;
 mod verify;
 mod volume;
 mod worker;
