@@ -1,7 +1,9 @@
 //! Noticing that a file or a folder has changed. Network file systems send no events, so we poll.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+use ambizarr::internal::input::{Inputs, is_url};
 
 use crate::provenance::Stamp;
 
@@ -26,12 +28,33 @@ impl Seen {
 
     /// Says whether it has changed.
     pub fn look(&mut self, path: &Path) -> bool {
-        let stamp = path.metadata().ok().map(|metadata| Stamp::from((&metadata).into()));
+        self.note(stamp_of(path))
+    }
+
+    /// The same for a file and its companions, which count as absent until all are there.
+    pub fn look_with(&mut self, file: &Path, companions: Vec<PathBuf>, inputs: &Inputs) -> bool {
+        let with = |all: Stamp, path: PathBuf| Some(all.and(companion_stamp(&path, inputs)?));
+        self.note(stamp_of(file).and_then(|own| companions.into_iter().try_fold(own, with)))
+    }
+
+    fn note(&mut self, stamp: Option<Stamp>) -> bool {
         let has_changed = stamp != self.stamp;
         if has_changed {
             *self = Self { stamp, since: Instant::now(), is_handled: stamp.is_none() };
         }
         has_changed
+    }
+}
+
+fn stamp_of(path: &Path) -> Option<Stamp> {
+    path.metadata().ok().map(|metadata| Stamp::from((&metadata).into()))
+}
+
+/// `None` while a companion is absent or empty. One at a URL is not watched.
+pub(super) fn companion_stamp(path: &Path, inputs: &Inputs) -> Option<Stamp> {
+    match is_url(path) {
+        true => Some(Stamp::default()),
+        false => Stamp::of(&inputs.at(path)).ok().filter(|own| own.size > 0),
     }
 }
 
