@@ -49,6 +49,12 @@ def ingest(
     axes: str | None = None,
     series: int | None = None,
     blend: str | None = None,
+    overlap: float | str | Sequence[float | str] | None = None,
+    stitch: bool = False,
+    align: bool | str | None = None,
+    match_intensity: bool = False,
+    flat_field: PathLike | None = None,
+    save_positions: PathLike | None = None,
     label: str | None = None,
     channel_names: Sequence[str] | None = None,
     channel_colors: Sequence[str] | None = None,
@@ -82,13 +88,17 @@ def ingest(
     `gather` are in seconds or as in "5min". `watch` goes on until Ctrl-C, or until `stop()` is
     true. `progress` is as for `copy`. Notices go to stderr, and into the report. With a Dask
     `client`, its workers do the work, and must see the files under the same paths. Sources may
-    be URLs, which `storage_options` applies to as well.
+    be URLs, which `storage_options` applies to as well. `overlap` is as in "15%", 0.15 or "120px",
+    or a pair for y and x. `align` is true, "translation" or "rigid".
 
     Raises:
-        ValueError: If the input is refused, or, once the others are stored, if a file was not.
+        ValueError: If the input is refused, or, once the others are stored, if a file was not,
+            or if a tile or section could not be matched.
     """
     if watch and (dry_run or client is not None):
         raise ValueError("watch goes with neither dry_run nor client")
+    if save_positions is not None and dry_run:
+        raise ValueError("save_positions does not go with dry_run")
     if gather is not None and not watch:
         raise ValueError("gather needs watch=True")
     paths = [sources] if isinstance(sources, str | os.PathLike) else sources or []
@@ -127,6 +137,12 @@ def ingest(
         "axes": axes,
         "series": None if series is None else _values.integer(series, "series", 0),
         "blend": blend,
+        "overlap": _overlap(overlap),
+        "stitch": stitch,
+        "align": "translation" if align is True else align or None,
+        "match_intensity": match_intensity,
+        "flat_field": None if flat_field is None else os.path.expanduser(flat_field),
+        "save_positions": None if save_positions is None else os.path.expanduser(save_positions),
         "label": label,
         "gather": gather if gather is None or isinstance(gather, str) else f"{gather}s",
         "memory": memory,
@@ -150,11 +166,19 @@ def ingest(
     if done["unstored"]:
         reasons = "\n".join(failures[-10:])
         raise ValueError(f"{done['unstored']} of the files could not be stored:\n{reasons}")
+    if done["unmatched"]:
+        raise ValueError(done["unmatched"])
     target = place.of_label(label)
     made = done["volume"] and Volume(target, _native.Volume.open(target.store))
     return IngestReport(
         made, done["written"], done["skipped"], done["failed"], (*notices, *failures)
     )
+
+
+def _overlap(overlap: float | str | Sequence[float | str] | None) -> str | None:
+    if isinstance(overlap, tuple | list):
+        return ",".join(str(amount or "0%") for amount in overlap)
+    return None if overlap is None else str(overlap)
 
 
 def _steps(step: Mapping[str, float] | str | None) -> dict[str, float]:

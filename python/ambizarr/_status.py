@@ -15,7 +15,7 @@ class Status(dict[str, Any]):
     A list of sections has half-open `[lower, upper]` ranges of z.
 
     Attributes:
-        ok: Whether nothing is missing, incomplete, lost, unfinished or failed.
+        ok: Whether nothing is missing, incomplete, lost, unfinished, failed or unmatched.
         stored: Sections that are stored, at one time and in one channel at least. Zeros count.
         missing: Sections that are expected, and were never stored.
         lost: Sections that were stored in a shard which is gone.
@@ -26,6 +26,7 @@ class Status(dict[str, Any]):
         usual_shape: The height and width of most sections.
         odd_sized: Each other `shape`, with its `sections`.
         failed: Each `file` that was left out, with its `path` and the `cause`.
+        unmatched: Each `z` that registration could not match, or its tile `file`, with the `score`.
         last_stored: When something was last stored.
     """
 

@@ -29,6 +29,12 @@ struct Given<'py> {
     axes: Option<String>,
     series: Option<usize>,
     blend: Option<String>,
+    overlap: Option<String>,
+    stitch: bool,
+    align: Option<String>,
+    match_intensity: bool,
+    flat_field: Option<PathBuf>,
+    save_positions: Option<PathBuf>,
     label: Option<String>,
     gather: Option<String>,
     memory: Bound<'py, PyAny>,
@@ -45,12 +51,15 @@ struct Outcome {
     skipped: u64,
     failed: u64,
     unstored: u64,
+    /// What to raise, if something could not be matched.
+    unmatched: Option<String>,
 }
 
 impl From<Report> for Outcome {
     fn from(report: Report) -> Self {
         let Report { written, skipped, failed, unstored, .. } = report;
-        Self { volume: report.volume.map(Volume), written, skipped, failed, unstored }
+        let unmatched = report.check_matched().err().map(|error| error.worded(word));
+        Self { volume: report.volume.map(Volume), written, skipped, failed, unstored, unmatched }
     }
 }
 
@@ -84,6 +93,12 @@ impl Ingest {
             .maybe(given.axes.as_deref(), Ingest::axes)
             .maybe(given.series, Ingest::series)
             .maybe(parsed(given.blend.as_deref())?, Ingest::blend)
+            .maybe(parsed(given.overlap.as_deref())?, Ingest::overlap)
+            .stitch(given.stitch)
+            .maybe(parsed(given.align.as_deref())?, Ingest::align)
+            .match_intensity(given.match_intensity)
+            .maybe(given.flat_field, Ingest::flat_field)
+            .maybe(given.save_positions, Ingest::save_positions)
             .maybe(given.label.as_deref(), Ingest::label)
             .executor(executor(given.executor))
             .maybe(gather.map(Duration::from_secs_f64), Ingest::gather)

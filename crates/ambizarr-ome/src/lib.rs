@@ -34,10 +34,10 @@ mod worker;
 
 pub use ambizarr_image::{Axis, Channel, Role};
 pub use ingest::{
-    Arrival, DryRun, Event, Ingest, MovedLabels, Order, PlannedImage, PlannedVolume, Report,
+    Align, Arrival, DryRun, Event, Ingest, MovedLabels, Order, Overlap, PlannedImage, PlannedVolume, Report,
 };
 pub use placement::Blend;
-pub use provenance::FailedFile;
+pub use provenance::{FailedFile, Unmatched};
 pub use status::{Incomplete, OddSized, Source, Status, StatusReport, StoredSection};
 pub use volume::{
     Correction, Downsample, Layout, Stream, StreamOptions, Volume, VolumeOptions, hierarchy,

@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use ambizarr::internal::Optional;
 use ambizarr::{Form, Result, ensure};
-use ambizarr_ome::{Blend, Downsample, Layout, MovedLabels, Order, VolumeOptions};
+use ambizarr_ome::{Align, Blend, Downsample, Layout, MovedLabels, Order, Overlap, VolumeOptions};
 use clap::CommandFactory;
 
 use crate::args::{self, Compression, List, Writing};
@@ -18,7 +18,8 @@ use crate::output::{self, count};
 #[command(override_usage = "ambizarr ingest [OPTIONS] <SOURCE>... <DEST>")]
 #[command(after_help = "Example:
   ambizarr ingest sections/ volume.zarr --voxel-size 50,4,4 --unit nm
-  ambizarr ingest run/ cells.zarr --pattern 'day{t}/*_{c}_z{z}.tif' --dry-run")]
+  ambizarr ingest run/ cells.zarr --pattern 'day{t}/*_{c}_z{z}.tif' --dry-run
+  ambizarr ingest raw/ brain.zarr --pattern 's{z}_r{y}_c{x}.tif' --overlap 15% --stitch --align")]
 pub struct Ingest {
     /// TIFF, PNG, JPEG, .npy, ND2, CZI, LIF, MRC, DM3/4 or Zarr images, or folders of them, and last the
     /// volume. With --positions the sources may be left out
@@ -52,6 +53,24 @@ pub struct Ingest {
     /// Where tiles overlap: last, or feather to fade between them [default: last]
     #[arg(long, value_parser = args::BLENDS, hide_possible_values = true)]
     blend: Option<Blend>,
+    /// Take {y} and {x} for rows and columns of tiles that overlap so far: 15%, 120px, or Y,X
+    #[arg(long, value_name = "AMOUNT")]
+    overlap: Option<Overlap>,
+    /// Correct the places of each section's tiles from their overlaps
+    #[arg(long)]
+    stitch: bool,
+    /// Move each section onto its neighbour, by a translation unless it says rigid
+    #[arg(long, value_name = "translation|rigid", num_args = 0..=1, default_missing_value = "translation")]
+    align: Option<Align>,
+    /// Even out the brightness of tiles, and of sections
+    #[arg(long)]
+    match_intensity: bool,
+    /// Divide each tile by this image of the illumination
+    #[arg(long, value_name = "FILE")]
+    flat_field: Option<PathBuf>,
+    /// Write the table of all the volume's tiles, which --positions reads
+    #[arg(long, value_name = "CSV", conflicts_with = "dry_run")]
+    save_positions: Option<PathBuf>,
     /// Ingest into the label image DEST/labels/NAME
     #[arg(long, value_name = "NAME")]
     label: Option<String>,
@@ -152,6 +171,12 @@ impl Ingest {
             .maybe(self.axes.as_deref(), ambizarr_ome::Ingest::axes)
             .maybe(self.series, ambizarr_ome::Ingest::series)
             .maybe(self.blend, ambizarr_ome::Ingest::blend)
+            .maybe(self.overlap, ambizarr_ome::Ingest::overlap)
+            .stitch(self.stitch)
+            .maybe(self.align, ambizarr_ome::Ingest::align)
+            .match_intensity(self.match_intensity)
+            .maybe(self.flat_field.as_ref(), ambizarr_ome::Ingest::flat_field)
+            .maybe(self.save_positions.as_ref(), ambizarr_ome::Ingest::save_positions)
             .maybe(self.label.as_deref(), ambizarr_ome::Ingest::label)
             .maybe(self.gather.map(Duration::from_secs_f64), ambizarr_ome::Ingest::gather)
             .options(self.options())
@@ -191,7 +216,7 @@ impl Ingest {
             "{} could not be stored; mend that, and run this again",
             count(report.unstored, "file")
         );
-        Ok(())
+        report.check_matched()
     }
 
     fn options(&self) -> VolumeOptions {

@@ -13,7 +13,7 @@ const MAX_RANGES: usize = 20;
 
 /// Say which sections of a volume are stored, missing or lost, and which files failed
 ///
-/// Exits with 1 if anything is missing, lost, unfinished or failed. Ranges are START:END, without END.
+/// Exits with 1 if anything is missing, lost, unfinished, failed or unmatched. Ranges are START:END, without END.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   ambizarr status volume.zarr --expect 0:2000")]
@@ -115,6 +115,7 @@ fn print(status: &ambizarr_ome::Status) {
         );
     }
     status.failed.iter().for_each(|own| line("failed", format!("{}: {}", own.file, own.cause)));
+    status.unmatched.iter().for_each(|own| line("unmatched", own.to_string()));
     status.last_stored.iter().for_each(|when| line("last stored", when.clone()));
 }
 

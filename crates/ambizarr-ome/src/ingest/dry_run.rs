@@ -1,6 +1,6 @@
-//! Saying what an ingest would do: discover and plan, and no more.
+//! Saying what an ingest would do: discover, register and plan, and no more.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 
 use ambizarr::internal::mask_urls;
@@ -17,6 +17,7 @@ use super::tile::Tile;
 use super::{commit, plan};
 use crate::Volume;
 use crate::placement::IDENTITY;
+use crate::provenance::Placed;
 
 /// What an ingest would do. It serializes as `--dry-run --json` prints it.
 #[derive(Clone, Debug, Serialize)]
@@ -134,10 +135,23 @@ fn foresee(ingest: &Ingest, store: &Store) -> Result<DryRun> {
         Some((hull, outcome)) => (if moves { hull } else { outcome.after }, outcome.form_after),
         None => (base.bounds().clone(), base.form()),
     };
-    let key = |tile: &Tile| (tile.at, tile.row, tile.path.clone());
+    let key = |tile: &Tile| (tile.at, tile.row, tile.path.clone(), tile.pixels.number);
     let fresh: HashSet<_> =
         plans.iter().flat_map(plan::SectionPlan::fresh_tiles).map(key).collect();
-    let images = found.tiles.iter().map(|tile| PlannedImage::of(tile, !fresh.contains(&key(tile))));
+    let mut places = HashMap::new();
+    for plan in &plans {
+        let brought = plan.list.slots.iter().filter_map(|slot| Some((slot.brought?, &slot.placed)));
+        places.extend(brought.map(|(number, own)| (key(&plan.request.tiles[number]), own)));
+    }
+    let recorded = target.recorded(scheme.names(), found.tiles.iter().map(|tile| tile.at))?;
+    let images = found.tiles.iter().map(|tile| {
+        let stored = || {
+            let section = &recorded.get(&tile.at)?.contents;
+            section.findings.as_ref().and_then(|_| section.namesake(&tile.placed))
+        };
+        let placed = places.get(&key(tile)).copied().or_else(stored).unwrap_or(&tile.placed);
+        PlannedImage::of(tile, placed, !fresh.contains(&key(tile)))
+    });
     Ok(DryRun {
         images: images.collect(),
         volume: PlannedVolume {
@@ -159,7 +173,7 @@ fn foresee(ingest: &Ingest, store: &Store) -> Result<DryRun> {
 }
 
 impl PlannedImage {
-    fn of(Tile { at: [t, z], placed, path, .. }: &Tile, done: bool) -> Self {
+    fn of(Tile { at: [t, z], path, .. }: &Tile, placed: &Placed, done: bool) -> Self {
         let ([y, x], matrix) = (placed.placement.position(), placed.placement.matrix());
         let ((c, channels), file) =
             (placed.channels.unwrap_or((0, 1)), mask_urls(path.display().to_string()));

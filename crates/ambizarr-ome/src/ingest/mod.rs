@@ -1,8 +1,9 @@
-//! Filling a volume from image files, in four stages.
+//! Filling a volume from image files, in five stages.
 //!
 //! | Stage | From | To |
 //! |---|---|---|
 //! | [`discover`] | files, names and tables | tiles with places |
+//! | [`register`] | sections' tiles | corrected places and brightness |
 //! | [`plan`] | tiles and the volume's records | a plan for each section, or a refusal |
 //! | [`render`] | sections' plans | pixels |
 //! | [`commit`] | pixels | shards, levels and records |
@@ -15,9 +16,12 @@ mod commit;
 mod context;
 mod discover;
 mod dry_run;
+mod finder;
 mod log;
 mod options;
+mod overlap;
 mod plan;
+mod register;
 mod render;
 mod run;
 mod tally;
@@ -31,10 +35,12 @@ use std::path::PathBuf;
 
 use ambizarr::internal::notify;
 use ambizarr::{Result, Store};
-pub use choices::{MovedLabels, Order};
+pub use choices::{Align, MovedLabels, Order};
 pub(crate) use commit::DrawTask;
 pub use dry_run::{DryRun, PlannedImage, PlannedVolume};
 pub use options::{Event, Ingest, Report};
+pub use overlap::Overlap;
+pub(crate) use register::{AlignTask, StitchTask};
 use run::Run;
 pub use watch::Arrival;
 

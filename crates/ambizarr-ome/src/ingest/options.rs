@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ambizarr::{Error, Executor, Form, Listener, Region, Result};
+use ambizarr::{Error, Executor, Form, Listener, Region, Remedy, Result, ensure, error};
 use ambizarr_image::Reading;
 
-use super::choices::{MovedLabels, Order};
+use super::choices::{Align, MovedLabels, Order};
+use super::overlap::Overlap;
 use super::watch::Arrival;
-use crate::{Blend, Layout, Volume, VolumeOptions};
+use crate::provenance::Methods;
+use crate::{Blend, Layout, Unmatched, Volume, VolumeOptions};
 
 /// Creates or extends a volume from image files.
 ///
@@ -42,6 +44,12 @@ pub struct Ingest {
     pub(super) axes: Option<String>,
     pub(super) series: Option<usize>,
     pub(super) blend: Option<Blend>,
+    pub(super) overlap: Option<Overlap>,
+    pub(super) stitches: bool,
+    pub(super) align: Option<Align>,
+    pub(super) matches_intensity: bool,
+    pub(super) flat_field: Option<PathBuf>,
+    pub(super) save_positions: Option<PathBuf>,
     pub(super) label: Option<String>,
     pub(super) options: VolumeOptions,
     pub(super) memory: u64,
@@ -101,12 +109,35 @@ pub struct Report {
     /// The failed files that leave the volume short of a section. While watching, a file that is no
     /// image does not count, nor does one that was stored later.
     pub unstored: u64,
+    /// The tiles and sections that could not be matched, of the sections that this run has brought or
+    /// moved. They are stored all the same.
+    pub unmatched: Vec<Unmatched>,
     /// Objects written at level 0.
     pub shards: u64,
     /// Objects written at the other levels.
     pub pyramid_shards: u64,
     /// The notices that were given on the way.
     pub notices: Vec<String>,
+}
+
+impl Report {
+    /// Fails if anything is [`unmatched`](Self::unmatched), with an error that lists the first few.
+    pub fn check_matched(&self) -> Result<()> {
+        let (count, first) = (self.unmatched.len(), self.unmatched.iter().take(10));
+        let lines: String = first.map(|own| format!("\n  {own}")).collect();
+        ensure!(
+            count == 0,
+            error!(
+                InvalidInput,
+                "{count} of the tiles and sections could not be matched, and are stored at their best known places:{lines}"
+            )
+            .suggest(
+                "to place them by hand, edit the table of {}, and give it as {} with {}",
+                [Remedy::option("save_positions"), Remedy::option("positions"), Remedy::switch("replace")],
+            )
+        );
+        Ok(())
+    }
 }
 
 impl Ingest {
@@ -124,6 +155,12 @@ impl Ingest {
             axes: None,
             series: None,
             blend: None,
+            overlap: None,
+            stitches: false,
+            align: None,
+            matches_intensity: false,
+            flat_field: None,
+            save_positions: None,
             label: None,
             options: VolumeOptions::default(),
             memory: 1 << 30,
@@ -192,6 +229,37 @@ impl Ingest {
         Self { blend: Some(blend), ..self }
     }
 
+    /// Takes the pattern's `{y}` and `{x}` for rows and columns of tiles that overlap so far.
+    pub fn overlap(self, overlap: Overlap) -> Self {
+        Self { overlap: Some(overlap), ..self }
+    }
+
+    /// Corrects the places of each section's tiles from their overlaps. The volume remembers this, as
+    /// it does [`align`](Self::align) and [`match_intensity`](Self::match_intensity).
+    pub fn stitch(self, stitches: bool) -> Self {
+        Self { stitches, ..self }
+    }
+
+    /// Moves each section onto its neighbour. The first that the volume gets stays where it is.
+    pub fn align(self, align: Align) -> Self {
+        Self { align: Some(align), ..self }
+    }
+
+    /// Evens out the brightness of each section's tiles, and gives each section that of the first.
+    pub fn match_intensity(self, matches_intensity: bool) -> Self {
+        Self { matches_intensity, ..self }
+    }
+
+    /// Divides each tile by this image of the illumination.
+    pub fn flat_field(self, image: impl Into<PathBuf>) -> Self {
+        Self { flat_field: Some(image.into()), ..self }
+    }
+
+    /// At the end, writes a CSV table of all the volume's tiles, for [`positions`](Self::positions).
+    pub fn save_positions(self, table: impl Into<PathBuf>) -> Self {
+        Self { save_positions: Some(table.into()), ..self }
+    }
+
     /// Ingests into the volume's label image of this name.
     pub fn label(self, name: &str) -> Self {
         Self { label: Some(name.to_owned()), ..self }
@@ -256,6 +324,11 @@ impl Ingest {
         } else {
             options
         }
+    }
+
+    /// The registration that it asks for itself.
+    pub(super) fn methods(&self) -> Methods {
+        Methods { stitch: self.stitches, align: self.align, match_intensity: self.matches_intensity }
     }
 
     /// How files are read. `alone` leaves the other files of one image to their own names.

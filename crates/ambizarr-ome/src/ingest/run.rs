@@ -31,6 +31,8 @@ pub(super) struct Run<'a> {
     pub report: Report,
     /// What will replace the node at the destination, if the run overwrites.
     draft: Option<Draft>,
+    /// The sections that the run has brought or moved, if it registers.
+    registered: BTreeSet<SectionAt>,
 }
 
 impl<'a> Run<'a> {
@@ -55,7 +57,7 @@ impl<'a> Run<'a> {
             }
         }
         let (log, finds_moves) = (Log::new(ingest), ingest.replace);
-        Ok(Self { ingest, target, log, scheme, finds_moves, report, draft: None })
+        Ok(Self { ingest, target, log, scheme, finds_moves, report, draft: None, registered: BTreeSet::new() })
     }
 
     pub fn context(&self) -> Context<'_> {
@@ -96,7 +98,16 @@ impl<'a> Run<'a> {
         };
         let mut stored = Vec::from_iter(plans.iter().flat_map(SectionPlan::fresh_tiles).cloned());
         let before = self.report.written;
-        let outcome = commit::clear_labels(stranded).and_then(|()| self.draw(plans, &mut mark));
+        if !self.scheme.registration.methods.is_none() {
+            let sections = tiles.iter().map(|tile| tile.at);
+            self.registered.extend(sections.chain(plans.iter().map(|plan| plan.at)));
+        }
+        let drawn = Vec::from_iter(plans.iter().map(|plan| plan.at));
+        let mut outcome = commit::clear_labels(stranded).and_then(|()| self.draw(plans, &mut mark));
+        if self.scheme.registration.methods.chain_sections() {
+            // A concurrent writer may have stored a neighbour that neither of us knew of.
+            outcome = outcome.and_then(|()| self.draw_recorded(drawn.into_iter(), &mut mark));
+        }
         mark.end(outcome)?;
         let sound = tiles.iter().filter(|tile| !self.log.has_failed(&tile.path)).count() as u64;
         self.report.skipped += sound.saturating_sub(self.report.written - before);
@@ -167,9 +178,13 @@ impl<'a> Run<'a> {
 
     /// Draws these sections by the lists that they have on record.
     pub fn finish_recorded(&mut self, sections: impl Iterator<Item = SectionAt>) -> Result<()> {
+        self.draw_recorded(sections, &mut Mark::default())
+    }
+
+    fn draw_recorded(&mut self, sections: impl Iterator<Item = SectionAt>, mark: &mut Mark) -> Result<()> {
         let requests: Requests = sections.map(|at| (at, Request::default())).collect();
         let plans = plan::replan(self.context(), &self.scheme, requests)?;
-        self.draw(plans, &mut Mark::default())
+        self.draw(plans, mark)
     }
 
     /// Commits the plans, and plans again what a bad file or a concurrent writer has spoiled.
@@ -216,6 +231,9 @@ impl<'a> Run<'a> {
         self.publish()?;
         if self.ingest.watches {
             (self.report.written, self.report.skipped) = self.scheme.tally.counts();
+        }
+        if let Some(records) = self.target.records() {
+            self.report.unmatched = records.unmatched(self.registered.iter().copied())?;
         }
         let has_some = self.report.written + self.report.skipped > 0;
         let unstored = if self.ingest.watches && has_some { failed_images } else { failed };

@@ -3,6 +3,7 @@
 use ambizarr::{Region, Result};
 use serde::{Deserialize, Serialize};
 
+use super::found::{SectionFindings, TileFindings};
 use super::stamp::Stamp;
 use crate::effects::{Effects, Warp};
 use crate::placement::{Blend, Placement};
@@ -28,6 +29,8 @@ pub(crate) struct Contents {
     /// show later whether the section is still there.
     #[serde(rename = "witnesses", skip_serializing_if = "Vec::is_empty")]
     pub probes: Vec<[i64; 3]>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub findings: Option<SectionFindings>,
     /// Until the section is drawn: former tiles, whose pixels may still be there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub erased: Vec<Placed>,
@@ -78,6 +81,8 @@ pub(crate) struct Placed {
     /// from its placement's corner. It is found when the tile is planned.
     #[serde(default, skip_serializing_if = "is_default")]
     pub extent: Option<[[i64; 2]; 2]>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub findings: Option<TileFindings>,
     /// In y and x.
     pub shape: [u64; 2],
     pub stamp: Stamp,
@@ -172,15 +177,30 @@ impl Contents {
             || self.tiles.iter().any(|tile| tile.page.is_none() || tile.is_fresh)
     }
 
+    /// The tile from the same part of the same file, wherever it lies. Tables may differ in the
+    /// folders that they name a file with.
+    pub fn namesake(&self, tile: &Placed) -> Option<&Placed> {
+        let is_it = |old: &&Placed| {
+            (old.file == tile.file || (old.stamp == tile.stamp && old.file.rsplit('/').next() == tile.file.rsplit('/').next()))
+                && (old.page, old.piece, old.channels) == (tile.page, tile.piece, tile.channels)
+        };
+        let mut namesakes = self.tiles.iter().filter(is_it);
+        namesakes.clone().find(|old| old.lies_like(tile)).or(namesakes.next())
+    }
+
     /// Moved in c, y and x.
     pub(super) fn shifted(mut self, [c, y, x]: [i64; 3]) -> Self {
         for tile in self.tiles.iter_mut().chain(&mut self.erased) {
             tile.placement = tile.placement.shifted([y, x]);
+            if let Some(TileFindings { given, .. }) = &mut tile.findings {
+                given.placement = given.placement.shifted([y, x]);
+            }
             if let Some(Warp { corner, .. }) = &mut tile.effects.warp {
                 *corner = Placement::at(*corner).shifted([y, x]).corner;
             }
             tile.channels = tile.channels.map(|(first, count)| (first.saturating_add(c), count));
         }
+        self.findings.iter_mut().for_each(|own| own.shift([c, y, x]));
         self.probes
             .iter_mut()
             .for_each(|at| *at = [0, 1, 2].map(|axis| at[axis].saturating_add([c, y, x][axis])));
@@ -207,7 +227,7 @@ impl Contents {
         self.tiles.iter_mut().for_each(|tile| tile.is_fresh = false);
     }
 
-    /// FNV-1a of all that decides its pixels and is known before any file is read.
+    /// A hash of all that decides its pixels and is known before any file is read.
     pub(super) fn id(&self) -> u64 {
         let facts = self
             .tiles
@@ -220,10 +240,13 @@ impl Contents {
                 serde_json::to_vec(&(number, tile.effects.anonymous())).unwrap_or_default(),
             );
         }
-        let hash = text.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-        });
-        // Any JSON reader holds this many bits exactly.
-        hash >> 11
+        text.extend(self.findings.iter().flat_map(serde_json::to_vec).flatten());
+        hash(&text)
     }
+}
+
+/// FNV-1a, cut to the bits that any JSON reader holds exactly.
+pub(crate) fn hash(bytes: &[u8]) -> u64 {
+    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, step) >> 11
 }

@@ -7,6 +7,7 @@
 mod contents;
 mod copy;
 mod failures;
+mod found;
 mod mark;
 mod page;
 mod stamp;
@@ -15,9 +16,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ambizarr::internal::parallel;
 use ambizarr::{Array, ErrorKind, Region, Result};
-pub(crate) use contents::{ChannelLabel, Contents, Placed, Recorded, Superseded, is_default};
+pub(crate) use contents::{ChannelLabel, Contents, Placed, Recorded, Superseded, hash, is_default};
 pub(crate) use copy::{PublicNames, Settled, public_name};
 pub use failures::FailedFile;
+pub use found::Unmatched;
+pub(crate) use found::{
+    Brightness, Methods, Move, Pose, SectionFindings, SectionMatch, TileFindings,
+};
 pub(crate) use mark::{Extent, Mark, dead_marks, live_marks};
 use page::{Entry, Pages};
 pub(crate) use page::{PageAt, SECTIONS_PER_PAGE};
@@ -40,6 +45,7 @@ pub(crate) struct Records<'a> {
 pub(crate) struct State {
     pub is_drawn: bool,
     pub is_blank: bool,
+    pub is_unmatched: bool,
 }
 
 /// What a writer means a section to become.
@@ -113,7 +119,7 @@ impl<'a> Records<'a> {
             let state = |(z, entry): (_, Entry)| {
                 (
                     self.section_at(page, z),
-                    State { is_drawn: entry.is_drawn, is_blank: entry.is_blank() },
+                    State { is_drawn: entry.is_drawn, is_blank: entry.is_blank(), is_unmatched: entry.is_unmatched },
                 )
             };
             Ok(Vec::from_iter(self.pages.entries(page)?.into_iter().map(state)))

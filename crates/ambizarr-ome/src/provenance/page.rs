@@ -29,6 +29,9 @@ pub(super) struct Entry {
     /// Whether a long list has drawn nothing but fill. A short one shows that itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_blank: bool,
+    /// Whether registration could not match it, or one of its tiles.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unmatched: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     contents: Option<Contents>,
     /// The name of the object that holds the contents instead.
@@ -79,7 +82,10 @@ impl PageAt {
 
 impl Entry {
     pub fn new(contents: Contents, is_drawn: bool) -> Self {
-        Self { id: contents.id(), is_drawn, is_blank: false, contents: Some(contents), list: None }
+        let mut tiles = contents.tiles.iter().flat_map(|tile| &tile.findings);
+        let is_unmatched = tiles.any(|own| own.is_unmatched)
+            || contents.findings.as_ref().is_some_and(|own| own.is_unmatched);
+        Self { id: contents.id(), is_drawn, is_blank: false, is_unmatched, contents: Some(contents), list: None }
     }
 
     /// An entry that keeps an earlier `id`, since writers tell lists apart by that.

@@ -184,7 +184,7 @@ macro_rules! for_type {
 pub(super) use for_type;
 
 /// Some elements of any real type.
-pub(super) fn to_floats(data_type: &DataType, bytes: &[u8]) -> Result<Vec<f64>> {
+pub(crate) fn to_floats(data_type: &DataType, bytes: &[u8]) -> Result<Vec<f64>> {
     fn of<T: Sample>(bytes: &[u8]) -> Vec<f64> {
         bytes
             .chunks_exact(size_of::<T>())

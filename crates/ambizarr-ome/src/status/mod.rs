@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::Volume;
 use crate::inventory::{Inventory, Planes};
-use crate::provenance::FailedFile;
+use crate::provenance::{FailedFile, Unmatched};
 use crate::roles::SectionAt;
 
 /// Where sections vary in size, one is odd if a side differs from the median by this share.
@@ -24,7 +24,7 @@ const ODD_SHARE: f64 = 0.1;
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Status {
-    /// Whether nothing is missing, incomplete, lost, unfinished or failed.
+    /// Whether nothing is missing, incomplete, lost, unfinished, failed or unmatched.
     pub ok: bool,
     /// Sections that are stored, at one time and in one channel at least. Zeros count.
     pub stored: Vec<[i64; 2]>,
@@ -46,6 +46,8 @@ pub struct Status {
     pub odd_sized: Vec<OddSized>,
     /// The files that were left out, and have not been stored since.
     pub failed: Vec<FailedFile>,
+    /// The tiles and sections that registration could not match.
+    pub unmatched: Vec<Unmatched>,
     /// When something was last stored, as in `2026-01-31T06:00:00Z`.
     pub last_stored: Option<String>,
 }
@@ -151,6 +153,7 @@ impl Volume {
                 &unfinished,
             ),
             failed: records.failures()?,
+            unmatched: records.unmatched(states.iter().filter(|own| own.1.is_unmatched).map(|own| *own.0))?,
             last_stored: planes.values().filter_map(|plane| plane.when).max().map(files::timestamp),
             stored,
             lost,
@@ -162,7 +165,7 @@ impl Volume {
         let is_whole =
             [&status.missing, &status.lost, &status.unfinished].iter().all(|own| own.is_empty());
         Ok(Status {
-            ok: is_whole && status.incomplete.is_empty() && status.failed.is_empty(),
+            ok: is_whole && status.incomplete.is_empty() && status.failed.is_empty() && status.unmatched.is_empty(),
             ..status
         })
     }

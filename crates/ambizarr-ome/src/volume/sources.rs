@@ -7,7 +7,8 @@ use ambizarr::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Volume;
-use crate::provenance::public_name;
+use crate::Overlap;
+use crate::provenance::{Methods, public_name};
 
 /// Where a plain copy keeps the rules, within level 0. It has no attribute of ours to hold them.
 const KEY: &str = "ambizarr-ingest/sources.json";
@@ -43,6 +44,15 @@ pub(crate) struct SourceRules {
     /// The bits of a sample in the first file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source_bits: Option<u64>,
+    /// How every section is registered.
+    #[serde(skip_serializing_if = "Methods::is_none")]
+    pub registration: Methods,
+    /// The z of the section that all others are matched to, counted from the origin.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub anchor: Option<i64>,
+    /// The path of the flat field that was last given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flat_field: Option<String>,
 }
 
 /// A file's name or path, with fields such as `{z}` in place of what varies.
@@ -54,6 +64,9 @@ pub(crate) struct Pattern {
     /// The fields that are positions, and what one coordinate is worth.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub steps: BTreeMap<char, f64>,
+    /// Present if `{y}` and `{x}` count rows and columns of tiles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overlap: Option<Overlap>,
     /// The number that stands for z = 0: that of the lone file which began the volume.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub first: i64,
@@ -75,6 +88,7 @@ impl SourceRules {
     /// Drops a pattern that is an absolute path, which a copy does not publish.
     pub(super) fn hide_folders(&mut self) {
         self.pattern.take_if(|pattern| public_name(&pattern.text) != pattern.text);
+        self.flat_field = self.flat_field.as_deref().map(public_name);
     }
 }
 
@@ -129,6 +143,7 @@ impl Volume {
         rules.hide_folders();
         let moved = minus(plus(self.section_origin()?, [t, z, y, x]), copy.section_origin()?);
         rules.name_shift = rules.name_shift.map(|shift| plus(shift, moved));
+        rules.anchor = rules.anchor.map(|z| z.saturating_add(moved[1]));
         match &copy.description.settings {
             Some(settings) if settings.sources == rules => Ok(()),
             Some(_) => copy.update_settings(|settings| settings.sources = rules.clone()),

@@ -1,4 +1,4 @@
-//! Stage 4: from plans to stored shards, levels and records. Only this stage writes.
+//! Stage 5: from plans to stored shards, levels and records. Only this stage writes.
 //!
 //! The protocol is the same for threads and for a cluster:
 //!

@@ -29,6 +29,7 @@ fn claim_of(plan: &SectionPlan) -> Claim<'_> {
         probes: plan.probes().to_vec(),
         erased: plan.list.erased.clone(),
         labels: Vec::new(),
+        findings: plan.list.findings.clone(),
     };
     Claim { at: plan.at, before: plan.before.as_ref(), contents }
 }

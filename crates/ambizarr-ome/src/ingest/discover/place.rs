@@ -87,6 +87,7 @@ pub(in crate::ingest) fn place(cx: Context, scheme: &mut Scheme, files: &[File])
     }
     super::companions::attach(cx, scheme, &mut found)?;
     note_hidden(cx, scheme, &found.tiles)?;
+    scheme.registration.settle(cx.ingest, cx.target, &found.tiles)?;
     Ok(found)
 }
 
@@ -174,7 +175,12 @@ fn start_by_name<'f>(
             ["exclude", "at"].map(Remedy::option)
         )
     );
-    let [t, z, y, x] = plus(fields.shift(), scheme.shift);
+    let first = &file.opened.image.sections[0];
+    let named = match &scheme.matcher {
+        Some(matcher) => matcher.place(&fields, [first.height, first.width]),
+        None => Ok(fields.shift()),
+    };
+    let [t, z, y, x] = plus(named.map_err(|error| error.at(file.source.path.display()))?, scheme.shift);
     let pinned = cx.ingest.at.map(|z| z.saturating_sub(file.opened.image.about.corner[1]));
     Ok(Start {
         file,
@@ -202,7 +208,7 @@ fn recorded_retake<'f>(
     let pixels = Pixels { opened: file.opened.clone(), number: 0 };
     for (at, old) in retakes.iter().flatten().filter(|own| own.1.file == file.source.name) {
         if pixels.is_recorded_by(old)? {
-            let (c, placement) = (old.channels.map(|own| Channel::Number(own.0)), old.placement);
+            let (c, placement) = (old.channels.map(|own| Channel::Number(own.0)), old.as_given().placement);
             return Ok(Some(Start {
                 file,
                 at: *at,

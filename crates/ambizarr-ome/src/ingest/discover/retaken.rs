@@ -25,12 +25,14 @@ pub(in crate::ingest) fn is_retaken(cx: Context, scheme: &Scheme, path: &Path) -
         (Matcher::new(pattern)?, absolute(path).to_string_lossy().replace(MAIN_SEPARATOR, "/"));
     let name = matcher.tail(&whole);
     let Ok(fields) = matcher.read(name) else { return Ok(false) };
-    let [t, z, y, x] = plus(fields.shift(), shift);
+    let [t, z, ..] = plus(fields.shift(), shift);
     let fills = |tile: &Placed| {
         tile.is_pinned
             && !tile.is_fresh
             && tile.file != name
-            && tile.placement.corner == [y, x]
+            && matcher.place(&fields, tile.shape).is_ok_and(|named| {
+                plus(named, shift)[2..] == tile.as_given().placement.corner
+            })
             && (fields.c.is_none() || matcher.read(&tile.file).is_ok_and(|own| own.c == fields.c))
     };
     let recorded = cx.target.recorded(scheme.names(), [[t, z]])?;

@@ -1,10 +1,13 @@
 //! How a run places files: by a pattern, by the order of their names, or by a table.
 
+use ambizarr::internal::input::absolute;
+use ambizarr::internal::mask_urls;
 use ambizarr::{DataType, Remedy, Result, ensure, error};
 
 use super::names::{Matcher, Sequence};
 use super::tables::Table;
 use crate::ingest::options::Ingest;
+use crate::ingest::register::Registration;
 use crate::ingest::tally::Tally;
 use crate::ingest::target::Target;
 use crate::ingest::tile::Tile;
@@ -24,6 +27,7 @@ pub(in crate::ingest) struct Scheme {
     pub table: Option<Table>,
     /// The image of the illumination that every tile is divided by.
     pub flat_field: Option<std::path::PathBuf>,
+    pub registration: Registration,
     /// Whether the user left it to the volume, or else to the names, where files go.
     is_guessed: bool,
     /// What is added to the coordinates in a name.
@@ -53,6 +57,7 @@ impl Scheme {
         let given = ingest.pattern.as_deref().map(|text| given_pattern(text, &rules));
         let mut pattern = given.or(rules.pattern.clone().filter(|_| inherits));
         pattern.iter_mut().for_each(|pattern| pattern.steps.extend(&ingest.steps));
+        pattern.iter_mut().for_each(|own| own.overlap = ingest.overlap.or(own.overlap));
         let matcher = pattern.map(Matcher::new).transpose()?;
         let has = |field| matcher.as_ref().is_some_and(|own| own.has(field));
         ensure!(
@@ -68,6 +73,15 @@ impl Scheme {
             InvalidInput,
             "the pattern `{}` needs a field such as `{{z}}`, where the number is",
             ingest.pattern.as_deref().unwrap_or_default()
+        );
+        let has_steps = |own: &Matcher| own.pattern.steps.keys().any(|own| "yx".contains(*own));
+        ensure!(
+            ingest.overlap.is_none()
+                || ((has('y') || has('x')) && ingest.positions.is_none() && !matcher.iter().any(has_steps)),
+            error!(InvalidInput, "an overlap is for tiles that only their rows and columns place").suggest(
+                "give {} with `{y}` or `{x}`, and no table and no step for those, or leave out {}",
+                ["pattern", "overlap"].map(Remedy::option)
+            )
         );
         let is_guessed = matcher.is_none() && !is_ordered && ingest.positions.is_none();
         for (&field, &step) in &ingest.steps {
@@ -107,7 +121,8 @@ impl Scheme {
             matcher,
             sequence: is_ordered.then(Sequence::default),
             table: ingest.positions.as_ref().map(|path| Table::new(target.inputs.at(path))),
-            flat_field: None,
+            flat_field: ingest.flat_field.clone().or(rules.flat_field.map(Into::into)),
+            registration: Registration::new(ingest, target)?,
             channel_keys: rules.channel_keys,
             kind: None,
             names: PublicNames::default(),
@@ -158,6 +173,7 @@ impl Scheme {
         keys.all(|(stored, own)| stored == own || stored.is_empty())
             && shift.is_none_or(|shift| shift == minus(self.shift, origin))
             && !self.has_guessed_otherwise(rules)
+            && self.registration.agrees_with(rules, origin)
     }
 
     /// Adds what this run has settled to rules that it [agrees with](Self::agrees_with).
@@ -170,6 +186,10 @@ impl Scheme {
         rules.source_bits = rules.source_bits.or(self.source_bits);
         rules.source_thickness = rules.source_thickness.or(self.source_thickness);
         rules.source_time_step = rules.source_time_step.or(self.source_time_step);
+        (rules.registration, rules.anchor) = self.registration.to_store(origin);
+        let flat_field = ingest.flat_field.as_deref().map(absolute);
+        let flat_field = flat_field.map(|path| mask_urls(path.display().to_string()));
+        rules.flat_field = flat_field.or(rules.flat_field.take());
         if self.table.is_some() {
             return;
         }

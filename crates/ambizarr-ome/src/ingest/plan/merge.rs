@@ -10,7 +10,7 @@ use crate::ingest::discover::{Natural, Table};
 use crate::ingest::tally::Tally;
 use crate::ingest::tile::{Pixels, Tile};
 use crate::placement::Blend;
-use crate::provenance::{Placed, Recorded};
+use crate::provenance::{Placed, Recorded, SectionFindings};
 use crate::resample::Companions;
 use crate::roles::{SectionAt, describe};
 
@@ -25,6 +25,8 @@ pub(super) struct Rules<'a> {
     pub replaces: bool,
     /// The fields `y` and `x` of the names, unless they have a step.
     pub pixel_fields: &'a [char],
+    /// Whether those fields count rows and columns instead.
+    pub is_a_grid: bool,
     /// The files that a watcher has dealt with, and so may see change.
     pub watched: &'a Tally,
     pub blend: Option<Blend>,
@@ -54,6 +56,7 @@ pub(in crate::ingest) struct List {
     pub blend: Blend,
     /// The files that go without another of their name taking their place.
     pub dropped: Vec<String>,
+    pub findings: Option<SectionFindings>,
 }
 
 impl Slot {
@@ -76,21 +79,9 @@ pub(super) fn merge(
     rules: Rules,
 ) -> Result<List, (usize, Error)> {
     check_distinct(at, tiles, rules)?;
-    let old = before.map(|before| before.contents.clone()).unwrap_or_default();
     let listing = |placed: &Placed| rules.table.and_then(|table| table.listing(placed, at));
-    let recorded = |placed: Placed| Slot {
-        row: listing(&placed).map(|own| own.0),
-        placed,
-        pixels: None,
-        brought: None,
-        is_new: false,
-    };
-    let mut list = List {
-        slots: old.tiles.into_iter().map(recorded).collect(),
-        erased: old.erased,
-        blend: old.blend,
-        dropped: Vec::new(),
-    };
+    let mut list = List::on_record(before);
+    list.slots.iter_mut().for_each(|slot| slot.row = listing(&slot.placed).map(|own| own.0));
     let mut by_name = HashMap::<_, Vec<_>>::new();
     list.slots
         .iter()
@@ -128,6 +119,7 @@ pub(super) fn merge(
                     placement: old.placement,
                     extent: old.extent,
                     is_pinned: old.is_pinned,
+                    findings: old.findings.clone(),
                     supersedes: old.supersedes.clone(),
                     ..tile.placed.clone()
                 };
@@ -205,6 +197,18 @@ pub(super) fn merge(
 }
 
 impl List {
+    pub fn on_record(before: Option<&Recorded>) -> Self {
+        let old = before.map(|before| before.contents.clone()).unwrap_or_default();
+        let slot = |placed| Slot { placed, pixels: None, brought: None, is_new: false, row: None };
+        Self {
+            slots: old.tiles.into_iter().map(slot).collect(),
+            erased: old.erased,
+            blend: old.blend,
+            dropped: Vec::new(),
+            findings: old.findings,
+        }
+    }
+
     fn take_blend(
         &mut self,
         at: SectionAt,
@@ -298,14 +302,17 @@ impl List {
     /// Checks the masks and warps of the new tiles, and finds what each of those covers.
     pub(super) fn fit(&mut self, tiles: &[Tile], rules: Rules) -> Result<(), (usize, Error)> {
         let is_due = |Slot { placed, is_new, .. }: &&mut Slot| {
-            *is_new && (placed.effects.bends() || placed.effects.mask.is_some())
+            let is_unfitted = placed.effects.bends() && (*is_new || placed.extent.is_none());
+            is_unfitted || (*is_new && placed.effects.mask.is_some())
         };
         let due: Vec<_> = self.slots.iter_mut().filter(is_due).collect();
-        let fit =
-            |slot: &mut Slot| Ok((slot.brought.unwrap_or(0), slot.placed.fit(rules.companions)));
+        let fit = |Slot { placed, brought, .. }: &mut Slot| {
+            let name = brought.map_or(placed.file.clone(), |own| tiles[own].path.display().to_string());
+            Ok((brought.unwrap_or(0), placed.fit(rules.companions).map_err(|error| error.at(name))))
+        };
         let outcomes = parallel::map(parallel::threads(), due.into_iter(), fit);
         for (number, outcome) in outcomes.map_err(|error| (0, error))? {
-            outcome.map_err(|error| (number, error.at(tiles[number].path.display())))?;
+            outcome.map_err(|error| (number, error))?;
         }
         Ok(())
     }

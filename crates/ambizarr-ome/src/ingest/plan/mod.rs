@@ -1,5 +1,5 @@
-//! Stage 2: from tiles and the volume's records to what must be drawn, or a refusal. Nothing here
-//! writes.
+//! Stage 3: from tiles and the volume's records to what must be drawn, or a refusal. Nothing here
+//! writes. A section's tiles are registered once it is known which it is to have.
 
 mod channels;
 mod labels;
@@ -7,17 +7,20 @@ mod merge;
 mod moves;
 mod new_volume;
 mod presence;
+mod registered;
 mod retakes;
 mod section;
 mod stacked;
 mod volume;
+
+use std::collections::BTreeMap;
 
 use ambizarr::internal::parallel;
 use ambizarr::{Error, ErrorKind, Remedy, Result};
 pub(super) use channels::sightings;
 pub(super) use labels::{Stranded, stranded_labels};
 pub(super) use merge::Slot;
-use merge::{Rules, merge};
+use merge::{List, Rules, merge};
 pub(super) use new_volume::new_volume_options;
 use presence::{Presence, check_room, find_missing};
 pub(super) use section::{Request, Requests, SectionPlan, hull};
@@ -26,7 +29,7 @@ pub(super) use volume::{check_axes, check_growth, regions};
 use super::context::Context;
 use super::discover::Scheme;
 use super::tile::Tile;
-use crate::provenance::{Recorded, Sections};
+use crate::provenance::{Placed, Recorded, Sections};
 use crate::roles::SectionAt;
 
 /// Plans the sections of these tiles. Leaves out what is done, and refuses what would silently
@@ -45,6 +48,7 @@ pub(super) fn plan(
     let mut recorded = cx.target.recorded(scheme.names(), requests.keys().copied())?;
     for (at, request) in &mut requests {
         if let Some(before) = recorded.get(at) {
+            registered::note_by_hand(cx, request, before);
             retakes::drop_superseded(request, before, cx.ingest.replace);
             retakes::drop_damaged(cx, request, before);
         }
@@ -74,16 +78,17 @@ pub(super) fn replan(cx: Context, scheme: &Scheme, requests: Requests) -> Result
 fn plan_against(
     cx: Context,
     scheme: &Scheme,
-    requests: Requests,
-    recorded: Sections,
+    mut requests: Requests,
+    mut recorded: Sections,
 ) -> Result<Vec<SectionPlan>> {
     let presence = match &cx.target.volume {
         Some(volume) => Some(Presence::new(&volume.levels()[0], volume.roles()?)),
         None => None,
     };
+    let matcher = scheme.matcher.as_ref().filter(|_| scheme.table.is_none());
+    let is_a_grid = matcher.is_some_and(|own| own.pattern.overlap.is_some());
     let counts_pixels = |field: &char| {
-        let matcher = scheme.matcher.as_ref().filter(|_| scheme.table.is_none());
-        matcher.is_some_and(|own| own.has(*field) && !own.pattern.steps.contains_key(field))
+        matcher.is_some_and(|own| !is_a_grid && own.has(*field) && !own.pattern.steps.contains_key(field))
     };
     let pixel_fields: Vec<_> = ['y', 'x'].into_iter().filter(counts_pixels).collect();
     let rules = Rules {
@@ -93,22 +98,44 @@ fn plan_against(
         is_a_mosaic: scheme.matcher.as_ref().is_some_and(|own| own.has('y') || own.has('x')),
         replaces: cx.ingest.replace,
         pixel_fields: &pixel_fields,
+        is_a_grid,
         watched: &scheme.tally,
         blend: cx.ingest.blend,
         is_label: cx.target.image.is_some(),
     };
-    let outcomes = parallel::map(parallel::threads() * 2, requests.iter(), |(&at, request)| {
-        Ok(plan_section(at, request, recorded.get(&at), rules, presence.as_ref()))
+    let (threads, registers) = (parallel::threads() * 2, !scheme.registration.methods.is_none());
+    let (mut lists, mut refusals, mut plans) = (BTreeMap::new(), Vec::new(), Vec::new());
+    let merged = parallel::map(threads, requests.iter(), |(&at, request)| {
+        Ok((at, list_section(at, request, recorded.get(&at), rules)))
     })?;
-    let (mut plans, mut again) = (Vec::new(), Requests::new());
-    for ((at, mut request), outcome) in requests.into_iter().zip(outcomes) {
-        let (number, refusal) = match outcome {
-            Ok(plan) => {
-                plans.extend(plan);
-                continue;
-            }
-            Err(refusal) => refusal,
-        };
+    for (at, outcome) in merged {
+        match outcome {
+            Ok(list) => _ = lists.insert(at, list),
+            Err(refusal) => refusals.push((at, refusal)),
+        }
+    }
+    // Registered sections hang on each other, so what spoils one spoils all.
+    if registers && !refusals.is_empty() {
+        lists.clear();
+    } else if registers && !registered::correct(cx, scheme, &mut requests, &mut recorded, &mut lists)? {
+        for request in requests.values_mut() {
+            request.tiles.retain(|tile| !cx.log.has_failed(&tile.path));
+        }
+        return replan(cx, scheme, requests);
+    }
+    let outcomes = parallel::map(threads, lists.into_iter(), |(at, list)| {
+        Ok((at, plan_section(at, &requests[&at], recorded.get(&at), list, rules, presence.as_ref())))
+    })?;
+    for (at, outcome) in outcomes {
+        match outcome {
+            Ok(plan) => plans.extend(plan),
+            Err(refusal) => refusals.push((at, refusal)),
+        }
+    }
+    refusals.sort_by_key(|own| own.0);
+    let mut again = Requests::new();
+    for (at, (number, refusal)) in refusals {
+        let mut request = requests.remove(&at).unwrap_or_default();
         // A concurrent writer may have claimed and drawn the section since its record was read.
         let state = |sections: &Sections| sections.get(&at).map(|own| (own.id, own.is_drawn));
         if state(&cx.target.recorded(scheme.names(), [at])?) == state(&recorded) {
@@ -121,10 +148,35 @@ fn plan_against(
         again.insert(at, request);
     }
     if !again.is_empty() {
+        if registers {
+            again.append(&mut requests);
+            plans.clear();
+        }
         plans.extend(replan(cx, scheme, again)?);
         plans.sort_by_key(|plan| plan.at);
     }
     Ok(plans)
+}
+
+/// The tiles that a section is to have, as they were given. A refusal comes with the number of its tile.
+fn list_section(
+    at: SectionAt,
+    request: &Request,
+    before: Option<&Recorded>,
+    rules: Rules,
+) -> Result<List, (usize, Error)> {
+    let before = before.map(|before| registered::as_asked(before, request));
+    let mut list = merge(at, before.as_ref(), &request.tiles, rules)?;
+    list.remove(|old| {
+        let is_it = |gone: &Placed| gone.is_named_like(old) && gone.as_given().lies_like(&old.as_given());
+        request.departed.iter().any(is_it)
+    });
+    stacked::check_spread(at, &list, &request.tiles, rules.pixel_fields)?;
+    if rules.is_a_grid {
+        stacked::check_sizes(at, &list, &request.tiles)?;
+    }
+    retakes::note_superseded(&mut list);
+    Ok(list)
 }
 
 /// `None` if the section is as it should be. A refusal comes with the number of its tile.
@@ -132,16 +184,11 @@ fn plan_section(
     at: SectionAt,
     request: &Request,
     before: Option<&Recorded>,
+    mut list: List,
     rules: Rules,
     presence: Option<&Presence>,
 ) -> Result<Option<SectionPlan>, (usize, Error)> {
-    let mut list = merge(at, before, &request.tiles, rules)?;
     list.fit(&request.tiles, rules)?;
-    list.remove(|old| {
-        request.departed.iter().any(|gone| gone.is_named_like(old) && gone.lies_like(old))
-    });
-    stacked::check_spread(at, &list, &request.tiles, rules.pixel_fields)?;
-    retakes::note_superseded(&mut list);
     list.erased.extend(request.overdrawn.iter().cloned());
     for Slot { placed, .. } in list.slots.iter_mut().filter(|_| request.redraws_pinned) {
         placed.is_fresh |= placed.is_drawn_from_record();
@@ -161,7 +208,7 @@ fn plan_section(
         check_room(at, request, before, &list, presence)
             .map_err(|(number, error)| (number, damaged(error)))?;
     }
-    let is_done = before.is_none_or(|own| own.is_drawn)
+    let is_done = before.is_none_or(|own| own.is_drawn && own.contents.findings == list.findings)
         && list.erased.is_empty()
         && !list.slots.iter().any(|slot| slot.placed.is_fresh);
     let bounds = presence.and_then(|presence| presence.bounds(at));

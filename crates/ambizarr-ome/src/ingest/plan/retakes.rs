@@ -30,7 +30,7 @@ pub(super) fn drop_damaged(cx: Context, request: &mut Request, before: &Recorded
     request.tiles.retain(|Tile { placed, pixels, path, .. }| {
         let mut others = before.contents.tiles.iter().filter(|own| own.file != placed.file);
         let is_moot = !placed.is_pinned
-            && others.any(|own| own.is_pinned && own.lies_like(placed))
+            && others.any(|own| own.is_pinned && own.as_given().lies_like(placed))
             && pixels.check().is_err_and(|error| error.kind() == ErrorKind::InvalidInput);
         if is_moot {
             note_retaken(cx, path);

@@ -1,12 +1,12 @@
 //! The plan of one section: its new list of tiles, and where each must be painted.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 
 use ambizarr::{Region, Result};
 
 use super::merge::{List, Rules, Slot};
-use crate::ingest::tile::{Pixels, Tile};
+use crate::ingest::finder::Finder;
+use crate::ingest::tile::Tile;
 use crate::placement::Blend;
 use crate::provenance::{Placed, Recorded};
 use crate::resample::{Footprint, parts_to_paint};
@@ -22,6 +22,8 @@ pub(in crate::ingest) struct Request {
     pub overdrawn: Vec<Placed>,
     /// Whether its pinned tiles are drawn again from their recorded paths, as a lost object needs.
     pub redraws_pinned: bool,
+    /// Whether its tiles stay where they are put, in a volume that is registered.
+    pub is_by_hand: bool,
 }
 
 pub(in crate::ingest) type Requests = BTreeMap<SectionAt, Request>;
@@ -66,7 +68,8 @@ impl SectionPlan {
             &erased.iter().map(|own| own.bounds.clone()).collect::<Vec<_>>(),
             list.blend,
         );
-        let mut opened = HashMap::new();
+        let beside = request.tiles.first().map(|tile| tile.path.clone());
+        let mut finder = Finder::new(inputs, table, beside, is_label);
         for (Slot { placed, pixels, .. }, parts) in list.slots.iter_mut().zip(&mut parts) {
             // What a trim has cut off a tile stays off, until the tile is brought again.
             if placed.is_cut && pixels.is_none() {
@@ -75,20 +78,7 @@ impl SectionPlan {
             if parts.is_empty() || pixels.is_some() {
                 continue;
             }
-            let places = [
-                table.map(|table| table.locate(&placed.file).0),
-                placed.path.as_ref().map(PathBuf::from),
-                request.tiles.first().map(|tile| tile.path.with_file_name(&placed.file)),
-            ];
-            let mut attempts = places.into_iter().flatten().map(|path| {
-                Pixels::of_record(placed, at[1], &inputs.at(path), is_label, &mut opened)
-            });
-            let first = attempts.next().unwrap_or_else(|| {
-                Err(ambizarr::error!(NotFound, "`{}` is not on record with its path", placed.file))
-            });
-            let found = first
-                .or_else(|error| attempts.find(Result::is_ok).unwrap_or(Err(error)))
-                .map_err(|error| {
+            let found = finder.find(placed, at).map_err(|error| {
                 error.advise(format_args!(
                     "drawing {} needs its tile `{}` too, so put that back, or give it a row",
                     describe(at),

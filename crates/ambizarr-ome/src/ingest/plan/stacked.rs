@@ -1,4 +1,4 @@
-//! Refusing tiles whose names count rows and columns, where the pattern takes them for pixels.
+//! Refusing tiles that the rows and columns in their names would misplace.
 
 use std::collections::BTreeMap;
 
@@ -50,10 +50,26 @@ pub(super) fn check_spread(
         return Err((
             number,
             error.suggest(
-                "if they count rows and columns, {} lays the tiles edge to edge, and {} places them freely",
-                [Remedy::value("step", steps.join(",")), Remedy::option("positions")],
+                "if they count rows and columns, give {}; {} lays the tiles edge to edge, and {} places them freely",
+                [Remedy::option("overlap"), Remedy::value("step", steps.join(",")), Remedy::option("positions")],
             ),
         ));
     }
     Ok(())
+}
+
+/// Refuses a new tile of another size than the others, where its size and an overlap place it.
+pub(super) fn check_sizes(at: SectionAt, list: &List, tiles: &[Tile]) -> Result<(), (usize, Error)> {
+    let in_the_grid = || list.slots.iter().filter(|slot| slot.placed.table.is_none());
+    let Some(usual) = in_the_grid().min_by_key(|slot| slot.is_new) else { return Ok(()) };
+    let odd = in_the_grid().find(|slot| slot.is_new && slot.placed.shape != usual.placed.shape);
+    let Some(number) = odd.and_then(|slot| slot.brought) else { return Ok(()) };
+    let error = error!(
+        InvalidInput,
+        "{}: is not of the size of `{}` in {}, so its row and column do not say where it lies",
+        tiles[number].path.display(),
+        usual.placed.file,
+        describe(at)
+    );
+    Err((number, error.suggest("{} places tiles freely", [Remedy::option("positions")])))
 }

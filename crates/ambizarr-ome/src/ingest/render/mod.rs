@@ -1,4 +1,4 @@
-//! Stage 3: from sections' plans to pixels, gathered in a batch that is not yet stored.
+//! Stage 4: from sections' plans to pixels, gathered in a batch that is not yet stored.
 //!
 //! This stage decodes the files and keeps track of what it paints. The interpolation and blending
 //! are in [`crate::resample`].

@@ -108,6 +108,13 @@ impl Matcher {
         Ok(Fields { z: fields.z.map(|z| z.saturating_sub(self.pattern.first)), ..fields })
     }
 
+    /// The coordinates that a name's fields give an image of this shape.
+    pub fn place(&self, fields: &Fields, shape: [u64; 2]) -> Result<Shift> {
+        let [t, z, y, x] = fields.shift();
+        let [y, x] = self.pattern.overlap.map_or(Ok([y, x]), |own| own.corner([y, x], shape))?;
+        Ok([t, z, y, x])
+    }
+
     fn coordinate(&self, name: &str, field: char, text: &str) -> Result<i64> {
         let too_large =
             || error!(InvalidInput, "the number in `{name}` is too large for a coordinate");

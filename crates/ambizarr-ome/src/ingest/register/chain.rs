@@ -1,0 +1,203 @@
+//! Hanging each section on one that is nearer to the anchor.
+//!
+//! A section is compared with the nearest one that is matched itself. If that fails, or scores well
+//! below what is usual there, the next is tried, so that a fold throws off nothing behind it. Only
+//! if those fail does a section hang on an unmatched one, which is how a chain goes on after a break.
+
+use std::collections::BTreeMap;
+
+use ambizarr::Result;
+use ambizarr::internal::parallel;
+use ambizarr_align::Motion;
+
+use super::align::{AlignTask, Stitched};
+use super::{Section, Work, motion};
+use crate::provenance::{SectionFindings, SectionMatch};
+use crate::roles::SectionAt;
+
+/// A section may hang on any of so many stored sections before it.
+pub(super) const REACH: usize = 8;
+/// A match that scores below this share of the best within reach is compared with a second.
+const DOUBTFUL: f64 = 0.75;
+/// A task takes up to so many sections, and each after its first is decoded only once.
+const MAX_RUN: usize = 16;
+/// The memory that matching two sections takes.
+const TASK_BYTES: u64 = 96 << 20;
+
+type Sections = BTreeMap<SectionAt, Section>;
+
+/// Places the sections that are due, and those that hang on one which has changed.
+pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Result<()> {
+    let mut order = Vec::from_iter(sections.keys().copied());
+    order.sort_by_key(|&[t, z]| (t, z < anchor, z.abs_diff(anchor)));
+    order.retain(|at| sections[at].findings.is_some());
+
+    // Most sections hang on their neighbour, so those matches are all measured ahead, side by side.
+    let (mut runs, threads) = (Vec::<Vec<SectionAt>>::new(), parallel::threads());
+    let longest = sections.values().filter(|own| own.is_new).count().div_ceil(threads).min(MAX_RUN);
+    for &at in &order {
+        let (section, own) = (&sections[&at], findings(sections, at));
+        let nearest = before(sections, at, anchor).find(|other| other.1.findings.is_some());
+        let nearest = nearest.filter(|(other, its)| {
+            let is_news = (section.is_new || its.is_new) && known(sections, at, **other).is_none();
+            let is_of_use = !own.is_by_hand && !own.is_blank && !findings(sections, **other).is_blank;
+            work.methods.align.is_some() && is_news && is_of_use
+        });
+        match (nearest.map(|own| *own.0), runs.last_mut()) {
+            (Some(other), Some(run)) if run.last() == Some(&other) && run.len() <= longest => {
+                run.push(at)
+            }
+            (Some(other), _) => runs.push(vec![other, at]),
+            (None, _) if own.brightness.is_none() && !own.is_by_hand => runs.push(vec![at]),
+            (None, _) => {}
+        }
+    }
+    measure(work, sections, runs)?;
+
+    for at in order {
+        let section = &sections[&at];
+        let near = Vec::from_iter(before(sections, at, anchor));
+        let is_unfinished = section.is_undrawn && near.first().is_some_and(|own| own.1.is_due);
+        if work.has_failed
+            || !(section.is_due || is_unfinished || near.iter().any(|own| own.1.has_changed || own.1.is_brought))
+        {
+            continue;
+        }
+        // A section that a trim has made the first stays where it is.
+        let stays = near.is_empty() && !section.is_new;
+        let near = Vec::from_iter(near.iter().filter(|own| own.1.findings.is_some()).map(|own| *own.0));
+        let old = findings(sections, at).clone();
+        let new = if old.is_by_hand || stays { old.clone() } else { place(work, sections, at, &near)? };
+        let section = sections.get_mut(&at).expect("it is in the order");
+        section.has_changed |= is_unfinished || new != old;
+        (section.findings, section.is_due) = (Some(new), true);
+    }
+    sections.values_mut().for_each(|own| own.is_new = false);
+    Ok(())
+}
+
+fn findings(sections: &Sections, at: SectionAt) -> &SectionFindings {
+    sections[&at].findings.as_ref().expect("it has tiles, and they are stitched")
+}
+
+/// The sections that one may hang on, nearest first. In front of the anchor they go on beyond it,
+/// since it may be blank, or gone.
+fn before(
+    sections: &Sections,
+    [t, z]: SectionAt,
+    anchor: i64,
+) -> impl Iterator<Item = (&SectionAt, &Section)> {
+    let behind = sections.range([t, anchor.min(z)]..[t, z]).rev();
+    let in_front = sections.range([t, z]..=[t, i64::MAX]).skip(1).take_while(move |_| z < anchor);
+    behind.chain(in_front).take(REACH)
+}
+
+/// The match of a section with an `other` as that is now, if it has been measured.
+fn known(sections: &Sections, at: SectionAt, other: SectionAt) -> Option<SectionMatch> {
+    let against = (other[1] - at[1], findings(sections, other).version);
+    findings(sections, at).tried.iter().find(|own| own.against == against).copied()
+}
+
+/// What a section's findings become, given the sections that are `near`, nearest first.
+fn place(
+    work: &mut Work,
+    sections: &mut Sections,
+    at: SectionAt,
+    near: &[SectionAt],
+) -> Result<SectionFindings> {
+    let mut candidates = near.to_vec();
+    candidates.retain(|&other| !findings(sections, other).is_blank);
+    candidates.sort_by_key(|&other| findings(sections, other).breaks);
+    let matched = near.iter().filter_map(|&other| findings(sections, other).chosen());
+    let scores = Vec::from_iter(matched.filter(|own| own.motion.is_some()).map(|own| own.score));
+    let usual = if scores.len() < 2 { 1.0 } else { scores.into_iter().fold(0.0, f64::max) };
+
+    let (mut tried, mut best) = (Vec::<(SectionAt, SectionMatch)>::new(), None::<usize>);
+    let aligns = work.methods.align.is_some();
+    for &other in candidates.iter().filter(|_| aligns) {
+        let breaks = |at| findings(sections, at).breaks;
+        let is_settled = |(on, own): (SectionAt, SectionMatch)| {
+            own.motion.is_some() && (own.score >= DOUBTFUL * usual || breaks(on) < breaks(other))
+        };
+        if findings(sections, at).is_blank || best.is_some_and(|best| is_settled(tried[best])) {
+            break;
+        }
+        if tried.iter().filter(|own| breaks(own.0) == breaks(other)).count() == 2 {
+            continue;
+        }
+        if known(sections, at, other).is_none() {
+            measure(work, sections, vec![vec![other, at]])?;
+        }
+        let Some(own) = known(sections, at, other) else { break };
+        let rank = |own: &SectionMatch| (own.motion.is_some(), own.score);
+        if best.is_none_or(|best| rank(&own) > rank(&tried[best].1)) {
+            best = Some(tried.len());
+        }
+        tried.push((other, own));
+    }
+
+    let mut own = SectionFindings { chosen: best, ..findings(sections, at).clone() };
+    let nearest = near.first().map(|&other| findings(sections, other));
+    own.target = own.brightness.clone().unwrap_or_default();
+    own.target.extend(nearest.iter().flat_map(|other| &other.target));
+    let found = best.and_then(|best| Some((tried[best].0, tried[best].1.motion?)));
+    // Blank sections at the very start are no break, and the first that shows anything stays put.
+    let is_first = candidates.is_empty() && nearest.is_none_or(|other| other.breaks == 0);
+    own.is_unmatched = aligns && found.is_none() && (own.is_blank || !is_first);
+    (own.motion, own.breaks) = Default::default();
+    let on = found.map(|own| own.0).or(candidates.first().or(near.first()).copied());
+    if let Some(other) = on.filter(|_| aligns && !is_first).map(|on| findings(sections, on)) {
+        // Without a match, a section is taken to have drifted as far as its neighbour has.
+        let apart = Motion::translation([0, 1].map(|axis| (own.pivot[axis] - other.pivot[axis]) as f64));
+        let onto = found.map_or(apart, |own| motion(own.1));
+        let Motion { shift, angle } = onto.then(&motion(other.motion)).then(&apart.inverse());
+        own.motion = (shift, angle);
+        own.breaks = if found.is_some() { other.breaks } else { nearest.map_or(0, |own| own.breaks) + 1 };
+    }
+    own.tried = tried.into_iter().map(|own| own.1).collect();
+    Ok(own)
+}
+
+/// Looks at each run of sections, and matches each with the one before it there.
+fn measure(work: &mut Work, sections: &mut Sections, runs: Vec<Vec<SectionAt>>) -> Result<()> {
+    let (methods, memory) = (work.methods, work.cx.ingest.memory);
+    let at_once = (memory / TASK_BYTES).min(runs.len() as u64).clamp(1, parallel::threads() as u64);
+    let mut tasks = Vec::new();
+    for run in &runs {
+        let stitched = |at: &SectionAt| stitched(work, *at, sections.get_mut(at).expect("loaded"));
+        let sections = run.iter().map(stitched).collect::<Result<_>>()?;
+        tasks.push(AlignTask { sections, methods, memory: memory / at_once });
+    }
+    let outputs = work.run("alignments", tasks, at_once as usize, AlignTask::measure)?;
+    for (run, (all, undecoded)) in runs.iter().zip(outputs) {
+        if let Some(undecoded) = undecoded {
+            let (at, section) = (run[all.len()], &sections[&run[all.len()]]);
+            work.leave_out(at, &section.tiles[section.in_order()[undecoded.number]], undecoded)?;
+        }
+        for (number, (at, seen)) in run.iter().zip(all).enumerate() {
+            let found = seen.found.map(|(score, motion)| {
+                let other = run[number - 1];
+                let against = (other[1] - at[1], findings(sections, other).version);
+                SectionMatch { against, score, motion }
+            });
+            let own = sections.get_mut(at).and_then(|own| own.findings.as_mut()).expect("stitched");
+            if own.brightness.is_none() {
+                (own.brightness, own.is_blank) = (Some(seen.brightness), seen.is_blank);
+            }
+            own.tried.extend(found);
+        }
+    }
+    Ok(())
+}
+
+fn stitched(work: &mut Work, at: SectionAt, section: &mut Section) -> Result<Stitched> {
+    let (mut tiles, mut hull) = (Vec::new(), None::<ambizarr::Region>);
+    for number in section.in_order() {
+        let entry = &mut section.tiles[number];
+        let given = entry.placed.as_given().bounds()?;
+        hull = Some(hull.map_or(given.clone(), |hull| hull.hull(&given)));
+        let pose = entry.placed.findings.as_ref().map_or(entry.placed.pose(), |own| own.stitched);
+        tiles.push(work.member(at, entry, pose)?);
+    }
+    Ok(Stitched { tiles, shape: hull.map_or([1; 2], |hull| super::look::window_of(&hull).shape) })
+}

@@ -1,0 +1,279 @@
+"""Stitching, aligning and matching brightness, on real sections that are cut up and moved."""
+
+import csv
+import json
+import os
+import shutil
+import threading
+from pathlib import Path
+
+import ambizarr as az
+import numpy as np
+import pytest
+import services
+import tifffile
+from PIL import Image
+from support import base, cli, eventually, files, kill_ingest, refused, save
+
+PATTERN = "s{z}_r{y}_c{x}.tif"
+RAW = {"pattern": PATTERN, "overlap": "25%", "stitch": True, "align": True}
+EVEN = {**RAW, "match_intensity": True}
+SIDE, STEP = 96, 72
+
+
+@pytest.fixture
+def sections(data):
+    paths = sorted((data / "sections").glob("*.png"))[:22]
+    return [np.asarray(Image.open(path)) for path in paths]
+
+
+def cut(sections, folder="raw", noisy=True):
+    """Saves 2 x 2 tiles of each section, and gives the place in its section of each."""
+    rng, truth = np.random.default_rng(1), {}
+    for z, section in enumerate(sections):
+        drift = rng.integers(25, 55, 2)
+        for row, column in np.ndindex(2, 2):
+            y, x = drift + STEP * np.array([row, column]) + rng.integers(-4, 5, 2)
+            tile = section[y : y + SIDE, x : x + SIDE].astype(float)
+            if noisy:
+                tile = tile * rng.uniform(0.6, 0.9) + rng.uniform(5, 20)
+                tile += rng.normal(0, 3, tile.shape)
+            truth[name := f"s{z}_r{row}_c{column}.tif"] = np.array([y, x])
+            save(f"{folder}/{name}", tile.clip(0, 255).astype("uint8"))
+    return truth
+
+
+def drifting(sections, folder="raw", side=160):
+    """Saves one file for each section, and gives where each was cut."""
+    drifts = np.random.default_rng(2).integers(25, 60, (len(sections), 2))
+    for z, (section, (y, x)) in enumerate(zip(sections, drifts, strict=True)):
+        save(f"{folder}/z{z}.tif", section[y : y + side, x : x + side])
+    return drifts
+
+
+def places(path="v", sources="raw", **options):
+    images = az.ingest(sources, path, dry_run=True, **options).plan["images"]
+    return {Path(own["file"]).name: np.array([own["y"], own["x"]]) for own in images}
+
+
+def assert_pixels_alike(one, other):
+    """Their bounds may differ, since a volume keeps those of places that sections have left."""
+    a, b = base(one) if isinstance(one, str) else one, base(other)
+    ends = zip(np.maximum(a.lower, b.lower), np.minimum(a.upper, b.upper), strict=True)
+    shared = tuple(slice(int(low), int(high)) for low, high in ends)
+    np.testing.assert_array_equal(a[shared], b[shared])
+    assert a[...].sum() == b[...].sum() == a[shared].sum()
+
+
+def test_an_overlap_makes_rows_and_columns():
+    whole = np.random.default_rng(0).integers(1, 255, (2, 37, 35), "uint8")
+    for z, row, column in np.ndindex(2, 2, 2):
+        save(f"raw/s{z}_r{row}_c{column}.tif", whole[z, 17 * row :, 15 * column :][:20, :20])
+    for number, overlap in enumerate(["15%,25%", (0.15, 0.25), "3px, 5px"]):
+        az.ingest(sorted(Path("raw").glob("s0*")), f"v{number}", pattern=PATTERN, overlap=overlap)
+        np.testing.assert_array_equal(az.ingest("raw", f"v{number}").volume.levels[0][...], whole)
+    for overlap, cause in [(15, "15%"), ("0,15", "15%"), ("-1%", "15%"), ("20px", "all of it")]:
+        with pytest.raises(ValueError, match=cause):
+            az.ingest("raw", "w", pattern=PATTERN, overlap=overlap)
+    with pytest.raises(ValueError, match="rows and columns"):
+        az.ingest("raw", "w", pattern="s{z}_r0_c0.tif", overlap=0.1)
+    save("raw/s1_r0_c2.tif", whole[1, :20, :9])
+    with pytest.raises(ValueError, match="not of the size"):
+        az.ingest("raw", "v0")
+
+
+def test_tiles_of_one_picture_come_back_exactly(sections):
+    truth = cut([sections[0]] * 3, noisy=False)
+    cli("ingest", "raw", "v", "--pattern", PATTERN, "--overlap", "25%", "--stitch", "--align")
+    found = places()
+    assert len({tuple(found[name] - truth[name]) for name in truth}) == 1
+    for name, (y, x) in found.items():
+        stored = base()[int(name[1]), int(y) : int(y) + SIDE, int(x) : int(x) + SIDE]
+        np.testing.assert_array_equal(stored, tifffile.imread(f"raw/{name}"))
+    before = files("v")
+    assert az.ingest("raw", "v", **RAW).written == 0
+    assert files("v") == before
+
+
+def test_noisy_tiles_are_stitched_aligned_and_evened(sections):
+    truth = cut(sections[:4])
+    az.ingest("raw", "v", **EVEN, blend="feather")
+    found = places()
+    errors = np.array([found[name] - truth[name] for name in truth]).reshape(4, 4, 2)
+    assert abs(errors - errors.mean(1, keepdims=True)).max() < 0.25
+    assert abs(np.diff(errors.mean(1), axis=0)).max() < 1.5
+    ratios = []
+    for name, (y, x) in found.items():
+        (top, left), z, y, x = truth[name], int(name[1]), round(y), round(x)
+        stored = base()[z, y + 2 : y + SIDE - 2, x + 2 : x + SIDE - 2]
+        ratios.append(stored.mean() / sections[z][top : top + SIDE, left : left + SIDE].mean())
+    assert np.ptp(ratios) < 0.05
+
+
+@pytest.mark.slow
+def test_the_order_of_arrival_changes_nothing(sections):
+    names = sorted(cut(sections[:4]))
+    az.ingest("raw/s1_r0_c0.tif", "whole", **EVEN)
+    az.ingest("raw", "whole")
+    az.ingest("raw/s1_r1_c1.tif", "v", **EVEN)
+    for some in np.random.default_rng(3).permutation(names).reshape(4, 4):
+        try:
+            az.ingest([f"raw/{name}" for name in some], "v")
+        except ValueError as error:
+            assert "could not be matched" in str(error)
+    assert az.open_volume("v").status().ok
+    np.testing.assert_equal(places("v"), places("whole"))
+    assert_pixels_alike("v", "whole")
+
+
+def test_sections_beyond_a_gap_or_a_retake_follow(sections):
+    drifting(sections[:22], side=100)
+    az.ingest("raw", "whole", align=True)
+    az.ingest("raw", "v", align=True, exclude=["z2.tif", "z3.tif"])
+    assert az.ingest(["raw/z2.tif", "raw/z3.tif"], "v").written == 2
+    assert_pixels_alike("v", "whole")
+    save("raw/z0.tif", sections[0][30:130, 35:135])
+    az.ingest("raw/z0.tif", "v", replace=True)
+    az.ingest("raw", "again", align=True)
+    assert_pixels_alike("v", "again")
+
+
+def test_a_bad_section_is_listed_and_can_be_placed_by_hand(sections):
+    drifts = drifting([sections[0]] * 6)
+    save("raw/z2.tif", np.full((160, 160), 9, "uint8"))
+    save("raw/z3.tif", np.random.default_rng(0).integers(0, 255, (160, 160), "uint8"))
+    command = ["ingest", "raw", "v", "--align", "--save-positions", "found.csv"]
+    refused(*command, saying=["z 3: score"])
+    refused(*command, saying=["2 of the tiles and sections"])
+    found = places()
+    for z, like in enumerate([0, 1, 1, 1, 4, 5]):
+        np.testing.assert_array_equal(found[f"z{z}.tif"], drifts[like] - drifts[0])
+    assert [(own["z"], own["against"] is None) for own in az.open_volume("v").status().unmatched] == [
+        (2, True),
+        (3, False),
+    ]
+    assert "unmatched   z 2" in cli("status", "v", status=1).stdout
+
+    rows = list(csv.DictReader(Path("found.csv").read_text().splitlines()))
+    rows[3].update(y="-7", x="3")
+    with open("edited.csv", "w", newline="") as file:
+        csv.writer(file).writerows([rows[0], *(row.values() for row in rows)])
+    refused("ingest", "--positions", "edited.csv", "v", saying=["--replace"])
+    cli("ingest", "--positions", "edited.csv", "v", "--replace")
+    assert json.loads(cli("status", "v", "--json").stdout)["unmatched"] == []
+    az.ingest(None, "fresh", positions="edited.csv")
+    assert_pixels_alike("v", "fresh")
+    # The first command finds all done, and a new section still hangs on the last.
+    save("raw/z6.tif", sections[0][40:200, 50:210])
+    assert az.ingest("raw", "v", align=True).written == 1
+    np.testing.assert_array_equal(places()["z6.tif"], [40, 50] - drifts[0])
+    np.testing.assert_array_equal(places()["z3.tif"], [-7, 3])
+
+
+def test_a_tile_that_matches_nothing_keeps_its_place(sections):
+    cut(sections[:1])
+    save("raw/s0_r1_c1.tif", np.random.default_rng(0).integers(0, 255, (SIDE, SIDE), "uint8"))
+    with pytest.raises(ValueError, match=r"tile s0_r1_c1\.tif: score"):
+        az.ingest("raw", "v", **RAW)
+    assert [own["file"] for own in az.open_volume("v").status().unmatched] == ["s0_r1_c1.tif"]
+    np.testing.assert_array_equal(places()["s0_r1_c1.tif"], [STEP, STEP])
+
+
+def test_a_turned_section_of_a_stack_is_turned_back(sections):
+    from scipy.ndimage import rotate
+
+    pages = [rotate(sections[0], angle, reshape=False)[45:205, 45:205] for angle in (0, 6, -4)]
+    tifffile.imwrite("stack.tif", np.stack(pages), photometric="minisblack")
+    middle = az.ingest("stack.tif", "v", align="rigid").volume.levels[0][:, 40:120, 40:120]
+    assert np.corrcoef(middle.reshape(3, -1)).min() > 0.97
+
+
+def test_channels_move_together_and_are_evened_apart(sections):
+    for z, (y, x) in enumerate([(40, 40), (50, 25)]):
+        part = sections[0][y : y + 128, x : x + 128].astype("uint16")
+        save(f"raw/a_z{z}.tif", part * (1 + z))
+        save(f"raw/b_z{z}.tif", part * (8 - 4 * z) + 100)
+    az.ingest("raw", "v", pattern="{c}_z{z}.tif", align=True, match_intensity=True)
+    both = base()[:, :, 10:128, 0:113].astype(float)
+    assert (abs(both[:, 1] / both[:, 0] - 1).mean(axis=(1, 2)) < 0.03).all()
+
+
+def test_registered_sections_are_never_mixed_with_others(sections):
+    drifting(sections[:3])
+    az.ingest(["raw/z0.tif", "raw/z1.tif"], "v")
+    with pytest.raises(ValueError, match="registered otherwise"):
+        az.ingest("raw/z2.tif", "v", align=True)
+    az.ingest("raw/z0.tif", "v", align=True, replace=True)
+    az.ingest("raw/z2.tif", "v")
+    az.ingest("raw", "whole", align=True)
+    assert_pixels_alike("v", "whole")
+    with pytest.raises(ValueError, match="no place of its own"):
+        az.ingest("raw", "v", label="cells")
+    with pytest.raises(ValueError, match="labels cannot"):
+        az.ingest("raw", "v", label="cells", align=True)
+
+
+def test_files_that_are_gone_or_damaged_lose_nothing(sections):
+    drifting(sections[:4])
+    az.ingest(["raw/z0.tif", "raw/z1.tif"], "v", align=True)
+    before = files("v")
+    os.rename("raw/z1.tif", "z1.tif")
+    with pytest.raises(ValueError, match=r"needs its tile `z1\.tif`"):
+        az.ingest("raw/z2.tif", "v")
+    assert files("v") == before
+    os.rename("z1.tif", "raw/z1.tif")
+    tifffile.imwrite("raw/z2.tif", sections[2][:160, :160], compression="zlib")
+    whole = Path("raw/z2.tif").read_bytes()
+    Path("raw/z2.tif").write_bytes(whole[:-900] + bytes(900))
+    with pytest.raises(ValueError, match="could not be stored"):
+        az.ingest("raw", "v")
+    status = az.open_volume("v").status()
+    assert (status.stored, status.unmatched) == ([[0, 2], [3, 4]], [])
+
+
+@pytest.mark.slow
+def test_a_killed_run_is_finished_alike(sections):
+    drifting(sections[:6], side=100)
+    options = {"align": True, "match_intensity": True, "layout": "sections", "memory": "40KiB"}
+    az.ingest("raw", "whole", **options)
+    az.ingest("raw", "v", **options, exclude="z1.tif")
+    kill_ingest("raw", 3, **options)
+    assert az.open_volume("v").status().unfinished
+    az.ingest("raw/z1.tif", "v")
+    assert az.open_volume("v").status().ok
+    assert_pixels_alike("v", "whole")
+
+
+@pytest.mark.slow
+def test_a_watcher_gives_the_same(sections):
+    cut(sections[:3], "all")
+    az.ingest("all", "whole", **EVEN)
+    os.mkdir("raw")
+    stop = threading.Event()
+    options = {**EVEN, "watch": True, "gather": 0.1, "stop": stop.is_set}
+    watcher = threading.Thread(target=az.ingest, args=("raw", "v"), kwargs=options)
+    watcher.start()
+    try:
+        for names in ["s0_r0*", "s[02]_r1*"]:
+            for path in Path("all").glob(names):
+                shutil.copy(path, "raw")
+            eventually(lambda: Path("v/0/ambizarr-ingest/0.json").exists())
+        shutil.copytree("all", "raw", dirs_exist_ok=True)
+    finally:
+        stop.set()
+        watcher.join()
+    assert_pixels_alike("v", "whole")
+
+
+@pytest.mark.slow
+def test_a_cluster_and_an_object_store_give_the_same(sections, s3, url):
+    from distributed import Client, LocalCluster
+
+    cut(sections[:3])
+    az.ingest("raw", "whole", **EVEN)
+    how = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=1, **how) as own, Client(own, set_as_default=False) as client:
+        options = {"client": client, "storage_options": services.options(s3)}
+        az.ingest("raw", url, **EVEN, **options, exclude="s1_*")
+        stored = az.ingest("raw", url, **options).volume.levels[0]
+    assert_pixels_alike(stored, "whole")
