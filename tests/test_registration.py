@@ -148,7 +148,9 @@ def test_a_bad_section_is_listed_and_can_be_placed_by_hand(sections):
     found = places()
     for z, like in enumerate([0, 1, 1, 1, 4, 5]):
         np.testing.assert_array_equal(found[f"z{z}.tif"], drifts[like] - drifts[0])
-    assert [(own["z"], own["against"] is None) for own in az.open_volume("v").status().unmatched] == [
+    assert [
+        (own["z"], own["against"] is None) for own in az.open_volume("v").status().unmatched
+    ] == [
         (2, True),
         (3, False),
     ]

@@ -33,7 +33,8 @@ mod worker;
 
 pub use ambizarr_image::{Axis, Channel, Role};
 pub use ingest::{
-    Align, Arrival, DryRun, Event, Ingest, MovedLabels, Order, Overlap, PlannedImage, PlannedVolume, Report,
+    Align, Arrival, DryRun, Event, Ingest, MovedLabels, Order, Overlap, PlannedImage,
+    PlannedVolume, Report,
 };
 pub use placement::Blend;
 pub use provenance::{FailedFile, Unmatched};

@@ -204,6 +204,11 @@ impl Placement {
     }
 }
 
+/// Whether two tiles, each given by its corner and shape, show one place rather than neighbours.
+pub(crate) fn nearly_coincide(a: ([i64; 2], [u64; 2]), b: ([i64; 2], [u64; 2])) -> bool {
+    (0..2).all(|axis| a.0[axis].abs_diff(b.0[axis]) <= a.1[axis].min(b.1[axis]) / 8)
+}
+
 /// One row of a section, as a line across an image.
 #[derive(Clone, Copy)]
 pub(crate) struct Line {

@@ -70,9 +70,10 @@ impl FromStr for Align {
         match text.to_lowercase().as_str() {
             "translation" => Ok(Self::Translation),
             "rigid" => Ok(Self::Rigid),
-            _ => {
-                Err(error!(InvalidInput, "`{text}` is not a way to align; use translation or rigid"))
-            }
+            _ => Err(error!(
+                InvalidInput,
+                "`{text}` is not a way to align; use translation or rigid, or else put the paths first"
+            )),
         }
     }
 }

@@ -328,7 +328,11 @@ impl Ingest {
 
     /// The registration that it asks for itself.
     pub(super) fn methods(&self) -> Methods {
-        Methods { stitch: self.stitches, align: self.align, match_intensity: self.matches_intensity }
+        Methods {
+            stitch: self.stitches,
+            align: self.align,
+            match_intensity: self.matches_intensity,
+        }
     }
 
     /// How files are read. `alone` leaves the other files of one image to their own names.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use ambizarr::internal::input::absolute;
-use ambizarr::internal::{Draft, mask_urls};
+use ambizarr::internal::{Advice, Draft, mask_urls};
 use ambizarr::{ErrorKind, Result, Store, ensure};
 
 use super::commit;
@@ -47,6 +47,9 @@ impl<'a> Run<'a> {
             }
         }
         let scheme = Scheme::new(ingest, &target)?;
+        if let Some(table) = &ingest.save_positions {
+            discover::check_save_positions(&target.inputs.at(table), ingest.positions.as_deref())?;
+        }
         if let Some(volume) = &mut target.volume {
             let base = &volume.levels()[0];
             base.check_writable()?;
@@ -57,7 +60,16 @@ impl<'a> Run<'a> {
             }
         }
         let (log, finds_moves) = (Log::new(ingest), ingest.replace);
-        Ok(Self { ingest, target, log, scheme, finds_moves, report, draft: None, registered: BTreeSet::new() })
+        Ok(Self {
+            ingest,
+            target,
+            log,
+            scheme,
+            finds_moves,
+            report,
+            draft: None,
+            registered: BTreeSet::new(),
+        })
     }
 
     pub fn context(&self) -> Context<'_> {
@@ -106,7 +118,7 @@ impl<'a> Run<'a> {
         let mut outcome = commit::clear_labels(stranded).and_then(|()| self.draw(plans, &mut mark));
         if self.scheme.registration.methods.chain_sections() {
             // A concurrent writer may have stored a neighbour that neither of us knew of.
-            outcome = outcome.and_then(|()| self.draw_recorded(drawn.into_iter(), &mut mark));
+            outcome = outcome.and_then(|()| self.draw_recorded(drawn.iter().copied(), &mut mark));
         }
         mark.end(outcome)?;
         let sound = tiles.iter().filter(|tile| !self.log.has_failed(&tile.path)).count() as u64;
@@ -119,11 +131,23 @@ impl<'a> Run<'a> {
             sound.for_each(|tile| self.scheme.tally.note(tile, false));
             stored.iter().for_each(|tile| self.scheme.tally.note(tile, true));
             self.publish()?;
+            self.note_unmatched(&drawn)?;
         }
         if self.draft.is_none() {
             commit::take_over(&mut self.target, &tiles)?;
         }
         Ok(stored)
+    }
+
+    /// Says at once what a watcher could not match, while it can still be imaged again.
+    fn note_unmatched(&self, sections: &[SectionAt]) -> Result<()> {
+        let registers = !self.scheme.registration.methods.is_none();
+        let Some(records) = self.target.records().filter(|_| registers) else { return Ok(()) };
+        for own in records.unmatched(sections.iter().copied())? {
+            let topic = format!("unmatched {:?}", (own.time, own.z, &own.file));
+            self.log.note_once(&topic, || Advice::new(format!("not matched so far: {own}")));
+        }
+        Ok(())
     }
 
     /// Whether a concurrent writer has given the names another meaning since they were read. A writer
@@ -181,7 +205,11 @@ impl<'a> Run<'a> {
         self.draw_recorded(sections, &mut Mark::default())
     }
 
-    fn draw_recorded(&mut self, sections: impl Iterator<Item = SectionAt>, mark: &mut Mark) -> Result<()> {
+    fn draw_recorded(
+        &mut self,
+        sections: impl Iterator<Item = SectionAt>,
+        mark: &mut Mark,
+    ) -> Result<()> {
         let requests: Requests = sections.map(|at| (at, Request::default())).collect();
         let plans = plan::replan(self.context(), &self.scheme, requests)?;
         self.draw(plans, mark)
@@ -234,6 +262,11 @@ impl<'a> Run<'a> {
         }
         if let Some(records) = self.target.records() {
             self.report.unmatched = records.unmatched(self.registered.iter().copied())?;
+        }
+        if let Some((volume, table)) =
+            self.target.volume.as_ref().zip(self.ingest.save_positions.as_ref())
+        {
+            discover::save_positions(volume, &self.target.inputs.at(table))?;
         }
         let has_some = self.report.written + self.report.skipped > 0;
         let unstored = if self.ingest.watches && has_some { failed_images } else { failed };

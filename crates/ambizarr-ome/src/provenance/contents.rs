@@ -181,7 +181,9 @@ impl Contents {
     /// folders that they name a file with.
     pub fn namesake(&self, tile: &Placed) -> Option<&Placed> {
         let is_it = |old: &&Placed| {
-            (old.file == tile.file || (old.stamp == tile.stamp && old.file.rsplit('/').next() == tile.file.rsplit('/').next()))
+            (old.file == tile.file
+                || (old.stamp == tile.stamp
+                    && old.file.rsplit('/').next() == tile.file.rsplit('/').next()))
                 && (old.page, old.piece, old.channels) == (tile.page, tile.piece, tile.channels)
         };
         let mut namesakes = self.tiles.iter().filter(is_it);

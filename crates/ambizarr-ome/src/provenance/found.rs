@@ -6,7 +6,7 @@ use std::fmt;
 use ambizarr::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Placed, Records, is_default};
+use super::{Contents, Placed, Records, is_default};
 use crate::Align;
 use crate::placement::Placement;
 use crate::roles::SectionAt;
@@ -144,6 +144,17 @@ impl SectionFindings {
     }
 }
 
+impl Contents {
+    /// The score of one of its tiles or its own, whichever is lower, if either was matched at all.
+    pub fn score_of(&self, tile: &Placed) -> Option<f64> {
+        let section = self.findings.as_ref()?;
+        let of_tile = tile.findings.as_ref().filter(|own| own.score > 0.0 || own.is_unmatched);
+        let of_section =
+            section.chosen().map(|own| own.score).or(section.is_unmatched.then_some(0.0));
+        of_tile.map(|own| own.score).into_iter().chain(of_section).reduce(f64::min)
+    }
+}
+
 impl Placed {
     pub fn pose(&self) -> Pose {
         Pose { placement: self.placement, gain: self.effects.gain, offset: self.effects.offset }
@@ -178,7 +189,13 @@ impl Records<'_> {
                 for Placed { file, findings, .. } in contents.tiles {
                     let score = findings.filter(|own| own.is_unmatched).map(|own| own.score);
                     let file = Some(file);
-                    all.extend(score.map(|score| Unmatched { time, z, file, against: None, score }));
+                    all.extend(score.map(|score| Unmatched {
+                        time,
+                        z,
+                        file,
+                        against: None,
+                        score,
+                    }));
                 }
             }
         }

@@ -119,7 +119,11 @@ impl<'a> Records<'a> {
             let state = |(z, entry): (_, Entry)| {
                 (
                     self.section_at(page, z),
-                    State { is_drawn: entry.is_drawn, is_blank: entry.is_blank(), is_unmatched: entry.is_unmatched },
+                    State {
+                        is_drawn: entry.is_drawn,
+                        is_blank: entry.is_blank(),
+                        is_unmatched: entry.is_unmatched,
+                    },
                 )
             };
             Ok(Vec::from_iter(self.pages.entries(page)?.into_iter().map(state)))

@@ -85,7 +85,14 @@ impl Entry {
         let mut tiles = contents.tiles.iter().flat_map(|tile| &tile.findings);
         let is_unmatched = tiles.any(|own| own.is_unmatched)
             || contents.findings.as_ref().is_some_and(|own| own.is_unmatched);
-        Self { id: contents.id(), is_drawn, is_blank: false, is_unmatched, contents: Some(contents), list: None }
+        Self {
+            id: contents.id(),
+            is_drawn,
+            is_blank: false,
+            is_unmatched,
+            contents: Some(contents),
+            list: None,
+        }
     }
 
     /// An entry that keeps an earlier `id`, since writers tell lists apart by that.

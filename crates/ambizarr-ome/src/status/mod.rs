@@ -153,7 +153,8 @@ impl Volume {
                 &unfinished,
             ),
             failed: records.failures()?,
-            unmatched: records.unmatched(states.iter().filter(|own| own.1.is_unmatched).map(|own| *own.0))?,
+            unmatched: records
+                .unmatched(states.iter().filter(|own| own.1.is_unmatched).map(|own| *own.0))?,
             last_stored: planes.values().filter_map(|plane| plane.when).max().map(files::timestamp),
             stored,
             lost,
@@ -165,7 +166,10 @@ impl Volume {
         let is_whole =
             [&status.missing, &status.lost, &status.unfinished].iter().all(|own| own.is_empty());
         Ok(Status {
-            ok: is_whole && status.incomplete.is_empty() && status.failed.is_empty() && status.unmatched.is_empty(),
+            ok: is_whole
+                && status.incomplete.is_empty()
+                && status.failed.is_empty()
+                && status.unmatched.is_empty(),
             ..status
         })
     }

@@ -16,6 +16,7 @@ mod rows;
 mod scale;
 mod scheme;
 mod sequence;
+mod stage;
 mod tables;
 
 use ambizarr::{Result, ensure};
@@ -28,7 +29,6 @@ pub(super) use place::{Tiles, place};
 pub(super) use retaken::{is_retaken, note_retaken};
 pub(super) use rows::{narrowing, read_table, source_of_row};
 pub(super) use scheme::Scheme;
-#[allow(unused_imports)]
 pub(super) use tables::{Row, Table, check_save_positions, save_positions};
 
 use super::context::Context;

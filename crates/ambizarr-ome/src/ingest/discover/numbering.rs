@@ -24,6 +24,9 @@ pub(super) fn settle(cx: Context, scheme: &mut Scheme, files: &[File]) -> Result
     }
     let rules = cx.target.source_rules()?;
     scheme.adopt(&rules)?;
+    if !scheme.is_settled() {
+        scheme.matcher = super::stage::one_section(cx, scheme, files)?;
+    }
     let is_new = !scheme.is_settled() && cx.ingest.at.is_none();
     let lone = if is_new { guess_pattern(cx, scheme, files)? } else { None };
     let stored = cx.target.volume.as_ref().map(|volume| stored_shift(volume, &rules));
@@ -63,7 +66,10 @@ pub(super) fn settle(cx: Context, scheme: &mut Scheme, files: &[File]) -> Result
     if let Some(matcher) = scheme.matcher.as_ref().filter(|_| cx.ingest.at.is_none()) {
         let (pattern, z) = (&matcher.pattern, shift[1]);
         let moved = (pattern.first != z).then(|| format!(", whose {} is z = {z}", pattern.first));
-        let text = format!("sections are numbered by the pattern {}", pattern.text);
+        let text = match pattern.text.as_str() {
+            "*" => "the files are taken for the tiles of one section".to_owned(),
+            text => format!("sections are numbered by the pattern {text}"),
+        };
         cx.log.note_once("pattern", || Advice::new(text + &moved.unwrap_or_default()));
     }
     Ok(())

@@ -184,7 +184,9 @@ fn start_by_name<'f>(
         Some(matcher) => matcher.place(&fields, [first.height, first.width]),
         None => Ok(fields.shift()),
     };
-    let [t, z, y, x] = plus(named.map_err(|error| error.at(file.source.path.display()))?, scheme.shift);
+    let named = named.map_err(|error| error.at(file.source.path.display()))?;
+    let [y, x] = super::stage::corner(cx, scheme, file)?.unwrap_or([named[2], named[3]]);
+    let [t, z, y, x] = plus([named[0], named[1], y, x], scheme.shift);
     let pinned = cx.ingest.at.map(|z| z.saturating_sub(file.opened.image.about.corner[1]));
     Ok(Start {
         file,
@@ -212,7 +214,8 @@ fn recorded_retake<'f>(
     let pixels = Pixels { opened: file.opened.clone(), number: 0 };
     for (at, old) in retakes.iter().flatten().filter(|own| own.1.file == file.source.name) {
         if pixels.is_recorded_by(old)? {
-            let (c, placement) = (old.channels.map(|own| Channel::Number(own.0)), old.as_given().placement);
+            let (c, placement) =
+                (old.channels.map(|own| Channel::Number(own.0)), old.as_given().placement);
             return Ok(Some(Start {
                 file,
                 at: *at,

@@ -30,9 +30,9 @@ pub(in crate::ingest) fn is_retaken(cx: Context, scheme: &Scheme, path: &Path) -
         tile.is_pinned
             && !tile.is_fresh
             && tile.file != name
-            && matcher.place(&fields, tile.shape).is_ok_and(|named| {
-                plus(named, shift)[2..] == tile.as_given().placement.corner
-            })
+            && matcher
+                .place(&fields, tile.shape)
+                .is_ok_and(|named| plus(named, shift)[2..] == tile.as_given().placement.corner)
             && (fields.c.is_none() || matcher.read(&tile.file).is_ok_and(|own| own.c == fields.c))
     };
     let recorded = cx.target.recorded(scheme.names(), [[t, z]])?;

@@ -60,6 +60,7 @@ impl Scheme {
         pattern.iter_mut().for_each(|own| own.overlap = ingest.overlap.or(own.overlap));
         let matcher = pattern.map(Matcher::new).transpose()?;
         let has = |field| matcher.as_ref().is_some_and(|own| own.has(field));
+        let registration = Registration::new(ingest, target)?;
         ensure!(
             !is_ordered || !(has('z') || ingest.positions.is_some()),
             error!(InvalidInput, "the sections cannot be both in order and placed")
@@ -69,6 +70,7 @@ impl Scheme {
             is_ordered
                 || ingest.pattern.is_none()
                 || ingest.at.is_some()
+                || registration.methods.stitch
                 || "tczyx".chars().any(has),
             InvalidInput,
             "the pattern `{}` needs a field such as `{{z}}`, where the number is",
@@ -122,7 +124,7 @@ impl Scheme {
             sequence: is_ordered.then(Sequence::default),
             table: ingest.positions.as_ref().map(|path| Table::new(target.inputs.at(path))),
             flat_field: ingest.flat_field.clone().or(rules.flat_field.map(Into::into)),
-            registration: Registration::new(ingest, target)?,
+            registration,
             channel_keys: rules.channel_keys,
             kind: None,
             names: PublicNames::default(),
@@ -141,7 +143,17 @@ impl Scheme {
 
     /// Whether several files may share a section and a channel.
     pub fn has_mosaics(&self) -> bool {
-        self.table.is_some() || self.matcher.iter().any(|own| own.has('y') || own.has('x'))
+        self.table.is_some() || self.names_places() || self.reads_the_stage()
+    }
+
+    /// Whether names give places within a section.
+    pub fn names_places(&self) -> bool {
+        self.matcher.iter().any(|own| own.has('y') || own.has('x'))
+    }
+
+    /// Whether files start from the stage positions that they state.
+    pub fn reads_the_stage(&self) -> bool {
+        self.registration.methods.stitch && self.table.is_none() && !self.names_places()
     }
 
     /// Gives up a guess for what a concurrent writer has stored meanwhile.

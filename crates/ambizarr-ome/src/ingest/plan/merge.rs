@@ -9,7 +9,7 @@ use ambizarr::{Error, Remedy, Result, error};
 use crate::ingest::discover::{Natural, Table};
 use crate::ingest::tally::Tally;
 use crate::ingest::tile::{Pixels, Tile};
-use crate::placement::Blend;
+use crate::placement::{Blend, nearly_coincide};
 use crate::provenance::{Placed, Recorded, SectionFindings};
 use crate::resample::Companions;
 use crate::roles::{SectionAt, describe};
@@ -22,6 +22,8 @@ pub(super) struct Rules<'a> {
     pub table: Option<&'a Table>,
     /// Whether names give places within a section, so that files may share one.
     pub is_a_mosaic: bool,
+    /// Whether the stage gives those places, so that a retake may lie a little off.
+    pub reads_the_stage: bool,
     pub replaces: bool,
     /// The fields `y` and `x` of the names, unless they have a step.
     pub pixel_fields: &'a [char],
@@ -171,6 +173,7 @@ pub(super) fn merge(
                         && slot.row.is_none()
                         && (!is_a_patch || slot.placed.table == Some(table.id))
                 }
+                None if rules.reads_the_stage => is_a_retake(&slot.placed, &tile.placed),
                 None => !rules.is_a_mosaic || slot.placed.lies_like(&tile.placed),
             };
             is_in_its_way && slot.placed.shares_a_channel(&tile.placed)
@@ -308,7 +311,8 @@ impl List {
         };
         let due: Vec<_> = self.slots.iter_mut().filter(is_due).collect();
         let fit = |Slot { placed, brought, .. }: &mut Slot| {
-            let name = brought.map_or(placed.file.clone(), |own| tiles[own].path.display().to_string());
+            let name =
+                brought.map_or(placed.file.clone(), |own| tiles[own].path.display().to_string());
             Ok((brought.unwrap_or(0), placed.fit(rules.companions).map_err(|error| error.at(name))))
         };
         let outcomes = parallel::map(parallel::threads(), due.into_iter(), fit);
@@ -338,18 +342,23 @@ pub(super) fn is_another_file(old: &Placed, Tile { placed: new, pixels, .. }: &T
         && pixels.still_finds(old)
 }
 
+/// Whether the stage has taken two files at one place.
+fn is_a_retake(old: &Placed, new: &Placed) -> bool {
+    old.file != new.file
+        && nearly_coincide((old.placement.corner, old.shape), (new.placement.corner, new.shape))
+}
+
 /// Without a table, each place has one file.
 fn check_distinct(at: SectionAt, tiles: &[Tile], rules: Rules) -> Result<(), (usize, Error)> {
     let mut places = HashMap::new();
     for (number, tile) in tiles.iter().enumerate().filter(|_| rules.table.is_none()) {
-        if let Some(other) = places.insert(
-            (
-                tile.placed.channels,
-                tile.placed.piece,
-                rules.is_a_mosaic.then_some(tile.placed.placement.corner),
-            ),
-            tile,
-        ) {
+        let Placed { channels, piece, placement, .. } = tile.placed;
+        let place = (channels, piece, rules.is_a_mosaic.then_some(placement.corner));
+        let is_near = |other: &&Tile| {
+            other.placed.channels == channels && is_a_retake(&other.placed, &tile.placed)
+        };
+        let near = || tiles[..number].iter().take_while(|_| rules.reads_the_stage).find(is_near);
+        if let Some(other) = places.insert(place, tile).or_else(near) {
             let error = error!(
                 InvalidInput,
                 "{} and {} are both {}",

@@ -88,14 +88,17 @@ fn plan_against(
     let matcher = scheme.matcher.as_ref().filter(|_| scheme.table.is_none());
     let is_a_grid = matcher.is_some_and(|own| own.pattern.overlap.is_some());
     let counts_pixels = |field: &char| {
-        matcher.is_some_and(|own| !is_a_grid && own.has(*field) && !own.pattern.steps.contains_key(field))
+        matcher.is_some_and(|own| {
+            !is_a_grid && own.has(*field) && !own.pattern.steps.contains_key(field)
+        })
     };
     let pixel_fields: Vec<_> = ['y', 'x'].into_iter().filter(counts_pixels).collect();
     let rules = Rules {
         inputs: &cx.target.inputs,
         companions: &cx.target.companions,
         table: scheme.table.as_ref(),
-        is_a_mosaic: scheme.matcher.as_ref().is_some_and(|own| own.has('y') || own.has('x')),
+        is_a_mosaic: scheme.names_places() || scheme.reads_the_stage(),
+        reads_the_stage: scheme.reads_the_stage(),
         replaces: cx.ingest.replace,
         pixel_fields: &pixel_fields,
         is_a_grid,
@@ -117,14 +120,19 @@ fn plan_against(
     // Registered sections hang on each other, so what spoils one spoils all.
     if registers && !refusals.is_empty() {
         lists.clear();
-    } else if registers && !registered::correct(cx, scheme, &mut requests, &mut recorded, &mut lists)? {
+    } else if registers
+        && !registered::correct(cx, scheme, &mut requests, &mut recorded, &mut lists)?
+    {
         for request in requests.values_mut() {
             request.tiles.retain(|tile| !cx.log.has_failed(&tile.path));
         }
         return replan(cx, scheme, requests);
     }
     let outcomes = parallel::map(threads, lists.into_iter(), |(at, list)| {
-        Ok((at, plan_section(at, &requests[&at], recorded.get(&at), list, rules, presence.as_ref())))
+        Ok((
+            at,
+            plan_section(at, &requests[&at], recorded.get(&at), list, rules, presence.as_ref()),
+        ))
     })?;
     for (at, outcome) in outcomes {
         match outcome {
@@ -168,7 +176,8 @@ fn list_section(
     let before = before.map(|before| registered::as_asked(before, request));
     let mut list = merge(at, before.as_ref(), &request.tiles, rules)?;
     list.remove(|old| {
-        let is_it = |gone: &Placed| gone.is_named_like(old) && gone.as_given().lies_like(&old.as_given());
+        let is_it =
+            |gone: &Placed| gone.is_named_like(old) && gone.as_given().lies_like(&old.as_given());
         request.departed.iter().any(is_it)
     });
     stacked::check_spread(at, &list, &request.tiles, rules.pixel_fields)?;

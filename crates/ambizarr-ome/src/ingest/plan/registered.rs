@@ -17,9 +17,11 @@ use crate::roles::SectionAt;
 /// table does. A run that asks for registration itself takes any table for the stage's.
 pub(super) fn note_by_hand(cx: Context, request: &mut Request, before: &Recorded) {
     let Some(section) = before.contents.findings.as_ref() else { return };
-    let rows = request.tiles.iter().filter(|tile| tile.row.is_some() && cx.ingest.methods().is_none());
-    let pairs: Vec<_> =
-        rows.filter_map(|tile| Some((&tile.placed, before.contents.namesake(&tile.placed)?))).collect();
+    let rows =
+        request.tiles.iter().filter(|tile| tile.row.is_some() && cx.ingest.methods().is_none());
+    let pairs: Vec<_> = rows
+        .filter_map(|tile| Some((&tile.placed, before.contents.namesake(&tile.placed)?)))
+        .collect();
     let is_as_given = |(new, old): &(&Placed, &Placed)| old.as_given().is_drawn_like(new);
     let is_as_found = |(new, old): &(&Placed, &Placed)| old.is_drawn_like(new);
     let is_another_table = pairs.iter().any(|(new, old)| new.table != old.table);
@@ -82,7 +84,9 @@ pub(super) fn correct(
         let list = lists.entry(at).or_insert_with(|| List::on_record(before));
         let old = before.map_or(&[][..], |own| &own.contents.tiles);
         let mut left = HashMap::<_, Vec<_>>::new();
-        old.iter().enumerate().for_each(|(number, own)| left.entry(&own.file).or_default().push(number));
+        old.iter()
+            .enumerate()
+            .for_each(|(number, own)| left.entry(&own.file).or_default().push(number));
         let mut is_kept = vec![false; old.len()];
         for (slot, Entry { placed, .. }) in list.slots.iter_mut().zip(&section.tiles) {
             let namesakes = left.get(&placed.file).into_iter().flatten().filter(|_| !slot.is_new);
@@ -91,11 +95,12 @@ pub(super) fn correct(
             // A tile that was placed by hand stays there when its first command is repeated.
             let kept = namesakes.find(|&number| {
                 let old = &old[number];
-                old.is_named_like(placed) && match pose {
-                    Some(pose) => old.is_drawn_like(&placed.posed(pose)),
-                    None if request.is_by_hand => old.is_drawn_like(placed),
-                    None => old.as_given().is_drawn_like(placed),
-                }
+                old.is_named_like(placed)
+                    && match pose {
+                        Some(pose) => old.is_drawn_like(&placed.posed(pose)),
+                        None if request.is_by_hand => old.is_drawn_like(placed),
+                        None => old.as_given().is_drawn_like(placed),
+                    }
             });
             let pose = kept.map(|number| old[number].pose()).or(pose).unwrap_or(placed.pose());
             slot.placed = placed.posed(pose);
@@ -104,7 +109,8 @@ pub(super) fn correct(
             kept.into_iter().for_each(|number| is_kept[number] = true);
         }
         let gone = old.iter().zip(is_kept).filter(|own| !own.1).map(|own| own.0);
-        list.erased = before.iter().flat_map(|own| &own.contents.erased).chain(gone).cloned().collect();
+        list.erased =
+            before.iter().flat_map(|own| &own.contents.erased).chain(gone).cloned().collect();
         list.findings = section.findings;
     }
     Ok(true)

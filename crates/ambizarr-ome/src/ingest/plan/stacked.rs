@@ -59,7 +59,11 @@ pub(super) fn check_spread(
 }
 
 /// Refuses a new tile of another size than the others, where its size and an overlap place it.
-pub(super) fn check_sizes(at: SectionAt, list: &List, tiles: &[Tile]) -> Result<(), (usize, Error)> {
+pub(super) fn check_sizes(
+    at: SectionAt,
+    list: &List,
+    tiles: &[Tile],
+) -> Result<(), (usize, Error)> {
     let in_the_grid = || list.slots.iter().filter(|slot| slot.placed.table.is_none());
     let Some(usual) = in_the_grid().min_by_key(|slot| slot.is_new) else { return Ok(()) };
     let odd = in_the_grid().find(|slot| slot.is_new && slot.placed.shape != usual.placed.shape);

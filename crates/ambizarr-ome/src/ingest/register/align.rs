@@ -71,7 +71,11 @@ impl AlignTask {
 
 impl Stitched {
     /// A reduced picture of all its channels together.
-    fn look(&self, viewer: &Viewer, methods: Methods) -> Result<Result<(Picture, Seen), Undecoded>> {
+    fn look(
+        &self,
+        viewer: &Viewer,
+        methods: Methods,
+    ) -> Result<Result<(Picture, Seen), Undecoded>> {
         let mut hull = self.tiles[0].placed.bounds()?;
         for tile in &self.tiles {
             hull = hull.hull(&tile.placed.bounds()?);
@@ -98,7 +102,12 @@ impl Stitched {
 }
 
 /// Matches two reduced pictures, and then some patches of the sections at full resolution.
-fn find(viewer: &Viewer, sections: [&Stitched; 2], [a, b]: [&Picture; 2], align: Align) -> Result<Match> {
+fn find(
+    viewer: &Viewer,
+    sections: [&Stitched; 2],
+    [a, b]: [&Picture; 2],
+    align: Align,
+) -> Result<Match> {
     let model = if align == Align::Rigid { Model::Rigid } else { Model::Translation };
     let found = match_sections(a, b, model);
     let windows = patch_windows(a, b, &found);

@@ -40,7 +40,8 @@ pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Re
         let nearest = before(sections, at, anchor).find(|other| other.1.findings.is_some());
         let nearest = nearest.filter(|(other, its)| {
             let is_news = (section.is_new || its.is_new) && known(sections, at, **other).is_none();
-            let is_of_use = !own.is_by_hand && !own.is_blank && !findings(sections, **other).is_blank;
+            let is_of_use =
+                !own.is_by_hand && !own.is_blank && !findings(sections, **other).is_blank;
             work.methods.align.is_some() && is_news && is_of_use
         });
         match (nearest.map(|own| *own.0), runs.last_mut()) {
@@ -59,15 +60,19 @@ pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Re
         let near = Vec::from_iter(before(sections, at, anchor));
         let is_unfinished = section.is_undrawn && near.first().is_some_and(|own| own.1.is_due);
         if work.has_failed
-            || !(section.is_due || is_unfinished || near.iter().any(|own| own.1.has_changed || own.1.is_brought))
+            || !(section.is_due
+                || is_unfinished
+                || near.iter().any(|own| own.1.has_changed || own.1.is_brought))
         {
             continue;
         }
         // A section that a trim has made the first stays where it is.
         let stays = near.is_empty() && !section.is_new;
-        let near = Vec::from_iter(near.iter().filter(|own| own.1.findings.is_some()).map(|own| *own.0));
+        let near =
+            Vec::from_iter(near.iter().filter(|own| own.1.findings.is_some()).map(|own| *own.0));
         let old = findings(sections, at).clone();
-        let new = if old.is_by_hand || stays { old.clone() } else { place(work, sections, at, &near)? };
+        let new =
+            if old.is_by_hand || stays { old.clone() } else { place(work, sections, at, &near)? };
         let section = sections.get_mut(&at).expect("it is in the order");
         section.has_changed |= is_unfinished || new != old;
         (section.findings, section.is_due) = (Some(new), true);
@@ -148,11 +153,13 @@ fn place(
     let on = found.map(|own| own.0).or(candidates.first().or(near.first()).copied());
     if let Some(other) = on.filter(|_| aligns && !is_first).map(|on| findings(sections, on)) {
         // Without a match, a section is taken to have drifted as far as its neighbour has.
-        let apart = Motion::translation([0, 1].map(|axis| (own.pivot[axis] - other.pivot[axis]) as f64));
+        let apart =
+            Motion::translation([0, 1].map(|axis| (own.pivot[axis] - other.pivot[axis]) as f64));
         let onto = found.map_or(apart, |own| motion(own.1));
         let Motion { shift, angle } = onto.then(&motion(other.motion)).then(&apart.inverse());
         own.motion = (shift, angle);
-        own.breaks = if found.is_some() { other.breaks } else { nearest.map_or(0, |own| own.breaks) + 1 };
+        own.breaks =
+            if found.is_some() { other.breaks } else { nearest.map_or(0, |own| own.breaks) + 1 };
     }
     own.tried = tried.into_iter().map(|own| own.1).collect();
     Ok(own)

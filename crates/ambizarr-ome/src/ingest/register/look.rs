@@ -1,21 +1,25 @@
 //! Pictures of tiles for the matcher. They are drawn as the volume's pixels are, with flat field, mask
 //! and gain, and only what is asked for is kept.
 
-use std::collections::HashMap;
 use std::sync::Mutex;
 
 use ambizarr::internal::Spares;
 use ambizarr::internal::input::{Inputs, absolute};
 use ambizarr::internal::parallel::lock;
-use ambizarr::{Region, Result};
+use ambizarr::{Error, Region, Result};
 use ambizarr_align::{Picture, Reducer, Window};
 use serde::{Deserialize, Serialize};
 
-use crate::Blend;
+use super::first_channel;
+use crate::effects::Effects;
 use crate::ingest::finder::Finder;
 use crate::ingest::tile::Pixels;
+use crate::placement::{Blend, IDENTITY, Placement};
 use crate::provenance::Placed;
 use crate::resample::{Companions, Renderer, Scene, to_floats};
+
+/// So many bytes of pixels become floats at a time, which take up to 12 times their room.
+const BYTES_AT_ONCE: usize = 1 << 15;
 
 /// A tile within a task.
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,7 +57,12 @@ pub(super) struct Viewer<'a> {
 }
 
 impl Member {
-    pub fn new(mut placed: Placed, pixels: Pixels, z: i64, companions: &Companions) -> Result<Self> {
+    pub fn new(
+        mut placed: Placed,
+        pixels: Pixels,
+        z: i64,
+        companions: &Companions,
+    ) -> Result<Self> {
         placed.path = absolute(&pixels.opened.image.path).to_str().map(str::to_owned);
         placed.channels.get_or_insert((0, pixels.opened.image.channels));
         placed.fit(companions)?;
@@ -83,7 +92,10 @@ pub(super) fn open_files<'m>(
 /// The y and x of a box in c, y and x.
 pub(super) fn window_of(part: &Region) -> Window {
     let shape = part.shape();
-    Window { start: [1, 2].map(|axis| part.lower()[axis]), shape: [1, 2].map(|axis| shape[axis] as usize) }
+    Window {
+        start: [1, 2].map(|axis| part.lower()[axis]),
+        shape: [1, 2].map(|axis| shape[axis] as usize),
+    }
 }
 
 impl View {
@@ -94,48 +106,73 @@ impl View {
 }
 
 impl Viewer<'_> {
-    /// A picture for each view. Each tile that any of them shows is decoded once.
-    pub fn look(&self, tiles: &[Member], views: &[View]) -> Result<Result<Vec<Picture>, Undecoded>> {
-        let (spares, mut layers, mut numbers) = (Spares::default(), Vec::new(), Vec::new());
-        let (mut firsts, mut data_type) = (HashMap::new(), None);
-        let mut windows = Vec::from_iter(views.iter().map(|view| view.window));
-        windows.dedup();
-        for (number, Member { placed, pixels, .. }) in tiles.iter().enumerate() {
-            let (pixels, bounds) = (pixels.as_ref().expect("opened first"), placed.bounds()?);
-            let parts = windows.iter().filter_map(|window| window.intersection(&window_of(&bounds)));
-            let region = |part: Window| {
-                let [y, x] = [0, 1].map(|axis| part.start[axis]..part.end()[axis]);
-                Region::new([bounds.range(0), y, x])
+    /// A picture for each view, with the mean where tiles overlap. Each tile that any view shows is
+    /// decoded once. They take turns, since a sum of floats depends on its order.
+    pub fn look(
+        &self,
+        tiles: &[Member],
+        views: &[View],
+    ) -> Result<Result<Vec<Picture>, Undecoded>> {
+        let reducers = views.iter().map(|view| Reducer::new(view.window, view.factor));
+        let (reducers, spares) = (Mutex::new(Vec::from_iter(reducers)), Spares::default());
+        for (number, tile) in tiles.iter().enumerate() {
+            let channel = Some(first_channel(&tile.placed));
+            let is_shown = |view: &View| view.channel.is_none() || view.channel == channel;
+            let add = |band: Window, values: &[f32]| {
+                let mut reducers = lock(&reducers);
+                let shown = views.iter().zip(reducers.iter_mut()).filter(|own| is_shown(own.0));
+                shown.for_each(|(_, reducer)| reducer.add(band, values));
             };
-            let parts: Vec<_> = parts.map(region).collect::<Result<_>>()?;
-            firsts.extend(bounds.range(0).map(|c| (c, bounds.lower()[0])));
-            data_type = Some(&pixels.opened.image.data_type);
-            if !parts.is_empty() {
-                layers.push(pixels.layer(placed, parts, &spares)?);
-                numbers.push(number);
+            if let Some(error) = self.draw(tile, views, &spares, &add)? {
+                return Ok(Err(Undecoded { number, cause: error.to_string() }));
             }
         }
-        let Some(data_type) = data_type else { return Ok(Ok(Vec::new())) };
-        let reducers = views.iter().map(|view| Mutex::new(Reducer::new(view.window, view.factor)));
-        let reducers = Vec::from_iter(reducers);
+        Ok(Ok(lock(&reducers).drain(..).map(Reducer::finish).collect()))
+    }
+
+    /// Hands on a tile's values within these views, in bands. Gives the error if it does not decode.
+    fn draw(
+        &self,
+        Member { placed, pixels, .. }: &Member,
+        views: &[View],
+        spares: &Spares,
+        add: &(dyn Fn(Window, &[f32]) + Sync),
+    ) -> Result<Option<Error>> {
+        let (pixels, bounds) = (pixels.as_ref().expect("opened first"), placed.bounds()?);
+        // Without a gain and a fraction, a tile streams from its file, which is many times as fast.
+        let (mut plain, Effects { gain, offset, .. }) = (placed.clone(), &placed.effects);
+        (plain.effects.gain, plain.effects.offset) = (1.0, 0.0);
+        let is_upright = placed.placement.matrix() == IDENTITY && !placed.effects.bends();
+        if is_upright && views.iter().all(|view| view.factor > 1) {
+            plain.placement = Placement::at(window_of(&bounds).start);
+        }
+        let mut windows = Vec::from_iter(views.iter().map(|view| view.window));
+        windows.dedup();
+        let region = |part: Window| {
+            let [y, x] = [0, 1].map(|axis| part.start[axis]..part.end()[axis]);
+            Region::new([bounds.range(0), y, x])
+        };
+        let parts = windows.iter().filter_map(|window| window.intersection(&window_of(&bounds)));
+        let parts: Vec<_> = parts.map(region).collect::<Result<_>>()?;
+        if parts.is_empty() {
+            return Ok(None);
+        }
+        let data_type = &pixels.opened.image.data_type;
         let sink = |_, part: &Region, bytes: Option<Vec<u8>>| {
-            let Some(bytes) = bytes else { return Ok(()) };
-            let values = Vec::from_iter(to_floats(data_type, &bytes)?.into_iter().map(|own| own as f32));
-            let channel = firsts.get(&part.lower()[0]).copied();
-            for (view, reducer) in views.iter().zip(&reducers) {
-                if view.channel.is_none() || view.channel == channel {
-                    lock(reducer).add(window_of(part), &values);
-                }
+            let (bytes, mut band) = (bytes.unwrap_or_default(), window_of(part));
+            let row_bytes = (bytes.len() / band.shape[0].max(1)).max(1);
+            for rows in bytes.chunks(row_bytes * BYTES_AT_ONCE.div_ceil(row_bytes)) {
+                let values = to_floats(data_type, rows)?.into_iter();
+                band.shape[0] = rows.len() / row_bytes;
+                add(band, &Vec::from_iter(values.map(|own| (gain * own + offset) as f32)));
+                band.start[0] += band.shape[0] as i64;
             }
             Ok(())
         };
         let (fill, Self { companions, memory }) = (&vec![0; data_type.size().unwrap_or(1)], *self);
         let renderer = Renderer { data_type, fill, is_nearest: false, memory, companions };
+        let layers = vec![pixels.layer(&plain, parts, spares)?];
         let scene = Scene { erased: Vec::new(), layers, blend: Blend::Last };
-        if let Some((_, layer, error)) = renderer.render(&[scene], &sink, &|_, _| ())?.pop() {
-            return Ok(Err(Undecoded { number: numbers[layer], cause: error.to_string() }));
-        }
-        let finish = |reducer: Mutex<Reducer>| reducer.into_inner().ok().map(Reducer::finish);
-        Ok(Ok(reducers.into_iter().filter_map(finish).collect()))
+        Ok(renderer.render(&[scene], &sink, &|_, _| ())?.pop().map(|(.., error)| error))
     }
 }

@@ -149,7 +149,13 @@ impl Section {
         let entry = |own: &Placed| Entry { placed: own.as_given(), pixels: None, optional: None };
         let tiles = contents.tiles.iter().map(entry).collect();
         let section = Self::brought(tiles, contents.findings.clone(), methods);
-        Self { is_due: false, is_brought: false, has_changed: false, is_undrawn: !is_drawn, ..section }
+        Self {
+            is_due: false,
+            is_brought: false,
+            has_changed: false,
+            is_undrawn: !is_drawn,
+            ..section
+        }
     }
 
     /// A section whose tiles stay as the user has put them. They remember the places that they were
@@ -179,7 +185,8 @@ impl Section {
         };
         let placement = moved(stitched.placement, &motion(section.motion))?.shifted(section.pivot);
         let mut change = Intensity { gain: stitched.gain, offset: stitched.offset };
-        let (c, levels) = (first_channel(tile), |&[mean, spread]: &[f64; 2]| Levels { mean, spread });
+        let (c, levels) =
+            (first_channel(tile), |&[mean, spread]: &[f64; 2]| Levels { mean, spread });
         let own = section.brightness.as_ref().and_then(|own| own.get(&c));
         if let Some((own, target)) = own.zip(section.target.get(&c)).filter(|own| own.0 != own.1) {
             change = change.then(&levels(own).onto(&levels(target)));
@@ -204,7 +211,9 @@ impl Work<'_> {
     fn member(&mut self, at: SectionAt, entry: &mut Entry, pose: Pose) -> Result<Member> {
         let pixels = match entry.pixels.clone() {
             Some(pixels) => pixels,
-            None => self.finder.find(&entry.placed, at).map_err(|error| needed(error, at, entry))?,
+            None => {
+                self.finder.find(&entry.placed, at).map_err(|error| needed(error, at, entry))?
+            }
         };
         entry.pixels = Some(pixels.clone());
         Member::new(entry.placed.posed(pose), pixels, at[1], &self.cx.target.companions)

@@ -33,7 +33,10 @@ impl Registration {
         ensure!(
             asked.is_none() || !target.holds_labels(ingest),
             error!(InvalidInput, "labels cannot be stitched, aligned or matched in intensity")
-                .suggest("place them as their image is placed, with {}", [Remedy::option("positions")])
+                .suggest(
+                    "place them as their image is placed, with {}",
+                    [Remedy::option("positions")]
+                )
         );
         let mut redoes_all = false;
         if let Some(records) = target.records().filter(|_| methods != stored) {
@@ -49,11 +52,15 @@ impl Registration {
         if let Some((_, option)) = differences.into_iter().find(|own| own.0) {
             ensure!(
                 !redoes_all || ingest.replace,
-                error!(AlreadyExists, "{}: has sections that were registered otherwise, or not at all", target.destination)
-                    .suggest(
-                        "leave out {}, or give {} to draw all of them again from their files",
-                        [option, Remedy::switch("replace")]
-                    )
+                error!(
+                    AlreadyExists,
+                    "{}: has sections that were registered otherwise, or not at all",
+                    target.destination
+                )
+                .suggest(
+                    "leave out {}, or give {} to draw all of them again from their files",
+                    [option, Remedy::switch("replace")]
+                )
             );
         }
         let origin = target.volume.as_ref().map(|own| own.section_origin()).transpose()?;

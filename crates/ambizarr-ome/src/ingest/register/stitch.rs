@@ -78,7 +78,8 @@ pub(super) fn stitch(work: &mut Work, sections: &mut BTreeMap<SectionAt, Section
         let (mosaic, members) = Mosaic::new(work, at, section)?;
         let mut held = u64::MAX;
         for pair in &mosaic.pairs {
-            let bytes = pair.windows().iter().map(|own| 4 * own.shape[0] * own.shape[1]).sum::<usize>();
+            let bytes =
+                pair.windows().iter().map(|own| 4 * own.shape[0] * own.shape[1]).sum::<usize>();
             held = held.saturating_add(bytes as u64);
             if held > memory / 3 {
                 tasks.push(StitchTask { tiles: BTreeMap::new(), pairs: vec![], methods, memory });
@@ -127,7 +128,8 @@ impl Mosaic {
         let corners = || section.tiles.iter().map(|own| own.placed.placement.corner);
         let pivot = [0, 1].map(|axis| corners().map(|own| own[axis]).min().unwrap_or(0));
         let (mut mosaic, mut members, mut last) = (Self { pivot, ..Self::default() }, vec![], None);
-        let measures = section.tiles.len() > 1 && (work.methods.stitch || work.methods.match_intensity);
+        let measures =
+            section.tiles.len() > 1 && (work.methods.stitch || work.methods.match_intensity);
         for number in section.in_order() {
             let entry = &mut section.tiles[number];
             let (given, shape) = (entry.placed.pose(), entry.placed.shape);
@@ -155,11 +157,13 @@ impl Mosaic {
         let windows: Vec<_> = members.iter().map(Member::window).collect::<Result<_>>()?;
         let (mut pairs, mut has_a_neighbour) = (Vec::new(), BTreeSet::new());
         for [a, b] in (0..members.len()).flat_map(|b| (0..b).map(move |a| [a, b])) {
-            let (sites, shapes) = ([a, b].map(|at| self.tiles[at].1), [a, b].map(|at| windows[at].shape));
+            let (sites, shapes) =
+                ([a, b].map(|at| self.tiles[at].1), [a, b].map(|at| windows[at].shape));
             let offset = [0, 1].map(|axis| self.sites[sites[1]][axis] - self.sites[sites[0]][axis]);
             let sides = [0, 1].map(|axis| shapes[0][axis].min(shapes[1][axis]) as f64);
             let shared = [0, 1].map(|axis| {
-                (shapes[0][axis] as f64).min(offset[axis] + shapes[1][axis] as f64) - offset[axis].max(0.0)
+                (shapes[0][axis] as f64).min(offset[axis] + shapes[1][axis] as f64)
+                    - offset[axis].max(0.0)
             });
             let radius = (sides[0].min(sides[1]) / 10.0).clamp(RADIUS[0], RADIUS[1]);
             let radius = if methods.stitch { radius } else { 0.0 };
@@ -174,7 +178,11 @@ impl Mosaic {
         }
         let is_lone = |tile: &usize| !has_a_neighbour.contains(tile);
         pairs.retain(|(pair, are_neighbours)| *are_neighbours || pair.tiles.iter().any(is_lone));
-        Ok(pairs.into_iter().map(|(pair, _)| pair).filter(|own| !own.windows().is_empty()).collect())
+        Ok(pairs
+            .into_iter()
+            .map(|(pair, _)| pair)
+            .filter(|own| !own.windows().is_empty())
+            .collect())
     }
 
     fn solve(&self, section: &mut Section, methods: Methods) -> Result<()> {
@@ -182,7 +190,11 @@ impl Mosaic {
             let ([a, b], score) = (pair.tiles.map(|tile| self.tiles[tile].1), measured.score);
             let (offset, error) = measured.offset.unwrap_or((pair.offset, f64::INFINITY));
             let verdict = measured.offset.map_or(Verdict::Weak, |_| Verdict::Accepted);
-            Link { a, b, found: Match { motion: Motion::translation(offset), score, error, verdict } }
+            Link {
+                a,
+                b,
+                found: Match { motion: Motion::translation(offset), score, error, verdict },
+            }
         };
         let links: Vec<_> = self.pairs.iter().zip(&self.measured).map(link).collect();
         let layout = place_tiles(&self.sites, &links);
@@ -201,16 +213,23 @@ impl Mosaic {
             let Some((levels, correlation, pixels)) = measured.overlap else { continue };
             let levels = levels.map(|[mean, spread]| Levels { mean, spread });
             if *used || measured.offset.is_none() {
-                overlaps.push((pair.tiles[0], pair.tiles[1], Overlap { levels, correlation, pixels }));
+                overlaps.push((
+                    pair.tiles[0],
+                    pair.tiles[1],
+                    Overlap { levels, correlation, pixels },
+                ));
             }
         }
-        for (&(number, site), change) in self.tiles.iter().zip(even_tiles(self.tiles.len(), &overlaps)) {
+        for (&(number, site), change) in
+            self.tiles.iter().zip(even_tiles(self.tiles.len(), &overlaps))
+        {
             let placed = &mut section.tiles[number].placed;
             let given = placed.pose();
             let shift = [0, 1].map(|axis| layout.places[site][axis] - self.sites[site][axis]);
             let placement = given.placement.shifted(self.pivot.map(|at| -at));
             let placement = moved(placement, &Motion::translation(shift))?;
-            let Intensity { gain, offset } = Intensity { gain: given.gain, offset: given.offset }.then(&change);
+            let Intensity { gain, offset } =
+                Intensity { gain: given.gain, offset: given.offset }.then(&change);
             placed.findings = Some(TileFindings {
                 given,
                 stitched: Pose { placement, gain, offset },
@@ -262,14 +281,16 @@ impl StitchTask {
             }
         }
         let measure = |(number, pair): (usize, &Pair)| {
-            let ([a, b], mut measured) = ([0, 1].map(|side| &strips[&(number, side)]), Measured::default());
+            let ([a, b], mut measured) =
+                ([0, 1].map(|side| &strips[&(number, side)]), Measured::default());
             if self.methods.stitch {
                 let found = match_tiles(a, b, pair.offset, pair.radius);
                 measured.score = found.score;
                 measured.offset = found.accepted().then_some((found.motion.shift, found.error));
             }
             if self.methods.match_intensity {
-                let overlap = Overlap::measure(a, b, measured.offset.map_or(pair.offset, |own| own.0));
+                let overlap =
+                    Overlap::measure(a, b, measured.offset.map_or(pair.offset, |own| own.0));
                 // A tile that shows nothing says nothing of its neighbours' brightness.
                 let overlap = overlap.filter(|own| own.levels.iter().all(|own| own.spread > 0.0));
                 measured.overlap = overlap.map(|Overlap { levels, correlation, pixels }| {

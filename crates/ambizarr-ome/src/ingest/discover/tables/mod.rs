@@ -8,7 +8,6 @@ mod numbers;
 mod paths;
 mod render;
 mod row;
-#[allow(dead_code)]
 mod save;
 mod sbem;
 mod trakem2;

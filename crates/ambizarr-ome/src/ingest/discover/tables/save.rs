@@ -12,7 +12,7 @@ use super::header::COLUMNS;
 use super::paths::Resolver;
 use crate::effects::Companion;
 use crate::placement::IDENTITY;
-use crate::provenance::{Placed, Records};
+use crate::provenance::{Contents, Placed, Records};
 use crate::roles::{Roles, SectionAt};
 use crate::{Blend, Volume};
 
@@ -114,7 +114,7 @@ impl Writer<'_> {
         for page in self.records.pages()? {
             for (at, section) in self.records.page(page)? {
                 for tile in &section.contents.tiles {
-                    visit(tile, self.cells(at, tile, section.contents.blend))?;
+                    visit(tile, self.cells(at, tile, &section.contents))?;
                 }
             }
         }
@@ -136,7 +136,7 @@ impl Writer<'_> {
     }
 
     /// The cells that say more than their absence would.
-    fn cells(&mut self, [t, z]: SectionAt, tile: &Placed, blend: Blend) -> Cells {
+    fn cells(&mut self, [t, z]: SectionAt, tile: &Placed, section: &Contents) -> Cells {
         let (effects, [y, x]) = (&tile.effects, tile.placement.position());
         let mut reals =
             vec![("y", y), ("x", x), ("gain", effects.gain), ("offset", effects.offset)];
@@ -171,7 +171,8 @@ impl Writer<'_> {
                     self.relative(sidecar.file_name().unwrap_or_default().as_ref()) + "#" + &own.0
                 }),
             ),
-            ("blend", (blend != Blend::default()).then(|| blend.to_string())),
+            ("blend", (section.blend != Blend::default()).then(|| section.blend.to_string())),
+            ("score", section.score_of(tile).map(|score| format!("{score:.2}"))),
             ("axes", tile.axes.clone()),
         ];
         (reals.into_iter().map(|(name, number)| (name, number.to_string())))
