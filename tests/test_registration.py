@@ -279,3 +279,65 @@ def test_a_cluster_and_an_object_store_give_the_same(sections, s3, url):
         az.ingest("raw", url, **EVEN, **options, exclude="s1_*")
         stored = az.ingest("raw", url, **options).volume.levels[0]
     assert_pixels_alike(stored, "whole")
+
+
+def test_a_saved_table_gives_the_same_pixels_elsewhere(sections):
+    cut(sections[:3])
+    shade = np.linspace(0.6, 1, SIDE)[:, None] * np.linspace(1, 0.7, SIDE)
+    for path in Path("raw").iterdir():
+        tifffile.imwrite(path, (tifffile.imread(path) * shade).astype("uint8"))
+    save("flat.tif", (shade * 1000).astype("uint16"))
+    os.mkdir("out")
+    options = {**EVEN, "align": "rigid", "blend": "feather", "flat_field": "flat.tif"}
+    az.ingest("raw", "v", **options, exclude="s2_*")
+    az.ingest("raw", "v", blend="feather", save_positions="out/found.csv")
+    rows = list(csv.DictReader(Path("out/found.csv").read_text().splitlines()))
+    assert [row["flat_field"] for row in rows] == ["../flat.tif"] * 12
+    assert all(0.5 < float(row["score"]) <= 1 for row in rows)
+    az.ingest(None, "again", positions="out/found.csv")
+    np.testing.assert_array_equal(base("again")[...], base()[...])
+    assert az.ingest(None, "v", positions="out/found.csv").written == 0
+    with pytest.raises(FileExistsError, match="no table that was saved"):
+        az.ingest("raw", "v", save_positions="flat.tif")
+
+
+def test_files_start_from_their_stage_positions(sections):
+    def take(name, z, y, x, off=0):
+        plane = {"PositionY": [(y + off) / 2 - 500], "PositionX": [(x - off) / 2 + 80]}
+        plane |= {"PositionYUnit": ["µm"], "PositionXUnit": ["µm"]}
+        about = {"axes": "YX", "PhysicalSizeY": 0.5, "PhysicalSizeX": 0.5, "Plane": plane}
+        Path(name).parent.mkdir(exist_ok=True)
+        tifffile.imwrite(name, sections[z][y : y + 140, x : x + 140], ome=True, metadata=about)
+
+    for z, number in np.ndindex(2, 4):
+        take(
+            f"raw/s{z}_{number}.tif",
+            0,
+            110 * (number // 2),
+            110 * (number % 2),
+            [6, -6][number % 2],
+        )
+    az.ingest(sorted(Path("raw").glob("s0*")), "one", stitch=True)
+    az.ingest("raw", "two", stitch=True, pattern="s{z}_*.tif")
+    np.testing.assert_array_equal(base("one")[:, -1000:-750, 160:410], [sections[0]])
+    np.testing.assert_array_equal(base("two")[:, -1000:-750, 160:410], [sections[0]] * 2)
+    take("raw/s1_again.tif", 1, 0, 0, 3)
+    with pytest.raises(FileExistsError, match="already came from"):
+        az.ingest("raw/s1_again.tif", "two")
+    with pytest.raises(ValueError, match="are both"):
+        az.ingest("raw", "three", stitch=True, pattern="s{z}_*.tif")
+
+
+def test_each_time_is_aligned_and_a_dry_run_foresees_it(sections):
+    drifts = {(0, 0): (40, 40), (0, 1): (52, 31), (1, 0): (10, 20), (1, 1): (3, 45)}
+    for (t, z), (y, x) in drifts.items():
+        save(f"raw/t{t}_z{z}.tif", sections[10 * t][y : y + 128, x : x + 128])
+    options = {"pattern": "t{t}_z{z}.tif", "align": True}
+    found = places(**options)
+    assert not Path("v").exists()
+    assert [tuple(found[f"t{t}_z1.tif"]) for t in (0, 1)] == [(12, -9), (-7, 25)]
+    for overwrite in (False, True):
+        stored = az.ingest("raw", "v", **options, overwrite=overwrite).volume.levels[0]
+        np.testing.assert_array_equal(
+            stored[1, 1, -7:121, 25:153], tifffile.imread("raw/t1_z1.tif")
+        )
