@@ -84,7 +84,8 @@ pub(crate) struct SectionMatch {
     /// The other section's z, less this one's, and its version.
     pub against: (i64, u64),
     pub score: f64,
-    /// Onto the other section's stitched tiles, if the match was accepted.
+    pub is_accepted: bool,
+    /// Onto the other section's stitched tiles. Unless the match is accepted, it is only a guess.
     pub motion: Option<Move>,
 }
 

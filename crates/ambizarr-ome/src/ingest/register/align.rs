@@ -6,15 +6,15 @@ use ambizarr::internal::parallel;
 use ambizarr::internal::tasks::Task;
 use ambizarr::{Result, Store};
 use ambizarr_align::{
-    Levels, Match, Model, Motion, Picture, Window, match_sections, patch_windows, refine_sections,
-    section_factor,
+    Levels, Match, Model, Motion, Picture, Verdict, Window, match_sections, patch_windows,
+    refine_sections, section_factor,
 };
 use serde::{Deserialize, Serialize};
 
 use super::first_channel;
 use super::look::{Member, Undecoded, View, Viewer, open_files, window_of};
 use crate::Align;
-use crate::provenance::{Brightness, Methods, Move};
+use crate::provenance::{Brightness, Methods, Move, SectionMatch};
 use crate::resample::Companions;
 
 /// A motion is made whole if it is off by less than twice its error, within these limits in pixels.
@@ -42,8 +42,8 @@ pub(super) struct Stitched {
 pub(crate) struct Seen {
     pub(super) brightness: Brightness,
     pub(super) is_blank: bool,
-    /// The score against the section before it, and the motion if that was accepted.
-    pub(super) found: Option<(f64, Option<Move>)>,
+    /// Its match with the section before it, which only the driver can name.
+    pub(super) found: Option<SectionMatch>,
 }
 
 impl AlignTask {
@@ -58,8 +58,10 @@ impl AlignTask {
             };
             if let Some((align, (other, its_picture))) = self.methods.align.zip(previous) {
                 let found = find(&viewer, [other, section], [&its_picture, &picture], align)?;
-                let motion = found.accepted().then(|| whole(&found, picture.window()));
-                seen.found = Some((found.score, motion));
+                let (score, is_accepted) = (found.score, found.accepted());
+                let has_motion = is_accepted || found.verdict == Verdict::Doubtful;
+                let motion = has_motion.then(|| whole(&found, picture.window()));
+                seen.found = Some(SectionMatch { against: (0, 0), score, is_accepted, motion });
             }
             previous = Some((section, picture));
             all.push(seen);

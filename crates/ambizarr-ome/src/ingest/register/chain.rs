@@ -18,13 +18,17 @@ use crate::roles::SectionAt;
 /// A section may hang on any of so many stored sections before it.
 pub(super) const REACH: usize = 8;
 /// A match that scores below this share of the best within reach is compared with a second.
-const DOUBTFUL: f64 = 0.75;
+const WEAK: f64 = 0.75;
+/// A guess that scores below this share of the best match within reach is left aside.
+const CREDIBLE: f64 = 0.5;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
 /// The memory that matching two sections takes.
 const TASK_BYTES: u64 = 96 << 20;
 
 type Sections = BTreeMap<SectionAt, Section>;
+/// Another section, and the match with it.
+type Tried = (SectionAt, SectionMatch);
 
 /// Places the sections that are due, and those that hang on one which has changed.
 pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Result<()> {
@@ -110,21 +114,62 @@ fn place(
     at: SectionAt,
     near: &[SectionAt],
 ) -> Result<SectionFindings> {
+    let aligns = work.methods.align.is_some();
+    let (tried, chosen) = match aligns && !findings(sections, at).is_blank {
+        true => compare(work, sections, at, near)?,
+        false => (Vec::new(), None),
+    };
+    let near = Vec::from_iter(near.iter().map(|&other| findings(sections, other)));
+    let mut own = SectionFindings { chosen, ..findings(sections, at).clone() };
+    own.tried = tried.iter().map(|own| own.1).collect();
+    own.target = own.brightness.clone().unwrap_or_default();
+    own.target.extend(near.first().iter().flat_map(|other| &other.target));
+
+    let best = chosen.map(|best| (findings(sections, tried[best].0), tried[best].1));
+    let is_matched = best.is_some_and(|best| best.1.is_accepted);
+    // Blank sections at the very start are no break, and the first that shows anything stays put.
+    let is_first = near.iter().all(|other| other.is_blank && other.breaks == 0);
+    own.is_unmatched = aligns && !is_matched && (own.is_blank || !is_first);
+    (own.motion, own.breaks) = Default::default();
+    if !aligns || is_first {
+        return Ok(own);
+    }
+    // Without even a guess, a section is taken to have drifted as far as its neighbour has.
+    let found = best.and_then(|(other, own)| Some((other, motion(own.motion?))));
+    let other = found.map_or(near[0], |own| own.0);
+    let apart =
+        Motion::translation([0, 1].map(|axis| (own.pivot[axis] - other.pivot[axis]) as f64));
+    let onto = found.map_or(apart, |own| own.1);
+    let Motion { shift, angle } = onto.then(&motion(other.motion)).then(&apart.inverse());
+    own.motion = (shift, angle);
+    own.breaks = if is_matched { other.breaks } else { near[0].breaks + 1 };
+    Ok(own)
+}
+
+/// The matches of a section with as many of those `near` as it takes, and which of them is best.
+fn compare(
+    work: &mut Work,
+    sections: &mut Sections,
+    at: SectionAt,
+    near: &[SectionAt],
+) -> Result<(Vec<Tried>, Option<usize>)> {
+    let score_of = |sections: &Sections, other| {
+        findings(sections, other).chosen().filter(|own| own.is_accepted).map(|own| own.score)
+    };
+    let scores = Vec::from_iter(near.iter().filter_map(|&other| score_of(sections, other)));
+    let highest = scores.iter().copied().fold(0.0, f64::max);
+    let usual = if scores.len() < 2 { 1.0 } else { highest };
     let mut candidates = near.to_vec();
     candidates.retain(|&other| !findings(sections, other).is_blank);
     candidates.sort_by_key(|&other| findings(sections, other).breaks);
-    let matched = near.iter().filter_map(|&other| findings(sections, other).chosen());
-    let scores = Vec::from_iter(matched.filter(|own| own.motion.is_some()).map(|own| own.score));
-    let usual = if scores.len() < 2 { 1.0 } else { scores.into_iter().fold(0.0, f64::max) };
 
-    let (mut tried, mut best) = (Vec::<(SectionAt, SectionMatch)>::new(), None::<usize>);
-    let aligns = work.methods.align.is_some();
-    for &other in candidates.iter().filter(|_| aligns) {
+    let (mut tried, mut best) = (Vec::<Tried>::new(), None::<usize>);
+    for other in candidates {
         let breaks = |at| findings(sections, at).breaks;
-        let is_settled = |(on, own): (SectionAt, SectionMatch)| {
-            own.motion.is_some() && (own.score >= DOUBTFUL * usual || breaks(on) < breaks(other))
+        let is_settled = |(on, own): Tried| {
+            own.is_accepted && (own.score >= WEAK * usual || breaks(on) < breaks(other))
         };
-        if findings(sections, at).is_blank || best.is_some_and(|best| is_settled(tried[best])) {
+        if best.is_some_and(|best| is_settled(tried[best])) {
             break;
         }
         if tried.iter().filter(|own| breaks(own.0) == breaks(other)).count() == 2 {
@@ -134,35 +179,24 @@ fn place(
             measure(work, sections, vec![vec![other, at]])?;
         }
         let Some(own) = known(sections, at, other) else { break };
-        let rank = |own: &SectionMatch| (own.motion.is_some(), own.score);
-        if best.is_none_or(|best| rank(&own) > rank(&tried[best].1)) {
+        // A section that has itself matched weakly may be folded, and fit in two ways. Among
+        // guesses, that with the nearest section is likeliest.
+        let rank = |(on, own): Tried| match (own.is_accepted, own.motion) {
+            (true, _) => (2, own.score * score_of(sections, on).unwrap_or(highest.max(own.score))),
+            (false, Some(_)) if own.score >= CREDIBLE * highest => {
+                (1, -(on[1].abs_diff(at[1]) as f64))
+            }
+            (false, Some(_)) => (-1, 0.0),
+            (false, None) => (0, own.score),
+        };
+        if rank((other, own)).0 >= 0
+            && best.is_none_or(|best| rank((other, own)) > rank(tried[best]))
+        {
             best = Some(tried.len());
         }
         tried.push((other, own));
     }
-
-    let mut own = SectionFindings { chosen: best, ..findings(sections, at).clone() };
-    let nearest = near.first().map(|&other| findings(sections, other));
-    own.target = own.brightness.clone().unwrap_or_default();
-    own.target.extend(nearest.iter().flat_map(|other| &other.target));
-    let found = best.and_then(|best| Some((tried[best].0, tried[best].1.motion?)));
-    // Blank sections at the very start are no break, and the first that shows anything stays put.
-    let is_first = candidates.is_empty() && nearest.is_none_or(|other| other.breaks == 0);
-    own.is_unmatched = aligns && found.is_none() && (own.is_blank || !is_first);
-    (own.motion, own.breaks) = Default::default();
-    let on = found.map(|own| own.0).or(candidates.first().or(near.first()).copied());
-    if let Some(other) = on.filter(|_| aligns && !is_first).map(|on| findings(sections, on)) {
-        // Without a match, a section is taken to have drifted as far as its neighbour has.
-        let apart =
-            Motion::translation([0, 1].map(|axis| (own.pivot[axis] - other.pivot[axis]) as f64));
-        let onto = found.map_or(apart, |own| motion(own.1));
-        let Motion { shift, angle } = onto.then(&motion(other.motion)).then(&apart.inverse());
-        own.motion = (shift, angle);
-        own.breaks =
-            if found.is_some() { other.breaks } else { nearest.map_or(0, |own| own.breaks) + 1 };
-    }
-    own.tried = tried.into_iter().map(|own| own.1).collect();
-    Ok(own)
+    Ok((tried, best))
 }
 
 /// Looks at each run of sections, and matches each with the one before it there.
@@ -182,10 +216,10 @@ fn measure(work: &mut Work, sections: &mut Sections, runs: Vec<Vec<SectionAt>>) 
             work.leave_out(at, &section.tiles[section.in_order()[undecoded.number]], undecoded)?;
         }
         for (number, (at, seen)) in run.iter().zip(all).enumerate() {
-            let found = seen.found.map(|(score, motion)| {
+            let found = seen.found.map(|found| {
                 let other = run[number - 1];
                 let against = (other[1] - at[1], findings(sections, other).version);
-                SectionMatch { against, score, motion }
+                SectionMatch { against, ..found }
             });
             let own = sections.get_mut(at).and_then(|own| own.findings.as_mut()).expect("stitched");
             if own.brightness.is_none() {
