@@ -3,7 +3,7 @@
 import csv
 import json
 import os
-import shutil
+import re
 import threading
 from pathlib import Path
 
@@ -61,8 +61,8 @@ def assert_pixels_alike(one, other):
     a, b = base(one) if isinstance(one, str) else one, base(other)
     ends = zip(np.maximum(a.lower, b.lower), np.minimum(a.upper, b.upper), strict=True)
     shared = tuple(slice(int(low), int(high)) for low, high in ends)
-    np.testing.assert_array_equal(a[shared], b[shared])
-    assert a[...].sum() == b[...].sum() == a[shared].sum()
+    np.testing.assert_array_equal(a.at[shared], b.at[shared])
+    assert a[...].sum() == b[...].sum() == a.at[shared].sum()
 
 
 def test_an_overlap_makes_rows_and_columns():
@@ -88,7 +88,7 @@ def test_tiles_of_one_picture_come_back_exactly(sections):
     found = places()
     assert len({tuple(found[name] - truth[name]) for name in truth}) == 1
     for name, (y, x) in found.items():
-        stored = base()[int(name[1]), int(y) : int(y) + SIDE, int(x) : int(x) + SIDE]
+        stored = base().at[int(name[1]), int(y) : int(y) + SIDE, int(x) : int(x) + SIDE]
         np.testing.assert_array_equal(stored, tifffile.imread(f"raw/{name}"))
     before = files("v")
     assert az.ingest("raw", "v", **RAW).written == 0
@@ -105,7 +105,7 @@ def test_noisy_tiles_are_stitched_aligned_and_evened(sections):
     ratios = []
     for name, (y, x) in found.items():
         (top, left), z, y, x = truth[name], int(name[1]), round(y), round(x)
-        stored = base()[z, y + 2 : y + SIDE - 2, x + 2 : x + SIDE - 2]
+        stored = base().at[z, y + 2 : y + SIDE - 2, x + 2 : x + SIDE - 2]
         ratios.append(stored.mean() / sections[z][top : top + SIDE, left : left + SIDE].mean())
     assert np.ptp(ratios) < 0.05
 
@@ -186,7 +186,7 @@ def test_a_turned_section_of_a_stack_is_turned_back(sections):
 
     pages = [rotate(sections[0], angle, reshape=False)[45:205, 45:205] for angle in (0, 6, -4)]
     tifffile.imwrite("stack.tif", np.stack(pages), photometric="minisblack")
-    middle = az.ingest("stack.tif", "v", align="rigid").volume.levels[0][:, 40:120, 40:120]
+    middle = az.ingest("stack.tif", "v", align="rigid").volume.levels[0].at[:, 40:120, 40:120]
     assert np.corrcoef(middle.reshape(3, -1)).min() > 0.97
 
 
@@ -196,14 +196,14 @@ def test_channels_move_together_and_are_evened_apart(sections):
         save(f"raw/a_z{z}.tif", part * (1 + z))
         save(f"raw/b_z{z}.tif", part * (8 - 4 * z) + 100)
     az.ingest("raw", "v", pattern="{c}_z{z}.tif", align=True, match_intensity=True)
-    both = base()[:, :, 10:128, 0:113].astype(float)
+    both = base().at[:, :, 10:128, 0:113].astype(float)
     assert (abs(both[:, 1] / both[:, 0] - 1).mean(axis=(1, 2)) < 0.03).all()
 
 
 def test_registered_sections_are_never_mixed_with_others(sections):
     drifting(sections[:3])
     az.ingest(["raw/z0.tif", "raw/z1.tif"], "v")
-    with pytest.raises(ValueError, match="registered otherwise"):
+    with pytest.raises(FileExistsError, match="registered otherwise"):
         az.ingest("raw/z2.tif", "v", align=True)
     az.ingest("raw/z0.tif", "v", align=True, replace=True)
     az.ingest("raw/z2.tif", "v")
@@ -226,7 +226,7 @@ def test_files_that_are_gone_or_damaged_lose_nothing(sections):
     os.rename("z1.tif", "raw/z1.tif")
     tifffile.imwrite("raw/z2.tif", sections[2][:160, :160], compression="zlib")
     whole = Path("raw/z2.tif").read_bytes()
-    Path("raw/z2.tif").write_bytes(whole[:-900] + bytes(900))
+    Path("raw/z2.tif").write_bytes(whole[:-9000] + b"\xff" * 9000)
     with pytest.raises(ValueError, match="could not be stored"):
         az.ingest("raw", "v")
     status = az.open_volume("v").status()
@@ -252,18 +252,25 @@ def test_a_watcher_gives_the_same(sections):
     az.ingest("all", "whole", **EVEN)
     os.mkdir("raw")
     stop = threading.Event()
+
+    def stored():
+        return set(re.findall(r"s\d_r\d_c\d\.tif", Path("v/0/ambizarr-ingest/0.json").read_text()))
+
     options = {**EVEN, "watch": True, "gather": 0.1, "stop": stop.is_set}
     watcher = threading.Thread(target=az.ingest, args=("raw", "v"), kwargs=options)
     watcher.start()
     try:
-        for names in ["s0_r0*", "s[02]_r1*"]:
+        # A lone tile, then one that only meets it at a corner, and a section beyond a gap.
+        for names in ["s0_r0_c0*", "s0_r1_c1*", "s2_*"]:
             for path in Path("all").glob(names):
-                shutil.copy(path, "raw")
-            eventually(lambda: Path("v/0/ambizarr-ingest/0.json").exists())
-        shutil.copytree("all", "raw", dirs_exist_ok=True)
+                os.rename(path, f"raw/{path.name}")
+            eventually(lambda: stored() == set(os.listdir("raw")))
+        for path in Path("all").iterdir():
+            os.rename(path, f"raw/{path.name}")
     finally:
         stop.set()
         watcher.join()
+    assert az.open_volume("v").status().ok
     assert_pixels_alike("v", "whole")
 
 
@@ -273,7 +280,7 @@ def test_a_cluster_and_an_object_store_give_the_same(sections, s3, url):
 
     cut(sections[:3])
     az.ingest("raw", "whole", **EVEN)
-    how = {"processes": False, "host": "127.0.0.1", "dashboard_address": None}
+    how = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=1, **how) as own, Client(own, set_as_default=False) as client:
         options = {"client": client, "storage_options": services.options(s3)}
         az.ingest("raw", url, **EVEN, **options, exclude="s1_*")
@@ -319,8 +326,8 @@ def test_files_start_from_their_stage_positions(sections):
         )
     az.ingest(sorted(Path("raw").glob("s0*")), "one", stitch=True)
     az.ingest("raw", "two", stitch=True, pattern="s{z}_*.tif")
-    np.testing.assert_array_equal(base("one")[:, -1000:-750, 160:410], [sections[0]])
-    np.testing.assert_array_equal(base("two")[:, -1000:-750, 160:410], [sections[0]] * 2)
+    np.testing.assert_array_equal(base("one").at[:, -1000:-750, 160:410], [sections[0]])
+    np.testing.assert_array_equal(base("two").at[:, -1000:-750, 160:410], [sections[0]] * 2)
     take("raw/s1_again.tif", 1, 0, 0, 3)
     with pytest.raises(FileExistsError, match="already came from"):
         az.ingest("raw/s1_again.tif", "two")
@@ -339,5 +346,5 @@ def test_each_time_is_aligned_and_a_dry_run_foresees_it(sections):
     for overwrite in (False, True):
         stored = az.ingest("raw", "v", **options, overwrite=overwrite).volume.levels[0]
         np.testing.assert_array_equal(
-            stored[1, 1, -7:121, 25:153], tifffile.imread("raw/t1_z1.tif")
+            stored.at[1, 1, -7:121, 25:153], tifffile.imread("raw/t1_z1.tif")
         )
