@@ -94,15 +94,15 @@ fn windows(volume: &Volume, layer: &[SectionPlan], layers: usize) -> Result<Vec<
     let whole = Region::new([hull.range(0), first(3)..hull.upper()[1], first(4)..hull.upper()[2]])?;
     let mut sides = [whole.shape()[0], least[0], least[1]];
     loop {
-        let cut = |part: &Region| part.blocks(whole.lower(), &[&sides], 1).collect::<Vec<_>>();
-        let corner = |piece: Region| {
-            [1, 2].map(|axis| {
-                piece.lower()[axis]
-                    - (piece.lower()[axis].abs_diff(whole.lower()[axis]) % sides[axis]) as i64
-            })
+        let starts = |part: &Region, axis: usize| {
+            let (own, side) = (part.range(axis), sides[axis]);
+            let first = own.start - (own.start.abs_diff(whole.lower()[axis]) % side) as i64;
+            (first..own.end).step_by(side as usize)
         };
-        let corners: BTreeSet<_> =
-            layer.iter().flat_map(|own| own.changed()).flat_map(cut).map(corner).collect();
+        let mut corners = BTreeSet::new();
+        for part in layer.iter().flat_map(SectionPlan::changed) {
+            corners.extend(starts(part, 1).flat_map(|y| starts(part, 2).map(move |x| [y, x])));
+        }
         if corners.len() <= (MAX_TASKS / layers).max(4) {
             return corners
                 .iter()
