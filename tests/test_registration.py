@@ -126,6 +126,7 @@ def test_the_order_of_arrival_changes_nothing(sections):
     assert_pixels_alike("v", "whole")
 
 
+@pytest.mark.slow
 def test_sections_beyond_a_gap_or_a_retake_follow(sections):
     drifting(sections[:22], side=100)
     az.ingest("raw", "whole", align=True)
@@ -138,6 +139,7 @@ def test_sections_beyond_a_gap_or_a_retake_follow(sections):
     assert_pixels_alike("v", "again")
 
 
+@pytest.mark.slow
 def test_a_bad_section_is_listed_and_can_be_placed_by_hand(sections):
     drifts = drifting([sections[0]] * 6)
     save("raw/z2.tif", np.full((160, 160), 9, "uint8"))
@@ -172,6 +174,25 @@ def test_a_bad_section_is_listed_and_can_be_placed_by_hand(sections):
     np.testing.assert_array_equal(places()["z3.tif"], [-7, 3])
 
 
+@pytest.mark.parametrize("fault", ["fold", "charge", "blank"])
+def test_a_spoiled_section_throws_off_none_behind_it(data, fault):
+    paths = sorted((data / "sections").glob("*.png"))[50:85:5]
+    thick = np.stack([np.asarray(Image.open(path)) for path in paths]).astype(float)
+    y, x = np.indices(thick[3].shape)
+    thick[3] = {
+        "fold": np.where(
+            abs(y - 125) < 8, 5, np.where(y > 125, np.roll(thick[3], -25, 0), thick[3])
+        ),
+        "charge": thick[3] + 300 * np.exp(-((y - 110) ** 2 + (x - 130) ** 2) / 4000),
+        "blank": np.full_like(thick[3], 128),
+    }[fault]
+    noisy = thick + np.random.default_rng(0).normal(0, 8, thick.shape)
+    drifts = drifting(noisy.clip(0, 255).astype("uint8"), side=190)
+    found = places(align=True)
+    errors = np.array([found[f"z{z}.tif"] - drifts[z] for z in (0, 1, 2, 4, 5, 6)])
+    assert np.hypot(*np.diff(errors, axis=0).T).max() < 10
+
+
 def test_a_tile_that_matches_nothing_keeps_its_place(sections):
     cut(sections[:1])
     save("raw/s0_r1_c1.tif", np.random.default_rng(0).integers(0, 255, (SIDE, SIDE), "uint8"))
@@ -181,6 +202,7 @@ def test_a_tile_that_matches_nothing_keeps_its_place(sections):
     np.testing.assert_array_equal(places()["s0_r1_c1.tif"], [STEP, STEP])
 
 
+@pytest.mark.slow
 def test_a_turned_section_of_a_stack_is_turned_back(sections):
     from scipy.ndimage import rotate
 
@@ -280,7 +302,8 @@ def test_a_cluster_and_an_object_store_give_the_same(sections, s3, url):
 
     cut(sections[:3])
     az.ingest("raw", "whole", **EVEN)
-    how = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    how = {"processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
+    how["dashboard_address"] = "127.0.0.1:0"
     with LocalCluster(n_workers=1, **how) as own, Client(own, set_as_default=False) as client:
         options = {"client": client, "storage_options": services.options(s3)}
         az.ingest("raw", url, **EVEN, **options, exclude="s1_*")
@@ -288,6 +311,7 @@ def test_a_cluster_and_an_object_store_give_the_same(sections, s3, url):
     assert_pixels_alike(stored, "whole")
 
 
+@pytest.mark.slow
 def test_a_saved_table_gives_the_same_pixels_elsewhere(sections):
     cut(sections[:3])
     shade = np.linspace(0.6, 1, SIDE)[:, None] * np.linspace(1, 0.7, SIDE)

@@ -194,3 +194,10 @@ def test_a_lost_worker_costs_only_its_tasks(client):
     np.testing.assert_equal(levels(), levels("alone"))
     # The killed worker may have left a temporary file, and nothing else.
     assert {found.problem for found in az.verify("v").findings} <= {"leftover"} and not victims
+
+
+def test_a_cluster_draws_a_tile_that_straddles_its_windows(client):
+    save("a.png", tile := noise((4, 4)))
+    Path("at.csv").write_text("file,z,y,x\na.png,0,14,14\n")
+    az.ingest(None, "v", positions="at.csv", client=client, **SMALL)
+    equal(base().at[0, 14:18, 14:18], tile)

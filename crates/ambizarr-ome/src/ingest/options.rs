@@ -129,7 +129,7 @@ impl Report {
             count == 0,
             error!(
                 InvalidInput,
-                "{count} of the tiles and sections could not be matched, and are stored at their best known places:{lines}"
+                "{count} of the tiles and sections could not be matched, and are stored at their best known places:{lines}\nall are listed by the volume's status"
             )
             .suggest(
                 "to place them by hand, edit the table of {}, and give it as {} with {}",

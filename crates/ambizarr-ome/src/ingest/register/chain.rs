@@ -1,8 +1,9 @@
 //! Hanging each section on one that is nearer to the anchor.
 //!
 //! A section is compared with the nearest one that is matched itself. If that fails, or scores well
-//! below what is usual there, the next is tried, so that a fold throws off nothing behind it. Only
-//! if those fail does a section hang on an unmatched one, which is how a chain goes on after a break.
+//! below what is usual there, the next is tried, so that a fold throws off nothing behind it. If
+//! both fail, so are two from before each earlier break. Only then does a section hang on an unmatched
+//! one, which is how a chain goes on after a break.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +21,7 @@ pub(super) const REACH: usize = 8;
 /// A match that scores below this share of the best within reach is compared with a second.
 const WEAK: f64 = 0.75;
 /// A guess that scores below this share of the best match within reach is left aside.
-const CREDIBLE: f64 = 0.5;
+const CHANCE: f64 = 1.0 / 6.0;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
 /// The memory that matching two sections takes.
@@ -153,45 +154,43 @@ fn compare(
     at: SectionAt,
     near: &[SectionAt],
 ) -> Result<(Vec<Tried>, Option<usize>)> {
-    let score_of = |sections: &Sections, other| {
-        findings(sections, other).chosen().filter(|own| own.is_accepted).map(|own| own.score)
-    };
-    let scores = Vec::from_iter(near.iter().filter_map(|&other| score_of(sections, other)));
+    let chosen = near.iter().filter_map(|&other| findings(sections, other).chosen());
+    let scores = Vec::from_iter(chosen.filter(|own| own.is_accepted).map(|own| own.score));
     let highest = scores.iter().copied().fold(0.0, f64::max);
     let usual = if scores.len() < 2 { 1.0 } else { highest };
     let mut candidates = near.to_vec();
     candidates.retain(|&other| !findings(sections, other).is_blank);
-    candidates.sort_by_key(|&other| findings(sections, other).breaks);
+    candidates.sort_by_key(|&other| findings(sections, other).is_unmatched);
 
     let (mut tried, mut best) = (Vec::<Tried>::new(), None::<usize>);
     for other in candidates {
-        let breaks = |at| findings(sections, at).breaks;
+        let kind = |at| (findings(sections, at).is_unmatched, findings(sections, at).breaks);
         let is_settled = |(on, own): Tried| {
-            own.is_accepted && (own.score >= WEAK * usual || breaks(on) < breaks(other))
+            own.is_accepted && (own.score >= WEAK * usual || kind(on) != kind(other))
         };
         if best.is_some_and(|best| is_settled(tried[best])) {
             break;
         }
-        if tried.iter().filter(|own| breaks(own.0) == breaks(other)).count() == 2 {
+        if tried.iter().filter(|own| kind(own.0) == kind(other)).count() == 2 {
             continue;
         }
         if known(sections, at, other).is_none() {
             measure(work, sections, vec![vec![other, at]])?;
         }
         let Some(own) = known(sections, at, other) else { break };
-        // A section that has itself matched weakly may be folded, and fit in two ways. Among
-        // guesses, that with the nearest section is likeliest.
-        let rank = |(on, own): Tried| match (own.is_accepted, own.motion) {
-            (true, _) => (2, own.score * score_of(sections, on).unwrap_or(highest.max(own.score))),
-            (false, Some(_)) if own.score >= CREDIBLE * highest => {
-                (1, -(on[1].abs_diff(at[1]) as f64))
+        let rank = |(on, own): Tried| {
+            // A section that has itself matched weakly may be folded, and fit in two ways.
+            let its = findings(sections, on);
+            let untried = if its.is_unmatched { 0.0 } else { highest.max(own.score) };
+            let merit = own.score * its.chosen().map_or(untried, |own| own.score);
+            match (own.is_accepted, own.motion) {
+                (true, _) => (2, merit),
+                (false, Some(_)) => (1, merit / on[1].abs_diff(at[1]) as f64),
+                (false, None) => (0, own.score),
             }
-            (false, Some(_)) => (-1, 0.0),
-            (false, None) => (0, own.score),
         };
-        if rank((other, own)).0 >= 0
-            && best.is_none_or(|best| rank((other, own)) > rank(tried[best]))
-        {
+        let is_chance = !own.is_accepted && own.motion.is_some() && own.score < CHANCE * highest;
+        if !is_chance && best.is_none_or(|best| rank((other, own)) > rank(tried[best])) {
             best = Some(tried.len());
         }
         tried.push((other, own));
