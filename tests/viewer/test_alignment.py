@@ -6,7 +6,8 @@ import ambizarr as az
 import numpy as np
 import pytest
 from playwright.sync_api import expect
-from support import eventually, save, served
+from scipy.ndimage import gaussian_filter
+from support import eventually, noise, save, served
 
 from .looking import colours, enter, point_at, settle, shades
 
@@ -34,3 +35,17 @@ def test_flicker_outlines_and_the_file_behind_the_pointer(page):
         for z, shade in [(0, 60), (2, 180)]:
             expect(page.locator(".caption")).to_have_text(f"z {z}")
             eventually(lambda: shade in shades(page))  # noqa: B023
+
+
+def test_what_could_not_be_matched_is_marked(page):
+    texture = gaussian_filter(noise((160, 160)).astype(float), 2)
+    for z in range(2):
+        save(f"raw/z{z}.tif", np.uint8(np.interp(texture, [100, 155], [0, 255])))
+    save("raw/z2.tif", np.full((160, 160), 9, "uint8"))
+    with pytest.raises(ValueError, match="z 2"):
+        az.ingest("raw", "v", align=True)
+    with served("v") as urls:
+        page.goto(urls["viewer"] + "#at=2,0,0&tiles=1")
+        expect(page.locator("#legend")).to_have_text("3 stored, 1 unmatched")
+        expect(page.locator(".notice")).to_contain_text("could not be matched")
+        eventually(lambda: (255, 157, 60) in colours(page, 2000))

@@ -4,6 +4,7 @@ use ambizarr::{ErrorKind, Region, Result};
 use serde::Serialize;
 
 use crate::Volume;
+use crate::inventory::Area;
 use crate::provenance::{Placed, public_name};
 
 /// The edge of a tile in its section.
@@ -12,8 +13,11 @@ use crate::provenance::{Placed, public_name};
 pub struct Outline {
     /// The file's name, without folders that lie outside its table's.
     pub file: String,
-    /// In y and x, where an element reaches from its coordinate to the next.
+    /// In y and x, where an element reaches from its coordinate to the next. For a tile that is
+    /// warped, they are those of the box around it.
     pub corners: [[f64; 2]; 4],
+    /// Whether registration could not match it, or its section as a whole.
+    pub is_unmatched: bool,
 }
 
 impl Volume {
@@ -59,15 +63,29 @@ impl Volume {
             return Ok(Vec::new());
         };
         let tiles = section.contents.tiles.iter();
-        Ok(tiles.filter(|tile| !tile.is_fresh && tile.overlaps(&part)).map(outline).collect())
+        let is_adrift = section.contents.findings.as_ref().is_some_and(|own| own.is_unmatched);
+        let outline = |tile: &Placed| {
+            Ok(Outline {
+                file: public_name(&tile.file),
+                corners: corners(tile)?,
+                is_unmatched: is_adrift
+                    || tile.findings.as_ref().is_some_and(|own| own.is_unmatched),
+            })
+        };
+        tiles.filter(|tile| !tile.is_fresh && tile.overlaps(&part)).map(outline).collect()
     }
 }
 
-fn outline(tile: &Placed) -> Outline {
+fn corners(tile: &Placed) -> Result<[[f64; 2]; 4]> {
+    let around = |[top, bottom, left, right]: [f64; 4]| {
+        [[top, left], [top, right], [bottom, right], [bottom, left]]
+    };
+    if tile.effects.bends() {
+        return Ok(around(Area::of(&tile.bounds()?).0.map(|side| side as f64)));
+    }
     let (position, matrix) = (tile.placement.position(), tile.placement.matrix());
     let [bottom, right] = tile.shape.map(|side| side as f64 - 0.5);
-    let corners = [[-0.5, -0.5], [-0.5, right], [bottom, right], [bottom, -0.5]].map(|[r, q]| {
+    Ok(around([-0.5, bottom, -0.5, right]).map(|[r, q]| {
         [0, 1].map(|axis| position[axis] + matrix[axis][0] * r + matrix[axis][1] * q + 0.5)
-    });
-    Outline { file: public_name(&tile.file), corners }
+    }))
 }

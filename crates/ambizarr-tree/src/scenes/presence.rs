@@ -64,6 +64,7 @@ fn runs_of(status: Status) -> Value {
         ("unknown", status.unknown),
         ("incomplete", incomplete),
         ("unfinished", status.unfinished),
+        ("unmatched", status.unmatched.iter().map(|own| [own.z, own.z + 1]).collect()),
         ("lost", status.lost),
     ];
     let runs = states.into_iter().flat_map(|(name, runs)| {
