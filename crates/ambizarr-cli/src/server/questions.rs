@@ -26,8 +26,9 @@ pub fn answer(
     let answer: Value = match (route, snapshot.layer(path), snapshot.scene(path)) {
         ("values", Some(layer), _) => {
             let (edition, values) = layer.read(&parse(query)?)?;
-            let numbers = [edition as f64].into_iter().chain(values);
-            return Ok(Some((BYTES, numbers.flat_map(f64::to_le_bytes).collect())));
+            let mut body = Vec::from((edition as f64).to_le_bytes());
+            values.iter().for_each(|value| body.extend_from_slice(&value.to_le_bytes()));
+            return Ok(Some((BYTES, body)));
         }
         ("editions", Some(layer), _) => {
             json!(layer.editions(&query.split(';').map(parse).collect::<Result<Vec<_>>>()?)?)

@@ -143,7 +143,10 @@ impl Layer {
         let mut values = self.number_type().to_f64(bytes).ok_or_else(unknown)?;
         let (fill, masks, [scale, offset]) =
             (self.array.fill_value(), self.masks(), self.packing());
-        let written = self.record.written(sample)?;
+        let written = self.record.written(sample)?.filter(|own| own.contains(&false));
+        if written.is_none() && masks.is_empty() && [scale, offset] == [1.0, 0.0] {
+            return Ok(values);
+        }
         for (at, (value, element)) in values.iter_mut().zip(bytes.chunks(fill.len())).enumerate() {
             // Data that the record lacks, as after a kill, is shown all the same.
             let is_unwritten = written.as_ref().is_some_and(|own| !own[at]) && element == fill;
