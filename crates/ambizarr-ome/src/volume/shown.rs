@@ -20,8 +20,8 @@ struct Guard {
     array: Array,
     /// Its volume and its level there, once they have been looked for.
     owner: OnceLock<Option<(Volume, usize)>>,
-    /// When each cell was last found to be rightly empty.
-    passed: Mutex<HashMap<Region, Instant>>,
+    /// When each absent object was last checked, and the outcome.
+    verdicts: Mutex<HashMap<Region, (Instant, Result<()>)>>,
 }
 
 impl Volume {
@@ -46,7 +46,7 @@ impl Volume {
             return Self::guard(array);
         }
         let guard =
-            Guard { array: array.clone(), owner: OnceLock::new(), passed: Mutex::default() };
+            Guard { array: array.clone(), owner: OnceLock::new(), verdicts: Mutex::default() };
         expect_objects(
             array,
             Some(Arc::new(move |span: &Region| guard.check(span).map(|()| false))),
@@ -90,14 +90,15 @@ impl Guard {
     /// `span` is the box of an absent object, counted from the origin.
     fn check(&self, span: &Region) -> Result<()> {
         let Some((volume, level)) = self.owner()? else { return Ok(()) };
-        if lock(&self.passed).get(span).is_some_and(|when| when.elapsed() < INTERVAL) {
-            return Ok(());
+        let known = lock(&self.verdicts).get(span).cloned();
+        if let Some((_, verdict)) = known.filter(|own| own.0.elapsed() < INTERVAL) {
+            return verdict;
         }
-        volume.check_absence(*level, &span.shifted(&volume.levels[*level].origin()))?;
-        let mut passed = lock(&self.passed);
-        passed.retain(|_, when| when.elapsed() < INTERVAL);
-        passed.insert(span.clone(), Instant::now());
-        Ok(())
+        let verdict = volume.check_absence(*level, &span.shifted(&volume.levels[*level].origin()));
+        let mut verdicts = lock(&self.verdicts);
+        verdicts.retain(|_, own| own.0.elapsed() < INTERVAL);
+        verdicts.insert(span.clone(), (Instant::now(), verdict.clone()));
+        verdict
     }
 
     /// `None` unless the array is a coarser level that follows from level 0 by our rules.

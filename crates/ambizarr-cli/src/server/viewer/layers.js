@@ -4,7 +4,7 @@ import { passes } from "./passes.js";
 import { tilesOf } from "./tiles.js";
 import { channels, shownLabels, view } from "./view.js";
 
-/** A coarser level that fails is passed over. Its `failed` tiles are still asked for, until it mends. */
+/** A coarser level that fails is passed over. One of its tiles, among the `failed`, is still asked for, until it mends. */
 function layerOf(source, levels, { plane, position, frame }) {
   const through = position.map((at, axis) => (axis === view.state.channel_axis ? (source.at ?? levels[0].lower[axis]) : at));
   const failed = [];
@@ -16,7 +16,7 @@ function layerOf(source, levels, { plane, position, frame }) {
       const shown = Math.max(0, tiles.findLastIndex((own) => own.every((tile) => tile.values)));
       return { source, isLabel: Boolean(source.levels), pass: ways[shown], tiles: tiles[shown] ?? [], wanted: tiles.slice(shown).flat(), failed };
     }
-    failed.push(...tiles[broken].filter((tile) => tile.error));
+    failed.push(tiles[broken].find((tile) => tile.error));
     usable = usable.filter((level) => level !== ways[broken].level);
   }
 }
