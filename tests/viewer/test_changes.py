@@ -96,9 +96,8 @@ def test_replaced_pixels_are_never_live_behind_a_slow_store(page, proxy, url):
         with page.expect_response("**/values/**"):
             held.pop(0).fallback()
         assert held and 165 not in shades(page)
-        while 165 not in shades(page):
-            while held:
-                held.pop().fallback()
+        page.unroute("**/values/**")
+        eventually(lambda: 165 in shades(page))
         assert read_at(page)["value"] == "165"
 
 

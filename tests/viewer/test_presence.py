@@ -33,7 +33,8 @@ def test_a_volumes_record_tells_zeros_from_what_is_missing(page):
             enter(page, "z", str(z))
             settle(page)
             expect(notice).to_have_text(remark)
-            assert [read_at(page)[name] for name in ["DAPI", "GFP", "mito"]] == values
+            found = read_at(page)
+            assert [found.get(name) for name in ["DAPI", "GFP", "mito"]] == values, found
         volume.write(np.zeros((1, 1, 40, 40), "uint8"), (1, 2603, 0, 0))
         expect(page.locator("#readout")).to_contain_text("GFP 0")
         shutil.rmtree("v/0/c/0/2603")

@@ -25,6 +25,12 @@ impl Cell<'_> {
             && self.objects.store.open_object(&self.key, First::Head(1))?.is_none())
     }
 
+    /// Fails if this cell, which was just found empty, [is lost](Self::is_lost).
+    pub fn check_not_lost(&self) -> Result<()> {
+        let advice = "restore it, or verify its volume to learn what to store again";
+        if self.is_lost()? { Err(self.loss().advise(advice)) } else { Ok(()) }
+    }
+
     pub fn loss(&self) -> Error {
         error!(Corrupt, "{}: is lost: it held {}, and is gone", self.locate(), self.in_bounds())
     }

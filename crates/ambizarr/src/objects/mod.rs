@@ -138,9 +138,7 @@ impl Cell<'_> {
     /// Opens the object and reads its index. `whole` says that all of it will be read.
     pub fn open(&self, whole: bool) -> Result<Option<Shard>> {
         match self.open_if_there(whole)? {
-            None if self.is_lost()? => Err(self
-                .loss()
-                .advise("restore it, or verify its volume to learn what to store again")),
+            None => self.check_not_lost().map(|()| None),
             shard => Ok(shard),
         }
     }

@@ -71,11 +71,22 @@ impl Chunks<'_> {
                 (!task.is_empty()).then(|| (object.clone(), task))
             })
         });
+        let absent = Mutex::new(Vec::new());
         parallel::compute(tasks, |(object, chunks)| {
             let (cell, shard) = &*object;
-            let shard = shard.get_or_init(|| cell.open(false)).as_ref().map_err(Clone::clone)?;
+            let open = || {
+                let found = cell.open_if_there(false);
+                if self.objects.expected.is_some() && matches!(found, Ok(None)) {
+                    lock(&absent).push(cell.span.clone());
+                }
+                found
+            };
+            let shard = shard.get_or_init(open).as_ref().map_err(Clone::clone)?;
             self.read_here(selection, cell, shard.as_ref(), chunks.into_iter())
-        })
+        })?;
+        // Telling a loss may need the pool, whose workers could all be waiting for that object.
+        let absent = std::mem::take(&mut *lock(&absent));
+        absent.iter().try_for_each(|span| self.objects.cell_of(span).check_not_lost())
     }
 
     /// Like [`read`](Self::read), on this thread, from objects that the caller holds open.
