@@ -30,8 +30,11 @@ export function flickering() {
 const isASection = (pane) => view.state.kind === "volume" && pane.plane.every((axis) => axis >= view.axes.length - 2);
 
 export function drawOutlines(context, pane, { toScreen }, arrived) {
-  if (!view.hasOutlines || !isASection(pane)) return;
-  const box = view.axes.map(({ lower, upper }, axis) => (pane.fixedAxes().includes(axis) ? [pane.position[axis], pane.position[axis] + 1] : [lower, upper]));
+  // Channels may come from files of their own, so those of the first that is shown are named.
+  const channel = pane.layers.find(({ isLabel }) => !isLabel)?.source;
+  if (!view.hasOutlines || !isASection(pane) || !channel) return;
+  const through = pane.position.map((at, axis) => (axis === view.state.channel_axis ? channel.at : at));
+  const box = view.axes.map(({ lower, upper }, axis) => (pane.plane.includes(axis) ? [lower, upper] : [through[axis], through[axis] + 1]));
   const tiles = outlines.get(urlOf(view.state, "outlines", view.state.scene, box), arrived) ?? [];
   context.save();
   Object.assign(context, { font: "11px system-ui, sans-serif", textAlign: "center", textBaseline: "middle" });

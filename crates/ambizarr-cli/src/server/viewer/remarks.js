@@ -1,7 +1,7 @@
 // What a picture would otherwise not say of itself.
 
 import { statesAt } from "./strip.js";
-import { outerAxis, view } from "./view.js";
+import { channels, outerAxis, view } from "./view.js";
 
 /** A slice that comes sooner than this is not worth a notice. */
 const NOTICE_AFTER_MS = 150;
@@ -31,7 +31,7 @@ function onAbsence(pane, isMissing) {
   const isEmpty = (tile) => tile.isEmpty || (isMissing && tile.values.every((value) => value === view.state.fill));
   const absent = images.filter(({ tiles }) => tiles.every(isEmpty)).map(({ source }) => source.name);
   if (!absent.length) return "";
-  const othersAreHidden = [...view.channels.values()].some(({ isOn }) => !isOn);
+  const othersAreHidden = channels().some(({ isOn }) => !isOn);
   return absent.length === images.length && (isMissing || !othersAreHidden) ? NOTHING : `Not stored here: ${absent.join(", ")}.`;
 }
 
