@@ -43,7 +43,7 @@ def test_a_volumes_record_tells_zeros_from_what_is_missing(page):
 
 
 def test_a_lost_overview_gives_way_to_the_level_beneath(page):
-    stack(values=[90], side=1500, voxel_size=(50, 4, 4), levels=2)
+    stack(values=[90], side=800, voxel_size=(50, 4, 4), levels=2)
     shutil.rmtree("v/1/c")
     with served("v") as urls:
         page.goto(urls["viewer"])
@@ -75,7 +75,8 @@ def test_the_viewer_opens_on_data_in_a_volume_that_is_mostly_blank(page):
 
 def test_a_section_is_itself_or_is_marked_as_a_blend(page):
     stack(values=(40, 0, 120, 160), side=1500)
-    stack("large", values=(40, 80), side=9000, layout="sections", levels=5)
+    large = stack("large", values=(40, 80), side=9000, layout="sections", levels=5)
+    large.write(np.full((1, 900, 900), 200, "uint8"), (0, 0, 0))
     with served("v") as urls:
         page.goto(urls["viewer"])
         for z, shade in [(0, 40), (3, 160), (2, 120)]:
@@ -89,7 +90,8 @@ def test_a_section_is_itself_or_is_marked_as_a_blend(page):
         expect(page.locator(".notice")).to_contain_text("blend of z 0 to 1")
         point_at(page)
         expect(page.locator("#readout")).to_contain_text("value 80")
-        assert "channel=0,1," not in page.url
+        # The blend has a contrast for now, which the section does not keep.
+        expect(page.get_by_label("Brightest value")).to_have_value("140")
         for _ in range(7):
             page.keyboard.press("+")
         eventually(lambda: 80 in shades(page))
