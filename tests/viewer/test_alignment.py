@@ -40,7 +40,9 @@ def test_flicker_outlines_and_the_file_behind_the_pointer(page):
 def test_what_could_not_be_matched_is_marked(page):
     texture = gaussian_filter(noise((160, 160)).astype(float), 2)
     for z in range(2):
-        save(f"raw/z{z}.tif", np.uint8(np.interp(texture, [100, 155], [0, 255])))
+        save(
+            f"raw/z{z}.tif", np.uint8(np.interp(texture, [texture.min(), texture.max()], [0, 255]))
+        )
     save("raw/z2.tif", np.full((160, 160), 9, "uint8"))
     with pytest.raises(ValueError, match="z 2"):
         az.ingest("raw", "v", align=True)

@@ -103,6 +103,7 @@ def test_another_variable_keeps_the_date_and_what_fits_of_the_contrast(page, wea
     page.goto(weather + "#scene=air")
     enter(page, "when", "2020-02-15")
     page.get_by_label("Brightest value").fill("300")
+    page.keyboard.press("Enter")
     choose(page, "height")
     assert read_at(page)["value"] == "73" and contrast(page)[1] == 73
     choose(page, "air")
