@@ -69,6 +69,7 @@ def copy(
     chunks: Sequence[int] | None = None,
     shards: Sequence[int] | Literal["none"] | None = None,
     compressor: str | None = None,
+    checksum: Literal["crc32c", "none"] | bool | None = None,
     form: str | None = None,
     layout: str | None = None,
     memory: int | str | None = None,
@@ -76,6 +77,7 @@ def copy(
     pad: bool = False,
     region: Sequence[slice | int] | slice | int | str | None = None,
     zarr_format: int | None = None,
+    ome_version: str | None = None,
     rebuild_levels: bool = False,
     overwrite: bool = False,
     update: bool = False,
@@ -93,13 +95,18 @@ def copy(
 
     `update` brings an earlier copy at `dest` up to date in place, with the options that it was made
     with, and writes only what has changed. If there is no copy yet, it is made.
+
+    A `dest` that ends in ".ozx" becomes one zipped OME-Zarr.
     """
+    if checksum not in (None, True, False, "crc32c", "none"):
+        raise ValueError(f"checksum must be 'crc32c' or 'none', not {checksum!r}")
     place = Location.of(dest, "r+", sync, storage_options)
     is_unsharded = isinstance(shards, str) and shards.lower() == "none"
     options = {
         "chunks": _values.optional_integers(chunks, "chunks", 1),
         "shards": [] if is_unsharded else _values.optional_integers(shards, "shards", 1),
         "compressor": compressor,
+        "checksum": None if checksum is None else checksum in (True, "crc32c"),
         "form": form,
         "layout": layout,
         "memory": memory,
@@ -107,6 +114,7 @@ def copy(
         "pad": pad,
         "region": None if region is None else _sides(region),
         "zarr_format": zarr_format,
+        "ome_version": None if ome_version is None else str(ome_version),
         "rebuild_levels": rebuild_levels,
         "overwrite": overwrite,
         "update": update,

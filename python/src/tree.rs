@@ -16,11 +16,13 @@ pub struct Copying<'py> {
     /// Empty for no shards.
     shards: Option<Vec<u64>>,
     compressor: Option<String>,
+    checksum: Option<bool>,
     form: Option<String>,
     link: bool,
     pad: bool,
     region: Option<Vec<(Option<i64>, Option<i64>)>>,
     zarr_format: Option<u8>,
+    ome_version: Option<String>,
     rebuild_levels: bool,
     overwrite: bool,
     update: bool,
@@ -32,7 +34,9 @@ pub struct Copying<'py> {
 pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResult<String> {
     let shards = given.shards.as_deref().map(|shards| (!shards.is_empty()).then_some(shards));
     let tree = released(py, || Tree::open(&source.0))?;
-    let options = CopyOptions::default().maybe(given.zarr_format, CopyOptions::zarr_format);
+    let options = CopyOptions::default()
+        .maybe(given.zarr_format, CopyOptions::zarr_format)
+        .maybe(given.ome_version.as_deref(), CopyOptions::ome_version);
     let layout = parsed(given.layout.as_deref())?;
     let options = layout
         .map_or(Ok(options.clone()), |layout| tree.lay_out(layout, options))
@@ -41,6 +45,7 @@ pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResul
         .maybe(given.chunks.as_deref(), CopyOptions::chunks)
         .maybe(shards, CopyOptions::shards)
         .maybe(parsed(given.compressor.as_deref())?, CopyOptions::compressor)
+        .maybe(given.checksum, CopyOptions::checksum)
         .form(parsed(given.form.as_deref())?)
         .link(given.link)
         .pad(given.pad)

@@ -1,16 +1,21 @@
 //! Volumes as images: OME-Zarr as the source of an ingest, and a level's calibration for an export.
 
 use ambizarr::internal::input::Input;
-use ambizarr::internal::{Advice, Gate, Purpose};
+use ambizarr::internal::{Advice, Gate, Purpose, is_named_ozx};
 use ambizarr::{Array, Group, Node, Remedy, Result, Store, ensure, error};
 use ambizarr_image::{Axis, Calibration, Image, ImageMetadata, Reading, Role};
 
 use crate::Downsample;
 use crate::volume::{Volume, versions};
 
+/// Whether a source is a tree of Zarr, as a folder or zipped, rather than an image file.
+pub(crate) fn holds_zarr(path: &Input) -> bool {
+    is_named_ozx(path) || path.is_dir()
+}
+
 /// Reads the header of an image file, a Zarr array, or level 0 of an OME-Zarr image.
 pub(crate) fn open(path: &Input, reading: &Reading) -> Result<Image> {
-    match path.is_dir() {
+    match holds_zarr(path) {
         true => path
             .store()
             .and_then(|store| open_zarr(path, &store, reading))
@@ -33,6 +38,12 @@ fn open_zarr(path: &Input, store: &Store, reading: &Reading) -> Result<Image> {
         return open_zarr(path, &series, &Reading { series: None, ..reading.clone() });
     }
     let volume = Volume::from_group(group)?;
+    volume.description.check_unlinked("an ingest would lose").map_err(|error| {
+        error.advise(format_args!(
+            "`copy` keeps it, or ingest the array `{}` alone",
+            volume.paths()[0]
+        ))
+    })?;
     let (axes, base) = (volume.axes(0), &volume.levels()[0]);
     if reading.axes.is_none() {
         check_axes(&axes, base)?;

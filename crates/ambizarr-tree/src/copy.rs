@@ -4,13 +4,14 @@
 use std::collections::BTreeMap;
 
 use ambizarr::internal::{
-    Destination, Gate, Inspector, Kinds, Nodes, Purpose, Regions, Update, Windows, copy_nodes,
-    nodes_in_folders, notify,
+    Advice, Destination, Gate, Inspector, Kinds, Nodes, Purpose, Regions, Update, Windows,
+    copy_nodes, copy_zipped, nodes_in_folders, notify, wants_a_zipped_copy,
 };
 use ambizarr::{CopyOptions, Error, Group, Node, Remedy, Result, Store, ensure, error};
 use ambizarr_mdio::Dataset;
 use ambizarr_ome::hierarchy::{self, VolumeCopy};
 use ambizarr_ome::{Layout, Volume};
+use serde_json::json;
 
 use crate::Tree;
 use crate::gate::{marks, marks_but_pyramids};
@@ -23,7 +24,7 @@ type VolumeCopies = BTreeMap<String, VolumeCopy>;
 impl Tree {
     /// Copies all of it, with any files in it that are not Zarr's. The copy appears whole or not at
     /// all, and every volume in it keeps its physical position. [`CopyOptions::update`] brings an
-    /// earlier copy up to date.
+    /// earlier copy up to date. A `destination` that ends in `.ozx` becomes one zipped OME-Zarr.
     ///
     /// In a group, shapes and regions refer to the axes of the array that has the most. Other arrays
     /// take them by dimension name, except that those with a single axis keep their small chunks.
@@ -55,9 +56,26 @@ impl Tree {
         options: &CopyOptions,
         rebuild_levels: bool,
     ) -> Result<Self> {
+        if wants_a_zipped_copy(destination) {
+            ensure!(
+                ome_version(self.store())?.is_some(),
+                InvalidInput,
+                "{}: is no OME-Zarr, as the content of {destination} must be; copy it to a directory",
+                self.store()
+            );
+            copy_zipped(self.store(), destination, options, |folder, options| {
+                self.copy(folder, options, rebuild_levels)?;
+                let order = json!({"centralDirectory": {"jsonFirst": true}});
+                Ok(json!({"ome": {"version": ome_version(folder)?, "zipFile": order}}).to_string())
+            })?;
+            return Self::open(destination);
+        }
         let prepared = Destination::open(self.store(), destination, options, rebuild_levels)?;
         match self {
             Self::Array(array) if rebuild_levels => Err(no_levels(array.store())),
+            Self::Array(array) if options.wanted_ome_version().is_some() => {
+                Err(no_ome(array.store()))
+            }
             Self::Array(array) => {
                 let kept = prepared
                     .options()
@@ -76,6 +94,24 @@ impl Tree {
     }
 }
 
+/// The version of OME-Zarr that the node at `store` has, where 0.4 counts as 0.5.
+fn ome_version(store: &Store) -> Result<Option<String>> {
+    let Node::Group(group) = Node::open(store)? else { return Ok(None) };
+    hierarchy::check_convertible(&group)?;
+    let attributes = hierarchy::as_version_0_5(&group).attributes();
+    Ok(attributes.get("ome").and_then(|ome| ome["version"].as_str()).map(str::to_owned))
+}
+
+fn no_ome(store: &Store) -> Error {
+    error!(InvalidInput, "{store}: holds no OME-Zarr of 0.4 or later")
+        .suggest("leave out {}", [Remedy::option("ome_version")])
+}
+
+/// The version of OME-Zarr that a copy gets, unless it keeps its source's.
+fn new_version(options: &CopyOptions) -> Option<&str> {
+    options.wanted_ome_version().or(options.is_v2().then_some("0.4"))
+}
+
 fn copy_group(source: &Store, destination: &Destination) -> Result<()> {
     let (options, rebuild_levels) = (destination.options(), destination.rebuilds_levels());
     let rebuilds = rebuild_levels || options.has_region();
@@ -88,6 +124,13 @@ fn copy_group(source: &Store, destination: &Destination) -> Result<()> {
     })?;
     for (_, group) in groups(&nodes).filter(|_| !options.is_v2()) {
         hierarchy::check_convertible(group)?;
+    }
+    let has_ome = groups(&nodes).any(|(_, group)| group.attributes().contains_key("ome"));
+    ensure!(has_ome || options.wanted_ome_version().is_none(), no_ome(source));
+    if let Some(version) = new_version(options) {
+        for (_, group) in groups(&nodes) {
+            hierarchy::as_version(group.attributes(), version).map_err(|e| e.at(group.store()))?;
+        }
     }
     let volumes = plan_volumes(&nodes, destination)?;
     for (path, plan) in &volumes {
@@ -122,6 +165,9 @@ impl Kinds for KindsOfTree<'_> {
     }
 
     fn finish(&self, draft: &Store, update: Option<&Update>) -> Result<Regions> {
+        if let Some(plan) = self.volumes.get("").filter(|_| update.is_none()) {
+            note_thick_padding(plan, self.options)?;
+        }
         let mut unsettled = Regions::new();
         for (path, plan) in self.volumes {
             let update = update.map(|update| (update, path.as_str()));
@@ -148,6 +194,18 @@ impl Kinds for KindsOfTree<'_> {
         }
         Ok(unsettled)
     }
+}
+
+fn note_thick_padding(plan: &VolumeCopy, options: &CopyOptions) -> Result<()> {
+    let (_, window) = plan.windows(options.is_padded())?.swap_remove(0);
+    let (kept, span) = (window.kept.shape(), window.span.shape());
+    if window.span.size() / 2 > window.kept.size() {
+        let notice =
+            format!("the copy is padded from {kept:?} to {span:?}, to keep what is stored");
+        let advice = "; without {} it is recoded, and has the source's shape";
+        notify::notice(Advice::new(notice).then(advice, [Remedy::switch("pad")]));
+    }
+    Ok(())
 }
 
 /// A node may lie in a folder that is no group, and a copy must not lose it.
@@ -185,9 +243,9 @@ fn plan_volumes(nodes: &Nodes, destination: &Destination) -> Result<VolumeCopies
             Some((_, image)) => image.of_label(volume, options.has_region())?,
             None if path.is_empty() => {
                 let kept = options.kept(&bounds).map_err(|error| error.at(source))?;
-                VolumeCopy::new(volume, kept, rebuilds)?
+                VolumeCopy::new(volume, kept, rebuilds, options.shares_objects())?
             }
-            None => VolumeCopy::new(volume, bounds, rebuilds)?,
+            None => VolumeCopy::new(volume, bounds, rebuilds, options.shares_objects())?,
         };
         let plan = plan.anchored(|level| destination.start(&join(&path, level)).map(Vec::from))?;
         plans.insert(path, plan);
@@ -204,9 +262,10 @@ fn finish_group(source: &Group, copy: &Store, options: &CopyOptions) -> Result<(
         let bytes = source.store().get(name)?;
         copy.update(name, |_| Ok(bytes.clone()))?;
     }
-    if options.is_v2() && source.attributes().contains_key("ome") {
+    if let Some(version) = new_version(options).filter(|_| source.attributes().contains_key("ome"))
+    {
         Group::open(copy)?.update_attributes(|attributes| {
-            *attributes = hierarchy::as_version_0_4(std::mem::take(attributes));
+            *attributes = hierarchy::as_version(std::mem::take(attributes), version)?;
             Ok(())
         })?;
     }

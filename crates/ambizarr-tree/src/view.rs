@@ -61,5 +61,12 @@ pub fn restore_view(store: &Store, state: &JsonObject) -> Result<PlainView> {
 
 /// The same view as Zarr v2, in which images are OME-Zarr 0.4.
 pub fn view_as_v2(view: &PlainView) -> Result<PlainView> {
-    view.as_v2(hierarchy::as_version_0_4)
+    let refusal = std::cell::OnceCell::new();
+    let older = view.as_v2(|attributes| {
+        hierarchy::as_version(attributes, "0.4").unwrap_or_else(|error| {
+            _ = refusal.set(error);
+            JsonObject::new()
+        })
+    });
+    refusal.into_inner().map_or(older, Err)
 }

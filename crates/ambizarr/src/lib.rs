@@ -64,6 +64,7 @@ pub use view::PlainView;
 /// |---|---|
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
 /// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Destination`, `Kinds`, `Update`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
+/// | copy a tree into one zipped file, and know such a file | `copy_zipped`, `wants_a_zipped_copy`, `is_named_ozx` |
 /// | tell whether a later view keeps the meaning of every index | `Indexes` |
 /// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
 /// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `no_marks`, `marks_above` |
@@ -86,7 +87,7 @@ pub mod internal {
     pub use crate::codec::little_endian;
     pub use crate::copy::{
         CopyTask, Destination, Kinds, Regions, Update, Window, Windows, cannot_update, copy_nodes,
-        nodes_in_folders, unfinished_update,
+        copy_zipped, nodes_in_folders, unfinished_update, wants_a_zipped_copy,
     };
     pub use crate::group::{Nodes, Planned, Verifier, verify_at};
     pub use crate::hierarchy::{Draft, create_whole};
@@ -97,7 +98,7 @@ pub mod internal {
     };
     #[cfg(feature = "probe")]
     pub use crate::store::probe;
-    pub use crate::store::{files, input, random, tasks};
+    pub use crate::store::{files, input, is_named_ozx, random, tasks};
     pub use crate::support::optional::Optional;
     pub use crate::support::remedy::Advice;
     pub use crate::support::secrets::mask_urls;

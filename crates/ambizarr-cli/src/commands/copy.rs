@@ -12,10 +12,12 @@ use ambizarr_tree::Tree;
 #[command(after_help = "Example:
   ambizarr copy volume.zarr plain.zarr --form plain --link --pad
   ambizarr copy series.zarr published.zarr --form plain --update
-  ambizarr copy volume.zarr old.zarr --zarr-format 2 --region -3:5")]
+  ambizarr copy volume.zarr old.zarr --zarr-format 2 --region -3:5
+  ambizarr copy volume.zarr volume.ozx")]
 pub struct Copy {
     /// An array, a volume or a group, in Zarr v3 or v2
     path: PathBuf,
+    /// A directory, or for OME-Zarr one zipped file whose name ends in .ozx
     dest: PathBuf,
     /// Chunks and shards for a volume: blocks for reading in any direction, or sections
     #[arg(long, value_parser = args::LAYOUTS, hide_possible_values = true)]
@@ -31,6 +33,10 @@ pub struct Copy {
     shards: Option<List<u64>>,
     #[command(flatten)]
     compression: Compression,
+    /// Whether chunks carry a checksum; none is for readers that lack CRC-32C
+    #[arg(long, value_name = "crc32c|none", value_parser = ["crc32c", "none"])]
+    #[arg(hide_possible_values = true)]
+    checksum: Option<String>,
     /// The new form; plain moves the first element to 0, and keeps physical positions
     #[arg(long, value_parser = args::FORMS, hide_possible_values = true)]
     form: Option<Form>,
@@ -46,6 +52,10 @@ pub struct Copy {
     /// 2 is plain and unsharded, and makes a volume OME-Zarr 0.4 [default: 3]
     #[arg(long, value_name = "2|3", value_parser = clap::value_parser!(u8).range(2..=3))]
     zarr_format: Option<u8>,
+    /// The version of OME-Zarr; 0.4 is Zarr v2 [default: the source's, and 0.5 for 0.4]
+    #[arg(long, value_name = "0.4|0.5|0.6", value_parser = ["0.4", "0.5", "0.6"])]
+    #[arg(hide_possible_values = true)]
+    ome_version: Option<String>,
     /// Copy only level 0 of a volume, and compute the others from it
     #[arg(long)]
     rebuild_levels: bool,
@@ -69,7 +79,9 @@ impl Copy {
         let (source, dest) =
             (self.writing.reading.open(&self.path)?, self.writing.open(&self.dest)?);
         let tree = Tree::open(&source)?;
-        let options = CopyOptions::default().maybe(self.zarr_format, CopyOptions::zarr_format);
+        let options = CopyOptions::default()
+            .maybe(self.zarr_format, CopyOptions::zarr_format)
+            .maybe(self.ome_version.as_deref(), CopyOptions::ome_version);
         let options = self
             .layout
             .map_or(Ok(options.clone()), |layout| tree.lay_out(layout, options))?
@@ -77,6 +89,7 @@ impl Copy {
             .maybe(self.chunks.as_deref(), CopyOptions::chunks)
             .maybe(shards, CopyOptions::shards)
             .maybe(self.compression.compressor, CopyOptions::compressor)
+            .maybe(self.checksum.map(|own| own != "none"), CopyOptions::checksum)
             .form(self.form)
             .link(self.link)
             .pad(self.pad)

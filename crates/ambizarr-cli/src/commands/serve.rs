@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::args::Reading;
 use crate::output::{self, say};
-use crate::server::Server;
+use crate::server::{Server, V2, V3};
 
 /// Offer standard Zarr over HTTP, and a slice viewer that follows the data live
 #[derive(clap::Args)]
@@ -37,10 +37,10 @@ impl Serve {
             Server::bind(self.reading.open(&self.path)?, (self.bind, self.port).into(), self.wait)?;
         let urls = [
             ("viewer", server.viewer.clone()),
-            ("zarr", server.zarr.clone()),
-            ("zarr2", format!("{}2", server.zarr)),
-            ("live", server.live.clone()),
-            ("live2", format!("{}2", server.live)),
+            ("zarr", format!("{}{V3}", server.first)),
+            ("zarr2", format!("{}{V2}", server.first)),
+            ("live", format!("{}{V3}", server.live)),
+            ("live2", format!("{}{V2}", server.live)),
         ];
         if self.json {
             say(Value::from_iter(urls));

@@ -4,14 +4,13 @@
 //! |---|---|
 //! | (nothing) | the viewer |
 //! | `state?SCENE` | a volume or array as it is now, and its snapshot's number `N` |
-//! | `N/zarr/KEY` | the plain view |
-//! | `N/zarr2/KEY` | the same as Zarr v2 |
+//! | `N/v3.zarr/KEY`, `N/zarr/KEY` | the plain view |
+//! | `N/v2.zarr/KEY`, `N/zarr2/KEY` | the same as Zarr v2 |
 //! | `N/values/PATH?-3:-2,0:512` | a box of an array, as `f64`, for the viewer |
 //! | `N/exact/PATH?-3:-2,7:8` | the same as text |
 //! | `N/stored/SCENE?0@-3:9,0:512` | which slices across an axis hold data |
 //!
-//! Below a second token, which outlasts a restart, `N/zarr/KEY` and `N/zarr2/KEY` are the
-//! [`live`] view.
+//! Below a second token, which outlasts a restart, those two are the [`live`] view.
 //!
 //! Keys are looked up among the arrays and groups that were opened, never on a file system.
 
@@ -38,6 +37,9 @@ macro_rules! scripts {
     ($($name:literal)*) => { [$(($name, include_str!(concat!("viewer/", $name)))),*] };
 }
 
+/// The names of the plain views. Some readers take only a URL that ends in `.zarr`.
+pub const V3: &str = "v3.zarr";
+pub const V2: &str = "v2.zarr";
 const JSON: &str = "application/json";
 const BYTES: &str = "application/octet-stream";
 const PAGE: &str = include_str!("viewer/index.html");
@@ -49,9 +51,9 @@ const SCRIPTS: [(&str, &str); 16] = scripts!(
 
 pub struct Server {
     pub viewer: String,
-    /// The root of the plain view, as of the start.
-    pub zarr: String,
-    /// The root of the plain view that follows growth at the end.
+    /// What comes before the name of a plain view, as of the start.
+    pub first: String,
+    /// The same, for the views that follow growth at the end.
     pub live: String,
     listener: TcpListener,
     site: Arc<Site>,
@@ -85,8 +87,8 @@ impl Server {
         let token = new_token();
         let viewer = format!("http://{shown}/{token}/");
         Ok(Self {
-            zarr: format!("{viewer}0/zarr"),
-            live: format!("http://{shown}/{}/{}/zarr", live.token, live.number),
+            first: format!("{viewer}0/"),
+            live: format!("http://{shown}/{}/{}/", live.token, live.number),
             viewer,
             listener,
             site: Arc::new(Site { token, snapshots, live }),
@@ -186,12 +188,12 @@ impl Site {
     fn answer_live(&self, path: &str, request: &HeaderMap) -> Result<Option<Response>> {
         let mut parts = path.splitn(3, '/');
         let (number, route) = (parts.next().and_then(|number| number.parse().ok()), parts.next());
-        let (Some(number), Some(route @ ("zarr" | "zarr2"))) = (number, route) else {
+        let (Some(number), Some(route @ (V3 | V2 | "zarr" | "zarr2"))) = (number, route) else {
             return Ok(None);
         };
         let key = parts.next().unwrap_or_default().trim_start_matches('/');
         let snapshot = self.live.snapshot(&self.snapshots, number, is_metadata(key))?;
-        let view = if route == "zarr" { &snapshot.view } else { snapshot.as_v2()? };
+        let view = if matches!(route, V3 | "zarr") { &snapshot.view } else { snapshot.as_v2()? };
         Ok(object(view, key)?.map(|(kind, body)| reply::content(request, kind, body)))
     }
 
@@ -208,8 +210,8 @@ impl Site {
         let (route, key) = (parts.next(), parts.next().unwrap_or_default().trim_start_matches('/'));
         let array = snapshot.view.array(key);
         Ok(match route {
-            Some("zarr") => object(&snapshot.view, key)?,
-            Some("zarr2") => object(snapshot.as_v2()?, key)?,
+            Some(V3 | "zarr") => object(&snapshot.view, key)?,
+            Some(V2 | "zarr2") => object(snapshot.as_v2()?, key)?,
             Some("values") => {
                 array.map(|own| values::numbers(own, query)).transpose()?.map(|body| (BYTES, body))
             }

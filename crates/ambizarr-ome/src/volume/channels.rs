@@ -121,8 +121,8 @@ impl Volume {
         let (range, rank) = (self.channel_range(), self.description.axes.len());
         let describe = |attributes: &mut JsonObject| {
             if entries(attributes).is_none() {
-                let defaults = json!({"model": "color", "defaultT": 0, "defaultZ": 0});
-                attributes["ome"]["omero"] = json!({"channels": [], "rdefs": defaults});
+                attributes["ome"]["omero"] = json!({"channels": [], "rdefs": {"model": "color"}});
+                default_plane(attributes);
             }
             let first = align(attributes, range.clone(), false)?;
             let before = Settings::find(attributes, rank)?;
@@ -152,6 +152,16 @@ impl Volume {
     }
 }
 
+/// The members of `omero.rdefs`, if there is such an object. iohub needs it to name a time and a
+/// section, so it is given any that it lacks.
+pub(super) fn default_plane(attributes: &mut JsonObject) -> Option<&mut JsonObject> {
+    let defaults = attributes.get_mut("ome")?.pointer_mut("/omero/rdefs")?.as_object_mut()?;
+    ["defaultT", "defaultZ"]
+        .into_iter()
+        .for_each(|key| _ = defaults.entry(key).or_insert(json!(0)));
+    Some(defaults)
+}
+
 fn entries(attributes: &mut JsonObject) -> Option<&mut Vec<Value>> {
     attributes.get_mut("ome")?.get_mut("omero")?.get_mut("channels")?.as_array_mut()
 }
@@ -163,7 +173,7 @@ pub(super) fn align(
     mut range: Range<i64>,
     may_trim: bool,
 ) -> Result<i64> {
-    let rank = attributes["ome"]["multiscales"][0]["axes"].as_array().map_or(0, Vec::len);
+    let rank = super::transformations::axes(&attributes["ome"]["multiscales"][0]).len();
     let settings = Settings::find(attributes, rank)?;
     let Some(entries) = entries(attributes) else { return Ok(range.start) };
     let first = settings.as_ref().map_or(range.start, |own| own.first_channel);

@@ -4,10 +4,13 @@ use std::ops::Range;
 
 use ambizarr::internal::{Regions, Update, Window, cannot_update};
 use ambizarr::{Array, CopyOptions, ErrorKind, JsonObject, Region, Result, Store, ensure, error};
+use ambizarr_image::Role;
 use num_integer::gcd;
 use serde_json::Value;
 
-use super::description::{datasets, set_translation};
+use super::channels::default_plane;
+use super::description::set_translation;
+use super::transformations::datasets;
 use super::{Settings, Volume};
 use crate::inventory::{Area, Planes};
 use crate::provenance::{Placed, Sections, Settled};
@@ -31,6 +34,7 @@ pub struct VolumeCopy {
     is_anchored: bool,
     /// Whether only level 0 is copied, and the others are computed from it.
     rebuilds: bool,
+    shares: bool,
     /// The records of the sections, as they were before any pixel was read.
     sections: Sections,
     /// The planes of the part that is kept, likewise.
@@ -38,18 +42,19 @@ pub struct VolumeCopy {
 }
 
 impl VolumeCopy {
-    /// Plans a copy of the part `kept` of level 0.
-    pub fn new(volume: Volume, kept: Region, rebuilds: bool) -> Result<Self> {
+    /// Plans a copy of the part `kept` of level 0, which `shares` whole objects with it or not.
+    pub fn new(volume: Volume, kept: Region, rebuilds: bool, shares: bool) -> Result<Self> {
         let unbuilt = Volume::pyramid_mark(volume.store(), &volume.group.attributes());
         unbuilt.filter(|_| !rebuilds).map_or(Ok(()), |mark| Err(mark.error()))?;
-        let padded = volume.padded(&kept, if rebuilds { 1 } else { volume.levels.len() })?;
+        let levels = if rebuilds { 1 } else { volume.levels.len() };
+        let padded = volume.padded(&kept, levels, shares)?;
         let sections =
             volume.records().map(|records| records.snapshot_for_copy(&kept)).transpose()?;
         volume.check_not_lost(&kept)?;
         let planes = volume.inventory().map(|inventory| inventory.planes(&kept)).transpose()?;
         let (sections, planes) = (sections.unwrap_or_default(), planes.unwrap_or_default());
         let (starts, is_anchored) = (Vec::new(), false);
-        Ok(Self { volume, kept, padded, starts, is_anchored, rebuilds, sections, planes })
+        Ok(Self { volume, kept, padded, starts, is_anchored, rebuilds, shares, sections, planes })
     }
 
     /// Has each level start where `start` says, given its path, that it does in an earlier copy.
@@ -69,12 +74,16 @@ impl VolumeCopy {
     pub fn of_label(&self, label: Volume, has_region: bool) -> Result<Self> {
         let bounds = label.levels[0].bounds().clone();
         if !label.is_on_the_grid_of(&self.volume) {
-            return Self::new(label, bounds, self.rebuilds);
+            return Self::new(label, bounds, self.rebuilds, self.shares);
         }
         let kept = label.region_like(&self.volume, &self.kept)?.intersection(&bounds);
         let padded = label.region_like(&self.volume, &self.padded)?;
         let kept = kept.filter(|_| has_region).unwrap_or(bounds);
-        Ok(Self { padded, is_anchored: self.is_anchored, ..Self::new(label, kept, self.rebuilds)? })
+        Ok(Self {
+            padded,
+            is_anchored: self.is_anchored,
+            ..Self::new(label, kept, self.rebuilds, self.shares)?
+        })
     }
 
     /// The volume that is copied.
@@ -123,6 +132,7 @@ impl VolumeCopy {
                 channels.truncate(span.shape()[axis] as usize);
             }
         }
+        self.show_stored_plane(&mut attributes, &self.window(0, pad)?.span);
         if self.rebuilds {
             datasets(&mut attributes).truncate(1);
         }
@@ -136,6 +146,27 @@ impl VolumeCopy {
             }
         }
         Ok(attributes)
+    }
+
+    /// Has viewers open a copy with this `span` on the stored section that is nearest to the one that
+    /// they would show of the source.
+    fn show_stored_plane(&self, attributes: &mut JsonObject, span: &Region) {
+        let Some(defaults) = default_plane(attributes).filter(|_| !self.kept.is_empty()) else {
+            return;
+        };
+        let (axes, bounds) = (self.volume.axes(0), self.volume.levels[0].bounds());
+        let places = [(Role::Time, "defaultT"), (Role::Z, "defaultZ")]
+            .map(|(role, key)| (axes.iter().position(|axis| axis.role == role), key));
+        let wanted = places.map(|(axis, key)| {
+            let Some(axis) = axis else { return 0 };
+            let at = bounds.lower()[axis].saturating_add(defaults[key].as_i64().unwrap_or(0));
+            at.clamp(self.kept.lower()[axis], self.kept.upper()[axis] - 1)
+        });
+        let stored = self.planes.keys().map(|&[t, _, z]| [t, z]);
+        let nearest = stored.min_by_key(|own| [0, 1].map(|at| own[at].abs_diff(wanted[at])));
+        for ((axis, key), at) in places.into_iter().zip(nearest.unwrap_or(wanted)) {
+            defaults[key] = axis.map_or(0, |axis| at - span.lower()[axis]).into();
+        }
     }
 
     /// Completes the copy at `store`, whose levels are filled, with its records and its pyramid.
@@ -321,37 +352,42 @@ impl Volume {
         for level in (0..self.levels.len()).filter(|_| self.description.settings.is_some()) {
             set_translation(&mut attributes, level, &self.translation(level));
         }
+        default_plane(&mut attributes);
         attributes
     }
 
-    /// Extends `kept` in front to a corner of the objects of as many levels as is worth it, by no
-    /// more than one object or a quarter of its extent.
-    fn padded(&self, kept: &Region, levels: usize) -> Result<Region> {
+    /// Extends `kept` in front to a corner of level 0's objects, or of its chunks unless the copy
+    /// `shares` objects. Going further starts the coarser levels at the same place, and then keeps
+    /// their objects too, but that may take only a quarter of the extent.
+    fn padded(&self, kept: &Region, levels: usize, shares: bool) -> Result<Region> {
         let (levels, origin) =
             (&self.levels[..levels.min(self.levels.len())], self.levels[0].origin());
-        let object =
-            |level: usize| levels[level].shards().unwrap_or_else(|| levels[level].chunks());
+        let object = |level: &Array| level.shards().filter(|_| shares).unwrap_or(level.chunks());
         let size =
             |from: usize| levels[from..].iter().map(|own| own.bounds().size() as f64).sum::<f64>();
-        let (mut periods, mut best) = (self.description.factors(levels.len() - 1), kept.clone());
-        for level in 0..levels.len() {
-            let spans = object(level).into_iter().zip(self.description.factors(level));
-            for (period, (length, factor)) in periods.iter_mut().zip(spans) {
-                let span = length.saturating_mul(factor);
-                *period = (*period / gcd(*period, span)).saturating_mul(span).min(1 << 61);
+        let padding = |axis: usize, period: u64| {
+            (kept.lower()[axis] - origin[axis]).rem_euclid(period as i64) as u64
+        };
+        let (axes, least) = (0..kept.rank(), object(&levels[0]));
+        let widened = |axis: usize, period: u64, span: u64| {
+            let period = (period / gcd(period, span)).saturating_mul(span).min(1 << 61);
+            let allowed = padding(axis, least[axis]).max(kept.shape()[axis] / 4);
+            (padding(axis, period) <= allowed).then_some(period)
+        };
+        let mut periods = least.clone();
+        for factors in (1..levels.len()).map(|level| self.description.factors(level)) {
+            for (axis, period) in periods.iter_mut().enumerate() {
+                *period = widened(axis, *period, factors[axis]).unwrap_or(*period);
             }
-            let padding = (0..kept.rank())
-                .map(|axis| (kept.lower()[axis] - origin[axis]).rem_euclid(periods[axis] as i64));
-            let padding: Vec<_> = padding.collect();
-            let allowed =
-                object(0).into_iter().zip(kept.shape()).map(|(one, all)| one.max(all / 4));
-            let is_too_much = padding.iter().zip(allowed).any(|(&own, most)| own as u64 > most);
-            if level > 0 && (is_too_much || size(level) < NEGLIGIBLE * size(0)) {
-                break;
-            }
-            best =
-                Region::new(kept.ranges().zip(padding).map(|(own, by)| own.start - by..own.end))?;
         }
-        Ok(best)
+        for level in (1..levels.len()).take_while(|&level| size(level) >= NEGLIGIBLE * size(0)) {
+            let (lengths, factors) = (object(&levels[level]), self.description.factors(level));
+            let span = |axis: usize| lengths[axis].saturating_mul(factors[axis]);
+            let wider = axes.clone().map(|axis| widened(axis, periods[axis], span(axis)));
+            let Some(wider) = wider.collect::<Option<Vec<_>>>() else { break };
+            periods = wider;
+        }
+        let start = |axis: usize| kept.lower()[axis] - padding(axis, periods[axis]) as i64;
+        Region::new(axes.map(|axis| start(axis)..kept.upper()[axis]))
     }
 }

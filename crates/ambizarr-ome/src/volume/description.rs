@@ -1,4 +1,4 @@
-//! A volume's attributes: OME-Zarr 0.5's `multiscales`, and our own record beside it.
+//! A volume's attributes: OME-Zarr's `multiscales`, and our own record beside it.
 
 use ambizarr::{Error, JsonObject, Result, ensure, error};
 
@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 
 use super::Settings;
 use super::axes::StoredAxis;
+use super::transformations::{
+    Link, Transformation, combine, edit_steps, is_0_6, links, lowered, push_level, steps,
+};
 
 /// The parts of the attributes that we read. Changes are patched into the stored ones.
 #[derive(Clone, Debug)]
@@ -17,6 +20,8 @@ pub(crate) struct Description {
     pub settings: Option<Settings>,
     /// The scale and the translation of the whole pyramid, which follow those of a level.
     outer: [Vec<f64>; 2],
+    /// The transformations of 0.6 that lead to other coordinate systems.
+    pub links: Vec<Link>,
     /// Level 0's scale under both.
     pub scales: Vec<f64>,
     /// The same, with the spatial ones in one unit.
@@ -48,14 +53,6 @@ struct StoredDataset {
     transformations: Vec<Transformation>,
 }
 
-#[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "lowercase")]
-enum Transformation {
-    Scale { scale: Vec<f64> },
-    Translation { translation: Vec<f64> },
-    Identity,
-}
-
 impl Description {
     /// Whether these attributes claim to be those of an OME-Zarr image.
     pub fn is_in(attributes: &JsonObject) -> bool {
@@ -75,18 +72,24 @@ impl Description {
         ensure!(
             Self::is_in(attributes),
             InvalidInput,
-            "is not an OME-Zarr 0.5 image: it has no `ome.multiscales`"
+            "is not an OME-Zarr image: it has no `ome.multiscales`"
         );
         let ome = &attributes["ome"];
         ensure!(
-            ome["version"] == "0.5",
+            ome["version"] == "0.5" || is_0_6(&ome["version"]),
             Unsupported,
-            "is OME-Zarr {}, and only 0.5 is supported",
+            "is OME-Zarr {}, and only 0.4, 0.5 and 0.6 are supported",
             ome["version"]
         );
-        let mut multiscales: Vec<Multiscale> =
-            serde_path_to_error::deserialize(&ome["multiscales"])
-                .map_err(|cause| error!(Corrupt, "in the attribute `ome.multiscales`, {cause}"))?;
+        let (pyramids, links) = match ome["multiscales"].as_array() {
+            Some(all) if is_0_6(&ome["version"]) => (
+                all.iter().map(lowered).collect::<Result<Value>>()?,
+                all.iter().flat_map(links).collect(),
+            ),
+            _ => (ome["multiscales"].clone(), Vec::new()),
+        };
+        let mut multiscales: Vec<Multiscale> = serde_path_to_error::deserialize(&pyramids)
+            .map_err(|cause| error!(Corrupt, "in the attribute `ome.multiscales`, {cause}"))?;
         ensure!(
             multiscales.len() == 1,
             Unsupported,
@@ -110,9 +113,16 @@ impl Description {
         let scales = sizes.map(|(own, outer)| own * outer).collect();
         let settings = Settings::find(attributes, axes.len())?;
         let is_cornered = settings.as_ref().map_or(is_unplaced, |own| own.is_cornered);
+        let voxel_size = Vec::new();
         let parsed =
-            Self { settings, axes, datasets, outer, scales, voxel_size: Vec::new(), is_cornered };
+            Self { settings, axes, datasets, outer, links, scales, voxel_size, is_cornered };
         Ok(Self { voxel_size: parsed.comparable_scales(), ..parsed })
+    }
+
+    /// Refuses an image that has a link to another coordinate system, which `work` would falsify.
+    pub fn check_unlinked(&self, work: &str) -> Result<()> {
+        let Some(link) = self.links.first() else { return Ok(()) };
+        Err(error!(Unsupported, "has {}, which {work}", link.name))
     }
 
     /// Where a level's translation leads, under the pyramid's own transform.
@@ -180,25 +190,6 @@ impl Description {
     }
 }
 
-/// The scale and the translation that some transformations amount to, if they are sound.
-fn combine(transformations: Vec<Transformation>, rank: usize) -> Option<[Vec<f64>; 2]> {
-    let (mut scales, mut shifts) = (vec![1.0; rank], vec![0.0; rank]);
-    for transformation in transformations {
-        match transformation {
-            Transformation::Scale { scale } if scale.len() == rank => {
-                (0..rank).for_each(|axis| scales[axis] *= scale[axis]);
-                (0..rank).for_each(|axis| shifts[axis] *= scale[axis]);
-            }
-            Transformation::Translation { translation } if translation.len() == rank => {
-                (0..rank).for_each(|axis| shifts[axis] += translation[axis]);
-            }
-            Transformation::Identity => {}
-            _ => return None,
-        }
-    }
-    scales.iter().all(|size| *size > 0.0).then_some([scales, shifts])
-}
-
 fn unsound(what: &str, rank: usize) -> Error {
     error!(
         Corrupt,
@@ -206,23 +197,13 @@ fn unsound(what: &str, rank: usize) -> Error {
     )
 }
 
-/// The list of levels, in attributes that have been parsed.
-pub(super) fn datasets(attributes: &mut JsonObject) -> &mut Vec<Value> {
-    attributes["ome"]["multiscales"][0]["datasets"].as_array_mut().expect("parsed as a list")
-}
-
 pub(super) fn push_dataset(attributes: &mut JsonObject, dataset: &Dataset) {
-    let scale = json!({"type": "scale", "scale": dataset.scale});
-    let level = datasets(attributes).len();
-    datasets(attributes).push(json!({"path": dataset.path, "coordinateTransformations": [scale]}));
-    set_translation(attributes, level, &dataset.translation);
+    push_level(attributes, &dataset.path, steps(&dataset.scale, Some(&dataset.translation)));
 }
 
 pub(super) fn set_translation(attributes: &mut JsonObject, level: usize, translation: &[f64]) {
-    if let Some(transformations) =
-        datasets(attributes)[level]["coordinateTransformations"].as_array_mut()
-    {
-        transformations.truncate(1);
-        transformations.push(json!({"type": "translation", "translation": translation}));
-    }
+    edit_steps(attributes, level, |steps| {
+        steps.truncate(1);
+        steps.push(json!({"type": "translation", "translation": translation}));
+    });
 }

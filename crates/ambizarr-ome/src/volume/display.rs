@@ -9,7 +9,7 @@ use ambizarr::internal::parallel;
 use ambizarr::{DataType, ErrorKind, Region, Result};
 use serde::{Deserialize, Serialize};
 
-use super::{Sighting, Volume};
+use super::{LabelValues, Sighting, Volume};
 use crate::resample::extremes;
 use crate::roles::one;
 
@@ -112,8 +112,11 @@ impl Values {
 }
 
 impl Volume {
-    /// Widens the display ranges by elements that have been written to `region`.
+    /// Widens the display ranges, or a label's colours, by elements that have been written to `region`.
     pub(crate) fn measure_written(&mut self, region: &Region, bytes: &[u8]) -> Result<()> {
+        if self.lists_colours() {
+            return self.colour(&LabelValues::of(self.levels[0].dtype(), bytes));
+        }
         let mut seen = BTreeMap::new();
         if self.describes_channels([].into_iter()) {
             self.measure_block(region, bytes, &mut seen);
@@ -123,6 +126,9 @@ impl Volume {
 
     /// Widens the display ranges by a sample of the chunks within these regions of level 0.
     pub(crate) fn measure_stored(&mut self, regions: &[Region]) -> Result<()> {
+        if self.lists_colours() {
+            return self.colour_stored(regions);
+        }
         if !self.describes_channels([].into_iter()) {
             return Ok(());
         }

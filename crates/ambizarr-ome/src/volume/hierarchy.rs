@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 
 use ambizarr::{ErrorKind, Group, Node, Result, Store};
+use serde_json::Value;
 
-use super::Volume;
 pub use super::copy::VolumeCopy;
-pub use super::versions::{as_version_0_4, as_version_0_5, check_convertible};
+pub use super::versions::{as_version, as_version_0_5, check_convertible};
+use super::{Volume, transformations};
 
 /// The members of a group. Where the store cannot be listed, as a web server cannot, they are those
 /// that the group's OME-Zarr attributes name.
@@ -57,12 +58,10 @@ pub fn level_axes(group: &Group) -> Vec<(String, Vec<String>)> {
     let pyramids = attributes.get("ome").and_then(|ome| ome["multiscales"].as_array());
     let mut found = Vec::new();
     for pyramid in pyramids.into_iter().flatten() {
-        let texts = |list: &str, key: &str| -> Vec<_> {
-            let items = pyramid[list].as_array().into_iter().flatten();
-            items.filter_map(|item| Some(item[key].as_str()?.to_owned())).collect()
-        };
-        let levels = texts("datasets", "path").into_iter();
-        found.extend(levels.map(|level| (level, texts("axes", "name"))));
+        let text = |own: &Value| own.as_str().map(str::to_owned);
+        let axes = transformations::axes(pyramid).iter().filter_map(|own| text(&own["name"]));
+        let levels = pyramid["datasets"].as_array().into_iter().flatten();
+        found.extend(levels.filter_map(|own| Some((text(&own["path"])?, axes.clone().collect()))));
     }
     found
 }
@@ -77,7 +76,7 @@ fn with_labels(
     }
     let labels = super::labels::labels_of(group)?;
     if !labels.is_empty() {
-        let attributes = super::labels::listing(labels.keys());
+        let attributes = super::labels::listing(group, labels.keys());
         let listing = Group::create(&Store::memory(), attributes, false)?;
         members.insert("labels".to_owned(), Node::Group(listing));
         members.extend(

@@ -9,7 +9,9 @@ use ambizarr::{
 };
 use serde_json::{Value, json};
 
-use super::{Description, Downsample, Settings, Volume};
+use super::transformations::{TRANSFORMATIONS, is_0_6, unlink};
+use super::versions::as_version;
+use super::{Description, Downsample, Settings, Volume, label_colours};
 
 const LABELS: &str = "labels";
 
@@ -45,9 +47,16 @@ impl Volume {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             group => group?.update_attributes(|attributes| {
                 let names = names_in(attributes);
-                attributes.extend(listing(names.iter().filter(|listed| *listed != name)));
+                attributes
+                    .extend(listing(&self.group, names.iter().filter(|listed| *listed != name)));
                 Ok(())
             })?,
+        }
+        if is_0_6(&self.group.attributes()["ome"]["version"]) {
+            self.group.clone().update_attributes(|attributes| {
+                unlink(attributes, &format!("{LABELS}/{name}"));
+                Ok(())
+            })?;
         }
         label.delete()?;
         self.forget_killed_ingests_of(name)
@@ -111,13 +120,14 @@ impl Volume {
         let mut attributes =
             Description::compose(&described.axes, described.datasets[0].scale.clone(), &settings);
         attributes["ome"]["multiscales"][0]["name"] = name.into();
-        if let Some(outer) =
-            self.group.attributes()["ome"]["multiscales"][0].get("coordinateTransformations")
-        {
-            attributes["ome"]["multiscales"][0]["coordinateTransformations"] = outer.clone();
+        let ome = &self.group.attributes()["ome"];
+        let outer = ome["multiscales"][0].get(TRANSFORMATIONS);
+        if let Some(outer) = outer.filter(|_| !is_0_6(&ome["version"])) {
+            attributes["ome"]["multiscales"][0][TRANSFORMATIONS] = outer.clone();
         }
-        attributes["ome"]["image-label"] = json!({"source": {"image": "../../"}});
-        Group::create(store, attributes, false)?;
+        attributes["ome"]["image-label"] =
+            json!({"colors": [label_colours::entry(0)], "source": {"image": "../../"}});
+        Group::create(store, as_version(attributes, &version_of(&self.group))?, false)?;
         let lower: Vec<_> = spatial(base.bounds().lower())
             .iter()
             .zip(&origin)
@@ -144,7 +154,7 @@ impl Volume {
         let store = self.store().child(LABELS)?;
         let mut group = match Group::open(&store) {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                Group::create_above(&store, listing([]))?
+                Group::create_above(&store, listing(&self.group, []))?
             }
             group => group?,
         };
@@ -152,7 +162,7 @@ impl Volume {
             let mut names = names_in(attributes);
             if !names.iter().any(|listed| listed == name) {
                 names.push(name.to_owned());
-                attributes.extend(listing(&names));
+                attributes.extend(listing(&self.group, &names));
             }
             Ok(())
         })?;
@@ -204,7 +214,11 @@ impl Volume {
                     && (offset[axis] - theirs[other]).abs() <= size * 1e-3
             }
         };
-        self.axes_in(image).into_iter().enumerate().all(agrees) && self.settings().is_ok()
+        let mut linked = image.description.links.iter().filter_map(|link| link.path.as_ref());
+        let place = std::path::PathBuf::from(self.store().to_string());
+        self.axes_in(image).into_iter().enumerate().all(agrees)
+            && !linked.any(|path| place.ends_with(path))
+            && self.settings().is_ok()
     }
 
     /// Its own bounds, but on the axes that it shares with `other`, that one's `region`.
@@ -339,9 +353,18 @@ pub(super) fn labels_of(volume: &Group) -> Result<BTreeMap<String, Group>> {
     names.into_iter().map(label).filter_map(Result::transpose).collect()
 }
 
-/// The attributes of the group `labels`.
-pub(super) fn listing<'a>(names: impl IntoIterator<Item = &'a String>) -> JsonObject {
-    [("ome".to_owned(), json!({"version": "0.5", "labels": Vec::from_iter(names)}))]
+/// The version of OME-Zarr that an image has, and so its labels too.
+fn version_of(image: &Group) -> String {
+    let attributes = image.attributes();
+    attributes.get("ome").and_then(|ome| ome["version"].as_str()).unwrap_or("0.5").to_owned()
+}
+
+/// The attributes of an image's group `labels`.
+pub(super) fn listing<'a>(
+    image: &Group,
+    names: impl IntoIterator<Item = &'a String>,
+) -> JsonObject {
+    [("ome".to_owned(), json!({"version": version_of(image), "labels": Vec::from_iter(names)}))]
         .into_iter()
         .collect()
 }

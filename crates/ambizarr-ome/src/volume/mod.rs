@@ -1,4 +1,4 @@
-//! An OME-Zarr 0.5 image that grows.
+//! An OME-Zarr image that grows.
 //!
 //! Level 0 is the truth. Every other level's bounds, origin, form and content follow from it, and
 //! each translation from its level. So a change is made to level 0 first, and whatever an
@@ -15,6 +15,7 @@ mod description;
 mod display;
 mod downsample;
 pub mod hierarchy;
+mod label_colours;
 mod labels;
 mod layout;
 mod marks;
@@ -29,6 +30,7 @@ mod sources;
 mod stored;
 mod stream;
 mod tasks;
+mod transformations;
 mod verify;
 pub(crate) mod versions;
 
@@ -42,6 +44,7 @@ pub use correction::Correction;
 use description::Description;
 pub(crate) use display::Values;
 pub use downsample::Downsample;
+pub(crate) use label_colours::LabelValues;
 pub use layout::Layout;
 pub use options::VolumeOptions;
 pub(crate) use settings::Settings;
@@ -54,7 +57,7 @@ pub(crate) use tasks::{CompareTask, PyramidTask};
 use crate::provenance::Records;
 use crate::roles::{Roles, SectionAt};
 
-/// A handle to an OME-Zarr 0.5 image. Any number of processes may write to one at once.
+/// A handle to an OME-Zarr 0.5 or 0.6 image. Any number of processes may write to one at once.
 ///
 /// A level with factor `f` is anchored at coordinate 0: its element `j` covers `j * f` to
 /// `(j + 1) * f` of level 0. So growth never shifts the pyramid, and the order of writes is of no
@@ -249,6 +252,7 @@ impl Volume {
                 InvalidInput,
                 "its axes, its list of levels and the attribute `ambizarr` cannot be changed"
             );
+            label_colours::add(attributes, &LabelValues::default());
             Ok(())
         })?;
         self.refresh()

@@ -11,7 +11,8 @@ use ambizarr_image::units::{ratio, tidy};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::description::{datasets, set_translation};
+use super::description::set_translation;
+use super::transformations::{TRANSFORMATIONS, axes_pointer, edit_steps};
 use super::{Description, Volume};
 
 const KIND: &str = "rescale";
@@ -60,8 +61,15 @@ impl Volume {
     }
 
     pub(super) fn rescale(&mut self, scales: &Scales) -> Result<()> {
+        let check = |own: &Self| {
+            own.description.check_unlinked("other sizes would make untrue").map_err(|error| {
+                error.at(own.store()).advise("remove it from `ome.multiscales` first")
+            })
+        };
+        check(self)?;
         let mut labels = BTreeMap::new();
         for (name, label) in self.labels()? {
+            check(&label)?;
             label.levels[0].check_writable()?;
             labels.insert(name, label.scales_like(self, scales));
         }
@@ -173,8 +181,8 @@ fn scaled(length: f64, factor: f64) -> f64 {
 
 /// Stretches all of physical space, so that level 0 has these scales.
 fn patch(attributes: &mut JsonObject, before: &Description, scales: &Scales) {
-    let stretch = |transformations: &mut Value, at: usize, factor: f64| {
-        for own in transformations.as_array_mut().into_iter().flatten() {
+    let stretch = |transformations: &mut Vec<Value>, at: usize, factor: f64| {
+        for own in transformations {
             if let Some(shift) = own.get_mut("translation").and_then(|own| own.get_mut(at)) {
                 *shift = json!(scaled(shift.as_f64().unwrap_or(0.0), factor));
             }
@@ -184,16 +192,20 @@ fn patch(attributes: &mut JsonObject, before: &Description, scales: &Scales) {
         let Some(Scale { size, unit }) = scale else { continue };
         let (factor, finest) = (size / before.scales[at], before.datasets[0].scale[at]);
         let outer = tidy(before.scales[at] / finest);
-        for (stored, level) in datasets(attributes).iter_mut().zip(&before.datasets) {
-            let transformations = &mut stored["coordinateTransformations"];
-            transformations[0]["scale"][at] = json!(size / outer * tidy(level.scale[at] / finest));
-            stretch(transformations, at, factor);
+        for (number, level) in before.datasets.iter().enumerate() {
+            edit_steps(attributes, number, |steps| {
+                steps[0]["scale"][at] = json!(size / outer * tidy(level.scale[at] / finest));
+                stretch(steps, at, factor);
+            });
         }
         let pyramid = &mut attributes["ome"]["multiscales"][0];
-        if let Some(transformations) = pyramid.get_mut("coordinateTransformations") {
+        if let Some(transformations) =
+            pyramid.get_mut(TRANSFORMATIONS).and_then(Value::as_array_mut)
+        {
             stretch(transformations, at, factor);
         }
-        match (unit, pyramid["axes"][at].as_object_mut()) {
+        let axis = format!("{}/{at}", axes_pointer(pyramid));
+        match (unit, pyramid.pointer_mut(&axis).and_then(Value::as_object_mut)) {
             (Some(unit), Some(axis)) => drop(axis.insert("unit".to_owned(), unit.as_str().into())),
             (None, Some(axis)) => drop(axis.shift_remove("unit")),
             (_, None) => {}

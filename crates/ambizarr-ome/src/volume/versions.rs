@@ -1,10 +1,11 @@
-//! OME-Zarr 0.4, which is Zarr v2, and 0.5, which is Zarr v3. They differ only in where the
-//! attributes stand.
+//! OME-Zarr 0.4, which is Zarr v2, and 0.5 and 0.6, which are Zarr v3. The first two differ only in
+//! where the attributes stand, and the last in its [transformations](super::transformations).
 
 use ambizarr::{Group, JsonObject, Remedy, Result, ensure, error};
 use serde_json::{Value, json};
 
-use super::Settings;
+use super::transformations::{is_0_6, is_a_draft, links, lowered, raised};
+use super::{Description, Settings};
 
 /// The attributes that carry a version of their own in 0.4.
 const VERSIONED: [&str; 4] = ["multiscales", "image-label", "plate", "well"];
@@ -37,11 +38,63 @@ pub fn as_version_0_5(group: &Group) -> Group {
     group.with_attributes(attributes)
 }
 
-/// Attributes of 0.5 as those of 0.4.
-pub fn as_version_0_4(mut attributes: JsonObject) -> JsonObject {
-    if attributes.get("ome").is_none_or(|ome| ome["version"] != "0.5") {
-        return attributes;
+/// A group's attributes as those of `version`. What that version cannot hold is refused.
+pub fn as_version(mut attributes: JsonObject, version: &str) -> Result<JsonObject> {
+    let Some(own) = attributes.get("ome").and_then(|ome| ome.get("version")).cloned() else {
+        return Ok(attributes);
+    };
+    let is_new = is_0_6(&own);
+    ensure!(
+        is_new || own == "0.5",
+        Unsupported,
+        "is OME-Zarr {own}, and only 0.4, 0.5 and 0.6 are supported"
+    );
+    if is_new != is_0_6(&version.into()) {
+        match is_new {
+            true => lower(&mut attributes, version)?,
+            false => raise(&mut attributes)?,
+        }
+        let members = attributes["ome"].as_object_mut().into_iter().flatten();
+        for (_, value) in members.filter(|own| VERSIONED.contains(&own.0.as_str())) {
+            parts(value).for_each(|part| _ = part.shift_remove("version"));
+        }
+    } else if own != version && pyramids(&mut attributes).any(|pyramid| is_a_draft(pyramid)) {
+        lower(&mut attributes, version)?;
+        raise(&mut attributes)?;
     }
+    attributes["ome"]["version"] = version.into();
+    Ok(if version == "0.4" { as_version_0_4(attributes) } else { attributes })
+}
+
+fn pyramids(attributes: &mut JsonObject) -> impl Iterator<Item = &mut Value> {
+    attributes["ome"].get_mut("multiscales").and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+/// From 0.6 to 0.5, on the way to `version`.
+fn lower(attributes: &mut JsonObject, version: &str) -> Result<()> {
+    let refusal = |what: &str| {
+        error!(Unsupported, "has {what}, which cannot be carried over to OME-Zarr {version}")
+            .advise("keep its version, in Zarr v3")
+    };
+    ensure!(attributes["ome"].get("scene").is_none(), refusal("a `scene`"));
+    for pyramid in pyramids(attributes) {
+        links(pyramid).first().map_or(Ok(()), |link| Err(refusal(&link.name)))?;
+        *pyramid = lowered(pyramid)?;
+    }
+    Ok(())
+}
+
+/// From 0.5 to 0.6.
+fn raise(attributes: &mut JsonObject) -> Result<()> {
+    if let Ok(description) = Description::parse(attributes)
+        && let Some(settings) = description.settings.clone()
+    {
+        Settings { offset: description.physical(&settings.offset), ..settings }.store(attributes);
+    }
+    pyramids(attributes).try_for_each(|pyramid| raised(pyramid).map(|new| *pyramid = new))
+}
+
+fn as_version_0_4(mut attributes: JsonObject) -> JsonObject {
     Settings::remove(&mut attributes);
     let Some(Value::Object(ome)) = attributes.shift_remove("ome") else { return attributes };
     for (key, mut value) in ome.into_iter().filter(|(key, _)| key != "version") {

@@ -1,6 +1,6 @@
 //! The metadata of an array's copy.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{CopyOptions, Window};
 use crate::array::{Array, ArrayBuilder};
@@ -40,13 +40,28 @@ pub(super) fn describe(
         array.store()
     );
     let mut builder = ArrayBuilder::like(array, &window.span.shape()).chunks(&chunks).form(form);
+    let (listed, stored) = (&metadata.codecs.listed, &array.metadata()["codecs"]);
+    let has_checksum = listed.iter().any(is_a_checksum);
+    let checksum = options.checksum.unwrap_or(has_checksum);
     if let Some(compressor) = compressor {
-        let checksum = metadata.codecs.listed.iter().any(|codec| codec["name"] == "crc32c");
         builder = builder.compressor(compressor).checksum(checksum && !options.is_v2());
+    } else if options.checksum == Some(false) {
+        builder = builder.codecs(without_checksums(listed));
+    } else if checksum && !has_checksum {
+        builder = builder.codecs([&listed[..], &[json!({"name": "crc32c"})]].concat());
     }
-    let is_alike = compressor.is_none() && chunks == array.chunks() && shards == array.shards();
+    let index = stored[0]["configuration"]["index_codecs"].as_array();
+    let has_index_checksum = index.map_or(has_checksum, |own| own.iter().any(is_a_checksum));
+    builder =
+        builder.index_checksum(options.checksum.unwrap_or(has_index_checksum || index.is_none()));
+    let keeps_checksums =
+        options.checksum.is_none_or(|own| own == has_checksum && own == has_index_checksum);
+    let is_alike = keeps_checksums
+        && compressor.is_none()
+        && chunks == array.chunks()
+        && shards == array.shards();
     if let Some(shards) = shards {
-        builder = match array.metadata()["codecs"].as_array().filter(|_| options.link && is_alike) {
+        builder = match stored.as_array().filter(|_| options.link && is_alike) {
             // Another tool's shards may have their index elsewhere.
             Some(codecs) => builder.chunks(&shards).codecs(codecs.clone()),
             None => builder.shards(&shards),
@@ -59,6 +74,23 @@ pub(super) fn describe(
         Form::OffsetKeys => builder.lower(window.span.lower()),
         _ => builder.lower(window.span.lower()).origin(array.origin()),
     })
+}
+
+pub(super) fn is_a_checksum(codec: &Value) -> bool {
+    codec["name"] == "crc32c"
+}
+
+/// Also without those of shards that are nested in a chunk.
+fn without_checksums(codecs: &[Value]) -> Vec<Value> {
+    let mut kept = Vec::from_iter(codecs.iter().filter(|own| !is_a_checksum(own)).cloned());
+    for codec in &mut kept {
+        for list in ["/configuration/codecs", "/configuration/index_codecs"] {
+            if let Some(inner) = codec.pointer_mut(list).and_then(Value::as_array_mut) {
+                *inner = without_checksums(inner);
+            }
+        }
+    }
+    kept
 }
 
 /// The compressor to use where the copy's readers would not take the source's codecs.

@@ -12,6 +12,7 @@ mod transfer;
 mod update;
 mod v2;
 mod windows;
+mod zipped;
 
 use std::collections::BTreeMap;
 
@@ -27,6 +28,7 @@ pub use transfer::CopyTask;
 use transfer::Tally;
 pub use update::{Update, unfinished_update};
 pub use windows::{Window, Windows};
+pub use zipped::{copy_zipped, wants_a_zipped_copy};
 
 use crate::array::Array;
 use crate::geometry::Region;
@@ -67,6 +69,8 @@ impl Array {
     /// Copies the array as it is stored now. Where only the packing changes, coded chunks are
     /// copied as they are.
     pub fn copy_to(&self, destination: &Store, options: &CopyOptions) -> Result<Self> {
+        let has_a_version = options.ome_version.is_some();
+        ensure!(!has_a_version, InvalidInput, "{}: an array has no OME-Zarr version", self.store());
         let prepared = Destination::open(self.store(), destination, options, false)?;
         // The handle's bounds may be those of an array that has since been replaced.
         let open = |_: &Gate| self.confirmed(None, Self::open(self.store()));

@@ -30,6 +30,7 @@ pub struct CopyOptions {
     pub(super) chunks: Option<Vec<u64>>,
     pub(super) shards: Option<Option<Vec<u64>>>,
     pub(super) compressor: Option<Compressor>,
+    pub(super) checksum: Option<bool>,
     pub(super) form: Option<Form>,
     pub(super) overwrite: bool,
     pub(super) update: bool,
@@ -39,6 +40,7 @@ pub struct CopyOptions {
     pub(super) memory: Option<u64>,
     pub(super) region: Option<Vec<(Option<i64>, Option<i64>)>>,
     pub(super) zarr_format: Option<u8>,
+    pub(super) ome_version: Option<String>,
     pub(super) listener: Listener,
     pub(super) executor: Executor,
 }
@@ -57,6 +59,11 @@ impl CopyOptions {
     /// Another compressor.
     pub fn compressor(self, compressor: Compressor) -> Self {
         Self { compressor: Some(compressor), ..self }
+    }
+
+    /// Whether chunks and the indexes of shards carry a CRC-32C, which some readers cannot decode.
+    pub fn checksum(self, checksum: bool) -> Self {
+        Self { checksum: Some(checksum), ..self }
     }
 
     /// Another form. [`Form::Plain`] moves the first element to 0; the others keep coordinates.
@@ -121,6 +128,22 @@ impl CopyOptions {
         Self { zarr_format: Some(version), ..self }
     }
 
+    /// The version that `ambizarr-tree` gives the OME-Zarr in a copy: 0.5, 0.6, or 0.4, which is Zarr v2.
+    pub fn ome_version(self, version: &str) -> Self {
+        let zarr_format = self.zarr_format.or((version == "0.4").then_some(2));
+        Self { ome_version: Some(version.to_owned()), zarr_format, ..self }
+    }
+
+    /// The [`ome_version`](Self::ome_version), if one is given.
+    pub fn wanted_ome_version(&self) -> Option<&str> {
+        self.ome_version.as_deref()
+    }
+
+    /// Whether the copy may [`link`](Self::link) whole shards.
+    pub fn shares_objects(&self) -> bool {
+        self.link && !self.is_v2()
+    }
+
     /// Leaves the copying of objects to this executor's workers.
     pub fn executor(self, executor: Executor) -> Self {
         Self { executor, ..self }
@@ -181,6 +204,8 @@ impl CopyOptions {
             ("chunks", json!(self.chunks)),
             ("shards", json!(self.shards.clone().map(Option::unwrap_or_default))),
             ("compressor", json!(self.compressor.map(|own| own.to_string()))),
+            ("checksum", json!(self.checksum.map(|own| if own { "crc32c" } else { "none" }))),
+            ("ome_version", json!(self.ome_version)),
             ("form", json!(self.form.map(|own| own.to_string()))),
             ("region", json!(self.region)),
             ("zarr_format", json!(self.zarr_format)),
@@ -215,6 +240,8 @@ impl CopyOptions {
             chunks: get(earlier, "chunks")?,
             shards: shards.map(|shards| (!shards.is_empty()).then_some(shards)),
             compressor: text("compressor")?.map(|own| own.parse()).transpose()?,
+            checksum: text("checksum")?.map(|own| own != "none"),
+            ome_version: text("ome_version")?,
             form: text("form")?.map(|own| own.parse()).transpose()?,
             region: get(earlier, "region")?,
             zarr_format: get(earlier, "zarr_format")?,
@@ -228,6 +255,20 @@ impl CopyOptions {
     pub(super) fn check(&self) -> Result<()> {
         let version = self.zarr_format.unwrap_or(3);
         ensure!(matches!(version, 2 | 3), InvalidInput, "the Zarr format is 2 or 3, not {version}");
+        if let Some(ome) = self.wanted_ome_version() {
+            let is_known = ["0.4", "0.5", "0.6"].contains(&ome);
+            ensure!(is_known, InvalidInput, "the OME-Zarr version is 0.4, 0.5 or 0.6, not {ome:?}");
+            ensure!(
+                (ome == "0.4") == self.is_v2(),
+                error!(InvalidInput, "OME-Zarr {ome} is not stored as Zarr v{version}")
+                    .suggest("leave out {}", [Remedy::option("zarr_format")])
+            );
+        }
+        ensure!(
+            !(self.is_v2() && self.checksum == Some(true)),
+            error!(InvalidInput, "Zarr v2 has no CRC-32C")
+                .suggest("leave out {}", [Remedy::option("checksum")])
+        );
         let is_beyond_v2 = self.form.is_some_and(|form| form != Form::Plain)
             || matches!(self.shards, Some(Some(_)));
         ensure!(

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::describe::is_a_checksum;
 use super::{CopyOptions, Window};
 use crate::Result;
 use crate::array::Array;
@@ -111,7 +112,7 @@ impl Transfer<'_> {
             ours.cell_shape() == theirs.cell_shape()
                 && ours.lines_up(self.window.span.lower(), lower, &self.to.origin())
         };
-        if from.codecs.listed != to.codecs.listed || !lines_up(&from.chunks, &to.chunks) {
+        if coding(self.from).0 != coding(self.to).0 || !lines_up(&from.chunks, &to.chunks) {
             return (Way::Recode, self.blocks());
         }
         let links = self.options.link
@@ -199,7 +200,8 @@ impl Transfer<'_> {
     /// Fills one object of the copy with the source's coded chunks.
     fn repack(&self, index: &[i64], source: &Region) -> Result<()> {
         let (objects, grid) = (self.from.objects(), &self.from.metadata.layout.grid);
-        let chunks = self.to.objects().chunks()?;
+        let (theirs, chunks) = (objects.chunks()?, self.to.objects().chunks()?);
+        let checksums = (coding(self.from).1, coding(self.to).1);
         let edits = parallel::map(objects.concurrency(), grid.cells(source), |index| {
             let (cell, mut edits) = (objects.cell(&index), Vec::new());
             let Some(shard) = cell.open(source.contains(&cell.span))? else { return Ok(edits) };
@@ -208,13 +210,20 @@ impl Transfer<'_> {
                 let coded = coded.into_shared();
                 // Damage must not be copied over a sound destination, checksum or none.
                 let sound = match self.options.overwrite || self.replaces {
-                    true => chunks
+                    true => theirs
                         .chain
                         .decode_all(Blob::Shared(coded.clone()), &chunk.dims())
                         .map(drop),
-                    false => chunks.chain.check_checksum(Blob::Shared(coded.clone())),
+                    false => theirs.chain.check_checksum(Blob::Shared(coded.clone())),
                 };
                 sound.map_err(|error| error.at(cell.locate()))?;
+                let coded = match checksums {
+                    (true, false) => coded.slice(..coded.len().saturating_sub(4)),
+                    (false, true) => {
+                        [&coded[..], &crc_fast::crc32_iscsi(&coded).to_le_bytes()].concat().into()
+                    }
+                    _ => coded,
+                };
                 edits.push(Edit { chunk: self.forth(&chunk), whole: true, what: Some(coded) });
             }
             shard.object.confirm().map(|()| edits)
@@ -251,6 +260,15 @@ impl Transfer<'_> {
             }
         }
         Grid::regular(&self.to.origin(), &shape)
+    }
+}
+
+/// The codecs of an array's chunks before any last checksum, and whether there is one.
+fn coding(array: &Array) -> (&[Value], bool) {
+    let listed = array.metadata.codecs.listed.as_slice();
+    match listed.split_last() {
+        Some((last, others)) if is_a_checksum(last) => (others, true),
+        _ => (listed, false),
     }
 }
 

@@ -85,6 +85,7 @@ pub(super) fn gain(
 ) -> Result<u64> {
     let is_recoded =
         options.chunks.is_some() || options.shards.is_some() || options.compressor.is_some();
+    let is_recoded = is_recoded || options.checksum == Some(false);
     let gains = |(path, array): &(&String, &Array)| {
         let zeros = vec![0; array.bounds().rank()];
         let agrees = |windows: &Windows| {

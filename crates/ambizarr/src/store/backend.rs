@@ -36,6 +36,10 @@ pub(crate) trait Backend: Send + Sync {
         false
     }
 
+    fn as_zipped(&self) -> Option<&super::zipped::Zipped> {
+        None
+    }
+
     fn is_read_only(&self) -> bool {
         false
     }
@@ -252,7 +256,7 @@ pub(crate) struct Entry {
 pub(super) const STREAM_BYTES: u64 = 16 << 20;
 
 /// Writes all of `object` to `file`.
-pub(super) fn pour(object: &dyn Object, mut file: &std::fs::File) -> Result<()> {
+pub(super) fn pour(object: &dyn Object, mut file: impl Write) -> Result<()> {
     for start in (0..object.size()).step_by(STREAM_BYTES as usize) {
         file.write_all(&object.read(start..object.size().min(start + STREAM_BYTES))?)?;
     }

@@ -126,7 +126,7 @@ fn upload<T>(
     saving: Saving,
     write: impl FnOnce(&mut File) -> Result<T>,
 ) -> Result<T> {
-    let store = place.store()?.writable();
+    let store = place.place()?.writable();
     store.check_writable()?;
     let mut file =
         tempfile::tempfile().map_err(|error| Error::from(error).at("the scratch file"))?;

@@ -82,6 +82,11 @@ impl Input {
 
     /// The same place as a store that is only read.
     pub fn store(&self) -> Result<Store> {
+        super::zipped::enter(self.place()?, &self.inputs.0.0)
+    }
+
+    /// The same, but a zipped file is only an object.
+    pub(super) fn place(&self) -> Result<Store> {
         // A secret has been masked by now, so the URL would not work.
         let text = self.path.to_string_lossy();
         let has_secret =
@@ -93,7 +98,7 @@ impl Input {
              give its credentials as storage options"
         );
         let (options, backends) = &*self.inputs.0;
-        let mut store = options.open(&self.path)?;
+        let mut store = options.open_outside(&self.path)?;
         if store.is_remote() {
             let root = store.backend.locate("");
             store.backend = lock(backends).entry(root).or_insert(store.backend).clone();
@@ -102,7 +107,7 @@ impl Input {
     }
 
     fn object(&self) -> Result<Box<dyn Object>> {
-        let store = self.store()?;
+        let store = self.place()?;
         let open = || store.backend.open(&store.prefix, First::Head(WINDOW_BYTES[0]));
         let found = if store.prefix.is_empty() { None } else { open()? };
         found.ok_or_else(|| error!(NotFound, "no such object"))
@@ -110,7 +115,7 @@ impl Input {
 
     pub fn open(&self) -> Result<InputFile> {
         let content = match is_url(&self.path) {
-            true => Content::Remote(self.object()?, Mutex::default()),
+            true => Content::Remote(self.object()?.into(), Mutex::default()),
             false => Content::Local(File::open(&self.path)?),
         };
         Ok(InputFile { content, position: Mutex::new(0) })
@@ -124,7 +129,7 @@ impl Input {
         }
         match self.object() {
             Ok(object) => Ok(Some(FileStat { size: object.size(), version: object.version() })),
-            Err(error) if error.kind() == ErrorKind::NotFound && !self.store()?.is_unlisted() => {
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.place()?.is_unlisted() => {
                 self.entries()?.first().map(|_| None).ok_or(error)
             }
             Err(error) => Err(error),
@@ -142,7 +147,7 @@ impl Input {
     /// What is directly in a folder, in order, and whether each is a folder.
     pub fn entries(&self) -> Result<Vec<(Self, bool)>> {
         let mut entries: Vec<(PathBuf, bool)> = if is_url(&self.path) {
-            let listed = self.store()?.list("", false)?.into_iter();
+            let listed = self.place()?.list("", false)?.into_iter();
             listed.map(|entry| (self.below(&entry.name), entry.size.is_none())).collect()
         } else {
             let entry = |entry: io::Result<std::fs::DirEntry>| {
@@ -160,7 +165,7 @@ impl Input {
     pub fn files(&self) -> Result<Vec<(Self, FileStat)>> {
         let mut files = Vec::new();
         if is_url(&self.path) {
-            for entry in self.store()?.list("", true)? {
+            for entry in self.place()?.list("", true)? {
                 let stat = FileStat { size: entry.size.unwrap_or(0), version: entry.version };
                 files.push((self.at(self.below(&entry.name)), stat));
             }
@@ -212,10 +217,14 @@ pub struct InputFile {
 enum Content {
     Local(File),
     /// With the stretches that were last fetched, and where each starts.
-    Remote(Box<dyn Object>, Mutex<VecDeque<(u64, Blob)>>),
+    Remote(Arc<dyn Object>, Mutex<VecDeque<(u64, Blob)>>),
 }
 
 impl InputFile {
+    pub(super) fn of(object: Arc<dyn Object>) -> Self {
+        Self { content: Content::Remote(object, Mutex::default()), position: Mutex::new(0) }
+    }
+
     pub fn size(&self) -> Result<u64> {
         Ok(match &self.content {
             Content::Local(file) => file.metadata()?.len(),

@@ -20,6 +20,7 @@ mod sharing;
 mod staging;
 pub mod tasks;
 mod withheld;
+mod zipped;
 
 use std::fmt;
 use std::path::Path;
@@ -35,6 +36,7 @@ pub(crate) use fence::{Fence, Moment};
 pub(crate) use revision::{Lineage, Revision, digest};
 pub(crate) use sharing::Sharing;
 pub(crate) use staging::TEMPORARY_SUFFIX;
+pub use zipped::is_named_ozx;
 
 use crate::support::limits;
 use crate::{Result, ensure, error};
@@ -93,9 +95,14 @@ impl StoreOptions {
         self
     }
 
-    /// Opens a directory or a URL, which need not exist yet.
+    /// Opens a directory or a URL, which need not exist yet. A path may lead into a zipped OME-Zarr,
+    /// whose name ends in `.ozx`.
     pub fn open(&self, location: impl AsRef<Path>) -> Result<Store> {
-        let location = location.as_ref();
+        zipped::enter(self.open_outside(location.as_ref())?, self)
+    }
+
+    /// Like [`open`](Self::open), but a zipped file is only an object.
+    fn open_outside(&self, location: &Path) -> Result<Store> {
         ensure!(!location.as_os_str().is_empty(), InvalidInput, "the path is empty");
         let on_disk = |path: &Path| -> Result<(Arc<dyn Backend>, _)> {
             Ok((

@@ -1,7 +1,7 @@
 //! Which version of an object is stored, and whether it descends from an earlier one.
 
 use std::fs::Metadata;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{Hash, Hasher};
 
 use serde::{Deserialize, Serialize};
 
@@ -81,8 +81,9 @@ fn inode(file: &Metadata) -> u64 {
     file.is_dir().into()
 }
 
+/// Digests are stored, and the standard library's own hasher may change with any release.
 pub(crate) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
+    let mut hasher = siphasher::sip::SipHasher13::new();
     value.hash(&mut hasher);
     hasher.finish()
 }

@@ -15,7 +15,7 @@ use crate::ingest::render::Failure;
 use crate::inventory::Update;
 use crate::provenance::{ChannelLabel, Claim, Contents, Placed, Records};
 use crate::roles::{describe, holds};
-use crate::volume::{Sighting, Values};
+use crate::volume::{LabelValues, Sighting, Values};
 
 fn records(volume: &Volume) -> Records<'_> {
     volume.records().expect("its axes were checked at the start")
@@ -90,7 +90,9 @@ pub(super) fn confirm(
     for Claim { contents, .. } in &mut claims {
         contents.probes.retain(|at| !windows.iter().any(|window| holds(window, at)));
     }
+    let mut label_values = LabelValues::default();
     for Drawn { rendered, volume: grown, .. } in ended {
+        label_values.merge(rendered.label_values);
         volume = grown.unwrap_or(volume);
         rendered.values.into_iter().for_each(|(c, seen)| values.entry(c).or_default().merge(seen));
         checksums.extend(rendered.checksums.into_iter().map(|(job, slot, sum)| ((job, slot), sum)));
@@ -116,6 +118,7 @@ pub(super) fn confirm(
     let sightings: Vec<_> =
         plan::sightings(cx, scheme, &volume, plans)?.into_iter().map(measured).collect();
     volume.describe_channels(&sightings)?;
+    volume.colour(&label_values)?;
     let overtaken = records(&volume).confirm(&claims)?;
     plans.iter().for_each(|plan| note_changes(cx, scheme, plan));
     let overtaken = plans.iter().filter(|plan| overtaken.contains(&plan.at));

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ambizarr::internal::input::{Input, absolute};
-use ambizarr::internal::notify;
+use ambizarr::internal::{is_named_ozx, notify};
 use ambizarr::{Error, Remedy, Result, error};
 
 use super::exclude::Excluded;
@@ -75,6 +75,7 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
             || facts.is_none()
             || is_an_image(source)
             || formats::is_index(source)
+            || is_named_ozx(source)
             || cx.ingest.sources.len() == 1
         {
             let whole = absolute(source).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");

@@ -30,8 +30,9 @@ impl File {
             ["png", "tif", "tiff", "btf", "tf8", "jpg", "jpeg", "npy"]
                 .contains(&self.source.name[stem.len() + 1..].to_lowercase().as_str())
         });
-        let stands_alone =
-            image.times > 1 || !image.about.members.is_empty() || self.opened.input.is_dir();
+        let stands_alone = image.times > 1
+            || !image.about.members.is_empty()
+            || crate::images::holds_zarr(&self.opened.input);
         let is_whole = stands_alone || (!is_old_kind && (image.depth > 1 || image.channels > 1));
         Named { name: &self.source.name, is_a_stack: image.depth > 1, is_whole, stands_alone }
     }

@@ -115,7 +115,7 @@ pub(super) fn check_translations(cx: Context, found: &Tiles) -> Result<()> {
                 continue;
             };
             // Other formats give a stage's position, which seldom agrees to a pixel.
-            if off.abs() > 0.5 && tile.pixels.opened.input.is_dir() {
+            if off.abs() > 0.5 && crate::images::holds_zarr(&tile.pixels.opened.input) {
                 let (path, corner) = (tile.path.display(), corner_of(tile)[at]);
                 return Err(error!(
                     InvalidInput,

@@ -19,7 +19,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Volume;
 use crate::resample::{Emit, Footprint, Layer, Renderer, Scene};
-use crate::volume::Values;
+use crate::volume::{LabelValues, Values};
 
 /// The share of the memory that decoded tiles may take, as a divisor. The batch has the rest.
 const FOR_TILES: u64 = 4;
@@ -43,6 +43,7 @@ pub(super) struct Rendered {
     pub checksums: Vec<(usize, usize, u32)>,
     /// What was seen of each channel.
     pub values: BTreeMap<i64, Values>,
+    pub label_values: LabelValues,
 }
 
 /// A tile that could not be decoded.
@@ -75,6 +76,7 @@ pub(super) fn render(
     reuse_memory(&batch, spares);
     let probes = jobs.iter().map(|job| Mutex::new(Probes::new(base, &roles, &job.probes)));
     let (probes, values) = (Vec::from_iter(probes), Mutex::<BTreeMap<_, Values>>::default());
+    let label_values = volume.lists_colours().then(Mutex::<LabelValues>::default);
     let sink = |job: usize, part: &Region, bytes: Option<Vec<u8>>| {
         lock(&probes[job]).note(part, bytes.as_deref(), fill);
         let region = roles.region(jobs[job].at, part)?;
@@ -82,6 +84,10 @@ pub(super) fn render(
         if measures {
             let seen = Values::of(base.dtype(), &bytes);
             lock(&values).entry(part.lower()[0]).or_default().merge(seen);
+        }
+        if let Some(all) = &label_values {
+            let seen = LabelValues::of(base.dtype(), &bytes);
+            lock(all).merge(seen);
         }
         batch.write_bytes(&region, bytes)
     };
@@ -111,7 +117,8 @@ pub(super) fn render(
     }
     let probes = probes.iter().map(|own| lock(own).list()).collect();
     let values = lock(&values).clone();
-    Ok((batch, Rendered { failures, probes, checksums, values }))
+    let label_values = label_values.as_ref().map(|own| lock(own).clone()).unwrap_or_default();
+    Ok((batch, Rendered { failures, probes, checksums, values, label_values }))
 }
 
 fn layer<'a>(tile: &'a TileOp, spares: &'a Spares) -> Result<Layer<'a>> {
