@@ -79,6 +79,20 @@ def test_dates_that_the_copy_never_saw_are_missing():
     assert published().equals(since(25, days(0, 30)))
 
 
+def test_the_bounds_of_steps_stay_in_a_calendar_without_missing_dates():
+    edges = xr.date_range("2001-02-20", periods=13, calendar="noleap", use_cftime=True).values
+    bounds = (("time", "side"), np.stack([edges[:-1], edges[1:]], axis=1))
+    data = xr.Dataset({"rain": ("time", np.arange(12.0)), "edges": bounds}, {"time": edges[:-1]})
+    data.isel(time=slice(6)).to_zarr("g", encoding={"edges": {"chunks": (2, 2)}})
+    group = az.open_group("g", "r+", sync=False)
+    update()
+    for end in [9, 12]:
+        group.write(data.isel(time=slice(end - 3, end)), "time")
+        group.trim("time", before=3)
+        update()
+    assert published().equals(data.assign(rain=data.rain.where(data.rain >= 6)))
+
+
 @pytest.mark.parametrize("seed", range(CASES))
 def test_any_changes_of_an_array(seed):
     random = np.random.default_rng(seed)

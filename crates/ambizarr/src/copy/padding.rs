@@ -4,6 +4,7 @@
 use serde_json::json;
 
 use super::coordinates::is_a_coordinate;
+use super::record::Copied;
 use super::transfer::Transfer;
 use super::{Coordinates, Destination, Window, cannot_update};
 use crate::array::Array;
@@ -20,6 +21,8 @@ pub(super) enum Padding {
     Missing(Vec<u8>),
     /// The elements of a dimension's coordinate array.
     Continued(Vec<Vec<u8>>),
+    /// What earlier updates have copied, for dates that cannot be missing, such as a step's bounds.
+    Earlier,
 }
 
 impl Padding {
@@ -53,6 +56,9 @@ impl Padding {
         }
         match if is_a_variable { array.missing() } else { array.metadata.missing_value() } {
             Some(missing) if missing != array.fill_value() => Ok(Self::Missing(missing)),
+            None if array.holds_dates() && was_copied(window, destination.earlier(path)) => {
+                Ok(Self::Earlier)
+            }
             None if is_a_variable => {
                 let error = error!(
                     InvalidInput,
@@ -77,7 +83,7 @@ impl Padding {
         match self {
             Self::Fill => None,
             Self::Missing(element) => Some(element.clone()),
-            Self::Continued(_) => Some(Vec::new()),
+            Self::Continued(_) | Self::Earlier => Some(Vec::new()),
         }
     }
 
@@ -85,7 +91,7 @@ impl Padding {
     pub fn write(&self, transfer: &Transfer, part: &Region) -> Result<()> {
         let (copy, place) = (transfer.to, transfer.forth(part));
         match self {
-            Self::Fill => Ok(()),
+            Self::Fill | Self::Earlier => Ok(()),
             Self::Missing(element) => {
                 copy.blocks(&place, BLOCK_BYTES, true).try_for_each(|block| {
                     copy.write_bytes(&block, &element.repeat(block.size() as usize))
@@ -101,6 +107,15 @@ impl Padding {
             }
         }
     }
+}
+
+/// Whether an `earlier` copy holds the source's own elements in all of a window's padding.
+fn was_copied(Window { kept, span, .. }: &Window, earlier: Option<&Copied>) -> bool {
+    let is_whole =
+        |own: &&Copied| own.span == own.kept || own.padding == Padding::Earlier.element();
+    earlier
+        .filter(is_whole)
+        .is_some_and(|own| span.minus(kept).iter().all(|part| own.span.contains(part)))
 }
 
 /// A coordinate array's values in front of those that are kept, if they are `known` or evident.
