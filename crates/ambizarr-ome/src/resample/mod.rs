@@ -3,21 +3,29 @@
 //!
 //! Only what has changed is drawn: the fresh tiles, and whatever erased tiles covered. Elements that
 //! no tile covers are never written. Tiles that are only shifted stream straight from their files.
-//! Others are decoded once, to memory or to a scratch file, and sampled a block at a time.
+//! Others are decoded once, to memory or to a scratch file, and sampled a block at a time: along
+//! lines if their transform is affine, and point by point if they have effects.
 
+mod adjusted;
 mod block;
 mod canvas;
+mod companions;
+mod field;
+mod inverse;
+mod mapping;
 mod sample;
 mod scene;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use adjusted::Adjustments;
 use ambizarr::internal::parallel::{self, lock};
 use ambizarr::{Error, ErrorKind, Region, Result};
 use block::Block;
-use canvas::{Canvas, Shelf};
+use canvas::{Canvas, Loaded, Room, Shelf};
+pub(crate) use companions::Companions;
 pub(crate) use sample::extremes;
 use scene::BLOCK_SIDE;
 pub(crate) use scene::{Emit, Footprint, Layer, Renderer, Scene, Sink, crop, first_data};
@@ -100,9 +108,8 @@ impl Renderer<'_> {
                 for (at, block) in stretch {
                     let mut canvases = Vec::new();
                     for &number in &block.layers {
-                        let (layer, item) = (&scenes[*at].layers[number], self.fill.len());
                         canvases.extend(shelf.take((*at, number), |room| {
-                            let canvas = Canvas::decode(layer, item, band_bytes, room);
+                            let canvas = self.load(&scenes[*at].layers[number], band_bytes, room);
                             note(*at, number, canvas.as_ref().map(drop).map_err(Clone::clone))
                                 .map(|()| canvas.ok())
                         })?);
@@ -118,6 +125,12 @@ impl Renderer<'_> {
             },
         )?;
         Ok(std::mem::take(&mut *lock(&failures)))
+    }
+
+    fn load(&self, layer: &Layer, band_bytes: u64, room: &Arc<Room>) -> Result<Loaded> {
+        let adjustments = || Adjustments::load(layer, self.is_nearest, self.companions);
+        let adjustments = (!layer.effects.is_none()).then(adjustments).transpose()?;
+        Ok((Canvas::decode(layer, self.fill.len(), band_bytes, room)?, adjustments))
     }
 
     /// Copies a shifted tile's pixels as they are decoded.
@@ -152,6 +165,7 @@ impl Scene<'_> {
             self.erased.iter().chain(self.layers.iter().map(|layer| &layer.footprint));
         (self.blend == Blend::Last || self.layers.len() < 2)
             && footprints.all(|own| own.placement.is_a_shift())
+            && self.layers.iter().all(|layer| layer.effects.is_none())
     }
 }
 

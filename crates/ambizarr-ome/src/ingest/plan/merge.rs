@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use ambizarr::internal::input::Inputs;
+use ambizarr::internal::parallel;
 use ambizarr::{Error, Remedy, Result, error};
 
 use crate::ingest::discover::{Natural, Table};
@@ -10,12 +11,14 @@ use crate::ingest::tally::Tally;
 use crate::ingest::tile::{Pixels, Tile};
 use crate::placement::Blend;
 use crate::provenance::{Placed, Recorded};
+use crate::resample::Companions;
 use crate::roles::{SectionAt, describe};
 
 /// How a run treats what is recorded.
 #[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
     pub inputs: &'a Inputs,
+    pub companions: &'a Companions,
     pub table: Option<&'a Table>,
     /// Whether names give places within a section, so that files may share one.
     pub is_a_mosaic: bool,
@@ -106,7 +109,9 @@ pub(super) fn merge(
         let nearest = by_corner.get(&tile.placed.placement.corner).into_iter().flatten().copied();
         let mut alike = nearest.chain(namesakes(tile)).filter(|&at| {
             let Slot { placed, brought, .. } = &list.slots[at];
-            brought.is_none() && placed.file == tile.placed.file && placed.lies_like(&tile.placed)
+            brought.is_none()
+                && placed.file == tile.placed.file
+                && placed.is_drawn_like(&tile.placed)
         });
         let is_it = |at: usize| {
             tile.pixels
@@ -121,6 +126,7 @@ pub(super) fn merge(
                     is_fresh: old.is_fresh || old.is_cut || rules.replaces,
                     crc32c: old.crc32c,
                     placement: old.placement,
+                    extent: old.extent,
                     is_pinned: old.is_pinned,
                     supersedes: old.supersedes.clone(),
                     ..tile.placed.clone()
@@ -205,7 +211,8 @@ impl List {
         tiles: &[Tile],
         rules: Rules,
     ) -> Result<(), (usize, Error)> {
-        let wanted = rules.blend.unwrap_or(self.blend);
+        let of_table = tiles.first().and_then(|tile| rules.table?.rows[tile.row?].blend);
+        let wanted = rules.blend.or(of_table).unwrap_or(self.blend);
         if wanted == self.blend || tiles.is_empty() {
             return Ok(());
         }
@@ -289,6 +296,21 @@ impl List {
         self.slots.extend(new);
     }
 
+    /// Checks the masks and warps of the new tiles, and finds what each of those covers.
+    pub(super) fn fit(&mut self, tiles: &[Tile], rules: Rules) -> Result<(), (usize, Error)> {
+        let is_due = |Slot { placed, is_new, .. }: &&mut Slot| {
+            *is_new && (placed.effects.bends() || placed.effects.mask.is_some())
+        };
+        let due: Vec<_> = self.slots.iter_mut().filter(is_due).collect();
+        let fit =
+            |slot: &mut Slot| Ok((slot.brought.unwrap_or(0), slot.placed.fit(rules.companions)));
+        let outcomes = parallel::map(parallel::threads(), due.into_iter(), fit);
+        for (number, outcome) in outcomes.map_err(|error| (0, error))? {
+            outcome.map_err(|error| (number, error.at(tiles[number].path.display())))?;
+        }
+        Ok(())
+    }
+
     /// Takes out the tiles that `has_left` picks, other than the run's own.
     pub fn remove(&mut self, has_left: impl Fn(&Placed) -> bool) {
         self.erased.extend(
@@ -351,6 +373,14 @@ fn check_distinct(at: SectionAt, tiles: &[Tile], rules: Rules) -> Result<(), (us
 
 fn changed(at: SectionAt, tile: &Tile, old: &Placed, is_in_place: bool) -> Error {
     let ([y, x], path, section) = (old.placement.position(), tile.path.display(), describe(at));
+    let effect = old.effects.difference(&tile.placed.effects);
+    if let Some(effect) = effect.filter(|_| old.placement.is_like(&tile.placed.placement)) {
+        return error!(
+            AlreadyExists,
+            "{path}: is in {section} already, and its {effect} has changed"
+        )
+        .suggest("{} draws it again", [Remedy::switch("replace")]);
+    }
     match is_in_place {
         true => error!(
             AlreadyExists,
