@@ -196,7 +196,12 @@ def test_a_label_has_a_colour_for_each_value_while_they_are_few():
     label.write(np.array([[3, -2, 1 << 40]]), (0, 0, 0))
     az.open_array("v/labels/mito/0", "r+")[1, 0, 0] = 8
     assert listed() == [-2, 0, 3, 8, 1 << 40]
-    az.ingest(save("z1.png", np.uint8([[0, 200], [7, 7]])), "v", label="cells", sync=False)
+    az.ingest(
+        save("z1.png", np.tile(np.uint8([[0, 200], [7, 7]]), (8, 10))),
+        "v",
+        label="cells",
+        sync=False,
+    )
     assert listed("cells") == [0, 7, 200]
     validate("v", v05)
     label.write(np.arange(1280).reshape(4, 16, 20), (0, 0, 0))
@@ -241,7 +246,7 @@ def test_checksums_are_dropped_and_added(options):
     az.copy("v", "bare", checksum="none", sync=False, **options)
     az.copy("bare", "still", sync=False)
     az.copy("still", "back", checksum="crc32c", sync=False)
-    for path, count in [("bare", 0), ("still", 0), ("back", 2)]:
+    for path, count in [("bare", 1), ("still", 1), ("back", 2)]:
         assert Path(path, "1/zarr.json").read_text().count("crc32c") == count
         equal(tensorstore(f"{path}/0").read().result(), base()[...])
         np.testing.assert_equal(levels(path), levels())

@@ -89,11 +89,14 @@ def test_other_tools_files():
 
 def test_damage_is_named():
     volume()
-    az.copy("v", "v.ozx", checksum="none", compressor="none")
+    az.copy("v", "v.ozx", compressor="none")
     whole = Path("v.ozx").read_bytes()
     at = whole.index(base()[0, 0, :8].tobytes())
     Path("v.ozx").write_bytes(whole[:at] + b"\0" + whole[at + 1 :])
     assert "0/c/0/0/0" in str(az.verify("v.ozx").findings)
+    Path("v.ozx").write_bytes(whole.replace(b'"nanometer"', b'"picometer"'))
+    with pytest.raises(Exception, match=r"zarr\.json: is damaged"):
+        az.open_volume("v.ozx")
     for content in [whole[:-200], b"", b"text"]:
         Path("v.ozx").write_bytes(content)
         with pytest.raises(Exception, match=r"v\.ozx.*cut short"):

@@ -40,7 +40,6 @@ pub struct ArrayBuilder {
     form: Option<Form>,
     compressor: Compressor,
     checksum: bool,
-    index_checksum: bool,
     codecs: Option<Vec<Value>>,
     fill_value: Option<Value>,
     dimension_names: Option<Value>,
@@ -63,7 +62,6 @@ impl ArrayBuilder {
             form: None,
             compressor: Compressor::default(),
             checksum: true,
-            index_checksum: true,
             codecs: None,
             fill_value: None,
             dimension_names: None,
@@ -95,10 +93,6 @@ impl ArrayBuilder {
 
     pub(crate) fn v2_keys(self, v2_keys: bool) -> Self {
         Self { v2_keys, ..self }
-    }
-
-    pub(crate) fn index_checksum(self, index_checksum: bool) -> Self {
-        Self { index_checksum, ..self }
     }
 
     pub(crate) fn origin(self, origin: Vec<i64>) -> Self {
@@ -202,11 +196,10 @@ impl ArrayBuilder {
         );
         let mut codecs = self.codecs.clone().unwrap_or_else(|| self.default_codecs());
         if self.shards.is_some() {
-            let checksum = self.index_checksum.then(|| json!({"name": "crc32c"}));
             let configuration = json!({
                 "chunk_shape": chunks,
                 "codecs": codecs,
-                "index_codecs": Vec::from_iter([little_endian()].into_iter().chain(checksum)),
+                "index_codecs": [little_endian(), {"name": "crc32c"}],
                 "index_location": "end",
             });
             codecs = vec![json!({"name": "sharding_indexed", "configuration": configuration})];

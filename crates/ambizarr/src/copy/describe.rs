@@ -50,12 +50,7 @@ pub(super) fn describe(
     } else if checksum && !has_checksum {
         builder = builder.codecs([&listed[..], &[json!({"name": "crc32c"})]].concat());
     }
-    let index = stored[0]["configuration"]["index_codecs"].as_array();
-    let has_index_checksum = index.map_or(has_checksum, |own| own.iter().any(is_a_checksum));
-    builder =
-        builder.index_checksum(options.checksum.unwrap_or(has_index_checksum || index.is_none()));
-    let keeps_checksums =
-        options.checksum.is_none_or(|own| own == has_checksum && own == has_index_checksum);
+    let keeps_checksums = checksum == has_checksum;
     let is_alike = keeps_checksums
         && compressor.is_none()
         && chunks == array.chunks()
@@ -80,14 +75,15 @@ pub(super) fn is_a_checksum(codec: &Value) -> bool {
     codec["name"] == "crc32c"
 }
 
-/// Also without those of shards that are nested in a chunk.
+/// Also without those of chunks that are nested in a chunk. A shard's index keeps its own, since
+/// z5py, which has no such codec, takes that one for granted.
 fn without_checksums(codecs: &[Value]) -> Vec<Value> {
     let mut kept = Vec::from_iter(codecs.iter().filter(|own| !is_a_checksum(own)).cloned());
     for codec in &mut kept {
-        for list in ["/configuration/codecs", "/configuration/index_codecs"] {
-            if let Some(inner) = codec.pointer_mut(list).and_then(Value::as_array_mut) {
-                *inner = without_checksums(inner);
-            }
+        if let Some(inner) =
+            codec.pointer_mut("/configuration/codecs").and_then(Value::as_array_mut)
+        {
+            *inner = without_checksums(inner);
         }
     }
     kept

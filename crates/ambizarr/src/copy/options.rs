@@ -61,7 +61,7 @@ impl CopyOptions {
         Self { compressor: Some(compressor), ..self }
     }
 
-    /// Whether chunks and the indexes of shards carry a CRC-32C, which some readers cannot decode.
+    /// Whether chunks carry a CRC-32C, which some readers cannot decode.
     pub fn checksum(self, checksum: bool) -> Self {
         Self { checksum: Some(checksum), ..self }
     }
