@@ -13,8 +13,8 @@ const MAX_SIDE: usize = 768;
 const MIN_SIDE: usize = 48;
 /// An accepted peak is more significant by this much than the best that chance is expected to give.
 const SURE: f64 = 2.3;
-/// The same for a doubtful peak.
-const LIKELY: f64 = 0.3;
+/// The same for a doubtful peak. About 3 in 100 unrelated pairs reach it.
+const LIKELY: f64 = 1.0;
 /// Turns of up to 20 degrees are tried before all others.
 const LIKELY_TURN: f64 = PI / 9.0;
 /// A repeat of the texture this many pixels away is too far to be mistaken for a small drift.
