@@ -48,3 +48,14 @@ def test_the_python_modules_form_no_cycle():
         graph[path.with_suffix("")] = set(targets)
     assert any(graph.values())
     graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_each_stage_of_ingest_uses_only_those_before_it():
+    ingest = ROOT / "crates/ambizarr-ome/src/ingest"
+    stages = re.findall(r"^//! \| \[`(\w+)`\]", (ingest / "mod.rs").read_text(), re.M)
+    assert (stages[0], stages[-1]) == ("discover", "commit")
+    for at, stage in enumerate(stages):
+        code = "".join(path.read_text() for path in (ingest / stage).rglob("*.rs"))
+        paths = " ".join(re.findall(r"(?:ingest|super)::(\{[^}]*\}|\w+)", code))
+        later = {*stages[at + 1 :], "dry_run", "run", "watch"}
+        assert not later & set(re.findall(r"\w+", paths)), stage
