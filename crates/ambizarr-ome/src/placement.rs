@@ -11,7 +11,7 @@ pub(crate) type Matrix = [[f64; 2]; 2];
 
 pub(crate) const IDENTITY: Matrix = [[1.0, 0.0], [0.0, 1.0]];
 /// A tile that is stretched further than this is a mistake of units or columns.
-const MAX_STRETCH: f64 = 64.0;
+pub(crate) const MAX_STRETCH: f64 = 64.0;
 /// Differences below this are the noise of printing and parsing.
 const NOISE: f64 = 1e-9;
 
@@ -78,6 +78,12 @@ fn is_identity(matrix: &Matrix) -> bool {
 
 fn snapped(value: f64, within: f64) -> f64 {
     if (value - value.round()).abs() < within { value.round() } else { value }
+}
+
+impl Default for Placement {
+    fn default() -> Self {
+        Self::at([0, 0])
+    }
 }
 
 impl Placement {
@@ -196,6 +202,11 @@ impl Placement {
             step: inverse.map(|row| row[1]),
         }
     }
+}
+
+/// Whether two tiles, each given by its corner and shape, show one place rather than neighbours.
+pub(crate) fn nearly_coincide(a: ([i64; 2], [u64; 2]), b: ([i64; 2], [u64; 2])) -> bool {
+    (0..2).all(|axis| a.0[axis].abs_diff(b.0[axis]) <= a.1[axis].min(b.1[axis]) / 8)
 }
 
 /// One row of a section, as a line across an image.

@@ -3,7 +3,9 @@
 use ambizarr::{Region, Result};
 use serde::{Deserialize, Serialize};
 
+use super::found::{SectionFindings, TileFindings};
 use super::stamp::Stamp;
+use crate::effects::{Effects, Warp};
 use crate::placement::{Blend, Placement};
 
 /// A section as it was read.
@@ -27,6 +29,8 @@ pub(crate) struct Contents {
     /// show later whether the section is still there.
     #[serde(rename = "witnesses", skip_serializing_if = "Vec::is_empty")]
     pub probes: Vec<[i64; 3]>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub findings: Option<SectionFindings>,
     /// Until the section is drawn: former tiles, whose pixels may still be there.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub erased: Vec<Placed>,
@@ -44,7 +48,7 @@ pub(crate) struct ChannelLabel {
 }
 
 /// One section of one file, and where it lies.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Placed {
     /// Its name, as the pattern or the table has it.
     pub file: String,
@@ -71,6 +75,14 @@ pub(crate) struct Placed {
     #[serde(default, skip_serializing_if = "is_default")]
     pub table: Option<u32>,
     pub placement: Placement,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub effects: Effects,
+    /// If its effects bend it: the lower and upper y and x of the box around what it covers, counted
+    /// from its placement's corner. It is found when the tile is planned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub extent: Option<[[i64; 2]; 2]>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub findings: Option<TileFindings>,
     /// In y and x.
     pub shape: [u64; 2],
     pub stamp: Stamp,
@@ -99,7 +111,7 @@ pub(crate) struct Superseded {
     pub crc32c: u32,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -109,7 +121,11 @@ impl Placed {
         let channels = self.channels.map_or(-(1 << 32)..1 << 32, |(first, count)| {
             first..first.saturating_add_unsigned(count)
         });
-        self.placement.bounds(channels, self.shape)
+        let Some([lower, upper]) = self.extent else {
+            return self.placement.bounds(channels, self.shape);
+        };
+        let [lower, upper] = [lower, upper].map(|by| self.placement.shifted(by).corner);
+        Region::new([channels, lower[0]..upper[0], lower[1]..upper[1]])
     }
 
     /// Whether it is claimed, and its file has not been summed yet.
@@ -140,6 +156,12 @@ impl Placed {
     pub fn lies_like(&self, other: &Self) -> bool {
         self.placement.is_like(&other.placement)
             && self.channels.zip(other.channels).is_none_or(|(own, other)| own == other)
+            && self.effects.bends_like(&other.effects)
+    }
+
+    /// Whether the same pixels would give the same elements.
+    pub fn is_drawn_like(&self, other: &Self) -> bool {
+        self.lies_like(other) && self.effects.difference(&other.effects).is_none()
     }
 }
 
@@ -155,12 +177,32 @@ impl Contents {
             || self.tiles.iter().any(|tile| tile.page.is_none() || tile.is_fresh)
     }
 
+    /// The tile from the same part of the same file, wherever it lies. Tables may differ in the
+    /// folders that they name a file with.
+    pub fn namesake(&self, tile: &Placed) -> Option<&Placed> {
+        let is_it = |old: &&Placed| {
+            (old.file == tile.file
+                || (old.stamp == tile.stamp
+                    && old.file.rsplit('/').next() == tile.file.rsplit('/').next()))
+                && (old.page, old.piece, old.channels) == (tile.page, tile.piece, tile.channels)
+        };
+        let mut namesakes = self.tiles.iter().filter(is_it);
+        namesakes.clone().find(|old| old.lies_like(tile)).or(namesakes.next())
+    }
+
     /// Moved in c, y and x.
     pub(super) fn shifted(mut self, [c, y, x]: [i64; 3]) -> Self {
         for tile in self.tiles.iter_mut().chain(&mut self.erased) {
             tile.placement = tile.placement.shifted([y, x]);
+            if let Some(TileFindings { given, .. }) = &mut tile.findings {
+                given.placement = given.placement.shifted([y, x]);
+            }
+            if let Some(Warp { corner, .. }) = &mut tile.effects.warp {
+                *corner = Placement::at(*corner).shifted([y, x]).corner;
+            }
             tile.channels = tile.channels.map(|(first, count)| (first.saturating_add(c), count));
         }
+        self.findings.iter_mut().for_each(|own| own.shift([c, y, x]));
         self.probes
             .iter_mut()
             .for_each(|at| *at = [0, 1, 2].map(|axis| at[axis].saturating_add([c, y, x][axis])));
@@ -187,17 +229,26 @@ impl Contents {
         self.tiles.iter_mut().for_each(|tile| tile.is_fresh = false);
     }
 
-    /// FNV-1a of all that decides its pixels and is known before any file is read.
+    /// A hash of all that decides its pixels and is known before any file is read.
     pub(super) fn id(&self) -> u64 {
         let facts = self
             .tiles
             .iter()
             .map(|tile| (&tile.file, tile.page, tile.channels, tile.placement, tile.stamp));
-        let text = serde_json::to_vec(&(facts.collect::<Vec<_>>(), self.blend)).unwrap_or_default();
-        let hash = text.into_iter().fold(0xcbf2_9ce4_8422_2325, |hash: u64, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-        });
-        // Any JSON reader holds this many bits exactly.
-        hash >> 11
+        let facts = (facts.collect::<Vec<_>>(), self.blend);
+        let mut text = serde_json::to_vec(&facts).unwrap_or_default();
+        for (number, tile) in self.tiles.iter().enumerate().filter(|own| !own.1.effects.is_none()) {
+            text.extend(
+                serde_json::to_vec(&(number, tile.effects.anonymous())).unwrap_or_default(),
+            );
+        }
+        text.extend(self.findings.iter().flat_map(serde_json::to_vec).flatten());
+        hash(&text)
     }
+}
+
+/// FNV-1a, cut to the bits that any JSON reader holds exactly.
+pub(crate) fn hash(bytes: &[u8]) -> u64 {
+    let step = |hash: u64, &byte: &u8| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
+    bytes.iter().fold(0xcbf2_9ce4_8422_2325, step) >> 11
 }

@@ -13,7 +13,7 @@ use crate::placement::Placement;
 
 const DIRECTORY: &str = "ambizarr-ingest";
 pub(crate) const SECTIONS_PER_PAGE: i64 = 256;
-const VERSION: u64 = 2;
+const VERSION: u64 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct PageAt {
@@ -29,6 +29,9 @@ pub(super) struct Entry {
     /// Whether a long list has drawn nothing but fill. A short one shows that itself.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_blank: bool,
+    /// Whether registration could not match it, or one of its tiles.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_unmatched: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     contents: Option<Contents>,
     /// The name of the object that holds the contents instead.
@@ -79,7 +82,17 @@ impl PageAt {
 
 impl Entry {
     pub fn new(contents: Contents, is_drawn: bool) -> Self {
-        Self { id: contents.id(), is_drawn, is_blank: false, contents: Some(contents), list: None }
+        let mut tiles = contents.tiles.iter().flat_map(|tile| &tile.findings);
+        let is_unmatched = tiles.any(|own| own.is_unmatched)
+            || contents.findings.as_ref().is_some_and(|own| own.is_unmatched);
+        Self {
+            id: contents.id(),
+            is_drawn,
+            is_blank: false,
+            is_unmatched,
+            contents: Some(contents),
+            list: None,
+        }
     }
 
     /// An entry that keeps an earlier `id`, since writers tell lists apart by that.
@@ -227,22 +240,11 @@ fn from_first_version(page: FirstPage) -> Entries {
     for FirstImage { file, at: [z, y, x], shape, stamp, crc32c } in page.images {
         sections.entry(z).or_default().tiles.push(Placed {
             file,
-            path: None,
-            page: None,
-            piece: 0,
-            channels: None,
-            axes: None,
-            series: None,
-            alone: false,
-            table: None,
             placement: Placement::at([y, x]),
             shape,
             stamp,
             crc32c,
-            is_pinned: false,
-            supersedes: Vec::new(),
-            is_cut: false,
-            is_fresh: false,
+            ..Placed::default()
         });
     }
     sections.into_iter().map(|(z, contents)| (z, Entry::new(contents, true))).collect()

@@ -3,25 +3,32 @@
 use std::collections::HashMap;
 
 use ambizarr::internal::input::Inputs;
+use ambizarr::internal::parallel;
 use ambizarr::{Error, Remedy, Result, error};
 
 use crate::ingest::discover::{Natural, Table};
 use crate::ingest::tally::Tally;
 use crate::ingest::tile::{Pixels, Tile};
-use crate::placement::Blend;
-use crate::provenance::{Placed, Recorded};
+use crate::placement::{Blend, nearly_coincide};
+use crate::provenance::{Placed, Recorded, SectionFindings};
+use crate::resample::Companions;
 use crate::roles::{SectionAt, describe};
 
 /// How a run treats what is recorded.
 #[derive(Clone, Copy)]
 pub(super) struct Rules<'a> {
     pub inputs: &'a Inputs,
+    pub companions: &'a Companions,
     pub table: Option<&'a Table>,
     /// Whether names give places within a section, so that files may share one.
     pub is_a_mosaic: bool,
+    /// Whether the stage gives those places, so that a retake may lie a little off.
+    pub reads_the_stage: bool,
     pub replaces: bool,
     /// The fields `y` and `x` of the names, unless they have a step.
     pub pixel_fields: &'a [char],
+    /// Whether those fields count rows and columns instead.
+    pub is_a_grid: bool,
     /// The files that a watcher has dealt with, and so may see change.
     pub watched: &'a Tally,
     pub blend: Option<Blend>,
@@ -51,6 +58,7 @@ pub(in crate::ingest) struct List {
     pub blend: Blend,
     /// The files that go without another of their name taking their place.
     pub dropped: Vec<String>,
+    pub findings: Option<SectionFindings>,
 }
 
 impl Slot {
@@ -73,21 +81,9 @@ pub(super) fn merge(
     rules: Rules,
 ) -> Result<List, (usize, Error)> {
     check_distinct(at, tiles, rules)?;
-    let old = before.map(|before| before.contents.clone()).unwrap_or_default();
     let listing = |placed: &Placed| rules.table.and_then(|table| table.listing(placed, at));
-    let recorded = |placed: Placed| Slot {
-        row: listing(&placed).map(|own| own.0),
-        placed,
-        pixels: None,
-        brought: None,
-        is_new: false,
-    };
-    let mut list = List {
-        slots: old.tiles.into_iter().map(recorded).collect(),
-        erased: old.erased,
-        blend: old.blend,
-        dropped: Vec::new(),
-    };
+    let mut list = List::on_record(before);
+    list.slots.iter_mut().for_each(|slot| slot.row = listing(&slot.placed).map(|own| own.0));
     let mut by_name = HashMap::<_, Vec<_>>::new();
     list.slots
         .iter()
@@ -106,7 +102,9 @@ pub(super) fn merge(
         let nearest = by_corner.get(&tile.placed.placement.corner).into_iter().flatten().copied();
         let mut alike = nearest.chain(namesakes(tile)).filter(|&at| {
             let Slot { placed, brought, .. } = &list.slots[at];
-            brought.is_none() && placed.file == tile.placed.file && placed.lies_like(&tile.placed)
+            brought.is_none()
+                && placed.file == tile.placed.file
+                && placed.is_drawn_like(&tile.placed)
         });
         let is_it = |at: usize| {
             tile.pixels
@@ -121,7 +119,9 @@ pub(super) fn merge(
                     is_fresh: old.is_fresh || old.is_cut || rules.replaces,
                     crc32c: old.crc32c,
                     placement: old.placement,
+                    extent: old.extent,
                     is_pinned: old.is_pinned,
+                    findings: old.findings.clone(),
                     supersedes: old.supersedes.clone(),
                     ..tile.placed.clone()
                 };
@@ -173,6 +173,7 @@ pub(super) fn merge(
                         && slot.row.is_none()
                         && (!is_a_patch || slot.placed.table == Some(table.id))
                 }
+                None if rules.reads_the_stage => is_a_retake(&slot.placed, &tile.placed),
                 None => !rules.is_a_mosaic || slot.placed.lies_like(&tile.placed),
             };
             is_in_its_way && slot.placed.shares_a_channel(&tile.placed)
@@ -199,13 +200,26 @@ pub(super) fn merge(
 }
 
 impl List {
+    pub fn on_record(before: Option<&Recorded>) -> Self {
+        let old = before.map(|before| before.contents.clone()).unwrap_or_default();
+        let slot = |placed| Slot { placed, pixels: None, brought: None, is_new: false, row: None };
+        Self {
+            slots: old.tiles.into_iter().map(slot).collect(),
+            erased: old.erased,
+            blend: old.blend,
+            dropped: Vec::new(),
+            findings: old.findings,
+        }
+    }
+
     fn take_blend(
         &mut self,
         at: SectionAt,
         tiles: &[Tile],
         rules: Rules,
     ) -> Result<(), (usize, Error)> {
-        let wanted = rules.blend.unwrap_or(self.blend);
+        let of_table = tiles.first().and_then(|tile| rules.table?.rows[tile.row?].blend);
+        let wanted = rules.blend.or(of_table).unwrap_or(self.blend);
         if wanted == self.blend || tiles.is_empty() {
             return Ok(());
         }
@@ -289,6 +303,25 @@ impl List {
         self.slots.extend(new);
     }
 
+    /// Checks the masks and warps of the new tiles, and finds what each of those covers.
+    pub(super) fn fit(&mut self, tiles: &[Tile], rules: Rules) -> Result<(), (usize, Error)> {
+        let is_due = |Slot { placed, is_new, .. }: &&mut Slot| {
+            let is_unfitted = placed.effects.bends() && (*is_new || placed.extent.is_none());
+            is_unfitted || (*is_new && placed.effects.mask.is_some())
+        };
+        let due: Vec<_> = self.slots.iter_mut().filter(is_due).collect();
+        let fit = |Slot { placed, brought, .. }: &mut Slot| {
+            let name =
+                brought.map_or(placed.file.clone(), |own| tiles[own].path.display().to_string());
+            Ok((brought.unwrap_or(0), placed.fit(rules.companions).map_err(|error| error.at(name))))
+        };
+        let outcomes = parallel::map(parallel::threads(), due.into_iter(), fit);
+        for (number, outcome) in outcomes.map_err(|error| (0, error))? {
+            outcome.map_err(|error| (number, error))?;
+        }
+        Ok(())
+    }
+
     /// Takes out the tiles that `has_left` picks, other than the run's own.
     pub fn remove(&mut self, has_left: impl Fn(&Placed) -> bool) {
         self.erased.extend(
@@ -309,18 +342,23 @@ pub(super) fn is_another_file(old: &Placed, Tile { placed: new, pixels, .. }: &T
         && pixels.still_finds(old)
 }
 
+/// Whether the stage has taken two files at one place.
+fn is_a_retake(old: &Placed, new: &Placed) -> bool {
+    old.file != new.file
+        && nearly_coincide((old.placement.corner, old.shape), (new.placement.corner, new.shape))
+}
+
 /// Without a table, each place has one file.
 fn check_distinct(at: SectionAt, tiles: &[Tile], rules: Rules) -> Result<(), (usize, Error)> {
     let mut places = HashMap::new();
     for (number, tile) in tiles.iter().enumerate().filter(|_| rules.table.is_none()) {
-        if let Some(other) = places.insert(
-            (
-                tile.placed.channels,
-                tile.placed.piece,
-                rules.is_a_mosaic.then_some(tile.placed.placement.corner),
-            ),
-            tile,
-        ) {
+        let Placed { channels, piece, placement, .. } = tile.placed;
+        let place = (channels, piece, rules.is_a_mosaic.then_some(placement.corner));
+        let is_near = |other: &&Tile| {
+            other.placed.channels == channels && is_a_retake(&other.placed, &tile.placed)
+        };
+        let near = || tiles[..number].iter().take_while(|_| rules.reads_the_stage).find(is_near);
+        if let Some(other) = places.insert(place, tile).or_else(near) {
             let error = error!(
                 InvalidInput,
                 "{} and {} are both {}",
@@ -351,6 +389,14 @@ fn check_distinct(at: SectionAt, tiles: &[Tile], rules: Rules) -> Result<(), (us
 
 fn changed(at: SectionAt, tile: &Tile, old: &Placed, is_in_place: bool) -> Error {
     let ([y, x], path, section) = (old.placement.position(), tile.path.display(), describe(at));
+    let effect = old.effects.difference(&tile.placed.effects);
+    if let Some(effect) = effect.filter(|_| old.placement.is_like(&tile.placed.placement)) {
+        return error!(
+            AlreadyExists,
+            "{path}: is in {section} already, and its {effect} has changed"
+        )
+        .suggest("{} draws it again", [Remedy::switch("replace")]);
+    }
     match is_in_place {
         true => error!(
             AlreadyExists,
