@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import ambizarr as az
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from support import cli, equal, files, refused
@@ -236,3 +237,50 @@ def test_limits_on_packed_integers_go_with_the_packing():
     whole.to_netcdf("packed.nc", encoding={"t": PACKED})
     az.create_group("w").write(xr.load_dataset("packed.nc"), "time")
     assert opened().t.attrs == {"units": "K"}
+
+
+def test_bad_input_leaves_an_empty_group_empty():
+    group, day = az.create_group("w", sync=False), days("2020")
+    for data, dim, step, saying in [
+        (day, "time", "daily", "no step of time"),
+        (day, "lat", "1D", "axis of numbers"),
+        (day.assign_coords(time=np.array(["NaT"], "M8[ns]")), "time", None, "is missing"),
+        (line(["a"]), "x", None, "no order"),
+    ]:
+        with pytest.raises(ValueError, match=saying):
+            group.write(data, dim, step=step)
+    for name in "a/b", "zarr.json":
+        with pytest.raises(ValueError, match="cannot name"):
+            group[name] = "x", [1]
+    assert not list(group)
+    day.t.attrs["actual_range"] = np.float32([np.nan, 1])
+    group.write(day, "time", step=pd.offsets.Day())
+    assert opened().t.actual_range == ["NaN", 1]
+
+
+def test_no_time_is_rounded_to_a_float32():
+    whole = days("2020", 3).assign(seen=lambda own: own.time)
+    whole["seen"] = whole.seen + np.array([0, 0, 1], "m8[s]")
+    group = stored(whole.isel(time=[0, 1]), seen={"units": "days since 1900-1-1", "dtype": "f4"})
+    with pytest.raises(ValueError, match=r"widen\('seen', 'seconds'\)"):
+        group.write(whole.isel(time=[2]), "time")
+    group.widen("seen", "seconds")
+    group.write(whole.isel(time=[2]), "time")
+    xr.testing.assert_equal(opened(), whole)
+
+
+def test_a_tree_keeps_what_its_children_inherit():
+    whole, group = days("2020", 3), az.create_group("w", sync=False)
+    grid = xr.Dataset(coords={"lat": whole.lat}, attrs={"title": "grid"})
+    nodes = {"/": grid, "a": whole, "a/qc": whole + 1, "mask": whole.isel(time=0, drop=True)}
+    tree = xr.DataTree.from_dict(nodes)
+    for at in 2, 0, 1:
+        group.write(tree.isel(time=at), "time", step="D")
+    with pytest.raises(ValueError, match="`lat` differs"):
+        group.write(tree.isel(lat=[2, 1, 0]), "time")
+    with pytest.raises(ValueError, match="inherits `time`"):
+        group["a/qc"].write(whole, "time")
+    group["a"].write(whole.isel(lat=[2, 0]), "time")
+    group["a/qc"]["u"] = whole.t.isel(time=[2, 1, 0], lat=[1, 2, 0])
+    tree["a/qc/u"] = whole.t
+    xr.testing.assert_identical(xr.open_datatree("w", engine="ambizarr").load(), tree)

@@ -96,6 +96,8 @@ def write_somehow(path, data, step):
         followed.add(said)
         if call := re.search(r"`widen\('(\w+)'(?:, '(\w+)')?\)`", said):
             group.widen(*call.groups())
+        elif "`widen` it" in said and "/at:" in said:
+            group.widen("at")
         elif "step=" in said:
             options["step"] = "irregular" if options else step
         elif "`_FillValue`" in said:

@@ -113,7 +113,7 @@ class Group(Resizable, Mapping[str, "Array | Group"]):
         self._handle.apply(change)
         self.refresh()
 
-    def __setitem__(self, name: str, value: xarray.DataArray) -> None:
+    def __setitem__(self, name: str, value: xarray.DataArray | tuple[Any, ...]) -> None:
         """Add or replace a variable, lined up with the group's coordinates. It appears whole."""
         from ._xarray.create import assign
 

@@ -54,6 +54,11 @@ impl Group {
         released(py, || self.0.put(name, builder, given.overwrite, fill))
     }
 
+    /// The coordinate array `name` of the nearest group above that has one.
+    fn inherited(&self, py: Python, name: &str) -> PyResult<Option<Array>> {
+        released(py, || Ok(self.0.inherited(name).map(|(_, labels)| Array(labels))))
+    }
+
     fn series(&self, dimension: &str, form: Option<&str>) -> PyResult<Series> {
         Ok(Series(self.0.series(dimension).form(parsed(form)?)))
     }

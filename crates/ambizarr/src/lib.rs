@@ -88,7 +88,7 @@ pub mod internal {
         CopyTask, Destination, Kinds, Regions, Update, Window, Windows, cannot_update, copy_nodes,
         nodes_in_folders, unfinished_update,
     };
-    pub use crate::group::{Nodes, Planned, Verifier, verify_at};
+    pub use crate::group::{Nodes, Planned, Verifier, can_name_an_array, verify_at};
     pub use crate::hierarchy::{Draft, create_whole};
     pub use crate::objects::{Expected, Kernel, Reduction};
     pub use crate::recovery::{

@@ -10,6 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from .._array import Array
+from . import steps
+from .encoding import kind_of_time
 from .variables import index_of
 
 # How many labels at each end stand for a series that is in order.
@@ -29,6 +31,20 @@ def tidied(data: xr.Dataset, stored: Mapping[str, Any]) -> xr.Dataset:
         if dropped := [d for d in stored[str(name)].dims if d in singles and d not in own.dims]:
             variables[name] = own.to_base_variable().set_dims((*dropped, *own.dims))
     return xr.Dataset(variables, attrs=data.attrs).set_coords(list(data.coords))
+
+
+def check_placeable(axis: str, data: xr.Dataset, step: str | None) -> None:
+    """Refuses values of `axis` that have no place, and a step of the wrong kind for them."""
+    labels = tidied(xr.Dataset(coords={axis: data.variables[axis]}), {}).variables[axis]
+    are_times = kind_of_time(labels) is not None
+    if not are_times and labels.dtype.kind not in "iuf":
+        raise ValueError(
+            f"`{axis}` holds {labels.dtype}, which has no order to place data by; "
+            "make it dates or numbers, or use `append`"
+        )
+    if labels.isnull().any():
+        raise ValueError(f"a value of the data's `{axis}` is missing; give it, or drop that step")
+    steps.check(step, are_times)
 
 
 def locate(dim: str, new: Any, old: Any) -> Any:

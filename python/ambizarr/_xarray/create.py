@@ -14,7 +14,7 @@ from .. import _native, _values
 from .._array import Array, describe
 from . import checks
 from .encoding import PACKING, Encoder, calendar_of, kind_of_time
-from .members import Members, arrays_of
+from .members import Members, arrays_of, inherited
 from .steps import UNITS, unit_for
 from .variables import decode_lazily
 
@@ -42,8 +42,12 @@ def start(group: Members, nodes: dict[str, xr.Dataset], axis: str) -> None:
     for prefix, data in reversed(nodes.items()):
         node = subgroup(group, prefix)
         data = checks.tidied(data, {}) if axis in data.dims else _expanded(data, axis)
+        dims = [str(dim) for dim in data.indexes if dim != axis]
+        above = inherited(node, dims)
+        data = _lined_up(data, decode_lazily({d: node[d] for d in dims if d in node} | above))
+        data = data.drop_vars([*above, *([axis] if prefix else [])], errors="ignore")
         variables, attributes = xr.conventions.encode_dataset_coordinates(data)
-        node.attrs.update({key: attributes[key] for key in attributes.keys() - node.attrs.keys()})
+        node.attrs.update({k: _storable(v) for k, v in attributes.items() if k not in node.attrs})
         for name in sorted(variables, key=lambda name: name == axis):
             deadline = time.monotonic() + TIMEOUT
             while name not in node:
@@ -85,16 +89,25 @@ def _expanded(data: xr.Dataset, axis: str) -> xr.Dataset:
     return xr.Dataset(variables, attrs=data.attrs).set_coords(list(data.coords))
 
 
+def _lined_up(data: Any, stored: dict[Any, Any]) -> Any:
+    """A dataset or an array on the stored coordinates, and missing where it has no values."""
+    for dim in data.indexes.keys() & stored.keys():
+        labels = stored[dim].values
+        places = checks.locate(str(dim), data[dim].values, labels)
+        data = data.assign_coords({dim: labels[places]}).reindex({dim: labels})
+    return data
+
+
 def assign(group: Members, name: str, value: Any) -> None:
+    if isinstance(value, tuple | xr.Variable):
+        value = xr.DataArray(xr.as_variable(value))
     if not isinstance(value, xr.DataArray):
-        raise TypeError(f"a variable must be an xarray DataArray, not {type(value).__name__}")
+        kind = type(value).__name__
+        raise TypeError(f"a variable must be an xarray DataArray or (dims, values), not {kind}")
     if group._handle.is_volume() or not isinstance(group.get(name), Array | None):
         raise ValueError(f"`{name}` would replace a subgroup, or join a volume")
-    stored = decode_lazily(arrays_of(group, [name]))
-    for dim in value.indexes.keys() & stored.keys():
-        labels = stored[dim].values
-        places = checks.locate(str(dim), value[dim].values, labels)
-        value = value.assign_coords({dim: labels[places]}).reindex({dim: labels})
+    stored = decode_lazily(arrays_of(group, [name]) | inherited(group, value.dims))
+    value = _lined_up(value, stored)
     for dim in value.indexes.keys() - stored.keys() - {name}:
         _put(group, str(dim), value[dim].variable)
     variable = value.variable.copy(deep=False)
@@ -184,12 +197,22 @@ def _put(
 
 def _unpacked_attributes(variable: Any) -> dict[str, Any]:
     """The attributes, less limits on packed integers, by which readers would mask real values."""
-    attributes = dict(variable.attrs)
+    attributes = {key: _storable(value) for key, value in variable.attrs.items()}
     if any(key in variable.encoding for key in PACKING):
         for key in ("valid_min", "valid_max", "valid_range"):
             if np.asarray(attributes.get(key)).dtype.kind in "iu":
                 del attributes[key]
     return attributes
+
+
+def _storable(attribute: Any) -> Any:
+    """JSON has no NaN or infinity, which NetCDF files do, so they are spelled as Zarr does."""
+    if isinstance(attribute, list | tuple) or np.ndim(attribute):
+        return [_storable(own) for own in attribute]
+    if isinstance(attribute, bytes):
+        return attribute.decode(errors="replace")
+    is_float = isinstance(attribute, float | np.floating)
+    return _values.spell(np.asarray(attribute)) if is_float else attribute
 
 
 def _time_encoding(variable: Any, least: str | None) -> dict[str, str]:

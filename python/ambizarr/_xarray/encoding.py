@@ -102,7 +102,10 @@ def encode(name: str, new: Any, old: Any, dtype: np.dtype[Any], rounds_times: bo
     encoder = Encoder(name, dtype, encoding, resolution, rounds_times)
     units = old.attrs.get("units")
     if units is not None and new.attrs.get("units", units) != units:
-        raise ValueError(f"`{name}` is in {new.attrs['units']}, but the group's is in {units}")
+        raise ValueError(
+            f"`{name}` is in {new.attrs['units']}, but the group's is in {units}; "
+            "convert it, and set its attribute `units`"
+        )
     theirs, ours = kind_of_time(old), kind_of_time(new)
     if ours != theirs:
         kinds = f"{ours or new.dtype}, but the group's holds {theirs or old.dtype}"

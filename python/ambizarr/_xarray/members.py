@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, Protocol
 
 from .. import _native
@@ -30,3 +30,9 @@ class Members(Protocol):
 def arrays_of(group: Members, dropped: Container[str] = ()) -> dict[str, Array]:
     members = {name: group[name] for name in group if name not in dropped}
     return {name: member for name, member in members.items() if isinstance(member, Array)}
+
+
+def inherited(group: Members, dims: Iterable[Any]) -> dict[str, Array]:
+    """The coordinate arrays that a group takes from those above it, for reading only."""
+    handles = {dim: group._handle.inherited(dim) for dim in map(str, dims) if dim not in group}
+    return {dim: Array(group._location, own) for dim, own in handles.items() if own is not None}

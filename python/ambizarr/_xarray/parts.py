@@ -14,7 +14,7 @@ from .._array import Array
 from .._dask import store
 from . import checks, steps
 from .encoding import encode, is_time, kind_of_time
-from .members import Members, arrays_of
+from .members import Members, arrays_of, inherited
 from .months import like, monthly
 from .variables import decode_lazily, index_of
 
@@ -48,7 +48,8 @@ class Part:
         node = self.group.get(prefix[:-1]) if prefix else self.group
         if node is None or isinstance(node, Array):
             raise ValueError(f"the group has no subgroup `{prefix[:-1]}`; leave it out")
-        arrays, axis = arrays_of(node), self.axis
+        axis = self.axis
+        arrays = arrays_of(node) | inherited(node, data.indexes.keys() - {axis})
         stored = decode_lazily(arrays)
         if (
             not prefix
@@ -56,7 +57,9 @@ class Part:
             and axis not in data.dims
         ):
             raise ValueError(f"neither the group nor the data has a dimension `{axis}`")
-        data = checks.tidied(data, stored)
+        # A child has the values of `axis` only so that a single step gets its dimension back.
+        lent = {axis: self.stored[axis]} if prefix and axis in self.stored else {}
+        data = checks.tidied(data, stored | lent).drop_vars(list(lent), errors="ignore")
         if data.variables.keys() - stored.keys():
             # An array that is half replaced is out of sight, and this says so.
             _native.Gate(node._location.store)
@@ -66,7 +69,7 @@ class Part:
                 data = data.assign_coords({dim: labels[places]})
                 if not np.array_equal(places, np.arange(len(labels))):
                     self.places[str(dim)] = places
-        if prefix and (own := self.places.keys() & arrays.keys()):
+        if prefix and (own := self.places.keys() & set(node)):
             raise ValueError(f"`{prefix}` has its own `{own.pop()}`; write to it separately")
         data = data.isel({d: np.argsort(p) for d, p in self.places.items()}, missing_dims="ignore")
         covered = {dim: np.sort(places) for dim, places in self.places.items()}
@@ -77,7 +80,7 @@ class Part:
             self.arrays[prefix + name], self.stored[prefix + name] = array, stored[name]
             if name in data.variables and axis in stored[name].dims:
                 path, new = prefix + name, data.variables[name]
-                rounds_times = not (self.by_labels and path == axis)
+                rounds_times = not self.by_labels
                 self.blocks[path] = encode(path, new, stored[name], array.dtype, rounds_times)
 
     @property
@@ -226,8 +229,8 @@ class Part:
         attributes = {key: encoding[key] for key in ("units", "calendar") if key in encoding}
         sides = [xr.decode_cf(xr.Dataset({"at": ("at", own, attributes)})) for own in bounds.T]
         dates, added = list(self.dates(labels)), self.dates(new)
-        sides = [like(dates, list(side.indexes["at"]), added) for side in sides]
-        return None if None in sides else self._encoded(name, np.array(sides).T)
+        found = [like(dates, list(side.indexes["at"]), added) for side in sides]
+        return None if None in found else self._encoded(name, np.array(found).T)
 
     def _encoded(self, path: str, values: Any) -> Any:
         stored = self.stored[path]

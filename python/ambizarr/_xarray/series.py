@@ -15,27 +15,32 @@ import xarray as xr
 from .._array import Array
 from . import checks, create, steps
 from .encoding import is_time
-from .members import Members
+from .members import Members, arrays_of, inherited
 from .parts import Part
-from .variables import index_of
+from .variables import decode_lazily, index_of
 
 if TYPE_CHECKING:
     from .._native import Stage
 
 # Writes one part. It calls its second argument once its own data is staged.
 Writer = Callable[[Part, Callable[[], None]], Any]
+# Datasets, by their paths with a last slash.
+Nodes = dict[str, xr.Dataset]
+# For each group that owns the dimension, the datasets from that group down.
+Shares = dict[str, Nodes]
 
 
 def write(
     group: Members, data: Any, axis: str, form: str | None, step: steps.Step | None, allow_gap: bool
 ) -> None:
+    given = steps.spelled(step)
+
     def one(part: Part, then: Callable[[], None]) -> None:
         if axis not in part.blocks:
             raise ValueError(
                 f"`write` places data by the coordinate `{axis}`, "
                 "which the data and the group must both have"
             )
-        given = steps.spelled(step)
         part.match_stored_times()
         part.sort(given or part.group._handle.series(axis, None).remembered_step())
 
@@ -48,7 +53,13 @@ def write(
 
         part.series(form, given, allow_gap).write(part.labels.tobytes(), name, fill)
 
-    _each(_parts(group, data, axis, by_labels=True), one)
+    shares, rest = _shares(group, data, axis)
+    # Bad labels or a bad step must not start an empty group.
+    for nodes in shares.values():
+        if axis in nodes[""].coords:
+            checks.check_placeable(axis, nodes[""], given)
+    _start(group, shares, rest, axis)
+    _each(_parts(group, shares, rest, axis, by_labels=True), one)
 
 
 def extend(group: Members, data: Any, axis: str, in_front: bool, form: str | None) -> range:
@@ -84,7 +95,7 @@ def extend(group: Members, data: Any, axis: str, in_front: bool, form: str | Non
             )
         return taken
 
-    taken: range = _each(_parts(group, data, axis, by_labels=False), one)
+    taken: range = _each(_parts(group, *_shares(group, data, axis), axis, by_labels=False), one)
     return taken
 
 
@@ -97,7 +108,13 @@ def keep(group: Members, ranges: Mapping[str, slice]) -> None:
             raise TypeError(f"`{axis}` needs a slice without a step, not {wanted!r}")
         for owner in owners:
             stored = (labels := owner[axis])[...]
-            indexed = xr.DataArray(stored, {axis: index_of(axis, labels, stored)}, axis)
+            index = index_of(axis, labels, stored)
+            if not (index.is_monotonic_increasing or index.is_monotonic_decreasing):
+                raise ValueError(
+                    f"the values of `{axis}` in {owner!r} are missing or out of order; "
+                    "`trim` takes positions"
+                )
+            indexed = xr.DataArray(stored, {axis: index}, axis)
             if not len(left := indexed.sel({axis: wanted}).values):
                 raise ValueError(
                     f"no `{axis}` of {owner!r} lies in {wanted}, so everything would be deleted"
@@ -117,48 +134,70 @@ def _owners(group: Members, axis: str) -> list[Members]:
     return owners + [owner for own in subgroups for owner in _owners(own, axis)]
 
 
-def _parts(group: Members, data: Any, axis: str, by_labels: bool) -> list[Part]:
+def _at(group: Members, prefix: str) -> Any:
+    return group.get(prefix[:-1]) if prefix else group
+
+
+def _start(group: Members, shares: Shares, rest: Nodes, axis: str) -> None:
+    """Makes the arrays of each group that has none along `axis` yet, and the rest of their tree."""
+    unstarted = []
+    for path, nodes in shares.items():
+        owner = _at(group, path)
+        if axis not in nodes[""].coords or group._handle.is_volume() or isinstance(owner, Array):
+            continue
+        if owner is not None and inherited(owner, [axis]):
+            raise ValueError(
+                f"{owner!r} inherits `{axis}`; write a DataTree to the group that has it"
+            )
+        if owner is None or create.is_unstarted(owner, axis):
+            unstarted.append(path)
+    # What the others inherit comes first.
+    for path, data in rest.items() if unstarted else ():
+        create.start(create.subgroup(group, path), {"": data}, axis)
+    for path in unstarted:
+        create.start(create.subgroup(group, path), shares[path], axis)
+
+
+def _parts(group: Members, shares: Shares, rest: Nodes, axis: str, by_labels: bool) -> list[Part]:
     """One for the group, and one for each subgroup that has a coordinate array of its own."""
-    parts = []
-    for path, nodes in _shares(group, data, axis).items():
-        is_labelled = by_labels and axis in nodes[""].coords and not group._handle.is_volume()
-        owner: Any = group.get(path[:-1]) if path else group
-        if is_labelled and (owner is None or create.is_unstarted(owner, axis)):
-            create.start(owner := create.subgroup(group, path), nodes, axis)
-        if owner is None:
+    for path in [*shares, *rest]:
+        if (node := _at(group, path)) is None or isinstance(node, Array):
             raise ValueError(f"the group has no subgroup `{path[:-1]}`; leave it out")
-        parts.append(Part(owner, nodes, axis, by_labels))
-    return parts
+        if path in rest:
+            stored = decode_lazily(arrays_of(node))
+            checks.check_the_rest(axis, stored, checks.tidied(rest[path], stored))
+    return [Part(_at(group, path), nodes, axis, by_labels) for path, nodes in shares.items()]
 
 
-def _shares(group: Members, data: Any, axis: str) -> dict[str, dict[str, xr.Dataset]]:
-    """The datasets for each group that owns the dimension, by their paths from that group."""
+def _shares(group: Members, data: Any, axis: str) -> tuple[Shares, Nodes]:
+    """The datasets that go along `axis`, and those of a tree that lie outside its reach."""
     if isinstance(data, xr.DataArray) and data.name is not None:
         data = data.to_dataset()
     if isinstance(data, xr.Dataset):
-        return {"": {"": data}}
+        return {"": {"": data}}, {}
     if not isinstance(data, xr.DataTree):
         raise TypeError(f"a group takes an xarray Dataset or DataTree, not {type(data).__name__}")
-    owners: dict[str, dict[str, xr.Dataset]] = {}
+    owners: Shares = {}
+    rest: Nodes = {}
     for node in data.subtree:
         prefix = "" if node is data else f"{node.relative_to(data)}/"
-        own, above = (
-            node.to_dataset(inherit=node is data),
-            [path for path in owners if prefix.startswith(path)],
-        )
-        if prefix + axis in group or (not above and axis in own.dims):
+        own = node.to_dataset(inherit=node is data)
+        above = [path for path in owners if prefix.startswith(path)]
+        has_it = axis in own.dims or axis in node.coords
+        if has_it and (prefix + axis in group or axis in own.coords or not above):
             labels = {axis: node[axis].variable} if axis in node.coords else {}
             owners[prefix] = {"": own.assign_coords(labels)}
         elif above:
-            owners[above[-1]][prefix.removeprefix(above[-1])] = own
-    owners = {
-        path: nodes
-        for path, nodes in owners.items()
-        if axis in nodes[""].coords or axis in nodes[""].dims
-    }
+            nodes = owners[above[-1]]
+            # A tree hands a scalar down to no child, but a single step needs it there.
+            is_single = axis not in nodes[""].dims
+            labels = {axis: nodes[""].variables[axis]} if is_single else {}
+            nodes[prefix.removeprefix(above[-1])] = own.assign_coords(labels)
+        elif own.variables or own.attrs:
+            rest[prefix] = own
     if not owners:
         raise ValueError(f"the data has no dimension `{axis}`")
-    return owners
+    return owners, rest
 
 
 def _each(parts: list[Part], writer: Writer) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import re
 from typing import Any, TypeAlias
@@ -20,7 +21,17 @@ def spelled(step: Step | None) -> str | None:
     """The text under which a step is remembered."""
     if isinstance(step, datetime.timedelta | np.timedelta64):
         return str(pd.Timedelta(step))
-    return None if step is None else str(step)
+    return None if step is None else str(getattr(step, "freqstr", step))
+
+
+def check(step: str | None, are_times: bool) -> None:
+    """Refuses what is no step for an axis of times, or else of numbers."""
+    if step is None or step == "irregular" or (are_times and (months_in(step) or duration(step))):
+        return
+    with contextlib.suppress(ValueError):
+        if 0 < abs(float(step)) < np.inf:
+            return
+    raise ValueError(f'{step} is no step of an axis of numbers; give a number, or "irregular"')
 
 
 def months_in(step: str) -> int | None:
@@ -32,7 +43,7 @@ def months_in(step: str) -> int | None:
 def duration(step: str) -> Any:
     """The length of a step such as "6h" or "D", which must have a unit."""
     try:
-        length = pd.Timedelta(step if re.search(r"\d", step) else f"1{step}")
+        length = pd.Timedelta(step if re.search(r"\d", step) else re.sub("^-?", "1", step))
     except ValueError:
         length = None
     if not length or not re.search("[a-zA-Z]", step):
@@ -43,8 +54,8 @@ def duration(step: str) -> Any:
 def unit_of(variable: Any) -> Any:
     """How long one stored unit of a decoded variable of times is."""
     if "units" not in variable.encoding:
-        unit, count = np.datetime_data(variable.dtype)
-        return pd.Timedelta(np.timedelta64(count, unit))
+        unit, multiple = np.datetime_data(variable.dtype)
+        return pd.Timedelta(multiple, unit)
     name = variable.encoding["units"].split()[0].lower()
     # Only calendars whose months and years are all alike may count in those.
     days = {"months": 30, "common_years": 365, "days": 1, "d": 1}

@@ -7,6 +7,7 @@ pub(crate) mod variable;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+pub(crate) use ambizarr::internal::can_name_an_array;
 use ambizarr::internal::input::Inputs;
 use ambizarr::internal::{Optional, files, json};
 use ambizarr::{ArrayBuilder, DataType, Error, ErrorKind, JsonObject, Result, ensure, error};
@@ -67,16 +68,6 @@ impl Spec {
         metadata.retain(|_, value| !value.is_null());
         Ok(Self { metadata, variables: declared.iter().map(describe).collect::<Result<_>>()? })
     }
-}
-
-pub(crate) fn can_name_an_array(name: &str) -> bool {
-    !name.chars().all(|c| c == '.')
-        && !name.contains(['/', '\\', '\0'])
-        && !name.starts_with("__")
-        && !name.starts_with(".ambizarr")
-        && !name.ends_with(".ambizarr-tmp")
-        && name != "zarr.json"
-        && name.len() <= 255
 }
 
 /// Adds a variable, after any coordinates that it holds inline.

@@ -15,6 +15,7 @@ use std::sync::Arc;
 pub(crate) use crate::metadata::document::OWN_RULES;
 pub use intents::Planned;
 pub use node::{Node, Nodes};
+pub use put::can_name_an_array;
 pub use series::{Series, Stage};
 pub use verify::{Verifier, verify_at};
 

@@ -24,6 +24,12 @@ impl Group {
         fill: impl FnOnce(&Array) -> Result<()>,
     ) -> Result<()> {
         self.document.check_writable(&self.store)?;
+        ensure!(
+            can_name_an_array(name),
+            InvalidInput,
+            "{}: {name:?} cannot name one of its arrays; choose a plain name",
+            self.store
+        );
         let (store, described) = (self.store.child(name)?, builder.metadata()?);
         let what = "a new variable";
         Draft::clear_dead(&store, what)?;
@@ -71,4 +77,15 @@ impl Group {
         let own = contents.bound_by(name).first().map(|member| range_of(member.1, name));
         Ok(own.or_else(|| Some(self.inherited(name)?.1.bounds().range(0))))
     }
+}
+
+/// Whether a name is a single one that neither Zarr nor our records have taken.
+pub fn can_name_an_array(name: &str) -> bool {
+    !name.chars().all(|c| c == '.')
+        && !name.contains(['/', '\\', '\0'])
+        && !name.starts_with("__")
+        && !name.starts_with(".ambizarr")
+        && !name.ends_with(".ambizarr-tmp")
+        && name != "zarr.json"
+        && name.len() <= 255
 }

@@ -124,7 +124,8 @@ impl Group {
     }
 
     /// The nearest group above that has a coordinate array `name`, and that array.
-    pub(super) fn inherited(&self, name: &str) -> Option<(Self, Array)> {
+    #[doc(hidden)]
+    pub fn inherited(&self, name: &str) -> Option<(Self, Array)> {
         let parent = Self::open(&self.store.parent()?.0).ok()?;
         match parent.array(name) {
             Ok(labels) if labels.dimension_names() == [Some(name.to_owned())] => {
