@@ -60,7 +60,7 @@ def survey(kind, draw):
         traces += [own | {"offset": offset} for offset in offsets] if has_offsets else [own]
     lines = () if is_2d else draw.choice(LINES)
     x = draw.choice(
-        [own for own in ([181, 73] if is_2d else [181, 73, 81, 201]) if own not in lines]
+        [own for own in ([181, 73, 201] if is_2d else [181, 73, 81, 201]) if own not in lines]
     )
     fields = dict(zip(["inline", "crossline"], lines, strict=False), cdp_x=x, cdp_y=x + 4)
     template = f"{'CdpOffsetGathers' if has_offsets else 'PostStack'}{2 if is_2d else 3}DTime"
@@ -133,7 +133,8 @@ def test_its_advice_for_files_that_misled_it(data, name, template, x, byte):
     assert dataset.metadata["name"] == template
     with segyio.open(file, ignore_geometry=True) as truth:
         equal(dataset["amplitude"][...][dataset["trace_mask"][...]], truth.trace.raw[:])
-        scalar, stored = truth.header[0][71] or 1, truth.attributes(byte)[:]
+        scalar, count = truth.header[0][71] or 1, truth.tracecount
+    stored = np.fromfile(file, ">i4", offset=3600).reshape(count, -1)[:, byte // 4]
     found = dataset[x][...]
     equal(
         np.unique(found[~np.isnan(found)]),

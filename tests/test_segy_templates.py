@@ -88,6 +88,7 @@ def test_imports_equal_those_of_mdio_python():
         )
         live, decoded = dataset["trace_mask"][...], np.load(f"{name}.npy")
         equal(decoded, dataset["amplitude"][...])
+        assert np.isnan(decoded[~live]).all()
         assert 0 < np.abs(decoded - model["amplitude"][...])[live].max() <= 0.01
     equal(np.load("fast.npy"), az.mdio.open("cube.ours")["fast_time"][...])
     assert (

@@ -13,7 +13,7 @@ use crate::segy::survey::map::{Bin, Map, distance, spread};
 
 /// So many of the swath's traces are checked, against so many lines of the dataset on each axis.
 const SAMPLE: usize = 256;
-/// Without a plane to go by, bins may be this many times further apart than along the known line.
+/// Without a plane to go by, bins may be this many times further apart, or nearer, than along the known line.
 const MAX_ASPECT: f64 = 50.0;
 
 impl Traces<'_> {
@@ -36,7 +36,7 @@ impl Traces<'_> {
         let bin = |cell: &[i64], place: [f64; 2]| {
             let line = |axis: usize| {
                 numbers[axis][(cell[axis] - both.lower()[axis]) as usize].unwrap_or(0) as f64
-                    / axes[axis].step as f64
+                    / axes[axis].step.max(1) as f64
             };
             Bin { lines: [line(0), if rank > 1 { line(1) } else { 0.0 }], place }
         };
@@ -134,8 +134,11 @@ fn strays(known: &[Bin], new: &[Bin]) -> Vec<(usize, f64)> {
         }
         // A 2D line may bend, but its bins keep about their spacing.
         let is_2d = known.iter().chain([bin]).all(|own| own.lines[1] == 0.0);
-        let reach = spacing? * (1.0 + lines_to(nearest)) * if is_2d { 4.0 } else { MAX_ASPECT };
-        Some(distance(nearest.place, bin.place)).filter(|own| *own > reach)
+        let (spacing, apart) = (spacing?, distance(nearest.place, bin.place));
+        let (least, most) = if is_2d { (0.0, 4.0) } else { (1.0 / MAX_ASPECT, MAX_ASPECT) };
+        let too_near = least * spacing * (lines_to(nearest) - 1.0) - apart;
+        let too_far = apart - most * spacing * (lines_to(nearest) + 1.0);
+        Some(too_near.max(too_far)).filter(|own| *own > 0.0)
     };
     new.iter().enumerate().filter_map(|(at, bin)| Some((at, stray(bin)?))).collect()
 }

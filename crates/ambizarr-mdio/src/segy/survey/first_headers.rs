@@ -16,6 +16,10 @@ use crate::segy::header_fields::HeaderFields;
 pub(crate) const FIRST_TRACES: u64 = 20_000;
 /// Where an x is most often found, with its y after it.
 pub(super) const USUAL_COORDINATES: [usize; 3] = [181, 73, 81];
+/// Revision 0 leaves the bytes from here on to whoever writes the file.
+const FIRST_SPARE: usize = 181;
+/// The last byte at which an x and a y fit.
+const LAST_PAIR: usize = TRACE_HEADER_BYTES - 7;
 pub(super) const OFFSET: Field = Field::new(37, 4);
 
 /// The headers of a file's first traces.
@@ -132,11 +136,11 @@ impl<'a> FirstHeaders<'a> {
         (least > 0 && 5 * least >= 2 * bins.len()).then_some(bins.len())
     }
 
-    /// Whether the two numbers at `byte` are coordinates that lay these `lines` out as a grid.
-    pub fn is_mapped(&mut self, lines: &[Field], byte: usize) -> bool {
+    /// The byte of two numbers that lay these `lines` out as a grid. It tries the `usual` ones first.
+    pub fn mapped_at(&mut self, lines: &[Field], usual: &[usize]) -> Option<usize> {
         let (little_endian, length) = (self.file.format.little_endian, self.file.headers_bytes());
-        if lines.len() != 2 || lines.iter().any(|own| own.overlaps(Field::new(byte, 8))) {
-            return false;
+        if lines.len() != 2 {
+            return None;
         }
         let rows = spread(self.rows().len(), 200);
         let numbers = [0, 1].map(|axis| {
@@ -145,28 +149,55 @@ impl<'a> FirstHeaders<'a> {
         });
         let steps =
             numbers.each_ref().map(|own| Lines::distinct(own.iter().copied()).step().unwrap_or(1));
-        [Coding::Signed, Coding::Ibm, Coding::Ieee].into_iter().any(|coding| {
-            let bin = |(at, row): (usize, &usize)| Bin {
+        let greatest_line = numbers.iter().flatten().map(|own| own.unsigned_abs()).max()? as f64;
+        let headers = Vec::from_iter(rows.iter().map(|row| &self.headers[row * length..]));
+        let is_mapped = |byte: usize, coding: Coding| {
+            let bin = |(at, header): (usize, &&[u8])| Bin {
                 lines: [0, 1].map(|axis| numbers[axis][at] as f64 / steps[axis] as f64),
-                place: [byte, byte + 4].map(|byte| {
-                    Field { byte, width: 4, coding }
-                        .number(&self.headers[row * length..], little_endian)
-                }),
+                place: [byte, byte + 4]
+                    .map(|byte| Field { byte, width: 4, coding }.number(header, little_endian)),
             };
-            let bins: Vec<_> = rows.iter().enumerate().map(bin).collect();
+            let bins: Vec<_> = headers.iter().enumerate().map(bin).collect();
             let repeats_lines = |part: usize| {
                 numbers.iter().any(|own| {
                     let gap = |at: usize| bins[at].place[part] - own[at] as f64;
                     (0..bins.len()).all(|at| gap(at) == gap(0))
                 })
             };
+            // Line numbers lay coordinates out as a grid too, but are the smaller of the two.
+            let least = if usual.contains(&byte) { 1.0 } else { greatest_line.max(1.0) };
             let is_sizeable =
-                |bin: &Bin| bin.place.iter().any(|own| (1.0..1e12).contains(&own.abs()));
+                |bin: &Bin| bin.place.iter().any(|own| (least..1e12).contains(&own.abs()));
             let located: Vec<_> = bins.iter().copied().filter(Bin::is_located).collect();
             located.iter().all(is_sizeable)
                 && Map::fit(&located).is_some_and(|map| map.is_a_grid())
                 && !(repeats_lines(0) || repeats_lines(1))
+        };
+        let changes = |byte: usize| {
+            let word = Field::new(byte, 4).bytes();
+            headers.iter().any(|own| own[word.clone()] != headers[0][word.clone()])
+        };
+        let anywhere = [9, 11].into_iter().flat_map(|first| (first..=LAST_PAIR).step_by(4));
+        usual.iter().copied().chain(anywhere).find(|&byte| {
+            is_clear(lines, byte)
+                && changes(byte)
+                && changes(byte + 4)
+                && [Coding::Signed, Coding::Ibm, Coding::Ieee]
+                    .iter()
+                    .any(|&own| is_mapped(byte, own))
         })
+    }
+
+    /// Whether the two integers at `byte` are like projected coordinates: large, close together, and
+    /// not the same throughout.
+    fn are_like_coordinates(&mut self, byte: usize) -> bool {
+        let columns = self.columns(&[Field::new(byte, 4), Field::new(byte + 4, 4)]);
+        let are_near = |column: &&Column| {
+            let first = column.values[0];
+            first.abs() >= 10_000
+                && column.values.iter().all(|own| (own - first).abs() < first.abs() / 2)
+        };
+        columns.iter().any(|own| own.distinct > 1) && columns.iter().all(are_near)
     }
 
     /// Where the bins' coordinates lie, if that is not where a geometry has them.
@@ -178,17 +209,17 @@ impl<'a> FirstHeaders<'a> {
         };
         let lines: Vec<_> =
             of_bins.dimensions.iter().filter_map(|name| headers.field(name).ok()).collect();
-        let is_free = |byte: &usize| lines.iter().all(|own| !own.overlaps(Field::new(*byte, 8)));
-        let anywhere =
-            (9..TRACE_HEADER_BYTES - 6).step_by(4).chain((11..TRACE_HEADER_BYTES - 6).step_by(4));
-        let usual = Some(known.byte).filter(|byte| (1..TRACE_HEADER_BYTES - 6).contains(byte));
-        let usual = usual.into_iter().chain(USUAL_COORDINATES);
-        let mapped = usual.clone().chain(anywhere).find(|&byte| self.is_mapped(&lines, byte));
+        let given = Some(known.byte).filter(|byte| (1..=LAST_PAIR).contains(byte));
+        let usual = Vec::from_iter(given.into_iter().chain(USUAL_COORDINATES));
         // A single line has no grid to go by, but a bin's traces still share its coordinates.
-        let found = mapped.or_else(|| {
-            usual.filter(is_free).find(|&byte| {
+        let found = self.mapped_at(&lines, &usual).or_else(|| {
+            let spare = (FIRST_SPARE..=LAST_PAIR).step_by(4);
+            usual.iter().copied().chain(spare).find(|&byte| {
                 let both = [byte, byte + 4];
-                self.has(&both) && (byte == known.byte || !self.varies(&both, &lines))
+                is_clear(&lines, byte)
+                    && self.has(&both)
+                    && (usual.contains(&byte) || self.are_like_coordinates(byte))
+                    && (byte == known.byte || !self.varies(&both, &lines))
             })
         });
         let moved = found.filter(|&byte| byte != known.byte).into_iter();
@@ -239,4 +270,9 @@ impl<'a> FirstHeaders<'a> {
         pairs.sort_by_key(|&(order, _)| order);
         pairs.into_iter().take(100).map(|(_, fields)| fields).collect()
     }
+}
+
+/// Whether an x and a y at `byte` leave the `lines` alone.
+fn is_clear(lines: &[Field], byte: usize) -> bool {
+    lines.iter().all(|own| !own.overlaps(Field::new(byte, 8)))
 }

@@ -42,7 +42,7 @@ const PLAIN: &[Way] = &[Way::Plain];
 const IRREGULAR: &[Way] = &[Way::Plain, Way::Duplicates, Way::Unbinned];
 const STREAMERS: &[Way] = &[Way::Wrapped, Way::Plain];
 
-const USUAL: [Usual; 20] = [
+const USUAL: [Usual; 21] = [
     (STACK, &[189, 193], PLAIN),
     (GATHERS, &[189, 193, 37], IRREGULAR),
     (STACK, &[189, 193], &[Way::Duplicates]),
@@ -60,6 +60,7 @@ const USUAL: [Usual; 20] = [
     (STACK, &[17, 13], PLAIN),
     (GATHERS, &[9, 21, 37], IRREGULAR),
     (GATHERS, &[221, 21, 37], IRREGULAR),
+    (GATHERS, &[17, 13, 37], IRREGULAR),
     (LINE_GATHERS, &[21, 37], IRREGULAR),
     (SHOTS, &[197, 13], &[Way::Duplicates]),
     (SHOTS, &[9, 13], &[Way::Duplicates]),
@@ -128,14 +129,11 @@ impl FirstHeaders<'_> {
     /// Orders candidates by what else the headers show. The likeliest has the least number.
     fn doubt(&mut self, candidate: &Candidate) -> u8 {
         let Candidate { template, fields, is_strict, .. } = candidate;
-        let is_mapped = |first: &mut Self, bins| {
-            USUAL_COORDINATES[..2].iter().any(|&byte| first.is_mapped(bins, byte))
-        };
         match candidate.bins() {
             _ if !is_strict => 4,
             None if [SHOTS, CABLES].contains(&template.as_str()) && self.are_shots(fields[0]) => 0,
             Some([inline, _]) if inline.byte == 189 => 1,
-            Some(bins) if is_mapped(self, bins) => 2,
+            Some(bins) if self.mapped_at(bins, &USUAL_COORDINATES[..2]).is_some() => 2,
             // A stack has no offsets.
             Some(_) if template == STACK && self.column(OFFSET).distinct > 1 => 5,
             _ => 3,
