@@ -170,8 +170,10 @@ def test_a_new_variable_comes_from_any_array_and_grows_with_the_dataset():
         "xarray": abs(cube.amplitude.chunk()).T.assign_attrs(cube.amplitude.attrs, window=3),
         "named": (("inline", "crossline", "time"), model),
     }
+    sources["reversed"] = abs(cube.amplitude[::-1])
     for name, source in sources.items():
         dataset[name] = source
+    az.open_group("d", "r+")["part"] = abs(cube.amplitude[1:])
     dataset["horizon"] = model.argmax(2).astype("int16")
     dataset["numpy"] = 2 * dataset["numpy"][...]
     dataset["dask"] = 2 * dataset["dask"].array.to_dask() / 2
@@ -182,6 +184,8 @@ def test_a_new_variable_comes_from_any_array_and_grows_with_the_dataset():
     for name in sources:
         equal(grown[name][2:], model * (2 if name == "numpy" else 1), name)
         assert np.isnan(grown[name][:2]).all()
+    equal(grown["part"][3:], model[1:])
+    assert np.isnan(grown["part"][:3]).all() and grown["part"].attrs["coordinates"]
     equal(grown["horizon"][2:], model.argmax(2))
     with pytest.raises(OSError, match="changed its bounds"):
         dataset["late"] = model
@@ -201,7 +205,7 @@ def test_a_new_variable_is_whole_or_absent():
             dataset[name] = da.from_array(model, 3).map_blocks(fail, meta=model)
     wrong = [
         ("new", model[1:], "shape"),
-        ("new", cube.amplitude[::-1], "other values of `inline`"),
+        ("new", cube.amplitude.assign_coords(inline=cube.inline + 1), "`inline` differs"),
         ("new", cube.amplitude.rename(time="depth"), "depth"),
         ("new", model.astype("M8[s]"), "not a type"),
         *((name, model, "own layout") for name in ["amplitude", "cdp_x", "time", "fast_time"]),

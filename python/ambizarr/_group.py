@@ -115,9 +115,14 @@ class Group(Resizable, Mapping[str, "Array | Group"]):
 
     def __setitem__(self, name: str, value: xarray.DataArray) -> None:
         """Add or replace a variable, lined up with the group's coordinates. It appears whole."""
-        from ._xarray.create import assign
+        if self._handle.is_dataset():
+            from .mdio import Dataset
 
-        assign(self, name, value)
+            Dataset(self._location)[name] = value
+        else:
+            from ._xarray.create import assign
+
+            assign(self, name, value)
         self.refresh()
 
     def __getitem__(self, name: str) -> Array | Group:

@@ -28,6 +28,10 @@ impl Group {
         ambizarr_ome::Volume::describes(&self.0)
     }
 
+    fn is_dataset(&self) -> bool {
+        ambizarr_mdio::Dataset::describes(&self.0)
+    }
+
     fn members(&self, py: Python) -> PyResult<Vec<String>> {
         Ok(released(py, || self.0.members())?.into_keys().collect())
     }

@@ -1,6 +1,6 @@
 //! Adding a variable, such as a seismic attribute or a horizon, to a dataset that exists.
 
-use ambizarr::internal::{Optional, create_whole};
+use ambizarr::internal::Optional;
 use ambizarr::{Array, ArrayBuilder, DataType, JsonObject, Region, Result, ensure, error};
 use serde_json::Value;
 
@@ -39,24 +39,17 @@ impl Dataset {
             Region::new(ranges.collect::<Result<Vec<_>>>()?)
         };
         let bounds = span(self)?;
-        let check_unchanged = || {
-            let now = Self::open(store)?;
-            now.group.pending()?.iter().try_for_each(|work| Err(work.mark(store).error()))?;
-            ensure!(
-                span(&now)? == bounds,
-                Conflict,
-                "{store}: has changed its bounds since it was opened; open it again"
-            );
-            Ok(())
-        };
-        check_unchanged()?;
+        ensure!(
+            span(&Self::open(store)?)? == bounds,
+            Conflict,
+            "{store}: has changed its bounds since it was opened; open it again"
+        );
         let builder = self.describe(&dimensions, &bounds, data_type, metadata, name)?;
-        create_whole(&store.child(name)?, true, "a new variable", |draft| {
-            let array = builder.create(draft)?;
+        self.group.put(name, builder, true, |array| {
             for block in array.blocks(&bounds, BLOCK_BYTES, true) {
                 array.write_bytes(&block, &elements(&block)?)?;
             }
-            check_unchanged()
+            Ok(())
         })?;
         *self = Self::open(store)?;
         Ok(())

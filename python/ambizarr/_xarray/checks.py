@@ -55,6 +55,13 @@ def locate(dim: str, new: Any, old: Any) -> Any:
     return places
 
 
+def lined_up(value: Any, dim: str, old: Any) -> Any:
+    """An xarray `value` on the `old` values of a coordinate, missing where it has none."""
+    places = locate(dim, value[dim].values, old)
+    value = value.assign_coords({dim: old[places]})
+    return value if np.array_equal(places, np.arange(len(old))) else value.reindex({dim: old})
+
+
 def check_the_rest(axis: str, stored: Mapping[Any, Any], data: xr.Dataset) -> None:
     """What does not run along `axis` is not written, and so must be as it is stored."""
     for name in dict.fromkeys([*data.indexes, *data.variables]):

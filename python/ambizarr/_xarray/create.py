@@ -92,9 +92,7 @@ def assign(group: Members, name: str, value: Any) -> None:
         raise ValueError(f"`{name}` would replace a subgroup, or join a volume")
     stored = decode_lazily(arrays_of(group, [name]))
     for dim in value.indexes.keys() & stored.keys():
-        labels = stored[dim].values
-        places = checks.locate(str(dim), value[dim].values, labels)
-        value = value.assign_coords({dim: labels[places]}).reindex({dim: labels})
+        value = checks.lined_up(value, str(dim), stored[dim].values)
     for dim in value.indexes.keys() - stored.keys() - {name}:
         _put(group, str(dim), value[dim].variable)
     variable = value.variable.copy(deep=False)

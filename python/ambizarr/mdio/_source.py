@@ -46,7 +46,7 @@ def store(dataset: Dataset, name: str, value: Any) -> _native.Dataset:
 def _described(dataset: Dataset, name: str, value: Any) -> tuple[list[str], Any, dict[str, Any]]:
     """The dimensions, the data and the MDIO metadata of a value."""
     if hasattr(value, "dims") and hasattr(value, "attrs"):
-        return _from_xarray(dataset, name, value)
+        return _from_xarray(dataset, value)
     given = getattr(value, "dimension_names", None)
     if isinstance(value, tuple) and len(value) == 2 and np.asarray(value[0]).dtype.kind == "U":
         given, value = np.ravel(value[0]).tolist(), value[1]
@@ -58,13 +58,13 @@ def _described(dataset: Dataset, name: str, value: Any) -> tuple[list[str], Any,
     return list(given), data, {}
 
 
-def _from_xarray(dataset: Dataset, name: str, value: Any) -> tuple[list[str], Any, dict[str, Any]]:
+def _from_xarray(dataset: Dataset, value: Any) -> tuple[list[str], Any, dict[str, Any]]:
+    from .._xarray.checks import lined_up
+
     order = [own for own in dataset.sizes if own in value.dims]
     value = value.transpose(*order, ...)
-    for own in set(order) & set(dataset) & set(getattr(value, "coords", ())):
-        theirs, ours = value[own].values, dataset[own][...]
-        if theirs.shape == ours.shape and not np.array_equal(theirs, ours, equal_nan=True):
-            raise ValueError(f"`{name}` has other values of `{own}` than the dataset; reindex it")
+    for own in set(order) & set(dataset) & set(getattr(value, "indexes", ())):
+        value = lined_up(value, own, dataset[own][...])
     others = {
         key: own
         for key, own in value.attrs.items()
