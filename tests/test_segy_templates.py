@@ -115,6 +115,7 @@ def test_swaths_join_in_any_order_and_return_whole(name):
         file = made_up.write("part.sgy", [own for own in traces if own[first] == line])
         az.mdio.import_segy(file, "d", add=True, sync=False)
     whole, joined = load(name, "whole"), az.mdio.open("d")
+    assert np.prod(joined["trace_mask"].chunks) < 1e6
     for key in set(whole) - {"segy_file_header"}:
         equal(joined[key][...], whole[key][...], key)
     assert az.mdio.export_segy("d", "out.sgy", sync=False) == len(traces) and az.verify("d")

@@ -23,6 +23,8 @@ const MASK_BYTES: u64 = 256 << 20;
 const COORDINATE_BYTES: u64 = 32 << 20;
 /// Along an axis that is meant to grow, they are at least this long.
 const ROOM: u64 = 128;
+/// Room on several axes multiplies, so past this many elements it may only enlarge a chunk [`ROOM`] times.
+const ROOMY_ELEMENTS: u64 = 1 << 18;
 
 fn object(value: Value) -> JsonObject {
     value.as_object().cloned().unwrap_or_default()
@@ -74,8 +76,11 @@ impl Import {
                 shape[axis]
             }
         };
-        let whole =
-            |axes: &[usize], most| halved_to_fit(axes.iter().copied().map(roomy).collect(), most);
+        let whole = |axes: &[usize], most: u64| {
+            let with_room = axes.iter().fold(ROOM, |size, &axis| size.saturating_mul(shape[axis]));
+            let most = most.min(with_room.max(ROOMY_ELEMENTS));
+            halved_to_fit(axes.iter().copied().map(roomy).collect(), most)
+        };
         let coordinates: Vec<_> = template.coordinates.iter().map(|own| own.name).collect();
         let located = json!({"coordinates": coordinates.join(" ")});
         let like_amplitude = |rank: usize, data_type: &DataType| {
