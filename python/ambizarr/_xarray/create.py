@@ -92,9 +92,7 @@ def _expanded(data: xr.Dataset, axis: str) -> xr.Dataset:
 def _lined_up(data: Any, stored: dict[Any, Any]) -> Any:
     """A dataset or an array on the stored coordinates, and missing where it has no values."""
     for dim in data.indexes.keys() & stored.keys():
-        labels = stored[dim].values
-        places = checks.locate(str(dim), data[dim].values, labels)
-        data = data.assign_coords({dim: labels[places]}).reindex({dim: labels})
+        data = checks.lined_up(data, str(dim), stored[dim].values)
     return data
 
 
