@@ -24,6 +24,8 @@ pub struct Matches(ambizarr_mdio::Matches);
 struct ImportOptions<'py> {
     template: Option<String>,
     header: String,
+    interval: Option<String>,
+    sample_format: Option<String>,
     duplicates: bool,
     unbinned: Vec<String>,
     wrap_channels: bool,
@@ -85,6 +87,8 @@ impl Dataset {
         let import = Import::new(files)
             .header(given.header.parse().map_err(raise)?)
             .maybe(given.template.as_deref(), Import::template)
+            .maybe(given.interval.as_deref(), Import::interval)
+            .maybe(given.sample_format.as_deref(), Import::sample_format)
             .maybe(given.chunks.as_deref(), Import::chunks)
             .maybe(given.shards.as_deref(), Import::shards)
             .maybe(parsed(given.compressor.as_deref())?, Import::compressor)
@@ -112,10 +116,12 @@ impl Dataset {
         py: Python,
         file: PathBuf,
         header: &str,
+        variable: Option<&str>,
         overwrite: bool,
         sync: bool,
     ) -> PyResult<u64> {
         let export = Export::default().header(header.parse().map_err(raise)?);
+        let export = export.maybe(variable, Export::variable);
         released(py, || export.overwrite(overwrite).sync(sync).run(&self.0, &file))
     }
 

@@ -7,6 +7,8 @@ pub const MASK: &str = "trace_mask";
 pub const EXTENSIONS: &str = "extended_headers";
 /// The stored words of samples that have more than one spelling and did not use the usual one.
 pub const SPELLINGS: &str = "sample_spellings";
+/// Which part of the vertical axis each trace came with, where that differs between them.
+pub const EXTENTS: &str = "trace_extent";
 /// Its attributes hold what surrounds the traces.
 pub const FILE_HEADER: &str = "segy_file_header";
 /// Our own attribute of that variable.

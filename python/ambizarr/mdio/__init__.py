@@ -60,6 +60,8 @@ def import_segy(
     *,
     template: str | None = None,
     header: Header = None,
+    interval: str | None = None,
+    sample_format: str | None = None,
     duplicates: bool = False,
     unbinned: str | Sequence[str] = (),
     wrap_channels: bool = False,
@@ -86,6 +88,8 @@ def import_segy(
     options = {
         "template": template,
         "header": _fields(header),
+        "interval": None if interval is None else str(interval),
+        "sample_format": None if sample_format is None else str(sample_format),
         "duplicates": duplicates,
         "unbinned": [unbinned] if isinstance(unbinned, str) else list(unbinned or ()),
         "wrap_channels": wrap_channels,
@@ -109,21 +113,22 @@ def export_segy(
     file: PathLike,
     *,
     header: Header = None,
+    variable: str | None = None,
     overwrite: bool = False,
     sync: bool = True,
     storage_options: StorageOptions = None,
 ) -> int:
     """Write the file headers and live traces of a dataset or a selection, in grid order.
 
-    `header` says where fields go, as for `import_segy`. `file` may be a URL. Notices are warnings.
-    Returns the number of traces.
+    `header` says where fields go, as for `import_segy`. `variable` names one to write in place of
+    the amplitude. `file` may be a URL. Notices are warnings. Returns the number of traces.
     """
     dataset = path if isinstance(path, Dataset) else open(path, storage_options=storage_options)
     if isinstance(path, Dataset) and storage_options:
         settings = Location.of(file, "r", sync, storage_options).settings
         dataset = Dataset(dataclasses.replace(path._location, settings=settings), None, path._picks)
     selected, fields = dataset._narrowed(), _fields(header)
-    return _listening.warning(lambda: selected.export_segy(file, fields, overwrite, sync))
+    return _listening.warning(lambda: selected.export_segy(file, fields, variable, overwrite, sync))
 
 
 def scan_segy(file: PathLike, *, storage_options: StorageOptions = None) -> dict[str, Any]:

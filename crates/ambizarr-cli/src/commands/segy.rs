@@ -47,9 +47,15 @@ pub struct ImportFiles {
     #[arg(long, value_name = "NAME")]
     template: Option<String>,
     /// Where header fields start, counted from 1, as in inline=9,cdp_x=181:ibm32. The types are int8 to
-    /// int64, uint8 to uint64, ibm32, float32 and float64
+    /// int64, uint8 to uint64, ibm32, float32 and float64. NAME=none ignores a standard field
     #[arg(long, value_name = "NAME=BYTE,...")]
     header: Option<HeaderFields>,
+    /// The true interval between samples, as in 2ms, 250us or 5m [default: what the headers agree on]
+    #[arg(long, value_name = "TIME")]
+    interval: Option<String>,
+    /// The true format of the samples, as in ieee32, ibm32 or int16 [default: the binary header's]
+    #[arg(long, value_name = "NAME")]
+    sample_format: Option<String>,
     /// Keep traces that share a cell, along a further dimension, `trace`
     #[arg(long)]
     duplicates: bool,
@@ -103,6 +109,9 @@ pub struct Export {
     /// Where to write header fields, as for import [default: where they were imported from]
     #[arg(long, value_name = "NAME=BYTE,...")]
     header: Option<HeaderFields>,
+    /// Write this variable, which has the amplitude's dimensions, in its place
+    #[arg(long, value_name = "NAME")]
+    variable: Option<String>,
     /// Replace FILE if it exists
     #[arg(long)]
     overwrite: bool,
@@ -152,6 +161,8 @@ impl ImportFiles {
         let import = Import::new(&self.files)
             .header(self.header.unwrap_or_default())
             .maybe(self.template.as_deref(), Import::template)
+            .maybe(self.interval.as_deref(), Import::interval)
+            .maybe(self.sample_format.as_deref(), Import::sample_format)
             .maybe(self.chunks.as_deref(), Import::chunks)
             .maybe(self.shards.as_deref(), Import::shards)
             .maybe(self.compression.compressor, Import::compressor)
@@ -195,6 +206,7 @@ impl Export {
             self.select.iter().try_fold(dataset, |own, (name, lines)| own.sel(name, lines))?;
         let export = segy::Export::default()
             .header(self.header.unwrap_or_default())
+            .maybe(self.variable.as_deref(), segy::Export::variable)
             .overwrite(self.overwrite)
             .sync(!self.no_sync);
         let traces = crate::signals::interruptible(|| export.run(&dataset, &self.file))?;

@@ -3,7 +3,7 @@
 use super::field::{Coding, Field, TRACE_HEADER_BYTES, default_field};
 use super::file::{Segy, scaled};
 use super::header_fields::HeaderFields;
-use super::text;
+use super::trace_header::{has_standard_extension, is_a_scalar};
 
 /// The fields that the coordinate scalar applies to, in pairs, and where revision 2's first further
 /// header has each as a float64.
@@ -28,8 +28,8 @@ pub(super) fn is_map_coordinate(name: &str) -> bool {
 #[derive(Clone, Copy)]
 pub(crate) struct Coordinate {
     pub field: Field,
-    scalar: Field,
-    /// Its float64, which overrules the field unless it is zero.
+    scalar: Option<Field>,
+    /// Its finer twin in a further header, which overrules the field unless it is zero.
     precise: Option<Field>,
     is_angular: bool,
     little_endian: bool,
@@ -40,19 +40,48 @@ impl Coordinate {
     pub fn of(name: &str, file: &Segy, headers: &HeaderFields) -> Option<Self> {
         let (_, byte) = COORDINATES.iter().find(|(known, _)| *known == name)?;
         let field = headers.field(name).ok().filter(|own| *own != Field::ORDER)?;
-        let header_name = file.first_header.get(2 * TRACE_HEADER_BYTES - 8..2 * TRACE_HEADER_BYTES);
-        let is_standard = |header_name: &[u8]| {
-            header_name == b"SEG00001" || header_name == &text::encode("SEG00001")[..8]
-        };
         let precise = Field { byte: TRACE_HEADER_BYTES + byte, width: 8, coding: Coding::Ieee };
-        let applies = header_name.is_some_and(is_standard)
+        let applies = has_standard_extension(&file.first_header)
             && default_field(name).map(|own| own.byte) == Some(field.byte);
         Some(Self {
             field,
-            scalar: headers.field("coordinate_scalar").ok()?,
+            scalar: headers.standard("coordinate_scalar"),
             precise: applies.then_some(precise),
             is_angular: false,
             little_endian: file.format.little_endian,
+        })
+    }
+
+    /// The same for a line number, if the file scales its `field`, or overrules it in a further header.
+    pub fn finer(name: &str, field: Field, file: &Segy, headers: &HeaderFields) -> Option<Self> {
+        let (first, little_endian) = (&file.first_header, file.format.little_endian);
+        let precise = match (field.byte, name) {
+            (9, _) => Some((17, 8, Coding::Signed)),
+            (21, _) => Some((25, 8, Coding::Signed)),
+            (37, _) => Some((129, 8, Coding::Ieee)),
+            (137, "cable") => Some((153, 4, Coding::Signed)),
+            _ => None,
+        };
+        let precise = precise.filter(|_| has_standard_extension(first));
+        let precise = precise.map(|(byte, width, coding)| Field {
+            byte: TRACE_HEADER_BYTES + byte,
+            width,
+            coding,
+        });
+        let scales = |scalar: &Field| {
+            let value = scalar.number(first, little_endian);
+            field == Field::new(197, 4)
+                && name.starts_with("shot_")
+                && is_a_scalar(value)
+                && value.abs() > 1.0
+        };
+        let scalar = headers.since_revision_1("shot_point_scalar", file.revision).filter(scales);
+        precise.or(scalar).map(|_| Self {
+            field,
+            scalar,
+            precise,
+            is_angular: false,
+            little_endian,
         })
     }
 
@@ -69,7 +98,7 @@ impl Coordinate {
         let number = |field: Field| field.number(headers, self.little_endian);
         let usual = || match self.field.byte > TRACE_HEADER_BYTES {
             true => number(self.field),
-            false => scaled(number(self.field), number(self.scalar)),
+            false => scaled(number(self.field), self.scalar.map_or(1.0, number)),
         };
         let value = self.precise.map(number).filter(|own| *own != 0.0).unwrap_or_else(usual);
         if self.is_angular {
@@ -111,10 +140,7 @@ pub(crate) enum Measure {
 impl Measure {
     pub fn of(file: &Segy, headers: &HeaderFields, names: impl Fn(&str) -> bool) -> Self {
         let header = &file.first_header;
-        let is_moved = headers
-            .by_name
-            .iter()
-            .any(|(name, own)| own.overlaps(UNIT) && name != "coordinate_unit");
+        let is_moved = headers.standard("coordinate_unit") != Some(UNIT);
         let coordinates = COORDINATES.iter().filter(|(name, _)| names(name));
         let mut coordinates =
             coordinates.filter_map(|(name, _)| Coordinate::of(name, file, headers));
@@ -139,12 +165,17 @@ pub(super) fn likely_floats<'h>(
     for pair in COORDINATES.chunks(2) {
         let is_an_integer = |own: &Coordinate| own.field == Field::new(own.field.byte, 4);
         let pair = pair.iter().filter_map(|&(name, _)| {
-            Some((name, Coordinate::of(name, file, fields).filter(is_an_integer)?))
+            let coordinate = Coordinate::of(name, file, fields).filter(is_an_integer);
+            // Floats are told by their words, whatever the scalar makes of them.
+            let unscaled = |own| (name, own, Coordinate { scalar: None, precise: None, ..own });
+            coordinate.filter(|_| !fields.typed.contains(name)).map(unscaled)
         });
         let pair: Vec<_> = pair.collect();
-        let sizes = |coding: Coding| {
+        let sizes = |coding: Coding, is_scaled: bool| {
             let values = headers.clone().flat_map(|header| {
-                pair.iter().map(move |(_, coordinate)| coordinate.coded(coding).read(header).abs())
+                pair.iter().map(move |&(_, scaled, unscaled)| {
+                    if is_scaled { scaled } else { unscaled }.coded(coding).read(header).abs()
+                })
             });
             let sizes = values
                 .filter(|&size| size != 0.0)
@@ -155,14 +186,15 @@ pub(super) fn likely_floats<'h>(
         let is_on_a_map =
             |[least, most]: [f64; 2]| least >= 1e-6 && most > 0.0 && most <= MAX_COORDINATE;
         let ([least, most], ibm, ieee) =
-            (sizes(Coding::Signed), sizes(Coding::Ibm), sizes(Coding::Ieee));
+            (sizes(Coding::Signed, true), sizes(Coding::Ibm, true), sizes(Coding::Ieee, true));
         // An IBM float of a usual map's size also reads as an IEEE one of some thousands.
         let is_ibm = is_on_a_map(ibm)
             && (!is_on_a_map(ieee) || ibm[1] >= 1e5 && ieee[1] < 1e5 || file.format.code == 1);
         let coding = if is_ibm { Coding::Ibm } else { Coding::Ieee };
-        if least > MAX_COORDINATE && most > 0.0 && (is_ibm || is_on_a_map(ieee)) {
+        let is_odd = least > MAX_COORDINATE || sizes(coding, false)[0] >= 1e4;
+        if is_odd && most > 0.0 && (is_ibm || is_on_a_map(ieee)) {
             found.by_name.extend(
-                pair.iter().map(|(name, own)| ((*name).to_owned(), own.coded(coding).field)),
+                pair.iter().map(|(name, own, _)| ((*name).to_owned(), own.coded(coding).field)),
             );
         }
     }

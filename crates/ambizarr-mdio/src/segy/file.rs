@@ -1,9 +1,11 @@
 //! A SEG-Y file: its headers, and where its traces lie.
 
+use ambizarr::Result;
 use ambizarr::internal::input::Input;
 
 use super::field::{Field, TRACE_HEADER_BYTES};
 use super::samples::Format;
+use super::time::parse_interval;
 
 pub(super) const TEXT_BYTES: usize = 3200;
 pub(super) const HEADER_BYTES: usize = 3600;
@@ -13,15 +15,32 @@ pub(super) const SAMPLES: Field = Field::new(3221, 2);
 pub(super) const FORMAT: Field = Field::new(3225, 2);
 pub(super) const LONG_SAMPLES: Field = Field::new(3269, 4);
 pub(super) const TRACE_COUNT: Field = Field::new(3513, 8);
-pub(super) const TRACE_DELAY: Field = Field::new(109, 2);
 pub(super) const TRACE_SAMPLES: Field = Field::new(115, 2);
-pub(super) const TRACE_TIME_SCALAR: Field = Field::new(215, 2);
+
+/// What the user says of a file, in place of its headers.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Stated {
+    /// In microseconds.
+    pub interval: Option<f64>,
+    /// The code of the sample format.
+    pub format: Option<u16>,
+}
+
+impl Stated {
+    pub fn parse(interval: Option<&str>, format: Option<&str>) -> Result<Self> {
+        Ok(Self {
+            interval: interval.map(parse_interval).transpose()?,
+            format: format.map(Format::code_of).transpose()?,
+        })
+    }
+}
 
 #[derive(Debug)]
 pub(crate) struct Segy {
     pub path: Input,
     pub size: u64,
-    /// All that precedes the first trace.
+    pub stated: Stated,
+    /// All that precedes the first trace, corrected for what is stated.
     pub prologue: Vec<u8>,
     /// All that follows the last.
     pub epilogue: Vec<u8>,
@@ -31,7 +50,7 @@ pub(crate) struct Segy {
     /// The number of further headers before each trace's samples.
     pub extensions: usize,
     pub traces: u64,
-    /// In microseconds, or thousandths of the unit of depth. `None` if the file gives none.
+    /// In microseconds, or thousandths of the unit of depth. `None` unless the binary header gives one.
     pub interval: Option<f64>,
     /// With any further headers.
     pub first_header: Vec<u8>,
@@ -68,15 +87,4 @@ impl Segy {
     pub fn trace_bytes(&self) -> usize {
         self.headers_bytes() + self.samples * self.format.width()
     }
-
-    /// The time of a trace's first sample, in milliseconds.
-    pub fn delay(&self, header: &[u8]) -> f64 {
-        delay(header, self.format.little_endian)
-    }
-}
-
-pub(super) fn delay(header: &[u8], little_endian: bool) -> f64 {
-    let scalar = TRACE_TIME_SCALAR.number(header, little_endian);
-    let is_scalar = [10.0, 100.0, 1000.0, 10000.0].contains(&scalar.abs());
-    scaled(TRACE_DELAY.number(header, little_endian), if is_scalar { scalar } else { 1.0 })
 }

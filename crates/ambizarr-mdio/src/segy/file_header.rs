@@ -13,11 +13,12 @@ use super::file::{FORMAT, HEADER_BYTES, Segy, TEXT_BYTES};
 use super::header_fields::HeaderFields;
 use super::samples::Format;
 use super::text;
+use super::time::TimeAxis;
 use crate::Dataset;
 use crate::names::{FILE_HEADER, FILE_RECORD};
 
-/// Version 1 has the same members, and never `isLossy`.
-const LATEST: u64 = 2;
+/// Version 1 never has `isLossy`. Version 3 brought `interval`, and the variable `trace_extent`.
+const LATEST: u64 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +28,8 @@ struct OriginalBytes {
     headers: String,
     samples: usize,
     delay: f64,
+    /// In microseconds.
+    interval: Option<f64>,
     /// Whether the samples were compressed with loss.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     is_lossy: bool,
@@ -47,6 +50,8 @@ pub(crate) struct FileHeader {
     pub samples: Option<usize>,
     /// What the vertical axis called their first sample.
     pub delay: Option<f64>,
+    /// In microseconds, if it is on record.
+    pub interval: Option<f64>,
 }
 
 fn text_header(prologue: &[u8]) -> String {
@@ -55,12 +60,17 @@ fn text_header(prologue: &[u8]) -> String {
 }
 
 /// The variable's attributes, for a dataset whose first file is `segy`.
-pub(super) fn attributes(segy: &Segy, headers: &HeaderFields, is_lossy: bool) -> JsonObject {
+pub(super) fn attributes(
+    segy: &Segy,
+    headers: &HeaderFields,
+    time: TimeAxis,
+    is_lossy: bool,
+) -> JsonObject {
     let little_endian = segy.format.little_endian;
     let mut binary: Value = binary_fields()
         .map(|(name, field)| (name, field.get(&segy.prologue, little_endian)))
         .collect();
-    binary["samples_per_trace"] = segy.samples.into();
+    binary["samples_per_trace"] = time.samples.into();
     (binary["segy_revision_major"], binary["segy_revision_minor"]) =
         (segy.revision.0.into(), segy.revision.1.into());
     let [prologue, epilogue] =
@@ -69,7 +79,8 @@ pub(super) fn attributes(segy: &Segy, headers: &HeaderFields, is_lossy: bool) ->
         little_endian,
         headers: headers.to_string(),
         samples: segy.samples,
-        delay: segy.delay(&segy.first_header),
+        delay: time.start,
+        interval: Some(time.interval),
         is_lossy,
         prologue,
         epilogue,
@@ -83,6 +94,11 @@ pub(super) fn attributes(segy: &Segy, headers: &HeaderFields, is_lossy: bool) ->
 }
 
 impl FileHeader {
+    pub fn set_format(&mut self, code: u16) {
+        self.format.code = code;
+        FORMAT.set(&mut self.prologue, code.into(), self.format.little_endian);
+    }
+
     /// What has been edited in `textHeader` or `binaryHeader` overrules the record. A dataset with
     /// neither gets blank headers and IEEE samples.
     pub fn of(dataset: &Dataset) -> Result<Self> {
@@ -132,13 +148,15 @@ impl FileHeader {
         let stated = Format::new(FORMAT.unsigned(&prologue, little_endian) as u16, little_endian);
         let format = stated.unwrap_or(Format { code: 5, little_endian });
         FORMAT.set(&mut prologue, format.code.into(), little_endian);
-        let headers = record.as_ref().map(|record| record.headers.parse()).transpose()?;
+        let headers =
+            record.as_ref().map(|record| HeaderFields::recorded(&record.headers)).transpose()?;
         Ok(Self {
             is_lossy: record.as_ref().is_some_and(|record| record.is_lossy),
             prologue,
             epilogue,
             format,
             headers,
+            interval: record.as_ref().and_then(|record| record.interval),
             // mdio-python counts from 0, whatever the delay.
             delay: record.as_ref().map(|record| record.delay).or(binary.is_object().then_some(0.0)),
             samples: record

@@ -1,6 +1,6 @@
 //! Where the user says that fields lie in the trace header.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::str::FromStr;
 
@@ -12,17 +12,63 @@ use super::field::{Field, TRACE_HEADER_BYTES, TYPES, default_field, standard_fie
 ///
 /// A field may have any name. Bytes count from 1, and go on from 241 in revision 2's further
 /// headers. The types are `int8` to `int64`, `uint8` to `uint64`, `ibm32`, `float32` and `float64`.
-/// Without one, a field is as wide as the standard's at that byte, or else an `int32`.
-/// `cdp=order` numbers the traces as they come.
+/// Without one, a field keeps the width that it has in its usual place. One that has no such place
+/// is as wide as the standard's at that byte, or else an `int32`. `cdp=order` numbers the traces as
+/// they come, and `trace_id_code=none` says that a standard field does not have its meaning.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct HeaderFields {
     pub(super) by_name: BTreeMap<String, Field>,
+    /// The names that came with a type, which is then not doubted.
+    pub(super) typed: BTreeSet<String>,
+    /// The names that were given as `none`.
+    pub(super) ignored: BTreeSet<String>,
 }
 
 impl HeaderFields {
     /// These, and in place of any of the same name, the `later` ones.
     pub(super) fn with(&self, later: &Self) -> Self {
-        Self { by_name: self.by_name.clone().into_iter().chain(later.by_name.clone()).collect() }
+        Self {
+            by_name: self.by_name.clone().into_iter().chain(later.by_name.clone()).collect(),
+            typed: &self.typed | &later.typed,
+            ignored: &self.ignored | &later.ignored,
+        }
+    }
+
+    /// The fields in a dataset's record, where one without a type is as wide as the standard's at its
+    /// byte.
+    pub(super) fn recorded(text: &str) -> Result<Self> {
+        Self::parse(text, |_, byte| standard_field(byte))
+    }
+
+    /// Where a field of the standard lies, unless it is ignored or another has taken its bytes.
+    pub(super) fn standard(&self, name: &str) -> Option<Field> {
+        let is_free = |usual: &Field| self.by_name.values().all(|other| !other.overlaps(*usual));
+        let field = self.by_name.get(name).copied().or_else(|| default_field(name).filter(is_free));
+        field.filter(|field| *field != Field::ORDER && !self.ignored.contains(name))
+    }
+
+    /// The same for a field past byte 180, where revision 0 leaves the bytes free for any use.
+    pub(super) fn since_revision_1(&self, name: &str, revision: (u8, u8)) -> Option<Field> {
+        self.standard(name).filter(|_| revision.0 > 0 || self.by_name.contains_key(name))
+    }
+
+    fn parse(text: &str, untyped: fn(&str, usize) -> Field) -> Result<Self> {
+        let mut fields = Self::default();
+        for item in text.split(',').filter(|item| !item.trim().is_empty()) {
+            let (name, field) = parse_one(item, untyped)?;
+            fields.typed.extend(item.contains(':').then(|| name.clone()));
+            let Some(field) = field else {
+                fields.ignored.insert(name);
+                continue;
+            };
+            let earlier = fields.by_name.insert(name.clone(), field);
+            ensure!(
+                earlier.is_none_or(|own| own == field),
+                InvalidInput,
+                "`{name}` is given two places"
+            );
+        }
+        Ok(fields)
     }
 
     pub(super) fn field(&self, name: &str) -> Result<Field> {
@@ -77,34 +123,33 @@ impl FromStr for HeaderFields {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let mut fields = BTreeMap::new();
-        for item in text.split(',').filter(|item| !item.trim().is_empty()) {
-            let (name, field) = parse_one(item)?;
-            let earlier = fields.insert(name.clone(), field);
-            ensure!(
-                earlier.is_none_or(|own| own == field),
-                InvalidInput,
-                "`{name}` is given two places"
-            );
-        }
-        Ok(Self { by_name: fields })
+        Self::parse(text, with_own_width)
     }
 }
 
-fn parse_one(item: &str) -> Result<(String, Field)> {
-    let wrong = || error!(InvalidInput, "`{item}` is not NAME=BYTE, NAME=BYTE:TYPE or NAME=order");
+fn with_own_width(name: &str, byte: usize) -> Field {
+    default_field(name).map_or(standard_field(byte), |usual| Field { byte, ..usual })
+}
+
+/// `NAME=none` gives no field.
+fn parse_one(item: &str, untyped: fn(&str, usize) -> Field) -> Result<(String, Option<Field>)> {
+    let wrong = || {
+        error!(InvalidInput, "`{item}` is not NAME=BYTE, NAME=BYTE:TYPE, NAME=order or NAME=none")
+    };
     let lowercase = item.to_lowercase();
     let (name, place) = lowercase.split_once('=').ok_or_else(wrong)?;
     let (name, place) = (name.trim().to_owned(), place.trim());
     let is_a_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     ensure!(is_a_name, InvalidInput, "`{name}` cannot name a field; use letters, digits and `_`");
     if place == "order" {
-        return Ok((name, Field::ORDER));
+        return Ok((name, Some(Field::ORDER)));
+    } else if place == "none" {
+        return Ok((name, None));
     }
     let (byte, kind) = place.split_once(':').unwrap_or((place, ""));
     let byte: usize = byte.trim().parse().map_err(|_| wrong())?;
     let field = match (kind.trim(), TYPES.iter().find(|(known, ..)| *known == kind.trim())) {
-        ("", _) => standard_field(byte),
+        ("", _) => untyped(&name, byte),
         (_, Some(&(_, coding, width))) => Field { byte, width, coding },
         (kind, None) => {
             return Err(error!(
@@ -120,19 +165,20 @@ fn parse_one(item: &str) -> Result<(String, Field)> {
         InvalidInput,
         "`{item}` does not lie within bytes 1 to 240, nor within a further header"
     );
-    Ok((name, field))
+    Ok((name, Some(field)))
 }
 
 impl fmt::Display for HeaderFields {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self
-                .by_name
-                .iter()
-                .map(|(name, field)| format!("{name}={field}"))
-                .collect::<Vec<_>>()
-                .join(","),
-        )
+        let placed = self.by_name.iter().map(|(name, &field)| {
+            let is_plain = field == with_own_width(name, field.byte) && !self.typed.contains(name);
+            match is_plain || field == Field::ORDER {
+                true => format!("{name}={field}"),
+                false => format!("{name}={}:{}", field.byte, field.type_name()),
+            }
+        });
+        let ignored = self.ignored.iter().map(|name| format!("{name}=none"));
+        f.write_str(&Vec::from_iter(placed.chain(ignored)).join(","))
     }
 }
 
@@ -169,8 +215,10 @@ mod tests {
             let field = |(name, (header, byte, (_, coding, width))): (String, (usize, usize, _))| {
                 (name, Field { byte: header * TRACE_HEADER_BYTES + byte, width, coding })
             };
-            let fields = HeaderFields { by_name: places.into_iter().map(field).collect() };
-            prop_assert_eq!(&fields.to_string().parse::<HeaderFields>().unwrap(), &fields);
+            let fields = HeaderFields { by_name: places.into_iter().map(field).collect(), ..Default::default() };
+            for again in [fields.to_string().parse(), HeaderFields::recorded(&fields.to_string())] {
+                prop_assert_eq!(&again.unwrap().by_name, &fields.by_name);
+            }
             prop_assert_eq!(fields.record().size(), Some(TRACE_HEADER_BYTES));
         }
     }

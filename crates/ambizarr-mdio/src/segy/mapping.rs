@@ -3,13 +3,16 @@
 use ambizarr::internal::Advice;
 use ambizarr::{DataType, Remedy, Result, ensure, error};
 
-use super::field::{Coding, Field, TRACE_HEADER_BYTES, trace_fields};
+use super::field::{Coding, Field, TRACE_HEADER_BYTES, default_field, trace_fields};
+use super::file_header::FileHeader;
 use super::header_fields::HeaderFields;
 
 /// Where each field of a dataset's header records lies in a trace header.
 pub(crate) struct Mapping {
     /// Later ones are written over earlier ones.
     members: Vec<Member>,
+    /// The members that lie under a field which an export was given, and that field's name.
+    covered: Vec<(usize, String)>,
     pub record_bytes: usize,
     /// What the user should know of how the places were found.
     pub notices: Vec<Advice>,
@@ -69,8 +72,8 @@ impl Mapping {
         }
         ensure!(unknown.is_empty(), refusal(&unknown, given));
         members.sort_by_key(|member| given.by_name.contains_key(&member.name));
-        let notices = if recorded.is_some() { Vec::new() } else { vec![assumed(&members, given)] };
-        Ok(Self { members, record_bytes, notices })
+        let notices = if recorded.is_some() { Vec::new() } else { vec![assumed(given)] };
+        Ok(Self { members, covered: Vec::new(), record_bytes, notices })
     }
 
     /// The part of a record that holds the field at a byte of the header.
@@ -113,22 +116,38 @@ impl Mapping {
                 );
             }
         }
+        for (at, other) in &self.covered {
+            let Member { name, in_record, in_header, .. } = &self.members[*at];
+            let value = in_record.number(record, true);
+            ensure!(
+                value == 0.0 || value == in_header.number(header, little_endian),
+                error!(InvalidInput, "`{other}` would overwrite its `{name}` of {value}").suggest(
+                    "move that field too, or leave it out with {}",
+                    [Remedy::value("header", format_args!("{name}=none"))]
+                )
+            );
+        }
         Ok(())
     }
 
     /// Like [`new`](Self::new), where each field that is `given` must be written, and in bytes of its own.
-    pub fn for_export(
-        record: &DataType,
-        recorded: Option<&HeaderFields>,
-        given: &HeaderFields,
-    ) -> Result<Self> {
+    pub fn for_export(record: &DataType, file: &FileHeader, given: &HeaderFields) -> Result<Self> {
+        let (recorded, mut given) = (file.headers.as_ref(), given.clone());
+        // A field that the standard lacks keeps the type that it was imported with.
+        for (name, field) in &mut given.by_name {
+            let is_open = default_field(name).is_none() && !given.typed.contains(name);
+            if let Some(old) = recorded.and_then(|own| own.by_name.get(name)).filter(|_| is_open) {
+                *field = Field { byte: field.byte, ..*old };
+            }
+        }
+        let given = &given;
         let usual = Self::new(record, recorded, &HeaderFields::default()).ok();
         let mut mapping = Self::new(record, recorded, given)?;
         let check = |text: String| {
             Err(error!(InvalidInput, "{text}").suggest("check {}", [Remedy::option("header")]))
         };
         for (name, &field) in &given.by_name {
-            if field == Field::ORDER || field.byte > TRACE_HEADER_BYTES {
+            if field.byte == 0 || field.bytes().end > TRACE_HEADER_BYTES {
                 return check(format!("`{name}` can be written only within bytes 1 to 240"));
             }
             if let Some((other, _)) =
@@ -149,7 +168,57 @@ impl Mapping {
                 mapping.members.push(Member::new(name, in_record, field));
             }
         }
+        if recorded.is_none() {
+            mapping.check_places(given, file.samples.is_some())?;
+        }
+        mapping.members.retain(|own| !given.ignored.contains(&own.name));
+        for (at, own) in mapping.members.iter().enumerate() {
+            let over = given.by_name.iter().find(|(_, field)| field.overlaps(own.in_header));
+            let over = over.filter(|_| !given.by_name.contains_key(&own.name));
+            mapping.covered.extend(over.map(|(name, _)| (at, name.clone())));
+        }
         Ok(mapping)
+    }
+
+    /// Refuses another tool's records unless they show where their fields lay. mdio-python lists the
+    /// standard's fields in order, and drops one when another is moved onto it.
+    fn check_places(&self, given: &HeaderFields, is_from_a_file: bool) -> Result<()> {
+        let is_missing = |(name, field): &(&str, Field)| {
+            let is_there = |own: &Member| own.name == *name || own.in_header.overlaps(*field);
+            !given.ignored.contains(*name) && !self.members.iter().any(is_there)
+        };
+        let mut holes: Vec<_> = trace_fields().filter(is_missing).map(|own| own.1.byte).collect();
+        // The list is revision 1's, or revision 0's, or no standard's at all.
+        let listed = match self.members.len() {
+            0..60 if !is_from_a_file => return Ok(()),
+            0..60 => 0,
+            _ if holes.contains(&215) && holes.contains(&229) => 180,
+            _ => 232,
+        };
+        holes.retain(|&byte| byte <= listed);
+        let assumed = self.members.iter().filter(|own| !given.by_name.contains_key(&own.name));
+        let is_in_order = assumed.clone().is_sorted_by_key(|own| own.in_header.byte);
+        let is_doubted = |own: &&Member| match listed {
+            232 => {
+                let is_often_moved = (181..197).contains(&own.in_header.byte)
+                    || trace_fields().all(|(name, _)| name != own.name) && own.in_header.byte < 233;
+                is_often_moved && !(holes.is_empty() && is_in_order)
+            }
+            _ => own.in_header.byte > listed || trace_fields().all(|(name, _)| name != own.name),
+        };
+        let doubted: Vec<_> = assumed.filter(is_doubted).map(|own| &own.name[..]).collect();
+        let bytes = Vec::from_iter(holes.iter().map(ToString::to_string)).join(", ");
+        let hint = if holes.is_empty() { "" } else { ", and some were moved to bytes " };
+        let example = if doubted.is_empty() { "NAME".into() } else { doubted.join("=BYTE,") };
+        ensure!(
+            doubted.is_empty() && holes.is_empty(),
+            error!(InvalidInput, "does not record where its header fields lay{hint}{bytes}")
+                .suggest(
+                    "give their places, as in {}",
+                    [Remedy::value("header", example + "=BYTE")]
+                )
+        );
+        Ok(())
     }
 
     /// Refuses a file that codes as a float what the records hold as an integer.
@@ -207,24 +276,11 @@ fn refusal(unknown: &[(&String, Field)], given: &HeaderFields) -> ambizarr::Erro
     )
 }
 
-/// mdio-python drops a standard field when another is moved onto it, which shows where that was.
-fn assumed(members: &[Member], given: &HeaderFields) -> Advice {
-    let is_dropped = |field: &Field| members.iter().all(|own| !own.in_header.overlaps(*field));
-    let last = members.iter().map(|own| own.in_header.byte).max().unwrap_or(0);
-    let holes =
-        trace_fields().map(|(_, field)| field).filter(|own| own.byte < last && is_dropped(own));
-    let holes: Vec<_> =
-        holes.filter(|_| given.by_name.is_empty()).map(|own| own.byte.to_string()).collect();
+fn assumed(given: &HeaderFields) -> Advice {
     let which = if given.by_name.is_empty() { "" } else { " for the fields that were not given" };
-    let mut text = format!(
+    let text = format!(
         "the dataset does not record where its header fields lie, so the standard bytes are assumed{which}"
     );
-    if (1..=16).contains(&holes.len()) {
-        text += &format!(
-            ". Some were probably at bytes {}, which none of its fields has",
-            holes.join(", ")
-        );
-    }
     Advice::new(text).then("; {} says otherwise", [Remedy::option("header")])
 }
 

@@ -20,12 +20,15 @@ mod header_fields;
 mod import;
 mod mapping;
 mod parse;
+mod plausible;
 mod reader;
 mod samples;
 mod scan;
 mod survey;
 mod templates;
 mod text;
+mod time;
+mod trace_header;
 
 pub use export::Export;
 pub use header_fields::HeaderFields;

@@ -4,22 +4,23 @@ use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use ambizarr::internal::input::{Input, InputFile};
-use ambizarr::{Result, ensure, error};
+use ambizarr::{Remedy, Result, ensure, error};
 
 use super::field::{EXTENDED_TEXTS, Field, TRACE_HEADER_BYTES};
 use super::file::{
-    FORMAT, HEADER_BYTES, INTERVAL, LONG_SAMPLES, SAMPLES, Segy, TEXT_BYTES, TRACE_COUNT,
-    TRACE_SAMPLES, revision,
+    FORMAT, HEADER_BYTES, INTERVAL, LONG_SAMPLES, SAMPLES, Segy, Stated, TEXT_BYTES, TRACE_COUNT,
+    revision,
 };
+use super::header_fields::HeaderFields;
 use super::samples::Format;
 use super::text;
+use super::time::MAX_SAMPLES;
+use super::trace_header::TraceFields;
 
 /// Extended text, and again the trailer, are kept in the dataset's metadata.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
-const MAX_SAMPLES: u64 = 1 << 24;
 const MAX_EXTENSIONS: u64 = 255;
 
-const TRACE_INTERVAL: Field = Field::new(117, 2);
 // These came with revision 2.
 const PRECISE_INTERVAL: Field = Field::new(3273, 8);
 const FIRST_TRACE: Field = Field::new(3521, 8);
@@ -31,6 +32,7 @@ struct Parser {
     header: Vec<u8>,
     format: Format,
     revision: (u8, u8),
+    fields: TraceFields,
 }
 
 /// One way to cut the file into traces.
@@ -39,11 +41,12 @@ struct Framing {
     /// Where the first trace starts.
     start: u64,
     samples: u64,
+    format: Format,
 }
 
 impl Segy {
-    pub fn open(path: &Input) -> Result<Self> {
-        let parse = || Parser::new(path.open()?)?.finish(path);
+    pub fn open(path: &Input, stated: Stated) -> Result<Self> {
+        let parse = || Parser::new(path.open()?, stated)?.finish(path, stated);
         parse().map_err(|error| error.at(path.display()))
     }
 }
@@ -53,7 +56,7 @@ fn after_texts(count: u64) -> u64 {
 }
 
 impl Parser {
-    fn new(mut file: InputFile) -> Result<Self> {
+    fn new(mut file: InputFile, stated: Stated) -> Result<Self> {
         let (size, mut header) = (file.size()?, vec![0; HEADER_BYTES]);
         ensure!(
             size >= HEADER_BYTES as u64,
@@ -68,14 +71,29 @@ impl Parser {
             "has its bytes swapped in pairs; save it big-endian or little-endian"
         );
         let format = |little| Format::new(FORMAT.unsigned(&header, little) as u16, little);
-        let format = format(false).or(format(true)).ok_or_else(|| {
+        let found = format(false).or(format(true));
+        let little_endian =
+            found.map_or(header[3296..3300] == [4, 3, 2, 1], |own| own.little_endian);
+        let format = stated.format.map(|code| Format { code, little_endian }).or(found);
+        let format = format.ok_or_else(|| {
             let code = FORMAT.get(&header, false);
             error!(
                 InvalidInput,
                 "is not SEG-Y, or has the unknown sample format {code} at byte 3225"
             )
+            .suggest("if it is SEG-Y, give {}", [Remedy::option("sample_format")])
         })?;
-        Ok(Self { file, size, format, revision: revision(&header), header })
+        FORMAT.set(&mut header, format.code.into(), little_endian);
+        let revision = revision(&header);
+        if let Some(interval) = stated.interval {
+            let is_whole = interval.fract() == 0.0 && interval <= 65535.0;
+            INTERVAL.set(&mut header, if is_whole { interval as i64 } else { 0 }, little_endian);
+            if revision.0 == 2 && (!is_whole || PRECISE_INTERVAL.get(&header, false) != 0) {
+                PRECISE_INTERVAL.set(&mut header, interval.to_bits() as i64, little_endian);
+            }
+        }
+        let fields = TraceFields::new(&HeaderFields::default(), &header, little_endian);
+        Ok(Self { file, size, format, revision, header, fields })
     }
 
     /// As much of `range` as the file has.
@@ -103,8 +121,12 @@ impl Parser {
         }
     }
 
-    fn trace_bytes(&self, samples: u64) -> u64 {
-        (1 + self.extensions()) * TRACE_HEADER_BYTES as u64 + samples * self.format.width() as u64
+    fn headers_bytes(&self) -> u64 {
+        (1 + self.extensions()) * TRACE_HEADER_BYTES as u64
+    }
+
+    fn trace_bytes(&self, framing: Framing) -> u64 {
+        self.headers_bytes() + framing.samples * framing.format.width() as u64
     }
 
     /// Where the headers say that the first trace starts.
@@ -131,72 +153,133 @@ impl Parser {
     }
 
     /// The number of samples that the trace header at `offset` gives, if the file reaches that far.
+    /// Text has no zero byte, and gives none.
     fn samples_at(&self, offset: u64) -> Result<Option<u64>> {
-        let header = self.read(offset..offset.saturating_add(TRACE_HEADER_BYTES as u64))?;
-        let is_whole = header.len() == TRACE_HEADER_BYTES;
-        Ok(is_whole.then(|| TRACE_SAMPLES.unsigned(&header, self.format.little_endian)))
+        let header = self.read(offset..offset.saturating_add(self.headers_bytes()))?;
+        let is_a_header = header.len() as u64 == self.headers_bytes() && header.contains(&0);
+        Ok(is_a_header.then(|| (self.fields.samples(&header) as u64).min(u32::MAX.into())))
     }
 
-    /// The likeliest first.
-    fn framings(&self) -> Result<Vec<Framing>> {
+    /// Whether the first trace header gives a length, and the next one is found with the same.
+    fn is_proven(&self, framing: Framing) -> Result<bool> {
+        let Some(count @ 1..) = self.samples_at(framing.start)? else { return Ok(false) };
+        let next = framing.start + self.trace_bytes(framing);
+        Ok(match next == self.size {
+            true => count == framing.samples,
+            false => self.samples_at(next)? == Some(count),
+        })
+    }
+
+    /// The framings that the trace headers prove, or else those that the binary header allows. The
+    /// likeliest comes first.
+    fn framings(&self) -> Result<(Vec<Framing>, bool)> {
         let stated = Some(self.newer(LONG_SAMPLES)).filter(|count| *count > 0);
-        let (stated, mut framings) = (stated.unwrap_or(self.number(SAMPLES)), Vec::new());
-        let starts = [Some(self.stated_start()?), (self.revision.0 == 0).then_some(after_texts(0))];
-        for start in starts.into_iter().flatten() {
-            framings.push(Framing { start, samples: stated });
-            // A file that is merely cut short must not be taken for one of shorter traces.
-            if let Some(samples) = self.samples_at(start)?
-                && (stated == 0
-                    || self.samples_at(start + self.trace_bytes(samples))? == Some(samples))
-            {
-                framings.push(Framing { start, samples });
+        let (stated, start) = (stated.unwrap_or(self.number(SAMPLES)), self.stated_start()?);
+        let (mut proven, mut allowed) = (Vec::new(), Vec::new());
+        // Extended text may be announced and absent, or there and not announced.
+        let mut after_text = after_texts(0);
+        while after_text < after_texts(64) && self.samples_at(after_text)?.is_none() {
+            after_text += TEXT_BYTES as u64;
+        }
+        let is_free = self.revision.0 == 0;
+        let starts = [(start, true), (after_texts(0), is_free), (after_text, false)];
+        for (at, (start, is_allowed)) in starts.into_iter().enumerate() {
+            if starts[..at].iter().any(|&(earlier, _)| earlier == start) {
+                continue;
+            }
+            let own = self.samples_at(start)?.unwrap_or(0);
+            let counts = [Some(stated), (own != stated).then_some(own)].into_iter().flatten();
+            for samples in counts.filter(|&count| count > 0 && (is_allowed || own == stated)) {
+                let framing = Framing { start, samples, format: self.format };
+                if self.is_proven(framing)? {
+                    proven.push(framing);
+                } else if is_allowed && (samples == stated || stated == 0) {
+                    allowed.push(framing);
+                }
             }
         }
-        framings.retain(|framing| framing.samples > 0);
-        Ok(framings)
+        // A longer trace, or a later start, would step over true trace headers.
+        proven.sort_by_key(|framing| (framing.start, framing.samples));
+        proven.truncate(1);
+        Ok(if proven.is_empty() { (allowed, false) } else { (proven, true) })
+    }
+
+    /// Refuses a file whose trace headers lie where samples of another width would put them.
+    fn check_width(&self, framing: Framing, is_proven: bool) -> Result<()> {
+        for name in ["int8", "int16", "int24", "ieee32", "ieee64"] {
+            let format = Format { code: Format::code_of(name)?, ..self.format };
+            let other = Framing { format, ..framing };
+            ensure!(
+                is_proven && format.width() >= self.format.width()
+                    || !self.fits(other)
+                    || self.body(other) == self.trace_bytes(other) && self.fits(framing)
+                    || !self.is_proven(other)?,
+                error!(
+                    InvalidInput,
+                    "its trace headers lie where samples of {} bytes put them, and not where {} \
+                     (format {}) does",
+                    format.width(),
+                    self.format.name(),
+                    self.format.code
+                )
+                .suggest(
+                    "say what the samples are, as in {}",
+                    [Remedy::value("sample_format", name)]
+                )
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether whole traces fill the file.
+    fn fits(&self, framing: Framing) -> bool {
+        let body = self.body(framing);
+        body > 0 && body.is_multiple_of(self.trace_bytes(framing))
     }
 
     /// The bytes of all the traces.
-    fn body(&self, Framing { start, samples }: Framing) -> u64 {
-        let rest = self.size.saturating_sub(start);
+    fn body(&self, framing: Framing) -> u64 {
+        let rest = self.size.saturating_sub(framing.start);
         match (self.newer(TRAILERS) as i32, self.newer(TRACE_COUNT)) {
-            (-1, traces @ 1..) => traces.saturating_mul(self.trace_bytes(samples)).min(rest),
+            (-1, traces @ 1..) => traces.saturating_mul(self.trace_bytes(framing)).min(rest),
             (trailers, _) => rest.saturating_sub(trailers.max(0) as u64 * TEXT_BYTES as u64),
         }
     }
 
+    /// Over 32767 in the binary header may be a negative number, and yields to a trace header.
     fn interval(&self, first_header: &[u8]) -> Option<f64> {
         let little = self.format.little_endian;
         let intervals = [
             f64::from_bits(self.newer(PRECISE_INTERVAL)),
             INTERVAL.get(&self.header, little) as f64,
-            TRACE_INTERVAL.get(first_header, little) as f64,
-            self.number(INTERVAL) as f64,
+            if self.fields.interval(first_header) == 0.0 {
+                self.number(INTERVAL) as f64
+            } else {
+                0.0
+            },
         ];
         intervals.into_iter().find(|interval| interval.is_normal() && *interval > 0.0)
     }
 
     /// Takes the first framing under which whole traces fill the file.
-    fn finish(self, path: &Input) -> Result<Segy> {
+    fn finish(self, path: &Input, stated: Stated) -> Result<Segy> {
         let extensions = self.extensions();
         ensure!(
             extensions <= MAX_EXTENSIONS,
             InvalidInput,
             "has {extensions} further headers for each trace; the limit is {MAX_EXTENSIONS}"
         );
-        let framings = self.framings()?;
-        let fits = |framing: &&Framing| {
-            let body = self.body(**framing);
-            body > 0 && body.is_multiple_of(self.trace_bytes(framing.samples))
-        };
+        let (framings, is_proven) = self.framings()?;
+        let fits = |framing: &&Framing| self.fits(**framing);
         let Some(&framing) = framings.iter().find(fits).or(framings.first()) else {
             return Err(error!(
                 InvalidInput,
                 "gives no number of samples, at byte 3221 or in its first trace"
             ));
         };
-        let Framing { start, samples } = framing;
-        let (body, trace_bytes) = (self.body(framing), self.trace_bytes(samples));
+        self.check_width(framing, is_proven)?;
+        let Framing { start, samples, .. } = framing;
+        let (body, trace_bytes) = (self.body(framing), self.trace_bytes(framing));
         let (traces, rest) = (body / trace_bytes, body % trace_bytes);
         ensure!(body > 0, InvalidInput, "holds no trace");
         ensure!(
@@ -207,7 +290,7 @@ impl Parser {
             traces + 1
         );
         ensure!(
-            samples <= MAX_SAMPLES,
+            samples <= MAX_SAMPLES as u64,
             InvalidInput,
             "has {samples} samples a trace; the limit is {MAX_SAMPLES}"
         );
@@ -216,18 +299,21 @@ impl Parser {
             InvalidInput,
             "has over the limit of 16 MiB of text before or after its traces"
         );
-        let first_header = self.read(start..start + self.trace_bytes(0))?;
+        let first_header = self.read(start..start + self.headers_bytes())?;
+        let mut prologue = self.read(0..start)?;
+        prologue[..HEADER_BYTES].copy_from_slice(&self.header);
         Ok(Segy {
             path: path.clone(),
             size: self.size,
-            prologue: self.read(0..start)?,
+            stated,
+            prologue,
             epilogue: self.read(start + body..self.size)?,
             format: self.format,
             revision: self.revision,
             samples: samples as usize,
             extensions: extensions as usize,
             traces,
-            interval: self.interval(&first_header),
+            interval: stated.interval.or(self.interval(&first_header)),
             first_header,
         })
     }

@@ -1,6 +1,6 @@
 //! Sample formats, to and from the types that amplitude is stored as.
 
-use ambizarr::{DataType, Result, ensure, error};
+use ambizarr::{DataType, Remedy, Result, ensure, error};
 
 /// A sample format's code, in one byte order.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,6 +36,28 @@ const FORMATS: [(u16, Kind, usize, &str); 14] = [
     (16, Kind::Unsigned, 1, "uint8"),
 ];
 
+/// The names that users give formats. The first of each code is the usual one.
+const NAMES: [(&str, u16); 18] = [
+    ("ibm32", 1),
+    ("ieee32", 5),
+    ("ieee64", 6),
+    ("int8", 8),
+    ("int16", 3),
+    ("int24", 7),
+    ("int32", 2),
+    ("int64", 9),
+    ("uint8", 16),
+    ("uint16", 11),
+    ("uint24", 15),
+    ("uint32", 10),
+    ("uint64", 12),
+    ("fixed32", 4),
+    ("float32", 5),
+    ("float64", 6),
+    ("ibm", 1),
+    ("ieee", 5),
+];
+
 /// What decoding noticed.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Decoded {
@@ -49,6 +71,20 @@ pub(crate) enum Decoded {
 impl Format {
     pub fn new(code: u16, little_endian: bool) -> Option<Self> {
         FORMATS.iter().any(|&(known, ..)| known == code).then_some(Self { code, little_endian })
+    }
+
+    /// The code of the format with this name, or with this number.
+    pub fn code_of(name: &str) -> Result<u16> {
+        let given = name.trim().to_lowercase();
+        let found = NAMES.iter().find(|(known, code)| *known == given || code.to_string() == given);
+        found.map(|&(_, code)| code).ok_or_else(|| {
+            let names = NAMES.map(|(name, _)| name)[..FORMATS.len()].join(", ");
+            error!(InvalidInput, "`{name}` is no sample format; use one of {names}")
+        })
+    }
+
+    pub fn is_integer(self) -> bool {
+        matches!(self.entry().1, Kind::Signed | Kind::Unsigned)
     }
 
     fn entry(self) -> (u16, Kind, usize, &'static str) {
@@ -93,9 +129,12 @@ impl Format {
             let word = word(stored, self.little_endian);
             ensure!(
                 kind != Kind::FixedPoint || word >> 24 == 0,
-                InvalidInput,
-                "says that its samples are fixed point with gain (format 4), but their first byte \
-                 is not zero as that format requires; correct the code at byte 3225"
+                error!(
+                    InvalidInput,
+                    "says that its samples are fixed point with gain (format 4), but their first \
+                     byte is not zero as that format requires"
+                )
+                .suggest("say what they are with {}", [Remedy::option("sample_format")])
             );
             let value = value(kind, width, word);
             let narrow = value as f32;

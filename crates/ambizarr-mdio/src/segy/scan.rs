@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::field::{Field, trace_fields};
-use super::file::{HEADER_BYTES, TEXT_BYTES};
+use super::file::{HEADER_BYTES, Stated, TEXT_BYTES};
 use super::header_fields::HeaderFields;
 use super::survey::files::Survey;
 use super::survey::guess::{self, FIRST_TRACES, FirstHeaders};
@@ -62,7 +62,7 @@ pub struct Scan {
     pub samples: usize,
     /// The microseconds between samples, if the file says.
     pub interval_us: Option<f64>,
-    /// The time of the first trace's first sample, in milliseconds.
+    /// The time of the earliest sample, in milliseconds.
     pub delay_ms: f64,
     /// For [`Import::template`](super::Import::template).
     pub template: String,
@@ -132,7 +132,7 @@ fn by_name<S: Serializer>(dimensions: &[Dimension], serializer: S) -> Result<S::
 /// Reads a file's headers, and writes nothing.
 pub fn scan(file: impl Into<Source>) -> Result<Scan> {
     let Source { path, options } = file.into();
-    let survey = Survey::open(&[path], &Inputs::new(options))?;
+    let survey = Survey::open(&[path], &Inputs::new(options), Stated::default())?;
     let (segy, mut headers) = (&survey.files[0], FirstHeaders::read(&survey.files[0])?);
     let mut geometry = guess::find(&survey, &mut headers, None)?;
     let mut floats = headers.floats(&geometry.headers);
@@ -160,6 +160,7 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
         let (&min, &max) = column.values.iter().min().zip(column.values.iter().max())?;
         Some(VaryingField { byte: field.byte, name, min, max, distinct: column.distinct })
     });
+    let time = keys.census.time(&survey);
     let (major, minor) = segy.revision;
     Ok(Scan {
         file: segy.path.display().to_string(),
@@ -176,14 +177,19 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
         format_name: segy.format.name(),
         traces: segy.traces,
         samples: segy.samples,
-        interval_us: segy.interval,
-        delay_ms: segy.delay(&segy.first_header),
+        interval_us: time.as_ref().ok().map(|time| time.interval),
+        delay_ms: time.as_ref().map_or(0.0, |time| time.start),
         template: geometry.template.name,
         header: geometry.headers,
         duplicates: geometry.overrides.duplicates,
         unbinned: geometry.overrides.unbinned,
         wrap_channels: geometry.overrides.wrap_channels,
-        notices: Vec::from_iter((!floats.by_name.is_empty()).then_some(notice)),
+        notices: [time.err(), segy.check_samples().err()]
+            .into_iter()
+            .flatten()
+            .map(|error| error.to_string())
+            .chain((!floats.by_name.is_empty()).then_some(notice))
+            .collect(),
         cells: grid.cells.bounds.size(),
         dimensions,
         varying_fields: varying.collect(),

@@ -8,15 +8,16 @@ use std::ops::Range;
 use ambizarr::internal::{notify, parallel};
 use ambizarr::{Array, DataType, Region, Result, Selection, ensure, error};
 
-use super::corrections::Corrections;
+use super::times::Times;
 use crate::Dataset;
 use crate::cells::{Cells, with_all_samples};
-use crate::names::{EXTENSIONS, HEADERS, MASK, SPELLINGS};
+use crate::names::{EXTENSIONS, EXTENTS, HEADERS, MASK, SPELLINGS};
 use crate::segy::field::TRACE_HEADER_BYTES;
-use crate::segy::file::FORMAT;
 use crate::segy::file_header::FileHeader;
 use crate::segy::header_fields::HeaderFields;
 use crate::segy::mapping::Mapping;
+use crate::segy::samples::Format;
+use crate::segy::time::Extent;
 
 const BLOCK_BYTES: u64 = 96 << 20;
 
@@ -30,33 +31,50 @@ pub(super) struct Job<'a> {
     spellings: Option<&'a Array>,
     mapping: Mapping,
     header: FileHeader,
-    corrections: Corrections,
+    times: Times,
     /// The selected coordinates on each spatial axis.
     picks: Vec<Vec<i64>>,
     /// The selected cells, each axis counted from 0.
     cells: Cells,
+    /// Not zero where a trace is written.
     mask: Vec<u8>,
+    /// The elements of `trace_extent`, if there is one.
+    extents: Option<Vec<u8>>,
     /// The number of live traces before each row of cells.
     before_row: Vec<u64>,
     vertical: Range<i64>,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(dataset: &'a Dataset, given: &HeaderFields) -> Result<Self> {
-        let amplitude = dataset.default_variable().ok_or_else(|| {
+    pub fn new(dataset: &'a Dataset, given: &HeaderFields, variable: Option<&str>) -> Result<Self> {
+        let usual = dataset.default_variable().ok_or_else(|| {
             error!(
                 InvalidInput,
                 "{}: its `defaultVariableName` names no variable to export",
                 dataset.store()
             )
         })?;
+        let amplitude = variable.map_or(Ok(usual), |name| dataset.variable(name))?;
+        ensure!(
+            amplitude.dimension_names() == usual.dimension_names(),
+            InvalidInput,
+            "{}: lacks the dimensions of {}, so it has no traces to export",
+            amplitude.store(),
+            usual.store()
+        );
+        let extents =
+            dataset.variable(EXTENTS).ok().filter(|own| *own.dtype() == Extent::data_type());
         let (headers, mask) = (dataset.variable(HEADERS)?, dataset.variable(MASK)?);
         let (extensions, spellings) =
             (dataset.variable(EXTENSIONS).ok(), dataset.variable(SPELLINGS).ok());
         let agree = mask.bounds().rank() > 0
             && amplitude.bounds().rank() == mask.bounds().rank() + 1
             && *mask.dtype() == DataType::Bool
-            && [headers].into_iter().chain(extensions).all(|array| array.bounds() == mask.bounds())
+            && [headers]
+                .into_iter()
+                .chain(extensions)
+                .chain(extents)
+                .all(|array| array.bounds() == mask.bounds())
             && with_all_samples(mask.bounds(), amplitude)? == *amplitude.bounds();
         ensure!(
             agree,
@@ -67,13 +85,20 @@ impl<'a> Job<'a> {
         let mut header = FileHeader::of(dataset)?;
         let (picks, vertical) = picks(dataset, amplitude)?;
         let cells = Cells::new(Region::new(picks.iter().map(|own| 0..own.len() as i64))?);
-        let mask = mask.read_bytes(dataset.selection(MASK)?)?;
+        let mut mask = mask.read_bytes(dataset.selection(MASK)?)?;
         ensure!(
             dataset.picks.is_empty() || mask.contains(&1),
             InvalidInput,
             "{}: has no trace in the selection; check its line numbers",
             dataset.store()
         );
+        let first_live = mask.iter().position(|&live| live != 0);
+        let extents = extents.map(|own| own.read_bytes(dataset.selection(EXTENTS)?)).transpose()?;
+        let each_extent =
+            extents.iter().flat_map(|all| all.chunks(Extent::BYTES).map(Extent::read));
+        mask.iter_mut()
+            .zip(each_extent.clone())
+            .for_each(|(own, extent)| *own |= u8::from(extent.is_dead));
         let live = mask
             .chunks(cells.row_length().max(1))
             .map(|row| row.iter().filter(|&&live| live != 0).count() as u64);
@@ -84,11 +109,27 @@ impl<'a> Job<'a> {
             .collect();
 
         let traces = before_row.last().copied().unwrap_or(0);
-        let corrections = header.correct(dataset, amplitude, vertical.clone(), traces)?;
-        let mut mapping = Mapping::for_export(headers.dtype(), header.headers.as_ref(), given)
-            .map_err(|error| error.at(dataset.store()))?;
+        let in_dataset = |error: ambizarr::Error| error.at(dataset.store());
+        let mut mapping =
+            Mapping::for_export(headers.dtype(), &header, given).map_err(in_dataset)?;
+        let mut example = [0; TRACE_HEADER_BYTES];
+        if let Some(cell) = first_live.filter(|_| header.headers.is_none()) {
+            let cell = cells.coordinates(cell).into_iter().zip(&picks);
+            let cell = Region::new(cell.map(|(at, own)| own[at as usize]..own[at as usize] + 1))?;
+            let record = headers.read_bytes(&cell)?;
+            mapping
+                .to_header(&record, header.format.little_endian, &mut example)
+                .map_err(in_dataset)?;
+        }
+        let layout = header.headers.clone().unwrap_or_default().with(given);
+        let mut times =
+            Times::new(dataset, (amplitude, vertical.clone()), &mut header, &layout, &example)
+                .map_err(in_dataset)?;
+        let live = each_extent.zip(&mask).filter(|(extent, own)| **own != 0 && !extent.is_dead);
+        times.fit(live.map(|(extent, _)| extent)).map_err(in_dataset)?;
+        times.correct_file(&mut header, traces).map_err(in_dataset)?;
         mapping.notices.drain(..).for_each(notify::notice);
-        allow_for_loss(&mut header, amplitude);
+        choose_format(&mut header, amplitude, std::ptr::eq(amplitude, usual));
         Ok(Self {
             amplitude,
             headers,
@@ -96,7 +137,8 @@ impl<'a> Job<'a> {
             spellings,
             mapping,
             header,
-            corrections,
+            times,
+            extents,
             cells,
             mask,
             before_row,
@@ -105,16 +147,12 @@ impl<'a> Job<'a> {
         })
     }
 
-    fn samples(&self) -> usize {
-        (self.vertical.end - self.vertical.start) as usize
-    }
-
     fn headers_bytes(&self) -> usize {
         TRACE_HEADER_BYTES + self.extensions.map_or(0, |array| array.fill_value().len())
     }
 
     fn trace_bytes(&self) -> usize {
-        self.headers_bytes() + self.samples() * self.header.format.width()
+        self.headers_bytes() + self.times.samples * self.header.format.width()
     }
 
     fn offset(&self, trace: u64) -> u64 {
@@ -125,7 +163,8 @@ impl<'a> Job<'a> {
     pub fn write(&self, write_at: &WriteAt) -> Result<u64> {
         let (traces, mut done) = (self.before_row.last().copied().unwrap_or(0), 0);
         write_at(0, &self.header.prologue)?;
-        let cell_bytes = self.samples() * self.amplitude.fill_value().len() + TRACE_HEADER_BYTES;
+        let samples = (self.vertical.end - self.vertical.start) as usize;
+        let cell_bytes = samples * self.amplitude.fill_value().len() + TRACE_HEADER_BYTES;
         let hull = self
             .picks
             .iter()
@@ -207,12 +246,22 @@ impl<'a> Job<'a> {
                 self.mapping
                     .to_header(&records[of_cell(&records, at)], format.little_endian, headers)
                     .map_err(in_trace)?;
-                self.corrections.apply(headers, format.little_endian).map_err(in_trace)?;
                 headers[TRACE_HEADER_BYTES..]
                     .copy_from_slice(&extensions[of_cell(&extensions, at)]);
                 format.swap(&DataType::Int32, &mut headers[TRACE_HEADER_BYTES..]);
-                let odd = spellings.as_ref().map(|words| &words[of_cell(words, at)]);
-                let elements = &samples[of_cell(&samples, at)];
+                let extent =
+                    self.extents.as_ref().map(|all| Extent::read(&all[cell * Extent::BYTES..]));
+                self.times.correct_trace(headers, extent).map_err(in_trace)?;
+                if extent.is_some_and(|own| own.is_dead) {
+                    continue;
+                }
+                let cut = self.times.cut(extent);
+                let part = |width| cut.recorded.start * width..cut.recorded.end * width;
+                let odd = spellings.as_ref().map(|words| &words[of_cell(words, at)][part(4)]);
+                let elements =
+                    &samples[of_cell(&samples, at)][part(self.amplitude.fill_value().len())];
+                let stored = &mut stored[(cut.recorded.start - cut.first) * format.width()..];
+                let stored = &mut stored[..cut.recorded.len() * format.width()];
                 format.encode(elements, self.amplitude.dtype(), odd, stored).map_err(|error| {
                     in_trace(error).advise(
                         "set `data_sample_format` to 5 in the `binaryHeader` of `segy_file_header`",
@@ -246,10 +295,14 @@ fn picks(dataset: &Dataset, amplitude: &Array) -> Result<(Vec<Vec<i64>>, Range<i
     }
 }
 
-/// Lossy samples are no longer whole, so they need a format that has fractions.
-fn allow_for_loss(header: &mut FileHeader, amplitude: &Array) {
+/// Another variable than the imported one gets the format of its type. Lossy samples are no longer
+/// whole, so they need a format that has fractions.
+fn choose_format(header: &mut FileHeader, amplitude: &Array, is_imported: bool) {
+    if !is_imported {
+        header.set_format(Format::code_of(&amplitude.dtype().to_string()).unwrap_or(5));
+    }
     let bound = match amplitude.tolerance() {
-        0.0 if !header.is_lossy => return,
+        0.0 if !(header.is_lossy && is_imported) => return,
         0.0 | f64::INFINITY => String::new(),
         tolerance => format!(", by up to {tolerance}"),
     };
@@ -258,8 +311,7 @@ fn allow_for_loss(header: &mut FileHeader, amplitude: &Array) {
     if ![1, 5, 6].contains(&header.format.code)
         && matches!(amplitude.dtype(), DataType::Float32 | DataType::Float64)
     {
-        header.format.code = if *amplitude.dtype() == DataType::Float32 { 5 } else { 6 };
-        FORMAT.set(&mut header.prologue, header.format.code.into(), header.format.little_endian);
+        header.set_format(if *amplitude.dtype() == DataType::Float32 { 5 } else { 6 });
         text += ". They are written as IEEE floats";
     }
     notify::notice(text);

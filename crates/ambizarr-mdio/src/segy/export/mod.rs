@@ -1,7 +1,7 @@
 //! From a dataset back to SEG-Y.
 
-mod corrections;
 mod job;
+mod times;
 
 use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
@@ -17,11 +17,12 @@ use crate::Dataset;
 /// Writes a dataset's file headers, and its live traces in grid order. Of a selection, only the
 /// selected traces and samples are written.
 ///
-/// A sorted file that was imported comes back byte for byte.
+/// A file that was in ascending grid order comes back byte for byte.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Export {
     headers: HeaderFields,
+    variable: Option<String>,
     overwrite: bool,
     no_sync: bool,
     listener: Listener,
@@ -29,9 +30,16 @@ pub struct Export {
 
 impl Export {
     /// Where to write header fields, and as which types. By default they go where our import found
-    /// them. Another tool does not record that, so its fields go to their standard places.
+    /// them. Another tool does not record that, so any that it has moved must be given. A field that
+    /// holds values is written over only if it is given as `NAME=none`.
     pub fn header(self, fields: HeaderFields) -> Self {
         Self { headers: fields, ..self }
+    }
+
+    /// Writes this variable in place of the amplitude, whose dimensions it must have. The samples get
+    /// the format of its type.
+    pub fn variable(self, name: &str) -> Self {
+        Self { variable: Some(name.to_owned()), ..self }
     }
 
     /// Calls `listener` with what the user should know, such as that the samples are lossy.
@@ -71,7 +79,8 @@ impl Export {
         let (gate, fresh) =
             Gate::open(store, Purpose::Export, Dataset::marks, |_| Dataset::open(store))?;
         let dataset = Dataset { picks, ..fresh };
-        let job = Job::new(&dataset, &self.headers).map_err(|error| gate.explain(error))?;
+        let job = Job::new(&dataset, &self.headers, self.variable.as_deref())
+            .map_err(|error| gate.explain(error))?;
         files::save(&path, saving, |file| {
             let file = Mutex::new(file);
             let traces = job.write(&|offset, bytes| {

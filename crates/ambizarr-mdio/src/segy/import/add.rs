@@ -7,6 +7,7 @@
 use ambizarr::internal::{Advice, notify};
 use ambizarr::{Change, Region, Result};
 
+use super::fit::check_time;
 use super::notices;
 use super::numbering::{self, agree_on_step};
 use super::options::{Import, Report};
@@ -23,12 +24,16 @@ use crate::segy::survey::grid::{EMPTY, Grid};
 use crate::segy::survey::guess;
 use crate::segy::survey::keys::Numbering;
 use crate::segy::templates::{SHOT_INDEX, TRACE};
+use crate::segy::time::TimeAxis;
 use crate::{Dataset, statistics};
 
 /// What adding a swath comes to.
 struct Addition {
     geometry: Geometry,
     axes: Vec<Axis>,
+    time: TimeAxis,
+    /// The swath's live traces.
+    live: u64,
     /// Without the traces that are stored already.
     grid: Grid,
     skipped: u64,
@@ -50,10 +55,9 @@ impl Import {
             let mut copies: Vec<_> =
                 begun.iter().flat_map(ImportRecord::fast).map(str::to_owned).collect();
             copies.extend(self.fast.iter().filter(|name| !dataset.has_copy(name)).cloned());
-            if plan.skipped == u64::from(survey.traces) && attempts.is_empty() && copies.is_empty()
-            {
+            if plan.skipped == plan.live && attempts.is_empty() && copies.is_empty() {
                 statistics::settle(&mut dataset.variable(AMPLITUDE)?.clone())?;
-                return self.report(&dataset, survey, plan);
+                return self.report(&dataset, plan);
             }
             let is_alone = self.replace
                 || !(copies.is_empty() && dataset.copies().is_empty())
@@ -76,7 +80,8 @@ impl Import {
         );
         dataset.group().apply(&Change::cover(&region))?;
         let mut grown = Dataset::open(dataset.store())?;
-        let traces = Traces::new(survey, &grown, &plan.geometry, self.data_memory(&plan.grid))?;
+        let traces =
+            Traces::new(survey, &grown, &plan.geometry, plan.time, self.data_memory(&plan.grid))?;
         let added = traces.store(&plan.axes, &plan.grid)?;
         notices::of_traces(&traces);
         grown.update_copies(&region, self.memory)?;
@@ -88,7 +93,7 @@ impl Import {
         grown.share_statistics()?;
         attempts.iter().try_for_each(|attempt| attempt.remove(dataset.store()))?;
         running.finish()?;
-        self.report(&dataset, survey, plan)
+        self.report(&dataset, plan)
     }
 
     /// Makes every check. It writes nothing but the step of an axis that has a single line.
@@ -96,15 +101,21 @@ impl Import {
         let geometry = self.agreed_geometry(dataset)?;
         survey.check_fields(&geometry)?;
         self.check_fit(dataset, survey, &geometry)?;
-        let mut traces = Traces::new(survey, dataset, &geometry, self.memory / 2)?;
+        let mut traces =
+            Traces::new(survey, dataset, &geometry, TimeAxis::default(), self.memory / 2)?;
         traces.check_codings()?;
         let advise = |error| guess::advise(error, survey, &geometry);
-        let mut keys = survey.keys(&geometry, &Numbering::of(&traces, &geometry)?, advise)?;
-        let mut notices = notices::of_headers(survey, &geometry, &keys);
+        let mut keys =
+            survey.keys(&geometry, &Numbering::of(&traces, &geometry)?, false, advise)?;
+        let (time, live) = (keys.census.time(survey)?, keys.census.live());
+        check_time(dataset, survey, &geometry, time)?;
+        traces.time = time;
+        let mut notices = notices::of_headers(survey, &geometry, &keys)?;
         let axes = numbering::axes(dataset, &geometry, &mut keys)?;
         let mut grid = survey.grid(&keys, &axes, advise)?;
         if let Some(axis) = geometry.template.axis(TRACE) {
             let places = traces.place_in_gathers(&grid, self.replace)?;
+            let places: Vec<_> = keys.census.traces().map(|own| places[own as usize]).collect();
             let first = traces.amplitude.bounds().lower()[axis];
             let lines = axes[axis].lines(first..places.iter().max().map_or(first, |last| last + 1));
             keys.set(axis, places.iter().map(|at| lines[(at - first) as usize].unwrap_or(0)));
@@ -135,14 +146,14 @@ impl Import {
                 agree_on_step(dataset.variable(axis.name)?, axis, range)
             })?;
         }
-        Ok(Addition { geometry, axes, grid, skipped, replaced, fingerprints, notices })
+        Ok(Addition { geometry, axes, time, live, grid, skipped, replaced, fingerprints, notices })
     }
 
-    fn report(&self, before: &Dataset, survey: &Survey, plan: Addition) -> Result<Report> {
+    fn report(&self, before: &Dataset, plan: Addition) -> Result<Report> {
         plan.notices.into_iter().for_each(notify::notice);
         Ok(Report {
             dataset: Dataset::open(before.store())?,
-            written: u64::from(survey.traces) - plan.skipped,
+            written: plan.live - plan.skipped,
             replaced: plan.replaced,
             skipped: plan.skipped,
             form_before: Some(before.variable(AMPLITUDE)?.form()),

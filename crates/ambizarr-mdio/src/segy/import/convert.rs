@@ -1,5 +1,7 @@
 //! From the bytes of traces to the elements of each variable.
 
+use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
@@ -10,12 +12,15 @@ use crate::segy::file::Segy;
 use crate::segy::fingerprint::Fingerprint;
 use crate::segy::reader::Reader;
 use crate::segy::samples::Decoded;
+use crate::segy::time::Extent;
+use crate::segy::trace_header::Role;
 
 /// Neighbouring traces, as the variables hold them.
 #[derive(Default)]
 pub(super) struct Run {
     pub samples: Vec<u8>,
     pub records: Vec<u8>,
+    pub extents: Vec<u8>,
     pub extensions: Vec<u8>,
     pub coordinates: Vec<Vec<u8>>,
     /// For each oddly spelled trace, its place in the run and its stored words.
@@ -54,17 +59,23 @@ impl<'a> Traces<'a> {
                 Some(open) => reader.insert(open),
                 None => reader.insert(segy.reader()?),
             };
-            let little = segy.format.little_endian;
+            let (little, fields) = (segy.format.little_endian, &self.fields[file]);
             for trace in reader
                 .bytes(first, neighbours.len() * segy.trace_bytes())?
                 .chunks_exact(segy.trace_bytes())
             {
                 let (headers, stored) = trace.split_at(segy.headers_bytes());
-                let decoded = segy.format.decode(
-                    stored,
-                    self.amplitude.dtype(),
-                    &mut run.samples[at * sample_bytes..][..sample_bytes],
-                );
+                let trusted = segy.trusted(fields, headers);
+                let is_live = fields.role(trusted) == Role::Live;
+                let start = if is_live { fields.delay(trusted) } else { self.time.start };
+                let samples = &mut run.samples[at * sample_bytes..][..sample_bytes];
+                let (place, stored) = self.place(segy, start, if is_live { stored } else { &[] });
+                let fill = self.amplitude.fill_value();
+                if place.len() < self.time.samples {
+                    samples.chunks_exact_mut(fill.len()).for_each(|own| own.copy_from_slice(fill));
+                }
+                let samples = &mut samples[place.start * fill.len()..place.end * fill.len()];
+                let decoded = segy.format.decode(stored, self.amplitude.dtype(), samples);
                 let decoded = decoded.map_err(|error| error.at(segy.path.display()))?;
                 if decoded == Decoded::Inexactly {
                     self.is_inexact.store(true, Relaxed);
@@ -82,7 +93,20 @@ impl<'a> Traces<'a> {
                     words
                 };
                 let is_odd = decoded == Decoded::OddlySpelled && self.amplitude.tolerance() == 0.0;
-                run.spellings.extend(is_odd.then(|| (at, words(stored))));
+                if is_odd {
+                    let mut all = vec![0; 4 * self.time.samples];
+                    all[4 * place.start..4 * place.end].copy_from_slice(&words(stored));
+                    run.spellings.push((at, all));
+                }
+                if self.extents.get().is_some() {
+                    let (samples, is_dead) = (segy.samples as u32, !is_live);
+                    Extent { start, samples, is_dead }.push(&mut run.extents);
+                }
+                let mut headers = Cow::Borrowed(headers);
+                if let Some(interval) = segy.stated.interval {
+                    fields.set_interval(headers.to_mut(), interval);
+                }
+                let headers = &*headers;
                 run.extensions.extend(words(&headers[TRACE_HEADER_BYTES..]));
                 let record = &mut run.records[at * record_bytes..][..record_bytes];
                 let in_trace = |error: Error| error.at(self.survey.describe(traces[at]));
@@ -96,6 +120,15 @@ impl<'a> Traces<'a> {
             }
         }
         Ok(run)
+    }
+
+    /// Where on the axis a trace's `stored` samples lie, and those of them that do.
+    fn place<'s>(&self, file: &Segy, start: f64, stored: &'s [u8]) -> (Range<usize>, &'s [u8]) {
+        let (width, end) = (file.format.width(), self.time.samples as i64);
+        let Some(first) = self.time.index(start) else { return (0..0, &[]) };
+        let [from, to] = [first, first + (stored.len() / width) as i64].map(|at| at.clamp(0, end));
+        let stored = stored.get((from - first).max(0) as usize * width..).unwrap_or_default();
+        (from as usize..to as usize, &stored[..(to - from) as usize * width])
     }
 }
 

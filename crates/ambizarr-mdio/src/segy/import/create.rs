@@ -34,7 +34,8 @@ impl Import {
         self.check_fast(&geometry.template.dimensions())?;
         let (keys, axes, grid) = survey
             .new_grid(&geometry, self.fill_gaps, |error| guess::advise(error, survey, &geometry))?;
-        notices::of_headers(survey, &geometry, &keys).into_iter().for_each(notify::notice);
+        let (time, written) = (keys.census.time(survey)?, keys.census.live());
+        notices::of_headers(survey, &geometry, &keys)?.into_iter().for_each(notify::notice);
         drop(keys);
         if self.fill_gaps
             && grid.cells.bounds.size() > MAX_CELLS_PER_TRACE * u64::from(survey.traces)
@@ -47,10 +48,10 @@ impl Import {
         let mut data_type = sample_type(survey, None)?;
         check_first_trace(&survey.files[0], &data_type)?;
         loop {
-            let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, &data_type)?;
+            let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, time, &data_type)?;
             let draft = Draft::begin(store, overwrite, what)?;
             let mut dataset = Dataset::create_in(&spec, draft.store())?;
-            let traces = Traces::new(survey, &dataset, &geometry, self.data_memory(&grid))?;
+            let traces = Traces::new(survey, &dataset, &geometry, time, self.data_memory(&grid))?;
             let filled = fill(&traces, &geometry.template, &axes, &grid);
             if filled.is_err() && traces.is_inexact.load(Relaxed) && data_type == DataType::Float32
             {
@@ -72,7 +73,7 @@ impl Import {
                     "there was no dataset to add to, so {store} has been created"
                 ));
             }
-            let (dataset, written) = (Dataset::open(store)?, survey.traces.into());
+            let dataset = Dataset::open(store)?;
             return Ok(Report {
                 dataset,
                 written,
@@ -100,8 +101,7 @@ impl Import {
 fn fill(traces: &Traces, template: &Template, axes: &[Axis], grid: &Grid) -> Result<()> {
     let mut amplitude = traces.dataset.variable(AMPLITUDE)?.clone();
     let token = statistics::begin(&mut amplitude)?.for_empty();
-    let (vertical, values) =
-        (traces.dataset.variable(template.vertical)?, traces.survey.vertical());
+    let (vertical, values) = (traces.dataset.variable(template.vertical)?, traces.time.values());
     if *vertical.dtype() == DataType::Int32 {
         let whole: Vec<_> = values.iter().map(|&at| at as i32).collect();
         vertical.write(vertical.bounds(), &whole)?;

@@ -16,6 +16,7 @@ use crate::segy::geometry::{Geometry, Overrides};
 use crate::segy::header_fields::HeaderFields;
 use crate::segy::survey::files::Survey;
 use crate::segy::templates::Variable;
+use crate::segy::time::TimeAxis;
 
 impl Import {
     /// The dataset's template, overrides and header fields, if the options agree with them.
@@ -105,25 +106,6 @@ impl Import {
             "{store}: keeps its chunks, shards and compressor; leave those options out, or copy \
              it afterwards"
         );
-        let (stored, own) = (dataset.numbers(template.vertical)?, survey.vertical());
-        // mdio-python counts from 0, in whole milliseconds.
-        let as_mdio_python: Vec<_> = own.iter().map(|at| (at - own[0]).trunc()).collect();
-        let span = |values: &[f64]| {
-            format!(
-                "{} samples from {} to {}",
-                values.len(),
-                values.first().unwrap_or(&0.0),
-                values.last().unwrap_or(&0.0)
-            )
-        };
-        ensure!(
-            stored == own || (stored == as_mdio_python && !dataset.is_ours()),
-            InvalidInput,
-            "{}: has {}, but {store} has {}",
-            first.path.display(),
-            span(&own),
-            span(&stored)
-        );
         let is_on_the_map = |variable: &&Variable| is_map_coordinate(variable.name);
         let located = dataset
             .variable(template.coordinates.iter().find(is_on_the_map).map_or("", |own| own.name))
@@ -151,6 +133,35 @@ impl Import {
         );
         sample_type(survey, Some(amplitude.dtype())).map(drop)
     }
+}
+
+pub(super) fn check_time(
+    dataset: &Dataset,
+    survey: &Survey,
+    geometry: &Geometry,
+    time: TimeAxis,
+) -> Result<()> {
+    let (store, first, template) = (dataset.store(), &survey.files[0], &geometry.template);
+    let (stored, own) = (dataset.numbers(template.vertical)?, time.values());
+    // mdio-python counts from 0, in whole milliseconds.
+    let as_mdio_python: Vec<_> = own.iter().map(|at| (at - own[0]).trunc()).collect();
+    let span = |values: &[f64]| {
+        format!(
+            "{} samples from {} to {}",
+            values.len(),
+            values.first().unwrap_or(&0.0),
+            values.last().unwrap_or(&0.0)
+        )
+    };
+    ensure!(
+        stored == own || (stored == as_mdio_python && !dataset.is_ours()),
+        InvalidInput,
+        "{}: has {}, but {store} has {}",
+        first.path.display(),
+        span(&own),
+        span(&stored)
+    );
+    Ok(())
 }
 
 impl Traces<'_> {

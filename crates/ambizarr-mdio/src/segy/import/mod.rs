@@ -3,6 +3,7 @@
 mod add;
 mod convert;
 mod create;
+mod extents;
 mod fit;
 mod gathers;
 mod known;
@@ -37,7 +38,7 @@ impl Import {
             error!(InvalidInput, "only traces that are added can replace others")
                 .suggest("pass {} too", [Remedy::switch("add")])
         );
-        let survey = Survey::open(&self.files, &store.inputs())?;
+        let survey = Survey::open(&self.files, &store.inputs(), self.stated()?)?;
         let what = format!("an import of {}", survey.files[0].path.display());
         // A first import that was killed at its very end never reported success, so a repeat replaces it.
         let overwrite = Draft::clear_dead(store, &what)? || self.overwrite;

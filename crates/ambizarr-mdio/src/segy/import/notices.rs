@@ -1,31 +1,35 @@
-//! What an import tells the user of the files.
+//! What an import tells the user of the files, and what it will not take without being told.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use ambizarr::Remedy;
 use ambizarr::internal::{Advice, notify};
+use ambizarr::{Remedy, Result, ensure, error};
 
 use super::traces::Traces;
 use crate::segy::coordinates::{Measure, likely_floats};
 use crate::segy::field::default_field;
+use crate::segy::file::{HEADER_BYTES, Segy};
 use crate::segy::geometry::Geometry;
+use crate::segy::survey::census::ignoring;
 use crate::segy::survey::files::Survey;
 use crate::segy::survey::keys::Keys;
+use crate::segy::text;
 
-/// What the headers show.
-pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> Vec<Advice> {
-    let (first, template) = (&survey.files[0], &geometry.template);
+/// The trace identification code of seismic data in depth.
+const DEPTH_CODE: f64 = 25.0;
+
+/// What the headers show. Refuses a file that seems to mean something else than would be stored.
+pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> Result<Vec<Advice>> {
+    for file in &survey.files {
+        file.check_samples()?;
+        check_meaning(file, geometry).map_err(|error| error.at(file.path.display()))?;
+    }
+    let template = &geometry.template;
     let cells: u64 = keys.columns.iter().map(|own| own.lines.numbers.len() as u64).product();
     let mut notices = Vec::new();
     let mut say = |applies: bool, text: &dyn std::fmt::Display| {
         notices.extend(applies.then(|| Advice::new(text)))
     };
-    say(first.interval.is_none(), &"the file gives no sample interval, so 4 ms is assumed");
-    say(
-        keys.delays_vary,
-        &"the traces differ in their recording delay; the vertical axis is the first trace's, \
-         and each keeps its own in its header",
-    );
     say(
         cells > 2 * u64::from(survey.traces),
         &format_args!(
@@ -53,15 +57,68 @@ pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> V
             ),
         );
     }
-    let mut floats = likely_floats(first, &geometry.headers, [&first.first_header[..]].into_iter());
+    let kinds = ["dead, so their samples are not stored", "auxiliary, and are left out"];
+    for (count, kind) in keys.census.not_live.into_iter().zip(kinds).filter(|(count, _)| *count > 0)
+    {
+        let text =
+            Advice::new(format_args!("bytes 29 and 30 mark {count} of the traces as {kind}"));
+        notices.push(text.then("; {} takes them as live", [ignoring("trace_id_code")]));
+    }
+    Ok(notices)
+}
+
+fn check_meaning(file: &Segy, Geometry { template, headers, .. }: &Geometry) -> Result<()> {
+    let some = file.some_traces(file.headers_bytes())?;
+    let mut floats = likely_floats(file, headers, some.iter().map(Vec::as_slice));
     floats.by_name.retain(|name, _| template.uses(name));
-    if !floats.by_name.is_empty() {
-        let text = Advice::new("the coordinates are read as integers, but look like floats");
-        notices.push(
-            text.then("; if they are, import again with {}", [Remedy::value("header", floats)]),
+    ensure!(
+        floats.by_name.is_empty(),
+        error!(InvalidInput, "its coordinates look like floats, where the standard has integers")
+            .suggest(
+                "give {}, or the type int32 if they are integers",
+                [Remedy::value("header", headers.with(&floats))]
+            )
+    );
+    let fields = file.trace_fields(headers);
+    ensure!(
+        template.vertical == "depth"
+            || some.iter().all(|header| fields.number(fields.code, header) != DEPTH_CODE),
+        error!(InvalidInput, "bytes 29 and 30 say that its traces are in depth").suggest(
+            "give a {} that ends in Depth, or {}",
+            [Remedy::option("template"), ignoring("trace_id_code")]
+        )
+    );
+    for (name, byte) in layout(file) {
+        ensure!(
+            !template.uses(name)
+                || headers.by_name.contains_key(name)
+                || default_field(name).is_some_and(|usual| usual.byte == byte),
+            error!(InvalidInput, "the Layout stanza of its extended text moves `{name}`")
+                .suggest("give {}", [Remedy::value("header", format_args!("{name}={byte}"))])
         );
     }
-    notices
+    Ok(())
+}
+
+/// The bytes that revision 2's Layout stanza gives the fields that place a trace.
+fn layout(file: &Segy) -> Vec<(&'static str, usize)> {
+    let text = text::decode(&file.prologue[HEADER_BYTES..]).to_lowercase().replace(' ', "");
+    let stanza = text.split_once("((seg:layout").map_or("", |(_, stanza)| stanza);
+    let entries = stanza.split("<extension").next().unwrap_or_default().split("<entry").skip(1);
+    let entry = |entry: &str| {
+        let value = |key: &str| entry.split_once(key)?.1.split('"').nth(1);
+        let name = match value("name=")? {
+            "iline" => "inline",
+            "xline" => "crossline",
+            "cdp" => "cdp",
+            "offset" => "offset",
+            "cdp_x" | "cdp-x" => "cdp_x",
+            "cdp_y" | "cdp-y" => "cdp_y",
+            _ => return None,
+        };
+        Some((name, value("byte=")?.parse().ok()?))
+    };
+    entries.filter_map(entry).collect()
 }
 
 /// Tells what storing the traces has shown.

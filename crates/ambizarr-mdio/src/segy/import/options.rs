@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use ambizarr::{Compressor, Form, Listener, Remedy, Result, error};
 
 use crate::Dataset;
+use crate::segy::file::Stated;
 use crate::segy::geometry::Overrides;
 use crate::segy::header_fields::HeaderFields;
 use crate::segy::survey::grid::Grid;
@@ -16,6 +17,8 @@ pub struct Import {
     pub(super) files: Vec<PathBuf>,
     pub(super) template: Option<String>,
     pub(super) headers: HeaderFields,
+    pub(super) interval: Option<String>,
+    pub(super) sample_format: Option<String>,
     pub(super) overrides: Overrides,
     pub(super) fast: Vec<String>,
     pub(super) replace: bool,
@@ -54,6 +57,8 @@ impl Import {
             files: files.into_iter().map(Into::into).collect(),
             template: None,
             headers: HeaderFields::default(),
+            interval: None,
+            sample_format: None,
             overrides: Overrides::default(),
             fast: Vec::new(),
             replace: false,
@@ -76,6 +81,20 @@ impl Import {
     /// Header fields that are not in their standard places.
     pub fn header(self, fields: HeaderFields) -> Self {
         Self { headers: fields, ..self }
+    }
+
+    /// The true interval between samples, such as `2ms`, `250us` or `5m`, whatever the headers say.
+    pub fn interval(self, interval: &str) -> Self {
+        Self { interval: Some(interval.to_owned()), ..self }
+    }
+
+    /// The true format of the samples, such as `ieee32`, `ibm32` or `int16`, whatever the header says.
+    pub fn sample_format(self, name: &str) -> Self {
+        Self { sample_format: Some(name.to_owned()), ..self }
+    }
+
+    pub(super) fn stated(&self) -> Result<Stated> {
+        Stated::parse(self.interval.as_deref(), self.sample_format.as_deref())
     }
 
     /// Keeps traces that share a cell, along a further dimension, `trace`.

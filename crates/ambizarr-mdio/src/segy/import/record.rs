@@ -23,7 +23,7 @@ pub(crate) struct ImportRecord {
     /// One for each file. Release 0.2.0 recorded none.
     #[serde(default)]
     fingerprints: Vec<Fingerprint>,
-    /// `template`, `header` and `fast` with their values, and `replace` and `alone` if they apply.
+    /// The options with their values, and `replace` and `alone` if they apply.
     options: BTreeMap<String, String>,
 }
 
@@ -37,6 +37,8 @@ impl ImportRecord {
         let options = [
             ("template", Some(template.to_owned())),
             ("header", Some(import.headers.to_string())),
+            ("interval", import.interval.clone()),
+            ("sample_format", import.sample_format.clone()),
             ("fast", (!import.fast.is_empty()).then(|| import.fast.join(","))),
             ("replace", import.replace.then(String::new)),
         ];
@@ -65,7 +67,9 @@ impl ImportRecord {
         let headers = self.options.get("header").map(|fields| fields.parse()).transpose()?;
         let import = Import::new(self.paths()).add(true).header(headers.unwrap_or_default());
         let import = import.replace(self.replaces()).fast(&Vec::from_iter(self.fast()));
-        Ok(Import { template: self.options.get("template").cloned(), ..import })
+        let [template, interval, sample_format] =
+            ["template", "interval", "sample_format"].map(|name| self.options.get(name).cloned());
+        Ok(Import { template, interval, sample_format, ..import })
     }
 
     /// The same, for a user to run.
@@ -95,8 +99,9 @@ impl ImportRecord {
 
     /// Whether the files are still where they were, with the same traces.
     pub fn finds_its_files(&self, store: &Store) -> bool {
+        let Ok(stated) = self.import().and_then(|import| import.stated()) else { return false };
         self.files.iter().enumerate().all(|(at, (path, size))| {
-            let Ok(file) = Segy::open(&store.inputs().at(path)) else { return false };
+            let Ok(file) = Segy::open(&store.inputs().at(path), stated) else { return false };
             let is_the_same = |recorded: &Fingerprint| {
                 Fingerprint::of(&file, |_, _| Ok(())).is_ok_and(|found| found == *recorded)
             };

@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
+use ambizarr::internal::notify;
 use ambizarr::internal::parallel::{self, lock};
-use ambizarr::internal::{Optional, notify};
-use ambizarr::{Array, ArrayBuilder, Batch, DataType, Region, Result, ensure};
+use ambizarr::{Array, Batch, DataType, Region, Result};
 
 use super::convert::Run;
 use super::traces::{BLOCK_BYTES, CoordinateVariable, RUN_BYTES, Traces};
@@ -17,7 +17,6 @@ use crate::segy::survey::axis::Axis;
 use crate::segy::survey::files::Survey;
 use crate::segy::survey::grid::{EMPTY, Grid};
 use crate::segy::templates::SHOT_INDEX;
-use crate::spec::variable::builder;
 use crate::statistics::Statistics;
 
 /// About what the batches spend on a run, beside its data.
@@ -72,6 +71,8 @@ impl Traces<'_> {
             array.write_bytes(array.bounds(), &axis.elements(array, array.bounds().range(0))?)?;
         }
         widen_export_format(self.dataset, self.survey)?;
+        self.open_extents(grid)?;
+        self.store_dead(grid)?;
         let count = grid.traces.iter().filter(|&&trace| trace != EMPTY).count() as u64;
         let coordinates = self.coordinates.iter().map(|own| own.array);
         let arrays: Vec<_> = coordinates.chain([self.dataset.variable(MASK)?]).collect();
@@ -114,6 +115,7 @@ impl Traces<'_> {
         small: &SmallVariables,
     ) -> Result<Vec<Statistics>> {
         let mut large = vec![self.amplitude, self.dataset.variable(HEADERS)?];
+        large.extend(self.extents.get());
         large.extend(self.dataset.variable(EXTENSIONS).ok());
         let cells_in_memory = self.memory / 4 * 3 / self.cell_bytes() as u64;
         let batch = |array: &&Array| {
@@ -134,7 +136,8 @@ impl Traces<'_> {
                 }
                 let region = grid.cells.region(cells)?;
                 batches[0].write_bytes(&with_all_samples(&region, self.amplitude)?, run.samples)?;
-                for (batch, bytes) in batches[1..].iter().zip([run.records, run.extensions]) {
+                let rest = [run.records, run.extents, run.extensions].into_iter();
+                for (batch, bytes) in batches[1..].iter().zip(rest.filter(|own| !own.is_empty())) {
                     batch.write_bytes(&region, bytes)?;
                 }
             }
@@ -204,27 +207,11 @@ impl Traces<'_> {
         trace: &Region,
         words: Vec<u8>,
     ) -> Result<()> {
-        let (amplitude, store) = (self.amplitude, self.dataset.store().child(SPELLINGS)?);
+        let amplitude = self.amplitude;
         let (_, batch) = match gathered {
             Some(gathered) => gathered,
             None => {
-                let names: Vec<_> = amplitude.dimension_names().iter().flatten().collect();
-                let new = builder(
-                    &amplitude.bounds().shape(),
-                    &DataType::UInt32,
-                    &names,
-                    amplitude.codecs().to_vec(),
-                );
-                let new =
-                    new.fill_value(0).lower(amplitude.bounds().lower()).chunks(&amplitude.chunks());
-                let array = new
-                    .maybe(amplitude.shards().as_deref(), ArrayBuilder::shards)
-                    .create_or_open(&store)?;
-                ensure!(
-                    *array.dtype() == DataType::UInt32,
-                    InvalidInput,
-                    "{store}: is in the way of the samples' spellings"
-                );
+                let array = self.made_like(amplitude, SPELLINGS, &DataType::UInt32)?;
                 gathered.insert((array.clone(), array.batch(self.memory / 8)))
             }
         };

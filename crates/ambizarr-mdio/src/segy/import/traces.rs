@@ -1,5 +1,6 @@
 //! The traces of an import, and the variables that they go into.
 
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicBool;
 
 use ambizarr::{Array, DataType, Result, error};
@@ -13,6 +14,8 @@ use crate::segy::geometry::Geometry;
 use crate::segy::mapping::Mapping;
 use crate::segy::survey::axis::element;
 use crate::segy::survey::files::Survey;
+use crate::segy::time::TimeAxis;
+use crate::segy::trace_header::TraceFields;
 
 pub(super) const BLOCK_BYTES: u64 = 128 << 20;
 /// The most to read and convert in one go.
@@ -22,6 +25,12 @@ pub(super) struct Traces<'a> {
     pub survey: &'a Survey,
     pub dataset: &'a Dataset,
     pub amplitude: &'a Array,
+    /// The true times of the amplitude's samples. Those of a trace that lie outside are passed over.
+    pub time: TimeAxis,
+    /// For each file.
+    pub fields: Vec<TraceFields>,
+    /// The variable `trace_extent`, once traces are being stored, if the dataset needs it.
+    pub extents: OnceLock<Array>,
     pub mapping: Mapping,
     pub coordinates: Vec<CoordinateVariable<'a>>,
     pub memory: u64,
@@ -39,7 +48,7 @@ pub(super) struct CoordinateVariable<'a> {
     pub axes: Vec<usize>,
     pub field: Field,
     pub element: Field,
-    /// For each file, how to read it, if it is a place on a map.
+    /// For each file, how to read it, if that takes more than its field.
     pub on_the_map: Vec<Option<Coordinate>>,
     /// Whether it was a dimension, and now has `trace` alone.
     pub is_unbinned: bool,
@@ -51,6 +60,7 @@ impl<'a> Traces<'a> {
         survey: &'a Survey,
         dataset: &'a Dataset,
         geometry: &Geometry,
+        time: TimeAxis,
         memory: u64,
     ) -> Result<Self> {
         let Geometry { template, headers, overrides } = geometry;
@@ -61,17 +71,19 @@ impl<'a> Traces<'a> {
             let axes: Option<Vec<_>> =
                 array.dimension_names().iter().map(|own| template.axis(own.as_ref()?)).collect();
             let Some(axes) = axes else { continue };
+            let field = headers.field(name)?;
+            let reader = |file| {
+                let on_the_map = Coordinate::of(name, file, headers);
+                (on_the_map.map(|own| own.angular(is_angular)))
+                    .or_else(|| Coordinate::finer(name, field, file, headers))
+            };
             coordinates.push(CoordinateVariable {
                 name,
                 array,
                 axes,
-                field: headers.field(name)?,
+                field,
                 element: element(array)?,
-                on_the_map: survey
-                    .files
-                    .iter()
-                    .map(|file| Some(Coordinate::of(name, file, headers)?.angular(is_angular)))
-                    .collect(),
+                on_the_map: survey.files.iter().map(reader).collect(),
                 is_unbinned: overrides.unbinned.iter().any(|own| own == name),
                 has_misfits: false.into(),
             });
@@ -85,6 +97,9 @@ impl<'a> Traces<'a> {
             survey,
             dataset,
             amplitude: dataset.variable(AMPLITUDE)?,
+            time,
+            fields: survey.files.iter().map(|file| file.trace_fields(headers)).collect(),
+            extents: OnceLock::new(),
             mapping: mapping.map_err(|error| error.at(dataset.store()))?,
             coordinates,
             memory,
@@ -94,7 +109,7 @@ impl<'a> Traces<'a> {
     }
 
     pub fn sample_bytes(&self) -> usize {
-        self.survey.files[0].samples * self.amplitude.fill_value().len()
+        self.time.samples * self.amplitude.fill_value().len()
     }
 
     pub fn cell_bytes(&self) -> usize {

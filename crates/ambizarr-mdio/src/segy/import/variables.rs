@@ -16,6 +16,7 @@ use crate::segy::geometry::Geometry;
 use crate::segy::survey::axis::Axis;
 use crate::segy::survey::files::Survey;
 use crate::segy::templates::{SHOT_INDEX, Template};
+use crate::segy::time::TimeAxis;
 use crate::spec::variable::{builder, check_shards, halved_to_fit};
 
 /// SmallVariables variables are one chunk, up to these sizes.
@@ -39,11 +40,12 @@ impl Import {
         survey: &Survey,
         axes: &[Axis],
         cells: &Region,
+        time: TimeAxis,
         samples: &DataType,
     ) -> Result<Spec> {
         let (Geometry { template, headers, overrides }, spatial) = (geometry, &cells.shape()[..]);
         let (first, names, rank) = (&survey.files[0], template.dimensions(), spatial.len());
-        let shape = [spatial, &[first.samples as u64]].concat();
+        let shape = [spatial, &[time.samples as u64]].concat();
         let chunks = self.chunks.clone().unwrap_or(template.chunks.to_vec());
         ensure!(
             chunks.len() == names.len(),
@@ -98,7 +100,7 @@ impl Import {
         for (axis, name) in names.iter().enumerate().filter(|&(_, name)| name != SHOT_INDEX) {
             let data_type = match template.spatial.get(axis) {
                 Some(own) => axes[axis].data_type(&own.data_type, cells.range(axis)),
-                None if has_whole_numbers(&survey.vertical()) => DataType::Int32,
+                None if has_whole_numbers(&time.values()) => DataType::Int32,
                 None => DataType::Float64,
             };
             add(name, array(&[axis], &data_type, zstd, attributes(name)).chunks(&[roomy(axis)]))?;
@@ -120,7 +122,7 @@ impl Import {
             )?;
         }
         let is_lossy = self.compressor.is_some_and(|own| own.is_lossy());
-        let attributes = file_header::attributes(first, headers, is_lossy).into();
+        let attributes = file_header::attributes(first, headers, time, is_lossy).into();
         add(FILE_HEADER, array(&[], &DataType::FixedText(1), zstd, attributes))?;
         Ok(Spec { metadata: metadata(template, overrides.to_json(template, &chunks)), variables })
     }

@@ -6,11 +6,8 @@ use ambizarr::internal::input::Inputs;
 use ambizarr::{Remedy, Result, ensure, error};
 
 use crate::segy::coordinates::{Measure, UNIT};
-use crate::segy::file::Segy;
+use crate::segy::file::{Segy, Stated};
 use crate::segy::geometry::Geometry;
-
-/// For a file that gives no interval, as segyio assumes.
-const USUAL_INTERVAL: f64 = 4000.0;
 
 /// The files of one import. Their traces are numbered through.
 pub(crate) struct Survey {
@@ -21,29 +18,20 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    pub fn open(paths: &[std::path::PathBuf], inputs: &Inputs) -> Result<Self> {
+    pub fn open(paths: &[std::path::PathBuf], inputs: &Inputs, stated: Stated) -> Result<Self> {
         let files: Vec<_> =
-            paths.iter().map(|path| Segy::open(&inputs.at(path))).collect::<Result<_>>()?;
+            paths.iter().map(|path| Segy::open(&inputs.at(path), stated)).collect::<Result<_>>()?;
         let first = files.first().ok_or_else(|| error!(InvalidInput, "no SEG-Y file was given"))?;
         let (mut starts, mut traces) = (Vec::new(), 0);
         for file in &files {
-            let shape = |file: &Segy| {
-                format!(
-                    "{} samples every {:?} us from {} ms, and {} further headers",
-                    file.samples,
-                    file.interval.unwrap_or(USUAL_INTERVAL),
-                    file.delay(&file.first_header),
-                    file.extensions
-                )
-            };
             ensure!(
-                shape(file) == shape(first),
+                file.extensions == first.extensions,
                 InvalidInput,
-                "{}: has {}, but {} has {}",
+                "{}: has {} further headers a trace, but {} has {}",
                 file.path.display(),
-                shape(file),
+                file.extensions,
                 first.path.display(),
-                shape(first)
+                first.extensions
             );
             starts.push(traces as u32);
             traces += file.traces;
@@ -76,16 +64,6 @@ impl Survey {
         Ok(())
     }
 
-    /// The time or depth of each sample.
-    pub fn vertical(&self) -> Vec<f64> {
-        let first = &self.files[0];
-        let (delay, interval) =
-            (first.delay(&first.first_header), first.interval.unwrap_or(USUAL_INTERVAL));
-        (0..first.samples)
-            .map(|sample| (delay * 1000.0 + sample as f64 * interval) / 1000.0)
-            .collect()
-    }
-
     /// A trace's file, and its number there.
     pub fn find(&self, trace: u32) -> (usize, u64) {
         let file = self.starts.partition_point(|&start| start <= trace) - 1;
@@ -111,7 +89,7 @@ impl Survey {
     pub fn check_one_measure(&self, geometry: &Geometry, is_mixed: bool) -> Result<()> {
         let own = |file| Measure::of(file, &geometry.headers, |name| geometry.template.uses(name));
         let other = self.files.iter().find(|file| own(file) != self.measure(geometry));
-        let is_moved = geometry.headers.by_name.values().any(|field| field.overlaps(UNIT));
+        let is_moved = geometry.headers.standard("coordinate_unit") != Some(UNIT);
         ensure!(
             other.is_none() && (is_moved || !is_mixed),
             error!(
@@ -120,8 +98,8 @@ impl Survey {
                 other.unwrap_or(&self.files[0]).path.display()
             )
             .suggest(
-                "correct them, or if they mean something else, name them with {}",
-                [Remedy::value("header", "other=89")]
+                "correct them, or if they mean something else, give {}",
+                [Remedy::value("header", "coordinate_unit=none")]
             )
         );
         Ok(())

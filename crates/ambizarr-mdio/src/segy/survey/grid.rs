@@ -14,6 +14,8 @@ pub(crate) struct Grid {
     pub cells: Cells,
     /// The trace in each cell, or [`EMPTY`].
     pub traces: Vec<u32>,
+    /// The cells of dead traces, which are empty in `traces`, and those traces.
+    pub dead: Vec<(usize, u32)>,
 }
 
 impl Survey {
@@ -22,9 +24,10 @@ impl Survey {
         &self,
         geometry: &Geometry,
         numbering: &Numbering,
+        with_dead: bool,
         with_advice: impl Fn(Error) -> Error,
     ) -> Result<Keys> {
-        let mut keys = Keys::read(self, geometry, numbering)?;
+        let mut keys = Keys::read(self, geometry, numbering, with_dead)?;
         keys.check_dense(self, geometry).map_err(with_advice)?;
         keys.count_traces(geometry);
         Ok(keys)
@@ -37,7 +40,7 @@ impl Survey {
         fill_gaps: bool,
         with_advice: impl Fn(Error) -> Error,
     ) -> Result<(Keys, Vec<Axis>, Grid)> {
-        let keys = self.keys(geometry, &Numbering::default(), &with_advice)?;
+        let keys = self.keys(geometry, &Numbering::default(), true, &with_advice)?;
         let axes = geometry.template.spatial.iter().zip(&keys.columns);
         let axes: Vec<_> =
             axes.map(|(own, column)| Axis::new(own.name, column, fill_gaps)).collect();
@@ -72,13 +75,13 @@ impl Survey {
             ));
         }
         let mut traces = vec![EMPTY; count as usize];
-        for (trace, own) in keys.rows().enumerate() {
+        for (trace, own) in keys.census.traces().zip(keys.rows()) {
             let at = |axis: usize| {
                 coordinates[axis]
                     [keys.columns[axis].lines.numbers.partition_point(|&line| line < own[axis])]
             };
             let other =
-                std::mem::replace(&mut traces[cells.number((0..axes.len()).map(at))], trace as u32);
+                std::mem::replace(&mut traces[cells.number((0..axes.len()).map(at))], trace);
             if other != EMPTY {
                 let cell: Vec<_> = axes
                     .iter()
@@ -90,9 +93,9 @@ impl Survey {
                     "duplicate traces at {}: {} and {}",
                     cell.join(", "),
                     self.describe(other),
-                    self.describe(trace as u32)
+                    self.describe(trace)
                 );
-                let is_one_file = self.find(other).0 == self.find(trace as u32).0;
+                let is_one_file = self.find(other).0 == self.find(trace).0;
                 return Err(if is_one_file {
                     with_advice(error)
                 } else {
@@ -103,6 +106,9 @@ impl Survey {
                 });
             }
         }
-        Ok(Grid { cells, traces })
+        let is_dead = |(_, trace): &(usize, u32)| keys.census.dead.binary_search(trace).is_ok();
+        let dead: Vec<_> = traces.iter().copied().enumerate().filter(is_dead).collect();
+        dead.iter().for_each(|&(cell, _)| traces[cell] = EMPTY);
+        Ok(Grid { cells, traces, dead })
     }
 }

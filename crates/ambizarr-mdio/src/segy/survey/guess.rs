@@ -255,7 +255,7 @@ pub(crate) fn find(
         Geometry::new(
             &template.name,
             overrides,
-            given.with(&HeaderFields { by_name: placed.collect() }),
+            given.with(&HeaderFields { by_name: placed.collect(), ..Default::default() }),
         )
     };
     let (mut seen, mut trials) = (Vec::new(), 0);

@@ -1,14 +1,12 @@
 //! The numbers that place each trace: read from its header, or counted by a grid override.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use ambizarr::{Remedy, Result, ensure, error};
 
+use super::census::Census;
 use super::files::Survey;
 use super::lines::{Lines, key_of_real, pack, real_of_key};
-use crate::segy::coordinates::unit_code;
-use crate::segy::field::Field;
 use crate::segy::geometry::Geometry;
 use crate::segy::templates::{SHOT_INDEX, TRACE};
 
@@ -19,7 +17,7 @@ pub(crate) struct Keys {
     /// For each trace, a line on each spatial dimension.
     values: Vec<i64>,
     pub columns: Vec<Column>,
-    pub delays_vary: bool,
+    pub census: Census,
 }
 
 /// The lines of one dimension.
@@ -39,47 +37,18 @@ pub(crate) struct Numbering {
 }
 
 impl Keys {
-    pub fn read(survey: &Survey, geometry: &Geometry, numbering: &Numbering) -> Result<Self> {
+    pub fn read(
+        survey: &Survey,
+        geometry: &Geometry,
+        numbering: &Numbering,
+        with_dead: bool,
+    ) -> Result<Self> {
         let template = &geometry.template;
         survey.check_fields(geometry)?;
-        let fields: Vec<_> =
-            template.spatial.iter().map(|own| geometry.source(own.name)).collect::<Result<_>>()?;
-        let (rank, delays_vary, units_vary) =
-            (fields.len(), AtomicBool::new(false), AtomicBool::new(false));
-        let mut values = vec![0; survey.traces as usize * rank];
-        for (file, start) in survey.numbered() {
-            let own = &mut values[start as usize * rank..][..file.traces as usize * rank];
-            let (delay, little) = (file.delay(&file.first_header), file.format.little_endian);
-            let is_angular = (2..=4).contains(&unit_code(&file.first_header, little));
-            file.scan_headers(own, rank, |trace, header, keys| {
-                for (key, field) in keys.iter_mut().zip(&fields) {
-                    *key = match *field {
-                        None => 1,
-                        Some(Field::ORDER) => (trace + u64::from(start) + 1) as i64,
-                        Some(field) if field.is_float() => {
-                            key_of_real(field.number(header, little))
-                        }
-                        Some(field) => field.get(header, little),
-                    };
-                }
-                if file.delay(header) != delay {
-                    delays_vary.store(true, Relaxed);
-                }
-                if matches!((unit_code(header, little), is_angular), (1, true) | (2..=4, false)) {
-                    units_vary.store(true, Relaxed);
-                }
-            })?;
-        }
-        survey.check_one_measure(geometry, units_vary.into_inner())?;
-        let column = |field: &Option<Field>| Column {
-            lines: Lines::default(),
-            is_real: field.is_some_and(Field::is_float),
-        };
-        let mut keys = Self {
-            values,
-            columns: fields.iter().map(column).collect(),
-            delays_vary: delays_vary.into_inner(),
-        };
+        let (census, values, are_real) = Census::take(survey, geometry, with_dead)?;
+        let column = |&is_real: &bool| Column { lines: Lines::default(), is_real };
+        let (rank, columns) = (are_real.len(), are_real.iter().map(column).collect());
+        let mut keys = Self { values, columns, census };
         let in_file = |error: ambizarr::Error| error.at(survey.files[0].path.display());
         for (axis, own) in template.spatial.iter().enumerate() {
             keys.make_whole(axis, own.name).map_err(in_file)?;

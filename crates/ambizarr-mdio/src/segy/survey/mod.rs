@@ -4,6 +4,7 @@
 //! lines, an [`axis`] gives each line a coordinate, and the [`grid`] holds the result.
 
 pub(super) mod axis;
+pub(super) mod census;
 pub(super) mod files;
 pub(super) mod grid;
 pub(super) mod guess;

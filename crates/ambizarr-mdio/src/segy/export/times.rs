@@ -1,0 +1,250 @@
+//! Which samples of each trace are written, and making the headers true to those.
+//!
+//! A trace is written with the delay and the length that it came with, as far as the selection has
+//! them. All traces of a file have one length, so the shorter ones are padded with zeros.
+
+use std::ops::Range;
+
+use ambizarr::internal::notify;
+use ambizarr::{Array, Result, ensure, error};
+
+use crate::Dataset;
+use crate::segy::field::{Field, trace_fields};
+use crate::segy::file::{INTERVAL, LONG_SAMPLES, SAMPLES, TRACE_COUNT, revision, scaled};
+use crate::segy::file_header::FileHeader;
+use crate::segy::header_fields::HeaderFields;
+use crate::segy::time::{Extent, TimeAxis};
+use crate::segy::trace_header::{TraceFields, is_a_scalar};
+
+/// The bytes that the times' scalar applies to.
+const SCALED_BYTES: Range<usize> = 95..115;
+
+pub(super) struct Times {
+    /// The selected samples.
+    axis: TimeAxis,
+    /// How many are written of each trace.
+    pub samples: usize,
+    /// What the axis called the first sample of an imported trace.
+    usual_start: f64,
+    /// The length that the trace headers are true to.
+    usual_samples: Option<usize>,
+    /// Whether the axis has true times. In older datasets and in mdio-python's, a trace's delay
+    /// counts from `usual_start`.
+    is_absolute: bool,
+    fields: TraceFields,
+    /// The statics, the mutes and the other times that share the delay's scalar.
+    scaled: Vec<Field>,
+    little_endian: bool,
+}
+
+/// Where a trace's samples come from and go.
+pub(super) struct Cut {
+    /// Among the selected samples.
+    pub recorded: Range<usize>,
+    /// The first of those that is written.
+    pub first: usize,
+}
+
+impl Times {
+    /// For the `vertical` range of samples, and headers with this `layout`, one of which is `example`.
+    pub fn new(
+        dataset: &Dataset,
+        (amplitude, vertical): (&Array, Range<i64>),
+        header: &mut FileHeader,
+        layout: &HeaderFields,
+        example: &[u8],
+    ) -> Result<Self> {
+        let (last, little_endian) = (amplitude.bounds().rank() - 1, header.format.little_endian);
+        let fields = TraceFields::new(layout, &header.prologue, little_endian);
+        let whole = Dataset { picks: Default::default(), ..dataset.clone() };
+        let name = amplitude.dimension_names()[last].as_ref();
+        let labels = name.and_then(|name| whole.numbers(name).ok()).unwrap_or_default();
+        let skipped = vertical.start - amplitude.bounds().lower()[last];
+        let samples = (vertical.end - vertical.start) as usize;
+        let (mut usual_start, mut usual_samples) = (header.delay.unwrap_or(0.0), header.samples);
+        let (start, interval) = match labels.get(skipped as usize) {
+            None => (usual_start, header.interval.unwrap_or(0.0)),
+            Some(&start) if header.headers.is_some() => {
+                // Samples that the axis has grown by may have no label.
+                let label_fill = name.and_then(|name| dataset.variable(name).ok());
+                let fill = label_fill.and_then(|own| own.dtype().to_f64(own.fill_value()));
+                ensure!(
+                    start.is_finite() && fill != Some(vec![start]),
+                    InvalidInput,
+                    "its first sample has no time; write the vertical axis, or select a part of it"
+                );
+                (start, header.interval.unwrap_or(0.0))
+            }
+            Some(_) => {
+                let stated = INTERVAL.unsigned(&header.prologue, little_endian) as f64;
+                let axis = foreign_axis(&labels, [stated, fields.interval(example)])?;
+                if axis.interval.fract() == 0.0 && (1.0..65536.0).contains(&axis.interval) {
+                    INTERVAL.set(&mut header.prologue, axis.interval as i64, little_endian);
+                }
+                if header.delay.is_none() && fields.delay(example) == axis.start {
+                    usual_start = axis.start;
+                }
+                usual_samples =
+                    usual_samples.or((axis.start == usual_start).then_some(labels.len()));
+                (axis.at(skipped), axis.interval)
+            }
+        };
+        let scaled = trace_fields().filter(|(_, field)| SCALED_BYTES.contains(&field.byte));
+        Ok(Self {
+            axis: TimeAxis { start, interval, samples },
+            samples,
+            usual_start,
+            usual_samples,
+            is_absolute: header.interval.is_some(),
+            fields,
+            scaled: scaled.filter_map(|(name, _)| layout.standard(name)).collect(),
+            little_endian,
+        })
+    }
+
+    /// The delay and the length that a trace came with.
+    fn came_with(&self, extent: Option<Extent>) -> (f64, Option<usize>) {
+        let own = extent.filter(|own| own.samples > 0);
+        own.map_or((self.usual_start, self.usual_samples), |own| {
+            (own.start, Some(own.samples as usize))
+        })
+    }
+
+    /// Without extents, every trace has all the samples.
+    fn recorded(&self, extent: Option<Extent>) -> Range<usize> {
+        let (start, samples) = self.came_with(extent);
+        let place = extent.and(self.axis.index(start)).zip(samples);
+        place.map_or(0..self.axis.samples, |(first, samples)| {
+            let within = |at: i64| at.clamp(0, self.axis.samples as i64) as usize;
+            within(first)..within(first.saturating_add(samples as i64))
+        })
+    }
+
+    /// Takes the length of the longest of these traces for all.
+    pub fn fit(&mut self, live: impl Iterator<Item = Extent> + Clone) -> Result<()> {
+        let lengths = live.map(|extent| self.recorded(Some(extent)).len());
+        let longest = lengths.clone().max().unwrap_or(self.samples);
+        ensure!(
+            longest > 0,
+            InvalidInput,
+            "the selected traces have no sample at the selected times"
+        );
+        let short = lengths.filter(|&length| length < longest).count();
+        if short > 0 {
+            notify::notice(format!(
+                "{short} of the traces have fewer than {longest} samples, and are padded with zeros"
+            ));
+        }
+        self.samples = longest;
+        Ok(())
+    }
+
+    /// Padding stays within the selection, so that it never stands for samples that there are.
+    pub fn cut(&self, extent: Option<Extent>) -> Cut {
+        let recorded = self.recorded(extent);
+        Cut { first: recorded.start.min(self.axis.samples - self.samples), recorded }
+    }
+
+    /// Corrects the file's header for so many traces.
+    pub fn correct_file(&self, header: &mut FileHeader, traces: u64) -> Result<()> {
+        let (little, is_newer) = (self.little_endian, revision(&header.prologue).0 == 2);
+        if header.samples != Some(self.samples) || header.headers.is_none() {
+            let samples = self.samples as i64;
+            ensure!(
+                samples <= 0xffff || is_newer,
+                InvalidInput,
+                "has {samples} samples a trace, and SEG-Y before revision 2 holds 65535"
+            );
+            SAMPLES.set(&mut header.prologue, samples.min(0xffff), little);
+            if is_newer {
+                LONG_SAMPLES.set(&mut header.prologue, samples, little);
+            }
+        }
+        if is_newer && TRACE_COUNT.get(&header.prologue, little) != 0 {
+            TRACE_COUNT.set(&mut header.prologue, traces as i64, little);
+        }
+        Ok(())
+    }
+
+    pub fn correct_trace(&self, headers: &mut [u8], extent: Option<Extent>) -> Result<()> {
+        let (start, samples) = self.came_with(extent);
+        let (time, own) = (self.axis.at(self.cut(extent).first as i64), self.fields.delay(headers));
+        // A header that does not know its own length says nothing of its delay either.
+        let is_sound = [0, samples.unwrap_or(0)].contains(&self.fields.samples(headers));
+        if samples != Some(self.samples) {
+            self.fields.set_samples(headers, self.samples);
+        }
+        let is_moved = (time - start).abs() > 1e-6;
+        let delay = match extent {
+            Some(Extent { is_dead: true, .. }) if !is_moved => return Ok(()),
+            _ if self.is_absolute && (is_sound || is_moved) => time,
+            _ if is_moved => own + time - start,
+            _ => return Ok(()),
+        };
+        ensure!(
+            (delay - own).abs() < 1e-6 || self.set_delay(headers, delay),
+            error!(
+                InvalidInput,
+                "its header cannot hold a delay of {delay} beside its other times"
+            )
+            .advise("select samples that start at a whole number")
+        );
+        Ok(())
+    }
+
+    /// Another scalar is taken only if the delay needs it, and the other times can follow exactly.
+    fn set_delay(&self, headers: &mut [u8], delay: f64) -> bool {
+        let Self { fields, little_endian, .. } = self;
+        let old = fields.number(fields.times_scalar, headers);
+        let others =
+            fields.times_scalar.into_iter().flat_map(|_| [1, -10, -100, -1000, -10000, 10]);
+        let attempt = |scalar: f64| {
+            let mut new = headers.to_vec();
+            let mut set = |field: Field| {
+                let time = match Some(field) == fields.delay {
+                    true => delay,
+                    false => scaled(fields.number(Some(field), headers), old),
+                };
+                let value = scaled(time, -scalar);
+                (value - value.round()).abs() < 1e-6
+                    && field.set_number(&mut new, value.round(), *little_endian)
+            };
+            let fits = self.scaled.iter().all(|&field| set(field));
+            fields.times_scalar.inspect(|field| field.set(&mut new, scalar as i64, *little_endian));
+            fits.then_some(new)
+        };
+        let new = [old].into_iter().chain(others.map(f64::from)).find_map(attempt);
+        let new = new.filter(|_| fields.delay.is_some() && is_a_scalar(old));
+        new.map(|new| headers.copy_from_slice(&new)).is_some()
+    }
+}
+
+/// The true axis behind another tool's `labels`. mdio-python counts from 0 and cuts the fractions
+/// off, so the first of the `stated` intervals that would give those labels is the true one.
+fn foreign_axis(labels: &[f64], stated: [f64; 2]) -> Result<TimeAxis> {
+    let axis = |start, interval| TimeAxis { start, interval, samples: labels.len() };
+    let gives = |axis: &TimeAxis, cut: fn(f64) -> f64| {
+        axis.values()
+            .iter()
+            .zip(labels)
+            .all(|(time, label)| (cut(time + 1e-9) - label).abs() < 1e-3)
+    };
+    let counted = stated.into_iter().filter(|interval| *interval >= 1.0).flat_map(|interval| {
+        let first = (labels[0] * 1000.0 / interval - 1e-9).ceil();
+        let counts = (0..=(1000.0 / interval) as u32).map(move |more| first + f64::from(more));
+        counts.map(move |count| axis(count * interval / 1000.0, interval))
+    });
+    let step = (labels[labels.len() - 1] - labels[0]) / (labels.len() - 1).max(1) as f64;
+    let even = axis(labels[0], (step * 1e6).round() / 1e3);
+    // An axis that was never written says nothing.
+    let unwritten = (step == 0.0 || step.is_nan()).then_some(axis(0.0, stated[0].max(stated[1])));
+    let mut counted = counted.filter(|axis| gives(axis, f64::trunc));
+    let even = (step > 0.0 && gives(&even, |time| time)).then_some(even);
+    counted.next().or(even).or(unwritten).ok_or_else(|| {
+        error!(
+            InvalidInput,
+            "its vertical axis is uneven, and no header has an interval that gives it"
+        )
+        .advise("write the true times to that variable, as floats")
+    })
+}
