@@ -94,6 +94,12 @@ pub(super) fn attributes(
 }
 
 impl FileHeader {
+    /// What another tool's `axis` calls the first sample of a trace that has this `delay`. It counts
+    /// from 0, as mdio-python's does, unless it starts at that delay.
+    pub fn first_label(&self, axis: TimeAxis, delay: f64) -> f64 {
+        self.delay.unwrap_or(if delay == axis.start { delay } else { 0.0 })
+    }
+
     pub fn set_format(&mut self, code: u16) {
         self.format.code = code;
         FORMAT.set(&mut self.prologue, code.into(), self.format.little_endian);

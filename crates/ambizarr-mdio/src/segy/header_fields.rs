@@ -27,10 +27,11 @@ pub struct HeaderFields {
 impl HeaderFields {
     /// These, and in place of any of the same name, the `later` ones.
     pub(super) fn with(&self, later: &Self) -> Self {
+        let ignored = self.ignored.iter().filter(|name| !later.by_name.contains_key(*name));
         Self {
             by_name: self.by_name.clone().into_iter().chain(later.by_name.clone()).collect(),
             typed: &self.typed | &later.typed,
-            ignored: &self.ignored | &later.ignored,
+            ignored: ignored.chain(&later.ignored).cloned().collect(),
         }
     }
 

@@ -1,5 +1,8 @@
 //! The vertical axis, and each trace's place on it. Depths go by the same names as times.
 
+use std::fmt;
+use std::ops::Range;
+
 use ambizarr::{DataType, Remedy, Result, error};
 
 /// The longest trace, and the longest axis.
@@ -31,12 +34,25 @@ impl TimeAxis {
         ((index - index.round()).abs() < 1e-6).then_some(index.round() as i64)
     }
 
+    /// Where so many samples from `start` on lie, if the axis has them all.
+    pub fn place(self, start: f64, samples: usize) -> Option<Range<usize>> {
+        let first = usize::try_from(self.index(start)?).ok()?;
+        Some(first..first.checked_add(samples)?).filter(|own| own.end <= self.samples)
+    }
+
     /// The shortest axis that has the samples of both, if they lie on one grid.
     pub fn cover(self, other: Self) -> Option<Self> {
         let first = self.index(other.start).filter(|_| self.interval == other.interval)?;
         let end = (self.samples as i64).max(first.saturating_add(other.samples as i64));
         let samples = end.saturating_sub(first.min(0)) as usize;
         Some(Self { start: self.start.min(other.start), samples, ..self })
+    }
+}
+
+impl fmt::Display for TimeAxis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let last = self.at(self.samples as i64 - 1);
+        write!(f, "{} samples from {} to {last}", self.samples, self.start)
     }
 }
 

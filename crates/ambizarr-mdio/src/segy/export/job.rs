@@ -85,20 +85,23 @@ impl<'a> Job<'a> {
         let mut header = FileHeader::of(dataset)?;
         let (picks, vertical) = picks(dataset, amplitude)?;
         let cells = Cells::new(Region::new(picks.iter().map(|own| 0..own.len() as i64))?);
-        let mut mask = mask.read_bytes(dataset.selection(MASK)?)?;
+        let mut mask = dataset.selected_traces()?;
         ensure!(
-            dataset.picks.is_empty() || mask.contains(&1),
+            !dataset.is_a_selection() || mask.contains(&1),
             InvalidInput,
             "{}: has no trace in the selection; check its line numbers",
             dataset.store()
         );
         let first_live = mask.iter().position(|&live| live != 0);
-        let extents = extents.map(|own| own.read_bytes(dataset.selection(EXTENTS)?)).transpose()?;
+        let whole_lines = Dataset { conditions: Vec::new(), ..dataset.clone() };
+        let extents =
+            extents.map(|own| own.read_bytes(whole_lines.selection(EXTENTS)?)).transpose()?;
         let each_extent =
             extents.iter().flat_map(|all| all.chunks(Extent::BYTES).map(Extent::read));
-        mask.iter_mut()
-            .zip(each_extent.clone())
-            .for_each(|(own, extent)| *own |= u8::from(extent.is_dead));
+        // Dead traces keep their places in whole lines, but meet no condition on single traces.
+        for (own, extent) in mask.iter_mut().zip(each_extent.clone()) {
+            *own |= u8::from(extent.is_dead && dataset.conditions.is_empty());
+        }
         let live = mask
             .chunks(cells.row_length().max(1))
             .map(|row| row.iter().filter(|&&live| live != 0).count() as u64);

@@ -56,42 +56,20 @@ impl Times {
     ) -> Result<Self> {
         let (last, little_endian) = (amplitude.bounds().rank() - 1, header.format.little_endian);
         let fields = TraceFields::new(layout, &header.prologue, little_endian);
-        let whole = Dataset { picks: Default::default(), ..dataset.clone() };
-        let name = amplitude.dimension_names()[last].as_ref();
-        let labels = name.and_then(|name| whole.numbers(name).ok()).unwrap_or_default();
-        let skipped = vertical.start - amplitude.bounds().lower()[last];
-        let samples = (vertical.end - vertical.start) as usize;
+        let whole = dataset.time_axis(amplitude, header, &[fields.interval(example)])?;
         let (mut usual_start, mut usual_samples) = (header.delay.unwrap_or(0.0), header.samples);
-        let (start, interval) = match labels.get(skipped as usize) {
-            None => (usual_start, header.interval.unwrap_or(0.0)),
-            Some(&start) if header.headers.is_some() => {
-                // Samples that the axis has grown by may have no label.
-                let label_fill = name.and_then(|name| dataset.variable(name).ok());
-                let fill = label_fill.and_then(|own| own.dtype().to_f64(own.fill_value()));
-                ensure!(
-                    start.is_finite() && fill != Some(vec![start]),
-                    InvalidInput,
-                    "its first sample has no time; write the vertical axis, or select a part of it"
-                );
-                (start, header.interval.unwrap_or(0.0))
+        if header.headers.is_none() {
+            if whole.interval.fract() == 0.0 && (1.0..65536.0).contains(&whole.interval) {
+                INTERVAL.set(&mut header.prologue, whole.interval as i64, little_endian);
             }
-            Some(_) => {
-                let stated = INTERVAL.unsigned(&header.prologue, little_endian) as f64;
-                let axis = foreign_axis(&labels, [stated, fields.interval(example)])?;
-                if axis.interval.fract() == 0.0 && (1.0..65536.0).contains(&axis.interval) {
-                    INTERVAL.set(&mut header.prologue, axis.interval as i64, little_endian);
-                }
-                if header.delay.is_none() && fields.delay(example) == axis.start {
-                    usual_start = axis.start;
-                }
-                usual_samples =
-                    usual_samples.or((axis.start == usual_start).then_some(labels.len()));
-                (axis.at(skipped), axis.interval)
-            }
-        };
+            usual_start = header.first_label(whole, fields.delay(example));
+            usual_samples = usual_samples.or((whole.start == usual_start).then_some(whole.samples));
+        }
+        let start = whole.at(vertical.start - amplitude.bounds().lower()[last]);
+        let samples = (vertical.end - vertical.start) as usize;
         let scaled = trace_fields().filter(|(_, field)| SCALED_BYTES.contains(&field.byte));
         Ok(Self {
-            axis: TimeAxis { start, interval, samples },
+            axis: TimeAxis { start, samples, ..whole },
             samples,
             usual_start,
             usual_samples,
@@ -217,34 +195,4 @@ impl Times {
         let new = new.filter(|_| fields.delay.is_some() && is_a_scalar(old));
         new.map(|new| headers.copy_from_slice(&new)).is_some()
     }
-}
-
-/// The true axis behind another tool's `labels`. mdio-python counts from 0 and cuts the fractions
-/// off, so the first of the `stated` intervals that would give those labels is the true one.
-fn foreign_axis(labels: &[f64], stated: [f64; 2]) -> Result<TimeAxis> {
-    let axis = |start, interval| TimeAxis { start, interval, samples: labels.len() };
-    let gives = |axis: &TimeAxis, cut: fn(f64) -> f64| {
-        axis.values()
-            .iter()
-            .zip(labels)
-            .all(|(time, label)| (cut(time + 1e-9) - label).abs() < 1e-3)
-    };
-    let counted = stated.into_iter().filter(|interval| *interval >= 1.0).flat_map(|interval| {
-        let first = (labels[0] * 1000.0 / interval - 1e-9).ceil();
-        let counts = (0..=(1000.0 / interval) as u32).map(move |more| first + f64::from(more));
-        counts.map(move |count| axis(count * interval / 1000.0, interval))
-    });
-    let step = (labels[labels.len() - 1] - labels[0]) / (labels.len() - 1).max(1) as f64;
-    let even = axis(labels[0], (step * 1e6).round() / 1e3);
-    // An axis that was never written says nothing.
-    let unwritten = (step == 0.0 || step.is_nan()).then_some(axis(0.0, stated[0].max(stated[1])));
-    let mut counted = counted.filter(|axis| gives(axis, f64::trunc));
-    let even = (step > 0.0 && gives(&even, |time| time)).then_some(even);
-    counted.next().or(even).or(unwritten).ok_or_else(|| {
-        error!(
-            InvalidInput,
-            "its vertical axis is uneven, and no header has an interval that gives it"
-        )
-        .advise("write the true times to that variable, as floats")
-    })
 }

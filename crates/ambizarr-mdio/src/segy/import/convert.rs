@@ -1,7 +1,6 @@
 //! From the bytes of traces to the elements of each variable.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
@@ -69,7 +68,10 @@ impl<'a> Traces<'a> {
                 let is_live = fields.role(trusted) == Role::Live;
                 let start = if is_live { fields.delay(trusted) } else { self.time.start };
                 let samples = &mut run.samples[at * sample_bytes..][..sample_bytes];
-                let (place, stored) = self.place(segy, start, if is_live { stored } else { &[] });
+                let (count, stored) = if is_live { (segy.samples, stored) } else { (0, &[][..]) };
+                let place = self.time.place(start, count).ok_or_else(|| {
+                    error!(Conflict, "{}: changed while it was being read", segy.path.display())
+                })?;
                 let fill = self.amplitude.fill_value();
                 if place.len() < self.time.samples {
                     samples.chunks_exact_mut(fill.len()).for_each(|own| own.copy_from_slice(fill));
@@ -110,7 +112,8 @@ impl<'a> Traces<'a> {
                 run.extensions.extend(words(&headers[TRACE_HEADER_BYTES..]));
                 let record = &mut run.records[at * record_bytes..][..record_bytes];
                 let in_trace = |error: Error| error.at(self.survey.describe(traces[at]));
-                if !self.mapping.to_record(headers, little, record).map_err(in_trace)? {
+                let moved = self.relocation.apply(headers, little).map_err(in_trace)?;
+                if !self.mapping.to_record(&moved, little, record).map_err(in_trace)? {
                     self.has_odd_words.store(true, Relaxed);
                 }
                 for (own, values) in self.coordinates.iter().zip(&mut run.coordinates) {
@@ -120,15 +123,6 @@ impl<'a> Traces<'a> {
             }
         }
         Ok(run)
-    }
-
-    /// Where on the axis a trace's `stored` samples lie, and those of them that do.
-    fn place<'s>(&self, file: &Segy, start: f64, stored: &'s [u8]) -> (Range<usize>, &'s [u8]) {
-        let (width, end) = (file.format.width(), self.time.samples as i64);
-        let Some(first) = self.time.index(start) else { return (0..0, &[]) };
-        let [from, to] = [first, first + (stored.len() / width) as i64].map(|at| at.clamp(0, end));
-        let stored = stored.get((from - first).max(0) as usize * width..).unwrap_or_default();
-        (from as usize..to as usize, &stored[..(to - from) as usize * width])
     }
 }
 

@@ -7,6 +7,7 @@ use ambizarr::{DataType, Result, Store};
 
 use super::notices;
 use super::options::{Import, Report};
+use super::outline::outline;
 use super::traces::{Traces, sample_type};
 use crate::names::AMPLITUDE;
 use crate::segy::field::Field;
@@ -49,10 +50,14 @@ impl Import {
         check_first_trace(&survey.files[0], &data_type)?;
         loop {
             let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, time, &data_type)?;
-            let draft = Draft::begin(store, overwrite, what)?;
-            let mut dataset = Dataset::create_in(&spec, draft.store())?;
+            let draft = (!self.dry_run).then(|| Draft::begin(store, overwrite, what)).transpose()?;
+            let place = draft.as_ref().map_or_else(Store::memory, |draft| draft.store().clone());
+            let mut dataset = Dataset::create_in(&spec, &place)?;
             let traces = Traces::new(survey, &dataset, &geometry, time, self.data_memory(&grid))?;
-            let filled = fill(&traces, &geometry.template, &axes, &grid);
+            let filled = match self.dry_run {
+                true => traces.check_samples().map(drop),
+                false => fill(&traces, &axes, &grid),
+            };
             if filled.is_err() && traces.is_inexact.load(Relaxed) && data_type == DataType::Float32
             {
                 notify::notice(Advice::new(
@@ -63,17 +68,20 @@ impl Import {
             }
             filled?;
             notices::of_traces(&traces);
-            if !self.fast.is_empty() {
-                dataset = Dataset::open(draft.store())?;
-            }
-            self.fast.iter().try_for_each(|dimension| dataset.make_copy(dimension, self.memory))?;
-            draft.publish()?;
+            let dataset = match draft {
+                None => outline(&dataset, traces.amplitude.bounds(), &axes, time)?,
+                Some(draft) => {
+                    if !self.fast.is_empty() {
+                        dataset = Dataset::open(draft.store())?;
+                    }
+                    self.fast.iter().try_for_each(|name| dataset.make_copy(name, self.memory))?;
+                    draft.publish().and_then(|()| Dataset::open(store))?
+                }
+            };
             if self.add {
-                notify::notice(format!(
-                    "there was no dataset to add to, so {store} has been created"
-                ));
+                let tense = if self.dry_run { "would be" } else { "has been" };
+                notify::notice(format!("there was no dataset to add to, so {store} {tense} created"));
             }
-            let dataset = Dataset::open(store)?;
             return Ok(Report {
                 dataset,
                 written,
@@ -94,20 +102,13 @@ impl Import {
         {
             geometry.headers.by_name.entry("shot_point".to_owned()).or_insert(Field::new(9, 4));
         }
-        Ok(geometry)
+        Ok(Geometry { allow_sparse: self.allow_sparse, ..geometry })
     }
 }
 
-fn fill(traces: &Traces, template: &Template, axes: &[Axis], grid: &Grid) -> Result<()> {
+fn fill(traces: &Traces, axes: &[Axis], grid: &Grid) -> Result<()> {
     let mut amplitude = traces.dataset.variable(AMPLITUDE)?.clone();
     let token = statistics::begin(&mut amplitude)?.for_empty();
-    let (vertical, values) = (traces.dataset.variable(template.vertical)?, traces.time.values());
-    if *vertical.dtype() == DataType::Int32 {
-        let whole: Vec<_> = values.iter().map(|&at| at as i32).collect();
-        vertical.write(vertical.bounds(), &whole)?;
-    } else {
-        vertical.write(vertical.bounds(), &values)?;
-    }
     token.finish(&mut amplitude, &traces.store(axes, grid)?)
 }
 

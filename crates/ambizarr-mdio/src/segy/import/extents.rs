@@ -24,14 +24,19 @@ impl Traces<'_> {
         Ok(array)
     }
 
-    /// From here on, converted traces come with their extents, if the dataset needs those.
-    pub(super) fn open_extents(&self, grid: &Grid) -> Result<()> {
+    /// Whether the dataset needs `trace_extent` for these traces, and does not have it yet.
+    pub(super) fn lacks_extents(&self, grid: &Grid) -> Result<bool> {
         let header = FileHeader::of(self.dataset)?;
         let are_usual = (header.delay, header.samples)
             == (Some(self.time.start), Some(self.time.samples))
             && self.survey.files.iter().all(|file| file.samples == self.time.samples)
             && grid.dead.is_empty();
-        if header.headers.is_some() && (!are_usual || self.dataset.variable(EXTENTS).is_ok()) {
+        Ok(header.headers.is_some() && !are_usual && self.dataset.variable(EXTENTS).is_err())
+    }
+
+    /// From here on, converted traces come with their extents, if the dataset needs those.
+    pub(super) fn open_extents(&self, grid: &Grid) -> Result<()> {
+        if self.dataset.variable(EXTENTS).is_ok() || self.lacks_extents(grid)? {
             let headers = self.dataset.variable(HEADERS)?;
             _ = self.extents.set(self.made_like(headers, EXTENTS, &Extent::data_type())?);
         }

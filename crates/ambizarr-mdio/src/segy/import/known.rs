@@ -4,9 +4,9 @@ use ambizarr::internal::parallel;
 use ambizarr::{Region, Remedy, Result, error};
 
 use super::traces::{BLOCK_BYTES, Traces};
-use crate::cells::with_all_samples;
 use crate::names::{HEADERS, MASK};
 use crate::segy::survey::grid::{EMPTY, Grid};
+use crate::segy::templates::TRACE;
 
 /// The two sequence numbers, which differ between files that hold the same trace.
 const SEQUENCE_BYTES: usize = 8;
@@ -38,7 +38,7 @@ impl Traces<'_> {
                 continue;
             }
             let (samples, records) = (
-                self.amplitude.read_bytes(with_all_samples(&block, self.amplitude)?)?,
+                self.stored_samples(&block)?,
                 headers.read_bytes(&block)?,
             );
             let same = parallel::map(parallel::threads(), both.chunks(256), |some| {
@@ -67,9 +67,13 @@ impl Traces<'_> {
                             name_cell(&grid.cells.coordinates(cells[at])),
                             self.survey.describe(trace),
                         );
+                        let by = match self.amplitude.axis(TRACE) {
+                            Ok(_) => ", whose field record, channel, offset and positions it has",
+                            Err(_) => "",
+                        };
                         return Err(error!(
                             InvalidInput,
-                            "{trace} differs in its {part} from the trace that {} has at {cell}",
+                            "{trace} differs in its {part} from the trace that {} has at {cell}{by}",
                             self.dataset.store()
                         )
                         .suggest(

@@ -9,12 +9,17 @@ mod gathers;
 mod known;
 mod notices;
 mod numbering;
+mod on_grid;
 mod options;
+mod order;
+mod outline;
 mod record;
+mod relocation;
 mod store;
 mod traces;
 mod turn;
 mod variables;
+mod vertical;
 
 use ambizarr::internal::{Draft, notify};
 use ambizarr::{ErrorKind, Remedy, Result, Store, error};
@@ -41,7 +46,7 @@ impl Import {
         let survey = Survey::open(&self.files, &store.inputs(), self.stated()?)?;
         let what = format!("an import of {}", survey.files[0].path.display());
         // A first import that was killed at its very end never reported success, so a repeat replaces it.
-        let overwrite = Draft::clear_dead(store, &what)? || self.overwrite;
+        let overwrite = !self.dry_run && Draft::clear_dead(store, &what)? || self.overwrite;
         match Dataset::open(store) {
             Ok(dataset) if self.add => self.add_to(dataset, &survey),
             Ok(_) if !overwrite => Err(error!(AlreadyExists, "{store}: exists already").suggest(

@@ -9,6 +9,7 @@ use ambizarr::{Array, Batch, DataType, Region, Result};
 
 use super::convert::Run;
 use super::traces::{BLOCK_BYTES, CoordinateVariable, RUN_BYTES, Traces};
+use super::vertical::store_times;
 use crate::Dataset;
 use crate::cells::{Cells, with_all_samples};
 use crate::names::{AMPLITUDE, EXTENSIONS, FILE_HEADER, HEADERS, MASK, SPELLINGS};
@@ -41,23 +42,14 @@ fn sources(own: &CoordinateVariable, grid: &Grid) -> Result<Option<(Cells, Vec<u
         .chunks(grid.cells.row_length())
         .enumerate()
         .filter(|(_, row)| row.iter().any(|&trace| trace != EMPTY));
-    for (number, row) in live.take(if own.is_unbinned { 1 } else { usize::MAX }) {
+    // Where an unbinned variable has only the first gather's values, a swath has none to give.
+    for (number, row) in live.filter(|_| !own.is_unbinned) {
         let mut cell = grid.cells.coordinates(number * row.len());
         for &trace in row {
             let source = &mut sources[span.number(own.axes.iter().map(|&axis| cell[axis]))];
             *source = if *source == EMPTY { trace } else { *source };
             cell[whole.rank() - 1] += 1;
         }
-    }
-    // A later swath's first gather is not the dataset's.
-    if own.is_unbinned
-        && own
-            .array
-            .read_bytes(own.array.bounds())?
-            .chunks(own.element.width)
-            .any(|value| value != own.array.fill_value())
-    {
-        sources.fill(EMPTY);
     }
     Ok(Some((span, sources)))
 }
@@ -66,9 +58,9 @@ impl Traces<'_> {
     /// Stores the line numbers, and then the grid's traces. The mask goes last, so a trace is live
     /// only once it is whole.
     pub fn store(&self, axes: &[Axis], grid: &Grid) -> Result<Statistics> {
-        for axis in axes.iter().filter(|axis| axis.name != SHOT_INDEX) {
-            let array = self.dataset.variable(axis.name)?;
-            array.write_bytes(array.bounds(), &axis.elements(array, array.bounds().range(0))?)?;
+        store_lines(self.dataset, axes)?;
+        if self.dataset.is_ours() {
+            store_times(self.dataset, self.time)?;
         }
         widen_export_format(self.dataset, self.survey)?;
         self.open_extents(grid)?;
@@ -165,7 +157,13 @@ impl Traces<'_> {
     fn count(&self, samples: &[u8], counted: &mut Statistics) {
         match bytemuck::try_cast_slice::<_, f32>(samples) {
             Ok(samples) if *self.amplitude.dtype() == DataType::Float32 => counted.add(samples),
-            _ => counted.add(&self.amplitude.dtype().to_f64(samples).unwrap_or_default()),
+            _ => {
+                // An integer's fill value is finite, and so would count.
+                let fill = self.amplitude.fill_value();
+                let numbers = self.amplitude.dtype().to_f64(samples).unwrap_or_default();
+                let own = numbers.into_iter().zip(samples.chunks(fill.len()));
+                counted.add(&Vec::from_iter(own.filter(|own| own.1 != fill).map(|own| own.0)));
+            }
         }
     }
 
@@ -219,6 +217,13 @@ impl Traces<'_> {
     }
 }
 
+pub(super) fn store_lines(dataset: &Dataset, axes: &[Axis]) -> Result<()> {
+    axes.iter().filter(|axis| axis.name != SHOT_INDEX).try_for_each(|axis| {
+        let array = dataset.variable(axis.name)?;
+        array.write_bytes(array.bounds(), &axis.elements(array, array.bounds().range(0))?)
+    })
+}
+
 /// Side by side, so that the small variables fill the cores while the last large chunk is coded.
 fn commit(batches: impl Iterator<Item = (Array, Batch)> + Send) -> Result<()> {
     parallel::for_each(4, batches, |(mut array, batch)| array.commit(batch).map(drop))
@@ -234,11 +239,16 @@ fn widen_export_format(dataset: &Dataset, survey: &Survey) -> Result<()> {
         return Ok(());
     }
     let code = if *dataset.variable(AMPLITUDE)?.dtype() == DataType::Float32 { 5 } else { 6 };
+    set_binary_field(array, "data_sample_format", code)
+}
+
+/// Changes one member of `binaryHeader`, in the variable `segy_file_header`.
+pub(super) fn set_binary_field(array: &Array, name: &str, value: u64) -> Result<()> {
     array.clone().update_attributes(|attributes| {
         if let Some(binary) =
             attributes.get_mut("binaryHeader").and_then(|binary| binary.as_object_mut())
         {
-            binary.insert("data_sample_format".to_owned(), code.into());
+            binary.insert(name.to_owned(), value.into());
         }
         Ok(())
     })

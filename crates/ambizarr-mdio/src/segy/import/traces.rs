@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicBool;
 
 use ambizarr::{Array, DataType, Result, error};
 
+use super::relocation::Relocation;
 use crate::Dataset;
 use crate::names::{AMPLITUDE, HEADERS};
 use crate::segy::coordinates::{Coordinate, Measure};
@@ -25,13 +26,16 @@ pub(super) struct Traces<'a> {
     pub survey: &'a Survey,
     pub dataset: &'a Dataset,
     pub amplitude: &'a Array,
-    /// The true times of the amplitude's samples. Those of a trace that lie outside are passed over.
+    /// The true times of the amplitude's samples, once it has grown to cover the traces.
     pub time: TimeAxis,
+    /// How many of those lie before the samples that it has now.
+    pub added_in_front: usize,
     /// For each file.
     pub fields: Vec<TraceFields>,
     /// The variable `trace_extent`, once traces are being stored, if the dataset needs it.
     pub extents: OnceLock<Array>,
     pub mapping: Mapping,
+    pub relocation: Relocation,
     pub coordinates: Vec<CoordinateVariable<'a>>,
     pub memory: u64,
     /// Set when a sample is beyond the amplitude's type.
@@ -50,7 +54,7 @@ pub(super) struct CoordinateVariable<'a> {
     pub element: Field,
     /// For each file, how to read it, if that takes more than its field.
     pub on_the_map: Vec<Option<Coordinate>>,
-    /// Whether it was a dimension, and now has `trace` alone.
+    /// Whether it was a dimension before `trace` took its place.
     pub is_unbinned: bool,
     pub has_misfits: AtomicBool,
 }
@@ -63,7 +67,7 @@ impl<'a> Traces<'a> {
         time: TimeAxis,
         memory: u64,
     ) -> Result<Self> {
-        let Geometry { template, headers, overrides } = geometry;
+        let Geometry { template, headers, overrides, .. } = geometry;
         let is_angular = survey.measure(geometry) == Measure::Angles;
         let mut coordinates = Vec::new();
         for name in template.coordinates.iter().map(|own| own.name) {
@@ -93,11 +97,14 @@ impl<'a> Traces<'a> {
         let given = if recorded.is_some() { &Default::default() } else { headers };
         let mapping = Mapping::new(record, recorded.as_ref(), given)
             .and_then(|mapping| mapping.check_codings().map(|()| mapping));
+        let relocation = recorded.map(|recorded| Relocation::new(headers, &recorded)).transpose();
         Ok(Self {
+            relocation: relocation.map_err(|error| error.at(dataset.store()))?.unwrap_or_default(),
             survey,
             dataset,
             amplitude: dataset.variable(AMPLITUDE)?,
             time,
+            added_in_front: 0,
             fields: survey.files.iter().map(|file| file.trace_fields(headers)).collect(),
             extents: OnceLock::new(),
             mapping: mapping.map_err(|error| error.at(dataset.store()))?,

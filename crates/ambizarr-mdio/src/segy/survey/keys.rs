@@ -18,6 +18,10 @@ pub(crate) struct Keys {
     values: Vec<i64>,
     pub columns: Vec<Column>,
     pub census: Census,
+    /// The most cells that their grid may have, with its gaps.
+    pub max_cells: u64,
+    /// Whether they leave most cells empty, once that is checked.
+    pub is_sparse: bool,
 }
 
 /// The lines of one dimension.
@@ -48,7 +52,9 @@ impl Keys {
         let (census, values, are_real) = Census::take(survey, geometry, with_dead)?;
         let column = |&is_real: &bool| Column { lines: Lines::default(), is_real };
         let (rank, columns) = (are_real.len(), are_real.iter().map(column).collect());
-        let mut keys = Self { values, columns, census };
+        let least = if geometry.allow_sparse { 1 << 28 } else { 1 << 24 };
+        let max_cells = (100 * u64::from(survey.traces)).max(least);
+        let mut keys = Self { values, columns, census, max_cells, is_sparse: false };
         let in_file = |error: ambizarr::Error| error.at(survey.files[0].path.display());
         for (axis, own) in template.spatial.iter().enumerate() {
             keys.make_whole(axis, own.name).map_err(in_file)?;
@@ -178,7 +184,7 @@ impl Keys {
     }
 
     /// Refuses lines that would make a grid of mostly empty cells.
-    pub fn check_dense(&self, survey: &Survey, geometry: &Geometry) -> Result<()> {
+    pub fn check_dense(&mut self, survey: &Survey, geometry: &Geometry) -> Result<()> {
         let counts = geometry
             .template
             .spatial
@@ -187,13 +193,18 @@ impl Keys {
             .map(|(own, column)| (own.name, column.lines.numbers.len() as u64));
         let cells = counts.clone().fold(1u64, |cells, (_, count)| cells.saturating_mul(count));
         let counts: Vec<_> = counts.map(|(name, count)| format!("{count} {name}")).collect();
-        ensure!(
-            cells <= MAX_CELLS_PER_TRACE * u64::from(survey.traces),
+        let error = error!(
             InvalidInput,
             "{}: the grid is too sparse: {} values make {cells} cells for {} traces",
             survey.files[0].path.display(),
             counts.join(" by "),
             survey.traces
+        );
+        ensure!(cells <= self.max_cells, error);
+        self.is_sparse = cells > MAX_CELLS_PER_TRACE * u64::from(survey.traces);
+        ensure!(
+            geometry.allow_sparse || !self.is_sparse,
+            error.suggest("if the survey has that shape, pass {}", [Remedy::switch("allow_sparse")])
         );
         Ok(())
     }
