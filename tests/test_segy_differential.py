@@ -151,7 +151,7 @@ def test_the_truth_or_a_refusal(seed):
         try:
             az.mdio.export_segy(part, "out.sgy", overwrite=True, sync=False)
         except ValueError as error:
-            assert "cannot hold a delay" in str(error) and interval == 2500
+            assert "cannot hold a delay" in str(error) and interval == 2500 and low == first
             continue
         wanted = {key: value for key, value in truth.items() if low <= key[2] <= high}
         assert read("out.sgy", *model) == (wanted, {(25, 30)})

@@ -141,16 +141,16 @@ def test_the_time_axis_grows_at_either_end(is_interrupted):
     write(CUBE[10:20], delay=20)
     load(fast="time")
     middle = Path("a.sgy").read_bytes()
-    write(CUBE[:10], delay=-8, count=24)
+    write(CUBE[20:], delay=-8, count=24)
     equal(load(add=True, dry_run=True)["time"][...], range(-8, 88, 4))
     if is_interrupted:
-        with obstructed(Path("d/headers/c/-1/0")):
+        with obstructed(Path("d/amplitude/c/0/0/0")):
             load(add=True)
         cli("verify", "d", "--repair")
     dataset = load(add=True)
     equal(dataset["time"][...], range(-8, 88, 4))
-    equal(dataset["amplitude"][0, 0], made_up.samples(CUBE[0] | {"delay": -8}, 24))
-    equal(np.isfinite(dataset["amplitude"][2, 0]), np.isin(range(24), range(7, 19)))
+    equal(dataset["amplitude"][2, 0], made_up.samples(CUBE[20] | {"delay": -8}, 24))
+    equal(np.isfinite(dataset["amplitude"][0, 0]), np.isin(range(24), range(7, 19)))
     equal(dataset["fast_time"][...], dataset["amplitude"][...])
     assert document("d/segy_file_header")["attributes"]["binaryHeader"]["samples_per_trace"] == 24
     export(dataset.sel(inline=slice(112, 113))).close()
@@ -159,7 +159,7 @@ def test_the_time_axis_grows_at_either_end(is_interrupted):
     before = files("d")
     load(add=True)
     assert files("d") == before
-    write(CUBE[20:], delay=22)
+    write(CUBE[:10], delay=22)
     is_refused("lie between", add=True)
 
 

@@ -1,6 +1,6 @@
 //! The fields of a trace's headers that say what its samples are, and when they were taken.
 
-use super::field::{Coding, Field, TRACE_HEADER_BYTES};
+use super::field::{Coding, Field, TRACE_HEADER_BYTES, trace_fields};
 use super::file::{Segy, revision, scaled};
 use super::header_fields::HeaderFields;
 
@@ -36,9 +36,11 @@ pub(crate) enum Role {
 pub(crate) struct TraceFields {
     pub code: Option<Field>,
     pub delay: Option<Field>,
+    pub weight: Option<Field>,
     /// Applies to all of bytes 95 to 114.
     pub times_scalar: Option<Field>,
-    pub weight: Option<Field>,
+    /// The statics, the mutes, the delay and the other times that it applies to.
+    times: [Option<Field>; 10],
     samples: Option<Field>,
     interval: Option<Field>,
     little_endian: bool,
@@ -56,7 +58,9 @@ impl TraceFields {
             Coding::Signed => Field { coding: Coding::Unsigned, ..field },
             _ => field,
         };
+        let mut times = trace_fields().filter(|(_, field)| field.byte >= 95);
         Self {
+            times: std::array::from_fn(|_| fields.standard(times.next()?.0)),
             code: fields.standard("trace_id_code"),
             delay: fields.standard("delay_recording_time"),
             times_scalar: fields.since_revision_1("times_scalar", revision(prologue)),
@@ -95,6 +99,25 @@ impl TraceFields {
             (delay, scalar) if is_a_scalar(scalar) => scaled(delay, scalar),
             _ => f64::NAN,
         }
+    }
+
+    /// Gives a trace this delay and this scalar, under which its other times keep their meaning.
+    /// False, and nothing changes, unless the fields hold them all exactly.
+    #[must_use]
+    pub fn set_times(&self, headers: &mut [u8], delay: f64, scalar: f64) -> bool {
+        let (old, mut new) = (self.number(self.times_scalar, headers), headers.to_vec());
+        let set = |&field: &Field| {
+            let own = scaled(field.number(headers, self.little_endian), old);
+            let value = scaled(if Some(field) == self.delay { delay } else { own }, -scalar);
+            (value - value.round()).abs() < 1e-6
+                && field.set_number(&mut new, value.round(), self.little_endian)
+        };
+        let fits = is_a_scalar(old) && self.times.iter().flatten().all(set);
+        if fits {
+            self.times_scalar.inspect(|own| own.set(&mut new, scalar as i64, self.little_endian));
+            headers.copy_from_slice(&new);
+        }
+        fits
     }
 
     /// Zero if the trace does not say.

@@ -9,15 +9,11 @@ use ambizarr::internal::notify;
 use ambizarr::{Array, Result, ensure, error};
 
 use crate::Dataset;
-use crate::segy::field::{Field, trace_fields};
-use crate::segy::file::{INTERVAL, LONG_SAMPLES, SAMPLES, TRACE_COUNT, revision, scaled};
+use crate::segy::file::{INTERVAL, LONG_SAMPLES, SAMPLES, TRACE_COUNT, revision};
 use crate::segy::file_header::FileHeader;
 use crate::segy::header_fields::HeaderFields;
 use crate::segy::time::{Extent, TimeAxis};
-use crate::segy::trace_header::{TraceFields, is_a_scalar};
-
-/// The bytes that the times' scalar applies to.
-const SCALED_BYTES: Range<usize> = 95..115;
+use crate::segy::trace_header::TraceFields;
 
 pub(super) struct Times {
     /// The selected samples.
@@ -32,8 +28,6 @@ pub(super) struct Times {
     /// counts from `usual_start`.
     is_absolute: bool,
     fields: TraceFields,
-    /// The statics, the mutes and the other times that share the delay's scalar.
-    scaled: Vec<Field>,
     little_endian: bool,
 }
 
@@ -67,7 +61,6 @@ impl Times {
         }
         let start = whole.at(vertical.start - amplitude.bounds().lower()[last]);
         let samples = (vertical.end - vertical.start) as usize;
-        let scaled = trace_fields().filter(|(_, field)| SCALED_BYTES.contains(&field.byte));
         Ok(Self {
             axis: TimeAxis { start, samples, ..whole },
             samples,
@@ -75,7 +68,6 @@ impl Times {
             usual_samples,
             is_absolute: header.interval.is_some(),
             fields,
-            scaled: scaled.filter_map(|(name, _)| layout.standard(name)).collect(),
             little_endian,
         })
     }
@@ -117,10 +109,14 @@ impl Times {
         Ok(())
     }
 
-    /// Padding stays within the selection, so that it never stands for samples that there are.
+    /// Padding follows a trace, unless it would then stand for samples that the selection cuts off.
     pub fn cut(&self, extent: Option<Extent>) -> Cut {
         let recorded = self.recorded(extent);
-        Cut { first: recorded.start.min(self.axis.samples - self.samples), recorded }
+        let (start, samples) = self.came_with(extent);
+        let end = self.axis.index(start).zip(samples).map(|(first, own)| first + own as i64);
+        let is_cut_off = end.is_none_or(|end| end > self.axis.samples as i64);
+        let latest = self.axis.samples - if is_cut_off { self.samples } else { 0 };
+        Cut { first: recorded.start.min(latest), recorded }
     }
 
     /// Corrects the file's header for so many traces.
@@ -172,27 +168,10 @@ impl Times {
 
     /// Another scalar is taken only if the delay needs it, and the other times can follow exactly.
     fn set_delay(&self, headers: &mut [u8], delay: f64) -> bool {
-        let Self { fields, little_endian, .. } = self;
-        let old = fields.number(fields.times_scalar, headers);
-        let others =
-            fields.times_scalar.into_iter().flat_map(|_| [1, -10, -100, -1000, -10000, 10]);
-        let attempt = |scalar: f64| {
-            let mut new = headers.to_vec();
-            let mut set = |field: Field| {
-                let time = match Some(field) == fields.delay {
-                    true => delay,
-                    false => scaled(fields.number(Some(field), headers), old),
-                };
-                let value = scaled(time, -scalar);
-                (value - value.round()).abs() < 1e-6
-                    && field.set_number(&mut new, value.round(), *little_endian)
-            };
-            let fits = self.scaled.iter().all(|&field| set(field));
-            fields.times_scalar.inspect(|field| field.set(&mut new, scalar as i64, *little_endian));
-            fits.then_some(new)
-        };
-        let new = [old].into_iter().chain(others.map(f64::from)).find_map(attempt);
-        let new = new.filter(|_| fields.delay.is_some() && is_a_scalar(old));
-        new.map(|new| headers.copy_from_slice(&new)).is_some()
+        let old = self.fields.number(self.fields.times_scalar, headers);
+        let others = self.fields.times_scalar.iter().flat_map(|_| [1, -10, -100, -1000, -10000, 10]);
+        let mut scalars = [old].into_iter().chain(others.map(f64::from));
+        self.fields.delay.is_some()
+            && scalars.any(|scalar| self.fields.set_times(headers, delay, scalar))
     }
 }

@@ -12,7 +12,7 @@ use crate::segy::fingerprint::Fingerprint;
 use crate::segy::reader::Reader;
 use crate::segy::samples::Decoded;
 use crate::segy::time::Extent;
-use crate::segy::trace_header::Role;
+use crate::segy::trace_header::{Role, is_a_scalar};
 
 /// Neighbouring traces, as the variables hold them.
 #[derive(Default)]
@@ -104,15 +104,16 @@ impl<'a> Traces<'a> {
                     let (samples, is_dead) = (segy.samples as u32, !is_live);
                     Extent { start, samples, is_dead }.push(&mut run.extents);
                 }
-                let mut headers = Cow::Borrowed(headers);
-                if let Some(interval) = segy.stated.interval {
-                    fields.set_interval(headers.to_mut(), interval);
-                }
-                let headers = &*headers;
+                let in_trace = |error: Error| error.at(self.survey.describe(traces[at]));
+                let headers = &*self.corrected(file, headers).map_err(in_trace)?;
                 run.extensions.extend(words(&headers[TRACE_HEADER_BYTES..]));
                 let record = &mut run.records[at * record_bytes..][..record_bytes];
-                let in_trace = |error: Error| error.at(self.survey.describe(traces[at]));
-                let moved = self.relocation.apply(headers, little).map_err(in_trace)?;
+                let mut moved = self.relocation.apply(headers, little).map_err(in_trace)?;
+                // Bytes that are free in the file must not scale its times in the dataset.
+                let scalar = self.stored_fields.and_then(|own| own.times_scalar);
+                if let Some(scalar) = scalar.filter(|_| fields.times_scalar.is_none()) {
+                    scalar.set(moved.to_mut(), 0, little);
+                }
                 if !self.mapping.to_record(&moved, little, record).map_err(in_trace)? {
                     self.has_odd_words.store(true, Relaxed);
                 }
@@ -123,6 +124,25 @@ impl<'a> Traces<'a> {
             }
         }
         Ok(run)
+    }
+
+    /// A trace's headers with the stated interval, and with unscaled times if the dataset has no
+    /// scalar for them, as in revision 0.
+    fn corrected<'h>(&self, file: usize, headers: &'h [u8]) -> Result<Cow<'h, [u8]>> {
+        let (fields, mut new) = (&self.fields[file], Cow::Borrowed(headers));
+        if let Some(interval) = self.survey.files[file].stated.interval {
+            fields.set_interval(new.to_mut(), interval);
+        }
+        let scalar = fields.number(fields.times_scalar, headers);
+        let is_lost = self.stored_fields.is_some_and(|own| own.times_scalar.is_none());
+        ensure!(
+            !(is_lost && is_a_scalar(scalar) && scalar.abs() > 1.0)
+                || fields.set_times(new.to_mut(), fields.delay(headers), 0.0),
+            InvalidInput,
+            "its times need their scalar at bytes 215 and 216, which the dataset's headers do not \
+             have; import this file first"
+        );
+        Ok(new)
     }
 }
 

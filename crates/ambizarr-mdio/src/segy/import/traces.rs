@@ -32,6 +32,8 @@ pub(super) struct Traces<'a> {
     pub added_in_front: usize,
     /// For each file.
     pub fields: Vec<TraceFields>,
+    /// Those of the stored headers, unless another tool has made the dataset.
+    pub stored_fields: Option<TraceFields>,
     /// The variable `trace_extent`, once traces are being stored, if the dataset needs it.
     pub extents: OnceLock<Array>,
     pub mapping: Mapping,
@@ -92,8 +94,9 @@ impl<'a> Traces<'a> {
                 has_misfits: false.into(),
             });
         }
-        let (record, recorded) =
-            (dataset.variable(HEADERS)?.dtype(), FileHeader::of(dataset)?.headers);
+        let FileHeader { headers: recorded, prologue, .. } = FileHeader::of(dataset)?;
+        let record = dataset.variable(HEADERS)?.dtype();
+        let stored_fields = recorded.as_ref().map(|own| TraceFields::new(own, &prologue, true));
         let given = if recorded.is_some() { &Default::default() } else { headers };
         let mapping = Mapping::new(record, recorded.as_ref(), given)
             .and_then(|mapping| mapping.check_codings().map(|()| mapping));
@@ -106,6 +109,7 @@ impl<'a> Traces<'a> {
             time,
             added_in_front: 0,
             fields: survey.files.iter().map(|file| file.trace_fields(headers)).collect(),
+            stored_fields,
             extents: OnceLock::new(),
             mapping: mapping.map_err(|error| error.at(dataset.store()))?,
             coordinates,
