@@ -10,6 +10,7 @@ import ambizarr as az
 import made_up_segy as made_up
 import numpy as np
 import pytest
+import segyio
 from support import cli, equal, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -58,7 +59,9 @@ def survey(kind, draw):
             offsets = sorted(draw.sample(range(50, 4000), draw.randint(2, 4)))
         traces += [own | {"offset": offset} for offset in offsets] if has_offsets else [own]
     lines = () if is_2d else draw.choice(LINES)
-    x = draw.choice([own for own in ([181, 73] if is_2d else [181, 73, 81, 201]) if own not in lines])
+    x = draw.choice(
+        [own for own in ([181, 73] if is_2d else [181, 73, 81, 201]) if own not in lines]
+    )
     fields = dict(zip(["inline", "crossline"], lines, strict=False), cdp_x=x, cdp_y=x + 4)
     template = f"{'CdpOffsetGathers' if has_offsets else 'PostStack'}{2 if is_2d else 3}DTime"
     return template, traces, {name: f"{byte}:int32" for name, byte in fields.items()}
@@ -73,7 +76,9 @@ def test_its_advice_puts_every_trace_in_its_place(kind):
         assert report["template"] == template, (case, report["header"])
         options = {name: report[name] for name in OPTIONS}
         rank = len(report["dimensions"]) + 1
-        dataset = az.mdio.import_segy(file, "d", chunks=[16] * rank, overwrite=True, sync=False, **options)
+        dataset = az.mdio.import_segy(
+            file, "d", chunks=[16] * rank, overwrite=True, sync=False, **options
+        )
         live = dataset["trace_mask"][...]
         equal(dataset["amplitude"][...][live], [made_up.samples(own, 4) for own in traces], case)
         cells = dict(zip(dataset["trace_mask"].dimension_names, np.nonzero(live), strict=True))
@@ -87,7 +92,11 @@ def test_it_shows_the_text_amplitudes_corners_and_fold():
     traces = made_up.irregular(True)
     report = az.mdio.scan_segy(made_up.write("a.sgy", traces))
     samples = np.array([made_up.samples(own) for own in traces])
-    assert report["amplitudes"] == {"min": samples.min(), "max": samples.max(), "traces": len(traces)}
+    assert report["amplitudes"] == {
+        "min": samples.min(),
+        "max": samples.max(),
+        "traces": len(traces),
+    }
     assert report["fold"] == {"min": 2, "max": 7, "mean": 4.5}
     assert report["corners"] == [
         {"inline": row, "crossline": column, "x": 500 + row, "y": 500 + row + column}
@@ -106,3 +115,27 @@ def test_a_corridor_is_refused_with_advice_that_imports_it():
     advice = cli("segy", "scan", file).stdout.partition("likely")[2].splitlines()[0]
     cli("segy", "import", file, "d", "--chunks", "16,16,16", *shlex.split(advice))
     assert az.mdio.open("d").sizes == {"inline": 40, "crossline": 42, "time": 12}
+
+
+@pytest.mark.parametrize(
+    ("name", "template", "x", "byte"),
+    [
+        ("shots", "StreamerShotGathers2D", "source_coord_x", 73),
+        ("coordinates-at-73", "PostStack3DTime", "cdp_x", 73),
+        ("x-at-201", "PostStack3DTime", "cdp_x", 201),
+        ("corridor", "PostStack3DTime", "cdp_x", 181),
+    ],
+)
+def test_its_advice_for_files_that_misled_it(data, name, template, x, byte):
+    file = data / f"misread/segy/{name}.sgy"
+    report = az.mdio.scan_segy(file)
+    dataset = az.mdio.import_segy(file, "d", sync=False, **{own: report[own] for own in OPTIONS})
+    assert dataset.metadata["name"] == template
+    with segyio.open(file, ignore_geometry=True) as truth:
+        equal(dataset["amplitude"][...][dataset["trace_mask"][...]], truth.trace.raw[:])
+        scalar, stored = truth.header[0][71] or 1, truth.attributes(byte)[:]
+    found = dataset[x][...]
+    equal(
+        np.unique(found[~np.isnan(found)]),
+        np.unique(stored * scalar if scalar > 0 else stored / -scalar),
+    )

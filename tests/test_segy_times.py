@@ -80,7 +80,9 @@ def test_an_interval_is_never_guessed():
 
 
 def test_traces_of_several_lengths_are_refused():
-    parts = [Path(write(CUBE[at : at + 1], count=n)).read_bytes() for at, n in enumerate([12, 8, 16])]
+    parts = [
+        Path(write(CUBE[at : at + 1], count=n)).read_bytes() for at, n in enumerate([12, 8, 16])
+    ]
     Path("a.sgy").write_bytes(parts[0] + parts[1][3600:] + parts[2][3600:])
     is_refused("differ in length", template="PostStack2DTime", header="cdp=order", chunks=None)
 

@@ -151,7 +151,10 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
     let (keys, axes, grid) = survey.new_grid(&geometry, false, |error| error)?;
     let corners = Corner::all(&survey, &geometry, &axes, &grid)?;
     let (time, mut notices) = (keys.census.time(&survey), notices(&geometry, &corners));
-    let refusals = [time.as_ref().err().map(ToString::to_string), segy.check_samples().err().map(|own| own.to_string())];
+    let refusals = [
+        time.as_ref().err().map(ToString::to_string),
+        segy.check_samples().err().map(|own| own.to_string()),
+    ];
     notices.extend(refusals.into_iter().flatten());
     let mut dimensions = Vec::new();
     for (variable, column) in geometry.template.spatial.iter().zip(&keys.columns) {
@@ -210,19 +213,26 @@ fn notices(geometry: &Geometry, corners: &[Corner]) -> Vec<String> {
     let mut floats = geometry.headers.clone();
     floats.by_name.retain(|_, field| field.is_float());
     let notices = [
-        (!floats.by_name.is_empty())
-            .then(|| format!("the coordinates look like floats: {floats}; check them against a map")),
+        (!floats.by_name.is_empty()).then(|| {
+            format!("the coordinates look like floats: {floats}; check them against a map")
+        }),
         geometry.headers.by_name.values().any(|field| *field == Field::ORDER).then(|| {
-            "no fields were found that tell the traces apart, so they are taken in their order".into()
+            "no fields were found that tell the traces apart, so they are taken in their order"
+                .into()
         }),
         geometry.allow_sparse.then(|| "most cells are empty, as beside a corridor".into()),
-        corners.iter().all(|own| [own.x, own.y] == [0.0; 2]).then(|| "no coordinates were found".into()),
+        corners
+            .iter()
+            .all(|own| [own.x, own.y] == [0.0; 2])
+            .then(|| "no coordinates were found".into()),
     ];
     notices.into_iter().flatten().collect()
 }
 
 fn text_lines(prologue: &[u8]) -> String {
-    let headers = prologue[..TEXT_BYTES].chunks(TEXT_BYTES).chain(prologue[HEADER_BYTES..].chunks(TEXT_BYTES));
+    let headers = prologue[..TEXT_BYTES]
+        .chunks(TEXT_BYTES)
+        .chain(prologue[HEADER_BYTES..].chunks(TEXT_BYTES));
     let text: String = headers.map(text::decode).collect();
     let lines = (0..text.len() / 80).map(|line| text[line * 80..][..80].trim_end());
     Vec::from_iter(lines).join("\n").trim_end().to_owned()
@@ -248,7 +258,8 @@ impl fmt::Display for Scan {
         write!(f, "  samples     {samples} a trace, {format_name} (format {format}), ")?;
         writeln!(f, "every {interval} us from {delay_ms} ms")?;
         if let Some(Amplitudes { min, max, traces: read }) = &self.amplitudes {
-            let part = if read < traces { format!(", in {read} of the traces") } else { String::new() };
+            let part =
+                if read < traces { format!(", in {read} of the traces") } else { String::new() };
             writeln!(f, "  amplitudes  {:?} to {:?}{part}", *min as f32, *max as f32)?;
         }
         writeln!(f, "  traces      {traces}, in {cells} cells")?;
@@ -258,7 +269,9 @@ impl fmt::Display for Scan {
         }
         match self.fold {
             Fold { min, max, .. } if min == max => writeln!(f, "  fold        {min}")?,
-            Fold { min, max, mean } => writeln!(f, "  fold        {min} to {max}, {mean:.1} on average")?,
+            Fold { min, max, mean } => {
+                writeln!(f, "  fold        {min} to {max}, {mean:.1} on average")?
+            }
         }
         self.corners.iter().try_for_each(|corner| writeln!(f, "  corner      {corner}"))?;
         write!(f, "  likely      --template {} --header {}", self.template, self.header)?;

@@ -54,16 +54,21 @@ fn own_axis(labels: &[f64], header: &FileHeader, binary: f64) -> Result<TimeAxis
     let known = (0..).zip(labels.iter().copied()).filter(|(_, label)| label.is_finite());
     let known: Vec<(i64, f64)> = known.collect();
     let (first, start) = known.first().copied().unwrap_or((0, header.delay.unwrap_or(0.0)));
-    let step = known.iter().skip(1).next_back().map(|&(last, end)| {
-        ((end - start) / (last - first) as f64 * 1e12).round() / 1e9
-    });
+    let step = known
+        .iter()
+        .skip(1)
+        .next_back()
+        .map(|&(last, end)| ((end - start) / (last - first) as f64 * 1e12).round() / 1e9);
     let interval = header.interval.or(step).unwrap_or(binary);
     let from_first = TimeAxis { start, interval, samples: labels.len() };
     let axis = TimeAxis { start: from_first.at(-first), ..from_first };
     ensure!(
         known.iter().all(|&(at, label)| (axis.at(at) - label).abs() * 1e6 <= interval),
         error!(InvalidInput, "its vertical axis no longer has a sample every {interval} us")
-            .suggest("restore that variable, or import again with {}", [Remedy::option("interval")])
+            .suggest(
+                "restore that variable, or import again with {}",
+                [Remedy::option("interval")]
+            )
     );
     Ok(axis)
 }

@@ -169,7 +169,8 @@ impl Times {
     /// Another scalar is taken only if the delay needs it, and the other times can follow exactly.
     fn set_delay(&self, headers: &mut [u8], delay: f64) -> bool {
         let old = self.fields.number(self.fields.times_scalar, headers);
-        let others = self.fields.times_scalar.iter().flat_map(|_| [1, -10, -100, -1000, -10000, 10]);
+        let others =
+            self.fields.times_scalar.iter().flat_map(|_| [1, -10, -100, -1000, -10000, 10]);
         let mut scalars = [old].into_iter().chain(others.map(f64::from));
         self.fields.delay.is_some()
             && scalars.any(|scalar| self.fields.set_times(headers, delay, scalar))

@@ -115,7 +115,8 @@ impl Import {
             Traces::new(survey, dataset, &geometry, TimeAxis::default(), self.memory / 2)?;
         traces.check_codings()?;
         let advise = |error| guess::advise(error, survey, &geometry);
-        let mut keys = survey.keys(&geometry, &Numbering::of(dataset, &geometry)?, false, advise)?;
+        let mut keys =
+            survey.keys(&geometry, &Numbering::of(dataset, &geometry)?, false, advise)?;
         let live = keys.census.live();
         traces.join_times(&geometry.headers, keys.census.time(survey)?)?;
         let mut notices = notices::of_headers(survey, &geometry, &keys)?;
@@ -163,7 +164,8 @@ impl Import {
         numbered().try_for_each(|(axis, range)| {
             axis.elements(dataset.variable(axis.name)?, range).map(drop)
         })?;
-        let (has_news, derived) = (grid.traces.iter().any(|&trace| trace != EMPTY), dataset.derived_variables());
+        let (has_news, derived) =
+            (grid.traces.iter().any(|&trace| trace != EMPTY), dataset.derived_variables());
         if has_news && !derived.is_empty() {
             let names = derived.join("`, `");
             notices.push(format!("compute `{names}` again: an import writes nothing to it").into());
@@ -173,7 +175,19 @@ impl Import {
                 agree_on_step(dataset.variable(axis.name)?, axis, range)
             })?;
         }
-        Ok(Addition { geometry, axes, time, region, reshapes, live, grid, skipped, replaced, fingerprints, notices })
+        Ok(Addition {
+            geometry,
+            axes,
+            time,
+            region,
+            reshapes,
+            live,
+            grid,
+            skipped,
+            replaced,
+            fingerprints,
+            notices,
+        })
     }
 
     fn report(&self, before: &Dataset, dataset: Dataset, plan: Addition) -> Result<Report> {

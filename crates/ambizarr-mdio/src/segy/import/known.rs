@@ -37,10 +37,7 @@ impl Traces<'_> {
             if both.is_empty() {
                 continue;
             }
-            let (samples, records) = (
-                self.stored_samples(&block)?,
-                headers.read_bytes(&block)?,
-            );
+            let (samples, records) = (self.stored_samples(&block)?, headers.read_bytes(&block)?);
             let same = parallel::map(parallel::threads(), both.chunks(256), |some| {
                 let (mut reader, mut same) = (None, Vec::new());
                 for &at in some {

@@ -12,13 +12,19 @@ use crate::{Dataset, Spec};
 
 /// A dataset like `model` with the amplitude's `bounds`, which holds nothing but its line numbers and
 /// its times.
-pub(super) fn outline(model: &Dataset, bounds: &Region, axes: &[Axis], time: TimeAxis) -> Result<Dataset> {
+pub(super) fn outline(
+    model: &Dataset,
+    bounds: &Region,
+    axes: &[Axis],
+    time: TimeAxis,
+) -> Result<Dataset> {
     let amplitude = model.variable(AMPLITUDE)?;
     let names: Vec<_> = amplitude.dimension_names().iter().flatten().collect();
     let describe = |name: &str, axes: &[usize]| {
         let region = Region::new(axes.iter().map(|&axis| bounds.range(axis)))?;
         let names: Vec<_> = axes.iter().map(|&axis| names[axis]).collect();
-        let array = builder(&region.shape(), model.variable(name)?.dtype(), &names, vec![little_endian()]);
+        let array =
+            builder(&region.shape(), model.variable(name)?.dtype(), &names, vec![little_endian()]);
         Ok((name.to_owned(), array.lower(region.lower())))
     };
     let numbered = names.iter().enumerate().filter(|(_, name)| **name != SHOT_INDEX);

@@ -43,7 +43,8 @@ impl Import {
         time: TimeAxis,
         samples: &DataType,
     ) -> Result<Spec> {
-        let (Geometry { template, headers, overrides, .. }, spatial) = (geometry, &cells.shape()[..]);
+        let (Geometry { template, headers, overrides, .. }, spatial) =
+            (geometry, &cells.shape()[..]);
         let (first, names, rank) = (&survey.files[0], template.dimensions(), spatial.len());
         let shape = [spatial, &[time.samples as u64]].concat();
         let chunks = self.chunks.clone().unwrap_or(template.chunks.to_vec());

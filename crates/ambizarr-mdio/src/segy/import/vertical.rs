@@ -35,7 +35,10 @@ impl Traces<'_> {
                 swath.interval,
                 stored.interval
             )
-            .suggest("resample it, or if its headers are wrong, give {}", [Remedy::option("interval")])
+            .suggest(
+                "resample it, or if its headers are wrong, give {}",
+                [Remedy::option("interval")]
+            )
         );
         let stored = TimeAxis { interval: swath.interval, ..stored };
         let both = stored.cover(swath).filter(|own| own.samples <= MAX_SAMPLES).ok_or_else(|| {
@@ -55,11 +58,18 @@ impl Traces<'_> {
         );
         (self.time, self.added_in_front) = (both, both.index(stored.start).unwrap_or(0) as usize);
         let labelled = self.dataset.vertical_variable(self.amplitude);
-        labelled.filter(|_| header.headers.is_some()).map_or(Ok(()), |own| labels(own, both).map(drop))
+        labelled
+            .filter(|_| header.headers.is_some())
+            .map_or(Ok(()), |own| labels(own, both).map(drop))
     }
 
     /// The true times of the stored samples. mdio-python's labels leave the delay out.
-    fn stored_time(&self, header: &FileHeader, layout: &HeaderFields, swath: TimeAxis) -> Result<TimeAxis> {
+    fn stored_time(
+        &self,
+        header: &FileHeader,
+        layout: &HeaderFields,
+        swath: TimeAxis,
+    ) -> Result<TimeAxis> {
         if header.headers.is_some() {
             return self.dataset.time_axis(self.amplitude, header, &[]);
         }
@@ -92,7 +102,9 @@ impl Traces<'_> {
             return Ok(stored);
         }
         let (mut grown, length) = (fill.repeat(count * self.time.samples), stored.len() / count);
-        for (grown, stored) in grown.chunks_mut(self.sample_bytes()).zip(stored.chunks(length.max(1))) {
+        for (grown, stored) in
+            grown.chunks_mut(self.sample_bytes()).zip(stored.chunks(length.max(1)))
+        {
             grown[self.added_in_front * fill.len()..][..length].copy_from_slice(stored);
         }
         Ok(grown)

@@ -204,7 +204,8 @@ impl Keys {
         self.is_sparse = cells > MAX_CELLS_PER_TRACE * u64::from(survey.traces);
         ensure!(
             geometry.allow_sparse || !self.is_sparse,
-            error.suggest("if the survey has that shape, pass {}", [Remedy::switch("allow_sparse")])
+            error
+                .suggest("if the survey has that shape, pass {}", [Remedy::switch("allow_sparse")])
         );
         Ok(())
     }
