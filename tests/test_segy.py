@@ -214,7 +214,7 @@ def synthetic(path, words, interval=2500):
         trace = bytearray(range(240))
         struct.pack_into(">ii", trace, 8, shot, channel)
         struct.pack_into(">hi", trace, 70, -10 if shot == 7 else 100, 55)
-        struct.pack_into(">h", trace, 108, 0)
+        struct.pack_into(">h4xHH", trace, 108, 0, len(words), interval)
         header += trace + struct.pack(f">{len(words)}I", *words)
     Path(path).write_bytes(header)
     return path

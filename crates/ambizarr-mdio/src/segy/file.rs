@@ -15,7 +15,6 @@ pub(super) const SAMPLES: Field = Field::new(3221, 2);
 pub(super) const FORMAT: Field = Field::new(3225, 2);
 pub(super) const LONG_SAMPLES: Field = Field::new(3269, 4);
 pub(super) const TRACE_COUNT: Field = Field::new(3513, 8);
-pub(super) const TRACE_SAMPLES: Field = Field::new(115, 2);
 
 /// What the user says of a file, in place of its headers.
 #[derive(Clone, Copy, Debug, Default)]

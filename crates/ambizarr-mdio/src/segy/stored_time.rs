@@ -93,7 +93,9 @@ fn foreign_axis(labels: &[f64], stated: &[f64]) -> Result<TimeAxis> {
     let even = axis(labels[0], (step * 1e6).round() / 1e3);
     // An axis that was never written says nothing.
     let interval = stated.iter().copied().find(|own| *own > 0.0).unwrap_or(0.0);
-    let unwritten = (step == 0.0 || step.is_nan()).then_some(axis(0.0, interval));
+    let is_unwritten = step == 0.0 || labels.iter().all(|label| label.is_nan());
+    let start = if labels[0].is_nan() { 0.0 } else { labels[0] };
+    let unwritten = is_unwritten.then_some(axis(start, interval));
     let mut counted = counted.filter(|axis| gives(axis, f64::trunc));
     let even = (step > 0.0 && gives(&even, |time| time)).then_some(even);
     counted.next().or(even).or(unwritten).ok_or_else(|| {

@@ -259,7 +259,7 @@ impl<'a> Job<'a> {
                     continue;
                 }
                 let cut = self.times.cut(extent);
-                let part = |width| cut.recorded.start * width..cut.recorded.end * width;
+                let part = |width: usize| cut.recorded.start * width..cut.recorded.end * width;
                 let odd = spellings.as_ref().map(|words| &words[of_cell(words, at)][part(4)]);
                 let elements =
                     &samples[of_cell(&samples, at)][part(self.amplitude.fill_value().len())];
