@@ -46,7 +46,7 @@ def test_a_field_of_any_type_and_name(kind):
 @pytest.mark.parametrize("kind", ["ibm32", "float32"])
 def test_coordinates_that_are_floats(kind):
     file = made_up.write("a.sgy", CUBE[5:], floats(kind))
-    assert f"cdp_x=181:{kind}" in cli("segy", "import", file, "wrong").stderr
+    refused("segy", "import", file, "wrong", saying=[f"cdp_x=181:{kind}"])
     report = az.mdio.scan_segy(file)
     assert "look like floats" in report["notices"][0]
     dataset = az.mdio.import_segy(file, "d", header=report["header"])
@@ -76,8 +76,7 @@ def test_the_layout_of_mdio_pythons_datasets_is_asked_for(data):
             *given,
             saying=["cdp_x=181:ibm32"],
         )
-    notice = cli("segy", "export", folder / "moved-fields.mdio", "a").stderr
-    assert "standard bytes" in notice and "9, 21, 73, 77" in notice
+    refused("segy", "export", folder / "moved-fields.mdio", "a", saying=["9, 21, 73, 77"])
     for name, header in cases.items():
         cli("segy", "export", folder / f"{name}.mdio", name, "--header", header)
         ours, theirs = (
@@ -114,7 +113,7 @@ def test_revision_2_has_finer_coordinates():
 
 
 def test_a_selection_reads_only_its_shards(s3, proxy, url):
-    traces = [own | {"delay": 100 + own["crossline"] % 2} for own in CUBE]
+    traces = [own | {"delay": 100 + own["crossline"] % 2 * 4} for own in CUBE]
     client, key, flags = services.client(s3), url.rpartition("/")[2], services.flags(proxy.options)
     client.upload_file(made_up.write("a.sgy", traces), services.BUCKET, f"{key}.sgy")
     assert "PostStack3DTime" in cli("segy", "scan", f"{url}.sgy", *flags).stdout
@@ -134,7 +133,7 @@ def test_a_selection_reads_only_its_shards(s3, proxy, url):
     assert Path("two.sgy").read_bytes() == Path(made_up.write("b.sgy", traces[1::25])).read_bytes()
     az.mdio.export_segy(dataset.isel(time=slice(1, 3)), "late.sgy")
     with segyio.open("late.sgy") as late:
-        equal(late.attributes(109)[:2], [104, 105])
+        equal(late.attributes(109)[:2], [104, 104])
     with pytest.raises(ValueError, match="one stretch"):
         az.mdio.export_segy(dataset.isel(time=slice(None, None, 2)), "never.sgy")
     refused(

@@ -72,10 +72,8 @@ impl Dataset {
         if !record.finds_its_files(store) {
             let advice = Advice::new("a file of it is missing or has changed, so bring that back")
                 .then(", or give its new place, and run {}", [record.remedy(store)]);
-            let cause = cause.advised(match record.header() {
-                Some(fields) => advice.then(" with {}", [Remedy::value("header", fields)]),
-                None => advice,
-            });
+            let with = |advice: Advice, own: Remedy| advice.then(" with {}", [own]);
+            let cause = cause.advised(record.readings().into_iter().fold(advice, with));
             return Ok(Finding::new(Problem::Incomplete, cause, false));
         }
         if repair {

@@ -61,21 +61,25 @@ impl ImportRecord {
 
     pub(super) fn work(&self) -> Work {
         let work = Work::new(KIND, "an import", self);
-        // A repeat is advised without values, so only a repair would read the same header bytes.
-        match self.header() {
-            Some(_) => work,
-            None => work.repeated_by(COMMAND, self.paths(), &self.switches()),
+        // A repeat is advised without values, so only a repair would read the files in the same way.
+        match self.readings().is_empty() {
+            true => work.repeated_by(COMMAND, self.paths(), &self.switches()),
+            false => work,
         }
     }
 
-    /// The header fields that the import was given, if any.
-    pub fn header(&self) -> Option<&str> {
-        self.options.get("header").map(String::as_str).filter(|fields| !fields.is_empty())
+    /// The options that said how to read the files.
+    pub fn readings(&self) -> Vec<Remedy> {
+        let given = |name: &'static str| {
+            let value = self.options.get(name).filter(|value| !value.is_empty())?;
+            Some(Remedy::value(name, value))
+        };
+        ["header", "interval", "sample_format"].into_iter().filter_map(given).collect()
     }
 
     /// The import that finishes this one.
     pub fn import(&self) -> Result<Import> {
-        let headers = self.header().unwrap_or_default().parse()?;
+        let headers = self.options.get("header").map_or("", String::as_str).parse()?;
         let import = Import::new(self.paths()).add(true).header(headers);
         let import = import.allow_sparse(self.options.contains_key("allow_sparse"));
         let import = import.replace(self.replaces()).fast(&Vec::from_iter(self.fast()));
