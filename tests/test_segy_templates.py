@@ -88,6 +88,7 @@ def test_imports_equal_those_of_mdio_python():
         )
         live, decoded = dataset["trace_mask"][...], np.load(f"{name}.npy")
         equal(decoded, dataset["amplitude"][...])
+        assert np.isnan(decoded[~live]).all()
         assert 0 < np.abs(decoded - model["amplitude"][...])[live].max() <= 0.01
     equal(np.load("fast.npy"), az.mdio.open("cube.ours")["fast_time"][...])
     assert (
@@ -114,6 +115,7 @@ def test_swaths_join_in_any_order_and_return_whole(name):
         file = made_up.write("part.sgy", [own for own in traces if own[first] == line])
         az.mdio.import_segy(file, "d", add=True, sync=False)
     whole, joined = load(name, "whole"), az.mdio.open("d")
+    assert np.prod(joined["trace_mask"].chunks) < 1e6
     for key in set(whole) - {"segy_file_header"}:
         equal(joined[key][...], whole[key][...], key)
     assert az.mdio.export_segy("d", "out.sgy", sync=False) == len(traces) and az.verify("d")
