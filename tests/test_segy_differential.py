@@ -14,7 +14,7 @@ import pytest
 import segyio
 from support import files
 
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:Passing several")
 CODE, STATIC, DELAY, MUTE, COUNT, INTERVAL, SCALAR = 29, 103, 109, 113, 115, 117, 215
 FORMATS = {1: "ibm32", 5: "ieee32", 3: "int16", 8: "int8", 11: "uint16"}
 LIES = ["no interval", "two intervals", "format", "width", "off the grid", "uneven"]

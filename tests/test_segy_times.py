@@ -76,7 +76,7 @@ def test_an_interval_is_never_guessed():
     with export("d") as file:
         equal(file.samples[:3], [0, 2, 4])
     write(CUBE[:5], inline=116)
-    is_refused("every 4000 us, but d every 2000 us", add=True, chunks=None)
+    is_refused("every 4000 us, but .*d every 2000 us", add=True, chunks=None)
 
 
 def test_traces_of_several_lengths_are_refused():

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
 
+use super::coordinates::is_map_coordinate;
 use super::field::{Field, TRACE_HEADER_BYTES, TYPES, default_field, standard_field, trace_fields};
 
 /// Where fields lie in the trace header, as in `inline=9,cable=137:int16,cdp_x=181:ibm32`.
@@ -172,7 +173,9 @@ fn parse_one(item: &str, untyped: fn(&str, usize) -> Field) -> Result<(String, O
 impl fmt::Display for HeaderFields {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let placed = self.by_name.iter().map(|(name, &field)| {
-            let is_plain = field == with_own_width(name, field.byte) && !self.typed.contains(name);
+            // A coordinate without a type is doubted if it looks like a float.
+            let is_vouched_for = self.typed.contains(name) && is_map_coordinate(name);
+            let is_plain = field == with_own_width(name, field.byte) && !is_vouched_for;
             match is_plain || field == Field::ORDER {
                 true => format!("{name}={field}"),
                 false => format!("{name}={}:{}", field.byte, field.type_name()),

@@ -151,11 +151,9 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
     let (keys, axes, grid) = survey.new_grid(&geometry, false, |error| error)?;
     let corners = Corner::all(&survey, &geometry, &axes, &grid)?;
     let (time, mut notices) = (keys.census.time(&survey), notices(&geometry, &corners));
-    let refusals = [
-        time.as_ref().err().map(ToString::to_string),
-        segy.check_samples().err().map(|own| own.to_string()),
-    ];
-    notices.extend(refusals.into_iter().flatten());
+    let samples = segy.check_samples();
+    let refusals = [time.as_ref().err(), samples.as_ref().err()];
+    notices.extend(refusals.into_iter().flatten().map(refusal));
     let mut dimensions = Vec::new();
     for (variable, column) in geometry.template.spatial.iter().zip(&keys.columns) {
         let field = geometry.source(variable.name)?.filter(|field| *field != Field::ORDER);
@@ -207,6 +205,17 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
         dimensions,
         varying_fields: varying.collect(),
     })
+}
+
+/// Why an import needs a further option, in words that suit every front.
+fn refusal(error: &Error) -> String {
+    let wording = |remedy: &Remedy| match remedy {
+        Remedy::Option { name, value: Some(value) } => {
+            format!("{} {value}", name.replace('_', " "))
+        }
+        other => other.to_string(),
+    };
+    format!("an import needs a further option: {}", error.worded(wording))
 }
 
 fn notices(geometry: &Geometry, corners: &[Corner]) -> Vec<String> {

@@ -69,7 +69,9 @@ pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> R
 
 fn check_meaning(file: &Segy, Geometry { template, headers, .. }: &Geometry) -> Result<()> {
     let some = file.some_traces(file.headers_bytes())?;
-    let mut floats = likely_floats(file, headers, some.iter().map(Vec::as_slice));
+    let fields = file.trace_fields(headers);
+    let some = some.iter().map(|own| file.trusted(&fields, own));
+    let mut floats = likely_floats(file, headers, some.clone());
     floats.by_name.retain(|name, _| template.uses(name));
     ensure!(
         floats.by_name.is_empty(),
@@ -79,10 +81,9 @@ fn check_meaning(file: &Segy, Geometry { template, headers, .. }: &Geometry) -> 
                 [Remedy::value("header", headers.with(&floats))]
             )
     );
-    let fields = file.trace_fields(headers);
     ensure!(
         template.vertical == "depth"
-            || some.iter().all(|header| fields.number(fields.code, header) != DEPTH_CODE),
+            || some.clone().all(|header| fields.number(fields.code, header) != DEPTH_CODE),
         error!(InvalidInput, "bytes 29 and 30 say that its traces are in depth").suggest(
             "give a {} that ends in Depth, or {}",
             [Remedy::option("template"), ignoring("trace_id_code")]
