@@ -36,19 +36,23 @@ impl Segy {
         words.sort_unstable();
         words.dedup();
         let Some((likeness, name)) = likelier(self.format.code, &words) else { return Ok(()) };
-        Err(error!(
+        let error = error!(
             InvalidInput,
             "{}: says that its samples are {} (format {}), but they look like {likeness}",
             self.path.display(),
             self.format.name(),
             self.format.code
-        )
-        .suggest("say what they are, as in {}", [Remedy::value("sample_format", name)]))
+        );
+        Err(match name.map(|name| Remedy::value("sample_format", name)) {
+            Some(format) => error.suggest("say what they are, as in {}", [format]),
+            None => error.advise("save it in one byte order"),
+        })
     }
 }
 
-/// What distinct words look like if not like format `code`, and the name of the format to try.
-fn likelier(code: u16, words: &[u32]) -> Option<(&'static str, &'static str)> {
+/// What distinct words look like if not like format `code`, and the name of the format to try, if
+/// one would read them.
+fn likelier(code: u16, words: &[u32]) -> Option<(&'static str, Option<&'static str>)> {
     let count = |test: &dyn Fn(u32) -> bool| words.iter().filter(|&&word| test(word)).count();
     let share = |test: &dyn Fn(u32) -> bool| count(test) as f64 / words.len() as f64;
     // The seven bits that both kinds of float have in their exponent, and the four after them.
@@ -68,14 +72,14 @@ fn likelier(code: u16, words: &[u32]) -> Option<(&'static str, &'static str)> {
     let are_wild =
         share(&|word| exponent(word) < 0x18) > 0.05 && share(&|word| exponent(word) > 0x68) > 0.05;
     let are_swapped = share(&|word| (0x30..0x58).contains(&exponent(word.swap_bytes()))) > 0.95;
-    let floats = if are_ibm { ("IBM floats", "ibm32") } else { ("IEEE floats", "ieee32") };
+    let floats =
+        if are_ibm { ("IBM floats", Some("ibm32")) } else { ("IEEE floats", Some("ieee32")) };
     match code {
-        1 | 5 if are_many && are_wild && are_swapped => Some((
-            "floats in the other byte order than its headers, which cannot be read",
-            if code == 1 { "ibm32" } else { "ieee32" },
-        )),
-        1 | 5 if are_many && (are_wild || are_small_integers) => Some(("integers", "int32")),
-        1 if are_ieee => Some(("IEEE floats", "ieee32")),
+        1 | 5 if are_many && are_wild && are_swapped => {
+            Some(("floats in the other byte order than its headers", None))
+        }
+        1 | 5 if are_many && (are_wild || are_small_integers) => Some(("integers", Some("int32"))),
+        1 if are_ieee => Some(("IEEE floats", Some("ieee32"))),
         5 if are_ibm && are_floats => Some(floats),
         2 | 10 if are_many && are_floats => Some(floats),
         _ => None,

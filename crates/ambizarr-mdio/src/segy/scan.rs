@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ambizarr::internal::input::Inputs;
-use ambizarr::{Result, StoreOptions};
+use ambizarr::{Error, Remedy, Result, StoreOptions};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
@@ -211,7 +211,7 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
 fn refusal(error: &Error) -> String {
     let wording = |remedy: &Remedy| match remedy {
         Remedy::Option { name, value: Some(value) } => {
-            format!("{} {value}", name.replace('_', " "))
+            format!("`{value}` for the {}", name.replace('_', " "))
         }
         other => other.to_string(),
     };
