@@ -118,7 +118,7 @@ def stored(dataset):
     }
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", [*range(48), 157])
 def test_the_truth_or_a_refusal(seed):
     draw, truth, model = random.Random(seed), {}, None
     interval, swaths = draw.choice([2000, 2500, 4000]), [[10, 11], [12, 13], [7, 8]]

@@ -149,10 +149,15 @@ impl Census {
     /// The axis that covers all live traces. Refuses traces that cannot share one.
     pub fn time(&self, survey: &Survey) -> Result<TimeAxis> {
         let (mut axis, mut weights) = (None::<TimeAxis>, None);
-        for &(trace, timing) in &self.timings {
-            let [start, stated, weight] = timing.map(f64::from_bits);
+        // A wrong interval would put true delays off the grid, so intervals are checked first.
+        let interval_of = |&(trace, timing): &(u32, Timing)| {
+            agreed_interval(&survey.files[survey.find(trace).0], f64::from_bits(timing[1]))
+                .map_err(|error| error.at(survey.describe(trace)))
+        };
+        let intervals: Vec<f64> = self.timings.iter().map(interval_of).collect::<Result<_>>()?;
+        for (&(trace, timing), interval) in self.timings.iter().zip(intervals) {
+            let [start, _, weight] = timing.map(f64::from_bits);
             let (file, name) = (&survey.files[survey.find(trace).0], || survey.describe(trace));
-            let interval = agreed_interval(file, stated).map_err(|error| error.at(name()))?;
             ensure!(
                 start.is_finite(),
                 error!(
