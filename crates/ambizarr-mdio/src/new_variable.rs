@@ -4,7 +4,7 @@ use ambizarr::internal::Optional;
 use ambizarr::{Array, ArrayBuilder, DataType, JsonObject, Region, Result, ensure, error};
 use serde_json::Value;
 
-use crate::names::{AMPLITUDE, EXTENSIONS, FILE_HEADER, HEADERS, MASK, SPELLINGS};
+use crate::names::{AMPLITUDE, EXTENSIONS, EXTENTS, FILE_HEADER, HEADERS, MASK, SPELLINGS};
 use crate::spec::variable::{self, checksummed, halved_to_fit};
 use crate::{Dataset, copies, spec};
 
@@ -85,7 +85,7 @@ impl Dataset {
     /// Whether imports and exports give the name a meaning.
     fn is_reserved(&self, name: &str) -> bool {
         let is_a_dimension = |name: &str| self.range(name).is_ok();
-        [AMPLITUDE, EXTENSIONS, FILE_HEADER, HEADERS, MASK, SPELLINGS].contains(&name)
+        [AMPLITUDE, EXTENSIONS, EXTENTS, FILE_HEADER, HEADERS, MASK, SPELLINGS].contains(&name)
             || is_a_dimension(name.strip_prefix(copies::PREFIX).unwrap_or(name))
             || self.variable(MASK).is_ok_and(|mask| coordinates_of(mask).contains(&name.to_owned()))
     }

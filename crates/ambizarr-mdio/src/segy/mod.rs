@@ -20,13 +20,17 @@ mod header_fields;
 mod import;
 mod mapping;
 mod parse;
+mod plausible;
 mod reader;
 mod records;
 mod samples;
 mod scan;
+mod stored_time;
 mod survey;
 mod templates;
 mod text;
+mod time;
+mod trace_header;
 
 pub use export::Export;
 pub(crate) use geometry::unbinned_names;

@@ -14,7 +14,7 @@ use super::outline::outline;
 use super::record::ImportRecord;
 use super::traces::Traces;
 use super::turn::{earlier_attempts, take_turn};
-use crate::cells::with_all_samples;
+use super::vertical::sample_range;
 use crate::names::AMPLITUDE;
 use crate::segy::field::Field;
 use crate::segy::fingerprint::Fingerprint;
@@ -25,12 +25,21 @@ use crate::segy::survey::grid::{EMPTY, Grid};
 use crate::segy::survey::guess;
 use crate::segy::survey::keys::Numbering;
 use crate::segy::templates::{SHOT_INDEX, TRACE};
+use crate::segy::time::TimeAxis;
 use crate::{Dataset, statistics};
 
 /// What adding a swath comes to.
 struct Addition {
     geometry: Geometry,
     axes: Vec<Axis>,
+    /// The vertical axis afterwards.
+    time: TimeAxis,
+    /// The swath's cells, with all of that axis.
+    region: Region,
+    /// Whether the vertical axis grows, or `trace_extent` is made. Other imports would miss either.
+    reshapes: bool,
+    /// The swath's live traces.
+    live: u64,
     /// Without the traces that are stored already.
     grid: Grid,
     skipped: u64,
@@ -45,11 +54,9 @@ impl Import {
         let (plan, copies, attempts, running) = loop {
             let plan = self.plan(&dataset, survey)?;
             if self.dry_run {
-                let amplitude = dataset.variable(AMPLITUDE)?;
-                let bounds =
-                    with_all_samples(&plan.grid.cells.bounds, amplitude)?.hull(amplitude.bounds());
-                let after = outline(&dataset, &bounds, &plan.axes)?;
-                return self.report(&dataset, after, survey, plan);
+                let bounds = plan.region.hull(dataset.variable(AMPLITUDE)?.bounds());
+                let after = outline(&dataset, &bounds, &plan.axes, plan.time)?;
+                return self.report(&dataset, after, plan);
             }
             let template = &plan.geometry.template.name;
             let mut record = ImportRecord::new(self, template, &survey.files, &plan.fingerprints);
@@ -59,12 +66,12 @@ impl Import {
             let mut copies: Vec<_> =
                 begun.iter().flat_map(ImportRecord::fast).map(str::to_owned).collect();
             copies.extend(self.fast.iter().filter(|name| !dataset.has_copy(name)).cloned());
-            if plan.skipped == u64::from(survey.traces) && attempts.is_empty() && copies.is_empty()
-            {
+            if plan.skipped == plan.live && attempts.is_empty() && copies.is_empty() {
                 statistics::settle(&mut dataset.variable(AMPLITUDE)?.clone())?;
-                return self.report(&dataset, Dataset::open(dataset.store())?, survey, plan);
+                return self.report(&dataset, Dataset::open(dataset.store())?, plan);
             }
             let is_alone = self.replace
+                || plan.reshapes
                 || !(copies.is_empty() && dataset.copies().is_empty())
                 || order_axis(&plan.geometry).is_some()
                 || plan
@@ -80,16 +87,14 @@ impl Import {
             dataset = Dataset::open(dataset.store())?;
         };
         let mut counted = dataset.variable(AMPLITUDE)?.clone();
-        let (region, token) = (
-            with_all_samples(&plan.grid.cells.bounds, &counted)?,
-            statistics::begin(&mut counted)?,
-        );
-        dataset.group().apply(&Change::cover(&region))?;
+        let token = statistics::begin(&mut counted)?;
+        dataset.group().apply(&Change::cover(&plan.region))?;
         let mut grown = Dataset::open(dataset.store())?;
-        let traces = Traces::new(survey, &grown, &plan.geometry, self.data_memory(&plan.grid))?;
+        let traces =
+            Traces::new(survey, &grown, &plan.geometry, plan.time, self.data_memory(&plan.grid))?;
         let added = traces.store(&plan.axes, &plan.grid)?;
         notices::of_traces(&traces);
-        grown.update_copies(&region, self.memory)?;
+        grown.update_copies(&plan.region, self.memory)?;
         copies.iter().try_for_each(|dimension| grown.make_copy(dimension, self.memory))?;
         match plan.replaced {
             0 => token.finish(&mut counted, &added)?,
@@ -98,7 +103,7 @@ impl Import {
         grown.share_statistics()?;
         attempts.iter().try_for_each(|attempt| attempt.remove(dataset.store()))?;
         running.finish()?;
-        self.report(&dataset, Dataset::open(dataset.store())?, survey, plan)
+        self.report(&dataset, Dataset::open(dataset.store())?, plan)
     }
 
     /// Makes every check. It writes nothing but the step of an axis that has a single line.
@@ -106,11 +111,15 @@ impl Import {
         let geometry = self.agreed_geometry(dataset)?;
         survey.check_fields(&geometry)?;
         self.check_fit(dataset, survey, &geometry)?;
-        let mut traces = Traces::new(survey, dataset, &geometry, self.memory / 2)?;
+        let mut traces =
+            Traces::new(survey, dataset, &geometry, TimeAxis::default(), self.memory / 2)?;
         traces.check_codings()?;
         let advise = |error| guess::advise(error, survey, &geometry);
-        let mut keys = survey.keys(&geometry, &Numbering::of(dataset, &geometry)?, advise)?;
-        let mut notices = notices::of_headers(survey, &geometry, &keys);
+        let mut keys =
+            survey.keys(&geometry, &Numbering::of(dataset, &geometry)?, false, advise)?;
+        let live = keys.census.live();
+        traces.join_times(&geometry.headers, keys.census.time(survey)?)?;
+        let mut notices = notices::of_headers(survey, &geometry, &keys)?;
         if let Some(axis) = order_axis(&geometry) {
             ensure!(
                 !self.replace,
@@ -127,6 +136,7 @@ impl Import {
         let mut grid = survey.grid(&keys, &axes, advise)?;
         if let Some(axis) = geometry.template.axis(TRACE) {
             let places = traces.place_in_gathers(&grid)?;
+            let places: Vec<_> = keys.census.traces().map(|own| places[own as usize]).collect();
             let first = traces.amplitude.bounds().lower()[axis];
             let lines = axes[axis].lines(first..places.iter().max().map_or(first, |last| last + 1));
             keys.set(axis, places.iter().map(|at| lines[(at - first) as usize].unwrap_or(0)));
@@ -144,9 +154,10 @@ impl Import {
         traces.check_on_grid(&geometry, &axes, &grid)?;
         let [skipped, replaced] = traces.drop_known(&mut grid, self.replace, name_cell)?;
         let fingerprints = traces.check_samples()?;
-        dataset
-            .group()
-            .preview(&Change::cover(&with_all_samples(&grid.cells.bounds, traces.amplitude)?))?;
+        let (time, region) = (traces.time, traces.grown_region(&grid.cells.bounds)?);
+        let reshapes = region.range(region.rank() - 1) != sample_range(traces.amplitude)
+            || traces.lacks_extents(&grid)?;
+        dataset.group().preview(&Change::cover(&region))?;
         let numbered = || {
             axes.iter().zip(grid.cells.bounds.ranges()).filter(|(axis, _)| axis.name != SHOT_INDEX)
         };
@@ -164,20 +175,26 @@ impl Import {
                 agree_on_step(dataset.variable(axis.name)?, axis, range)
             })?;
         }
-        Ok(Addition { geometry, axes, grid, skipped, replaced, fingerprints, notices })
+        Ok(Addition {
+            geometry,
+            axes,
+            time,
+            region,
+            reshapes,
+            live,
+            grid,
+            skipped,
+            replaced,
+            fingerprints,
+            notices,
+        })
     }
 
-    fn report(
-        &self,
-        before: &Dataset,
-        dataset: Dataset,
-        survey: &Survey,
-        plan: Addition,
-    ) -> Result<Report> {
+    fn report(&self, before: &Dataset, dataset: Dataset, plan: Addition) -> Result<Report> {
         plan.notices.into_iter().for_each(notify::notice);
         Ok(Report {
             dataset,
-            written: u64::from(survey.traces) - plan.skipped,
+            written: plan.live - plan.skipped,
             replaced: plan.replaced,
             skipped: plan.skipped,
             form_before: Some(before.variable(AMPLITUDE)?.form()),

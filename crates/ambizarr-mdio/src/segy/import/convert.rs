@@ -1,5 +1,6 @@
 //! From the bytes of traces to the elements of each variable.
 
+use std::borrow::Cow;
 use std::sync::atomic::Ordering::Relaxed;
 
 use ambizarr::{DataType, Error, Remedy, Result, ensure, error};
@@ -10,12 +11,15 @@ use crate::segy::file::Segy;
 use crate::segy::fingerprint::Fingerprint;
 use crate::segy::reader::Reader;
 use crate::segy::samples::Decoded;
+use crate::segy::time::Extent;
+use crate::segy::trace_header::{Role, is_a_scalar};
 
 /// Neighbouring traces, as the variables hold them.
 #[derive(Default)]
 pub(super) struct Run {
     pub samples: Vec<u8>,
     pub records: Vec<u8>,
+    pub extents: Vec<u8>,
     pub extensions: Vec<u8>,
     pub coordinates: Vec<Vec<u8>>,
     /// For each oddly spelled trace, its place in the run and its stored words.
@@ -54,17 +58,26 @@ impl<'a> Traces<'a> {
                 Some(open) => reader.insert(open),
                 None => reader.insert(segy.reader()?),
             };
-            let little = segy.format.little_endian;
+            let (little, fields) = (segy.format.little_endian, &self.fields[file]);
             for trace in reader
                 .bytes(first, neighbours.len() * segy.trace_bytes())?
                 .chunks_exact(segy.trace_bytes())
             {
                 let (headers, stored) = trace.split_at(segy.headers_bytes());
-                let decoded = segy.format.decode(
-                    stored,
-                    self.amplitude.dtype(),
-                    &mut run.samples[at * sample_bytes..][..sample_bytes],
-                );
+                let trusted = segy.trusted(fields, headers);
+                let is_live = fields.role(trusted) == Role::Live;
+                let start = if is_live { fields.delay(trusted) } else { self.time.start };
+                let samples = &mut run.samples[at * sample_bytes..][..sample_bytes];
+                let (count, stored) = if is_live { (segy.samples, stored) } else { (0, &[][..]) };
+                let place = self.time.place(start, count).ok_or_else(|| {
+                    error!(Conflict, "{}: changed while it was being read", segy.path.display())
+                })?;
+                let fill = self.amplitude.fill_value();
+                if place.len() < self.time.samples {
+                    samples.chunks_exact_mut(fill.len()).for_each(|own| own.copy_from_slice(fill));
+                }
+                let samples = &mut samples[place.start * fill.len()..place.end * fill.len()];
+                let decoded = segy.format.decode(stored, self.amplitude.dtype(), samples);
                 let decoded = decoded.map_err(|error| error.at(segy.path.display()))?;
                 if decoded == Decoded::Inexactly {
                     self.is_inexact.store(true, Relaxed);
@@ -82,11 +95,25 @@ impl<'a> Traces<'a> {
                     words
                 };
                 let is_odd = decoded == Decoded::OddlySpelled && self.amplitude.tolerance() == 0.0;
-                run.spellings.extend(is_odd.then(|| (at, words(stored))));
+                if is_odd {
+                    let mut all = vec![0; 4 * self.time.samples];
+                    all[4 * place.start..4 * place.end].copy_from_slice(&words(stored));
+                    run.spellings.push((at, all));
+                }
+                if self.extents.get().is_some() {
+                    let (samples, is_dead) = (segy.samples as u32, !is_live);
+                    Extent { start, samples, is_dead }.push(&mut run.extents);
+                }
+                let in_trace = |error: Error| error.at(self.survey.describe(traces[at]));
+                let headers = &*self.corrected(file, headers).map_err(in_trace)?;
                 run.extensions.extend(words(&headers[TRACE_HEADER_BYTES..]));
                 let record = &mut run.records[at * record_bytes..][..record_bytes];
-                let in_trace = |error: Error| error.at(self.survey.describe(traces[at]));
-                let moved = self.relocation.apply(headers, little).map_err(in_trace)?;
+                let mut moved = self.relocation.apply(headers, little).map_err(in_trace)?;
+                // Bytes that are free in the file must not scale its times in the dataset.
+                let scalar = self.stored_fields.and_then(|own| own.times_scalar);
+                if let Some(scalar) = scalar.filter(|_| fields.times_scalar.is_none()) {
+                    scalar.set(moved.to_mut(), 0, little);
+                }
                 if !self.mapping.to_record(&moved, little, record).map_err(in_trace)? {
                     self.has_odd_words.store(true, Relaxed);
                 }
@@ -97,6 +124,25 @@ impl<'a> Traces<'a> {
             }
         }
         Ok(run)
+    }
+
+    /// A trace's headers with the stated interval, and with unscaled times if the dataset has no
+    /// scalar for them, as in revision 0.
+    fn corrected<'h>(&self, file: usize, headers: &'h [u8]) -> Result<Cow<'h, [u8]>> {
+        let (fields, mut new) = (&self.fields[file], Cow::Borrowed(headers));
+        if let Some(interval) = self.survey.files[file].stated.interval {
+            fields.set_interval(new.to_mut(), interval);
+        }
+        let scalar = fields.number(fields.times_scalar, headers);
+        let is_lost = self.stored_fields.is_some_and(|own| own.times_scalar.is_none());
+        ensure!(
+            !(is_lost && is_a_scalar(scalar) && scalar.abs() > 1.0)
+                || fields.set_times(new.to_mut(), fields.delay(headers), 0.0),
+            InvalidInput,
+            "its times need their scalar at bytes 215 and 216, which the dataset's headers do not \
+             have; import this file first"
+        );
+        Ok(new)
     }
 }
 

@@ -38,7 +38,8 @@ impl Import {
         self.check_fast(&geometry.template.dimensions())?;
         let (keys, axes, grid) = survey
             .new_grid(&geometry, self.fill_gaps, |error| guess::advise(error, survey, &geometry))?;
-        notices::of_headers(survey, &geometry, &keys).into_iter().for_each(notify::notice);
+        let (time, written) = (keys.census.time(survey)?, keys.census.live());
+        notices::of_headers(survey, &geometry, &keys)?.into_iter().for_each(notify::notice);
         drop(keys);
         if self.fill_gaps
             && grid.cells.bounds.size() > MAX_CELLS_PER_TRACE * u64::from(survey.traces)
@@ -51,15 +52,15 @@ impl Import {
         let mut data_type = sample_type(survey, None)?;
         check_first_trace(&survey.files[0], &data_type)?;
         loop {
-            let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, &data_type)?;
+            let spec = self.spec(&geometry, survey, &axes, &grid.cells.bounds, time, &data_type)?;
             let draft =
                 (!self.dry_run).then(|| Draft::begin(store, overwrite, what)).transpose()?;
             let place = draft.as_ref().map_or_else(Store::memory, |draft| draft.store().clone());
             let mut dataset = Dataset::create_in(&spec, &place)?;
-            let traces = Traces::new(survey, &dataset, &geometry, self.data_memory(&grid))?;
+            let traces = Traces::new(survey, &dataset, &geometry, time, self.data_memory(&grid))?;
             let filled = match self.dry_run {
                 true => traces.check_samples().map(drop),
-                false => fill(&traces, &geometry.template, &axes, &grid),
+                false => fill(&traces, &axes, &grid),
             };
             if filled.is_err() && traces.is_inexact.load(Relaxed) && data_type == DataType::Float32
             {
@@ -72,7 +73,7 @@ impl Import {
             filled?;
             notices::of_traces(&traces);
             let dataset = match draft {
-                None => outline(&dataset, traces.amplitude.bounds(), &axes)?,
+                None => outline(&dataset, traces.amplitude.bounds(), &axes, time)?,
                 Some(draft) => {
                     if !self.fast.is_empty() {
                         dataset = Dataset::open(draft.store())?;
@@ -87,7 +88,6 @@ impl Import {
                     "there was no dataset to add to, so {store} {tense} created"
                 ));
             }
-            let written = survey.traces.into();
             return Ok(Report {
                 dataset,
                 written,
@@ -112,17 +112,9 @@ impl Import {
     }
 }
 
-fn fill(traces: &Traces, template: &Template, axes: &[Axis], grid: &Grid) -> Result<()> {
+fn fill(traces: &Traces, axes: &[Axis], grid: &Grid) -> Result<()> {
     let mut amplitude = traces.dataset.variable(AMPLITUDE)?.clone();
     let token = statistics::begin(&mut amplitude)?.for_empty();
-    let (vertical, values) =
-        (traces.dataset.variable(template.vertical)?, traces.survey.vertical());
-    if *vertical.dtype() == DataType::Int32 {
-        let whole: Vec<_> = values.iter().map(|&at| at as i32).collect();
-        vertical.write(vertical.bounds(), &whole)?;
-    } else {
-        vertical.write(vertical.bounds(), &values)?;
-    }
     token.finish(&mut amplitude, &traces.store(axes, grid)?)
 }
 

@@ -11,6 +11,7 @@ use crate::segy::field::{Coding, Field, TRACE_HEADER_BYTES, trace_fields};
 use crate::segy::file::Segy;
 use crate::segy::geometry::Geometry;
 use crate::segy::header_fields::HeaderFields;
+use crate::segy::trace_header::Role;
 
 /// The header bytes are guessed from this many traces at the start.
 pub(crate) const FIRST_TRACES: u64 = 20_000;
@@ -43,6 +44,11 @@ impl<'a> FirstHeaders<'a> {
         file.scan_headers(&mut headers, file.headers_bytes(), |_, header, into| {
             into.copy_from_slice(header)
         })?;
+        // Dead and auxiliary traces often share the numbers of live ones.
+        let fields = file.trace_fields(&HeaderFields::default());
+        let rows = headers.chunks(file.headers_bytes());
+        let live = Vec::from_iter(rows.filter(|own| fields.role(own) == Role::Live)).concat();
+        let headers = if live.is_empty() { headers } else { live };
         Ok(Self { file, headers, columns: HashMap::new() })
     }
 
@@ -225,7 +231,7 @@ impl<'a> FirstHeaders<'a> {
         let moved = found.filter(|&byte| byte != known.byte).into_iter();
         let pair = |byte| [("cdp_x", byte), ("cdp_y", byte + 4)];
         let named = |(name, byte): (&str, usize)| (name.to_owned(), Field::new(byte, 4));
-        HeaderFields { by_name: moved.flat_map(pair).map(named).collect() }
+        HeaderFields { by_name: moved.flat_map(pair).map(named).collect(), ..Default::default() }
     }
 
     /// Any two fields that might be the inline and the crossline of a stack, or else of `gathers`.

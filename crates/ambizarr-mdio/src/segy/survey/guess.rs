@@ -232,7 +232,7 @@ pub(crate) fn find(
         };
         let placed =
             names.filter(|_| fields.len() == template.spatial.len()).zip(fields.iter().copied());
-        let headers = given.with(&HeaderFields { by_name: placed.collect() });
+        let headers = given.with(&HeaderFields { by_name: placed.collect(), ..Default::default() });
         let mut geometry = Geometry::new(&template.name, overrides, headers)?;
         geometry.headers = geometry.headers.with(&first.coordinates(&geometry));
         let mut floats = first.floats(&geometry.headers);
