@@ -161,7 +161,7 @@ def map_coordinates(positions: str, array: str) -> None:
 
 
 def multiview_stitcher(folder: str, overlap: str, output: str) -> None:
-    """Registers each section's tiles, fuses them on all cores into an OME-Zarr, and saves their places."""
+    """Registers each section, fuses it on all cores into an OME-Zarr, and saves the places."""
     import tifffile
     from multiview_stitcher import fusion, misc_utils, msi_utils, registration
     from multiview_stitcher import spatial_image_utils as images

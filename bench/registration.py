@@ -41,7 +41,7 @@ def report(title: str, runs: dict[str, tuple[tuple[float, float], NDArray[np.flo
 
 
 def cut(folder: Path, sections: int, across: int, side: int) -> dict[str, NDArray[np.float64]]:
-    """Saves noisy tiles of unequal brightness, each off its place in the grid. Returns where they lie."""
+    """Saves noisy tiles of unequal brightness that are off the grid. Returns their places."""
     folder.mkdir()
     random, places = np.random.default_rng(0), {}
     for z in range(sections):
@@ -120,7 +120,7 @@ def warp(folder: Path, sections: int = 16, side: int = 4096) -> None:
         return process(sys.executable, PEERS, "map_coordinates", positions, theirs)
 
     def errors(array: Path) -> NDArray[np.float64]:
-        """Of two sections that held their pixels' rows and columns, and so show each value's source."""
+        """Of two sections that held their own rows and columns, and so show the sources."""
         inner = slice(2 * MARGIN, min(side, 1024))
         y, x = np.mgrid[inner, inner].astype(float)
         wanted = [y + displacement(0, y, x)[0], x + displacement(1, y, x)[1]]

@@ -21,8 +21,11 @@ POLYNOMIAL = rt.Polynomial2DTransform(
     params=np.array([[3, 1.02, 0.05, 1e-3, -8e-4, 4e-4], [-7, -0.04, 0.97, 5e-4, 6e-4, -1e-3]])
 )
 LENS = rt.NonLinearCoordinateTransform(
-    dataString="2 6 16 0.5 0.25 12 1.5 0 0 0.75 -0.5 1 0.25 0.125"
-    " 28 20 1024 512 512 100 16 12 1024 512 512 1 56 40 "
+    json={
+        "className": rt.NonLinearCoordinateTransform.className,
+        "dataString": "2 6 16 0.5 0.25 12 1.5 0 0 0.75 -0.5 1 0.25 0.125"
+        " 28 20 1024 512 512 100 16 12 1024 512 512 1 56 40 ",
+    }
 )
 
 
@@ -185,7 +188,7 @@ def test_trakem2_s_layers_and_patches():
     report = az.ingest(None, "v", positions="p.xml.gz")
     assert "1 patches are hidden" in " ".join(report.notices)
     assert np.array_equal(base()[1], np.hstack([two[1], one[:, -10:]]))
-    assert np.array_equal(base()[3, :, 0:], one)
+    assert np.array_equal(base().at[3, :, 0:], one)
     assert az.Volume("v").voxel_size == (50, 4, 4)
 
 
@@ -232,9 +235,9 @@ def test_imod_turns_about_the_middle_with_y_up(kind):
     save("folder/s9.png", shown[0]), save("folder/s10.png", shown[1])
     place(UNMOVED + QUARTER, "a.xg", kind)
     if kind == "mrc":
-        assert np.array_equal(base()[1, 0:10, 5:11][::-1], np.rot90(shown[1]))
+        assert np.array_equal(base().at[1, 0:10, 5:11][::-1], np.rot90(shown[1]))
     else:
-        assert np.array_equal(base()[1, -4:6, 5:11], np.rot90(shown[1]))
+        assert np.array_equal(base().at[1, -4:6, 5:11], np.rot90(shown[1]))
     assert az.ingest(kind, "v", positions="a.xg").skipped == 2
 
 
@@ -263,7 +266,7 @@ def test_positions_as_lengths(table):
     save("a.tif", noise((4, 4)))
     with pytest.raises(ValueError, match="voxel_size"):
         place(table, "p.csv")
-    place(table, "p.csv", voxel_size=(50, 4, 4))
+    place(table, "p.csv", voxel_size=(50, 4, 4), form="bounds")
     assert base().lower == (2, -3, 5)
 
 
@@ -275,5 +278,5 @@ def test_the_table_s_gain_mask_and_warp():
     place(
         "file,z,gain,offset,mask,warp,warp_step\na.tif,0,2,5,m.png,,\na.tif,1,,,,w.npy,8", "p.csv"
     )
-    assert np.array_equal(base()[0, 0:8, 0:9], (2 * pixels + 5) * mask)
-    assert np.array_equal(base()[1, -3:5, 1:10], pixels)
+    assert np.array_equal(base().at[0, 0:8, 0:9], (2 * pixels + 5) * mask)
+    assert np.array_equal(base().at[1, -3:5, 1:10], pixels)

@@ -28,7 +28,7 @@ def table(*rows):
 
 
 def place(*rows, dest="v", **options):
-    return az.ingest(None, dest, positions=table(*rows), sync=False, **options)
+    return az.ingest(None, dest, positions=table(*rows), sync=False, form="bounds", **options)
 
 
 def npy(name, values):
@@ -278,7 +278,7 @@ def test_a_cluster_draws_the_same():
 def test_a_watcher_waits_for_a_field():
     tile, field = save("a.png", TILE), np.full((2, 1, 1), 5.0)
     table({"file": tile, "warp": "f.npy"}, {"file": tile, "z": 1})
-    with running("ingest", "v", "--positions", "at.csv", "--watch") as process:
+    with running("ingest", "v", "--positions", "at.csv", "--watch", "--form", "bounds") as process:
         next(line for line in process.stdout if "stored" in line)
         assert base().lower == (1, 0, 0)
         npy("f.npy", field)
