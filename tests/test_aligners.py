@@ -189,7 +189,7 @@ def test_trakem2_s_layers_and_patches():
     assert "1 patches are hidden" in " ".join(report.notices)
     assert np.array_equal(base()[1], np.hstack([two[1], one[:, -10:]]))
     assert np.array_equal(base().at[3, :, 0:], one)
-    assert az.Volume("v").voxel_size == (50, 4, 4)
+    assert az.open_volume("v").voxel_size == (50, 4, 4)
 
 
 def test_trakem2_moves_a_transformed_patch_from_the_corner_of_its_box():
@@ -276,7 +276,7 @@ def test_the_table_s_gain_mask_and_warp():
     save("a.tif", pixels), save("m.png", mask)
     np.save("w.npy", np.stack([np.full((2, 2), 3.0), np.full((2, 2), -1.0)]))
     place(
-        "file,z,gain,offset,mask,warp,warp_step\na.tif,0,2,5,m.png,,\na.tif,1,,,,w.npy,8", "p.csv"
+        "file,z,gain,offset,mask,warp,Warp Step\na.tif,0,2,5,m.png,,\na.tif,1,,,,w.npy,8", "p.csv"
     )
     assert np.array_equal(base().at[0, 0:8, 0:9], (2 * pixels + 5) * mask)
     assert np.array_equal(base().at[1, -3:5, 1:10], pixels)

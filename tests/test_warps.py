@@ -265,7 +265,12 @@ def test_a_cluster_draws_the_same():
     rows, light = mosaic(), npy("light.npy", TILE + 200.0)
     options = {"blend": "feather", "flat_field": light, "shards": (1, 16, 16), "chunks": (1, 8, 8)}
     place(*rows, dest="w", **options)
-    how = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    how = {
+        "processes": False,
+        "protocol": "tcp://",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with (
         LocalCluster(n_workers=1, **how) as cluster,
         Client(cluster, set_as_default=False) as client,

@@ -136,6 +136,8 @@ pub(super) fn find_missing(
         .slots
         .iter_mut()
         .filter(|slot| slot.brought.is_some() && !slot.placed.is_fresh)
+        // A tile whose warp has no data draws nothing that could go missing.
+        .filter(|slot| !slot.placed.bounds().is_ok_and(|own| own.is_empty()))
         .collect();
     let boxes: Vec<_> = done.iter().map(|slot| slot.placed.bounds()).collect::<Result<_>>()?;
     let Some(hull) = hull(&boxes) else {

@@ -56,8 +56,11 @@ pub(super) struct Header {
     pub names: Vec<String>,
 }
 
+/// A column's name as [`COLUMNS`] would spell it: `Warp Step` is `warp_step`.
 fn plain(cell: &str) -> String {
-    cell.trim_start_matches(['#', ' ']).to_lowercase()
+    let name = cell.trim_start_matches(['#', ' ']).to_lowercase();
+    let joined = name.replace([' ', '-'], "_");
+    if COLUMNS.contains(&&*joined) { joined } else { name }
 }
 
 /// The words of a column's name, other than the [`PLACE_WORDS`].
