@@ -28,7 +28,7 @@ def table(*rows):
 
 
 def place(*rows, dest="v", **options):
-    return az.ingest(None, dest, positions=table(*rows), sync=False, **options)
+    return az.ingest(None, dest, positions=table(*rows), sync=False, form="bounds", **options)
 
 
 def npy(name, values):
@@ -265,7 +265,12 @@ def test_a_cluster_draws_the_same():
     rows, light = mosaic(), npy("light.npy", TILE + 200.0)
     options = {"blend": "feather", "flat_field": light, "shards": (1, 16, 16), "chunks": (1, 8, 8)}
     place(*rows, dest="w", **options)
-    how = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    how = {
+        "processes": False,
+        "protocol": "tcp://",
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+    }
     with (
         LocalCluster(n_workers=1, **how) as cluster,
         Client(cluster, set_as_default=False) as client,
@@ -278,7 +283,7 @@ def test_a_cluster_draws_the_same():
 def test_a_watcher_waits_for_a_field():
     tile, field = save("a.png", TILE), np.full((2, 1, 1), 5.0)
     table({"file": tile, "warp": "f.npy"}, {"file": tile, "z": 1})
-    with running("ingest", "v", "--positions", "at.csv", "--watch") as process:
+    with running("ingest", "v", "--positions", "at.csv", "--watch", "--form", "bounds") as process:
         next(line for line in process.stdout if "stored" in line)
         assert base().lower == (1, 0, 0)
         npy("f.npy", field)
