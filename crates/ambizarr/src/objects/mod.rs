@@ -22,7 +22,7 @@ use crate::codec::Chain;
 use crate::codec::shard::Index;
 use crate::geometry::{Dims, Region};
 use crate::metadata::{Document, Metadata};
-use crate::store::{First, Object, Store};
+use crate::store::{First, Object, Store, digest};
 
 /// The objects of one array, under one version of its metadata.
 #[derive(Clone, Copy)]
@@ -124,12 +124,21 @@ impl Cell<'_> {
         grid.cells(&self.span).map(|index| grid.span(&index))
     }
 
+    /// A number that differs between versions of the object, if one is stored now.
+    pub fn edition(&self) -> Result<Option<u64>> {
+        retry_if_replaced(|| {
+            let object = self.objects.store.open_object(&self.key, First::Head(1))?;
+            let edition = |own: Box<dyn Object>| {
+                own.confirm().map(|()| digest((own.revision().id, own.size())))
+            };
+            object.map(edition).transpose()
+        })
+    }
+
     /// Opens the object and reads its index. `whole` says that all of it will be read.
     pub fn open(&self, whole: bool) -> Result<Option<Shard>> {
         match self.open_if_there(whole)? {
-            None if self.is_lost()? => Err(self
-                .loss()
-                .advise("restore it, or verify its volume to learn what to store again")),
+            None => self.check_not_lost().map(|()| None),
             shard => Ok(shard),
         }
     }
