@@ -4,6 +4,9 @@ use crate::graph::{self, Edge};
 use crate::refine::overlaid;
 use crate::{Motion, Picture};
 
+/// Below this correlation, an overlap shows mostly noise.
+const ALIKE: f64 = 0.5;
+
 /// A change of brightness: a value `v` becomes `gain * v + offset`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Intensity {
@@ -101,6 +104,16 @@ impl Overlap {
         let mut reduced =
             [4, 2, 1].into_iter().map(|by| pair.each_ref().map(|tile| tile.reduced(by)));
         let [a, b] = reduced.find(|[a, _]| a.factor == pair[0].factor || a.count() >= 64)?;
+        let plain = Self::of(&a, &b, pixels)?;
+        // Vignetting slopes opposite ways in the two tiles, and would pass for contrast.
+        let even = Self::of(&a.without_shading(), &b.without_shading(), pixels);
+        Some(even.filter(|even| even.correlation > ALIKE).map_or(plain, |even| Overlap {
+            levels: [0, 1].map(|i| Levels { mean: plain.levels[i].mean, ..even.levels[i] }),
+            ..even
+        }))
+    }
+
+    fn of(a: &Picture, b: &Picture, pixels: usize) -> Option<Overlap> {
         let levels = [Levels::of_all(&a.values)?, Levels::of_all(&b.values)?];
         let centred = |(a, b): (&f32, &f32)| {
             (f64::from(*a) - levels[0].mean) * (f64::from(*b) - levels[1].mean)
@@ -108,11 +121,8 @@ impl Overlap {
         let products: f64 =
             a.values.iter().zip(&b.values).map(centred).filter(|v| !v.is_nan()).sum();
         let correlation = products / (a.count() as f64 * levels[0].spread * levels[1].spread);
-        Some(Overlap {
-            levels,
-            correlation: if correlation.is_finite() { correlation } else { 0.0 },
-            pixels,
-        })
+        let correlation = if correlation.is_finite() { correlation } else { 0.0 };
+        Some(Overlap { levels, correlation, pixels })
     }
 }
 
@@ -125,7 +135,7 @@ impl Overlap {
 /// # Panics
 /// If an overlap names a tile that is not there.
 pub fn even_tiles(tiles: usize, overlaps: &[(usize, usize, Overlap)]) -> Vec<Intensity> {
-    let ratios = overlaps.iter().filter(|(.., overlap)| overlap.correlation > 0.5).map(
+    let ratios = overlaps.iter().filter(|(.., overlap)| overlap.correlation > ALIKE).map(
         |&(a, b, overlap)| Edge {
             a,
             b,

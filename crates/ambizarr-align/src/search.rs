@@ -8,9 +8,11 @@ const KURTOSIS: f64 = 5.0;
 /// A trusted peak is more significant than any other by this much.
 const LEAD: f64 = 1.5;
 /// A peak with this share of another's correlation may be the true one, in a smaller overlap.
-const EQUAL: f64 = 0.92;
+const EQUAL: f64 = 0.85;
 /// A peak that is this significant is not chance, however much better another is.
-const REAL: f64 = 5.0;
+const REAL: f64 = 4.0;
+/// Nor is one with this share of the other's significance, where the texture is too coarse for more.
+const SHARE: f64 = 0.5;
 /// Band-passed texture has lost most of its likeness after a shift of this many values.
 const SHOULDER: isize = 5;
 
@@ -32,7 +34,7 @@ impl Peak {
     pub(crate) fn rivalled_by(&self, other: &Peak) -> bool {
         other.significance > self.significance - LEAD
             || (other.correlation > EQUAL * self.correlation
-                && other.significance > REAL.min(0.6 * self.significance))
+                && other.significance > REAL.min(SHARE * self.significance))
     }
 }
 

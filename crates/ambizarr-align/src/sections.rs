@@ -11,10 +11,13 @@ use crate::{Match, Model, Motion, Picture, Verdict, Window};
 const MAX_SIDE: usize = 768;
 /// The search begins at the coarsest scale at which a section has this side.
 const MIN_SIDE: usize = 48;
-/// An accepted peak is more significant by this much than the best that chance is expected to give.
-const SURE: f64 = 2.3;
-/// The same for a doubtful peak.
-const LIKELY: f64 = 0.3;
+/// A peak is accepted at once if it is more significant by this much than the best that chance is
+/// expected to give. Unrelated and blank sections were seen to reach 2.3.
+const SURE: f64 = 3.0;
+/// The merit over two scales that accepts a peak. None of 300 unrelated pairs reached it.
+const AGREED: f64 = 2.2;
+/// The merit of a doubtful peak, which 3 in 100 unrelated pairs reach.
+const LIKELY: f64 = 1.0;
 /// Turns of up to 20 degrees are tried before all others.
 const LIKELY_TURN: f64 = PI / 9.0;
 /// A repeat of the texture this many pixels away is too far to be mistaken for a small drift.
@@ -62,12 +65,7 @@ pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
             let (found, peaks) = search(pair, turn, model);
             guesses.extend(peaks.into_iter().filter(|_| turn < PI).map(|peak| (level, peak)));
             if found.accepted() {
-                return scales[..level].iter().rev().fold(found, |found, pair| {
-                    finer(
-                        found,
-                        refine(std::slice::from_ref(pair), found.motion, model, Picture::equalised),
-                    )
-                });
+                return sharpen(found, &scales[..level], model);
             }
             if failure.verdict != Verdict::Ambiguous && found.verdict != Verdict::Blank {
                 failure = found;
@@ -78,6 +76,24 @@ pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
         return failure;
     }
     likeliest(&guesses, &scales, model).unwrap_or(failure)
+}
+
+/// Refines a match on each of the finer scales in turn.
+fn sharpen(found: Match, scales: &[[Picture; 2]], model: Model) -> Match {
+    scales.chunks(1).rfold(found, |found, pair| {
+        finer(found, refine(pair, found.motion, model, Picture::equalised))
+    })
+}
+
+/// The match at a peak. A broad peak may have no top for Newton's method to settle on, and is still
+/// right to a value.
+fn match_at(peak: &Peak, pair: &[Picture; 2], model: Model) -> Match {
+    refine(std::slice::from_ref(pair), peak.motion, model, Picture::equalised).unwrap_or(Match {
+        motion: peak.motion,
+        score: peak.correlation,
+        error: pair[0].factor as f64,
+        verdict: Verdict::Accepted,
+    })
 }
 
 /// How far apart two motions put a section, in pixels.
@@ -116,21 +132,13 @@ fn search(pair: &[Picture; 2], turn: f64, model: Model) -> (Match, Vec<Peak>) {
     } else {
         choose(&peaks, &b)
     };
-    // A broad peak may have no top for Newton's method to settle on. It is still right to a value.
-    let found = best.map(|Peak { motion, correlation: score, .. }| {
-        let rough = Match { motion, score, error: b.factor as f64, verdict: Verdict::Accepted };
-        refine(std::slice::from_ref(pair), motion, model, Picture::equalised).unwrap_or(rough)
-    });
-    let found = found
-        .unwrap_or_else(|verdict| Match::rejected(verdict, Motion::default(), top.correlation));
-    (
-        found,
-        peaks
-            .iter()
-            .take(100)
-            .map(|peak| Peak { significance: peak.significance - chance, ..*peak })
-            .collect(),
-    )
+    let found = match best {
+        Ok(best) => match_at(&best, pair, model),
+        Err(verdict) => Match::rejected(verdict, Motion::default(), top.correlation),
+    };
+    peaks.truncate(100);
+    peaks.iter_mut().for_each(|peak| peak.significance -= chance);
+    (found, peaks)
 }
 
 /// The first of the sorted peaks, unless others rival it. Then the nearest is taken, if the others
@@ -152,7 +160,8 @@ fn choose(peaks: &[Peak], b: &Picture) -> Result<Peak, Verdict> {
         .ok_or(Verdict::Ambiguous)
 }
 
-/// The doubtful match: the peak that most scales agree on, with a preference for small drifts.
+/// The match where no one scale decides: the peak with the most merit, which comes from its own
+/// significance, that at a neighbouring scale, and a small drift.
 fn likeliest(guesses: &[(usize, Peak)], scales: &[[Picture; 2]], model: Model) -> Option<Match> {
     let b = &scales[0][1];
     let side = b.window().shape[0].max(b.window().shape[1]) as f64;
@@ -166,16 +175,20 @@ fn likeliest(guesses: &[(usize, Peak)], scales: &[[Picture; 2]], model: Model) -
         peak.significance + 0.5 * support.min(peak.significance)
             - 4.0 * (apart(b, &peak.motion, &Motion::default()) / side).powi(2)
     };
-    let merits =
-        guesses.iter().filter(|(_, peak)| peak.enclosed).map(|guess| (merit(guess), guess));
-    let (_, (level, peak)) =
-        merits.filter(|(merit, _)| *merit > LIKELY).max_by(|p, q| p.0.total_cmp(&q.0))?;
-    let refined = refine(&scales[*level..=*level], peak.motion, model, Picture::equalised);
-    Some(Match::rejected(
-        Verdict::Doubtful,
-        refined.map_or(peak.motion, |found| found.motion),
-        peak.correlation,
-    ))
+    let enclosed = guesses.iter().filter(|(_, peak)| peak.enclosed);
+    let mut merits: Vec<_> = enclosed.map(|guess| (merit(guess), guess)).collect();
+    merits.sort_by(|p, q| q.0.total_cmp(&p.0));
+    let &(most, &(level, peak)) = merits.first().filter(|(most, _)| *most > LIKELY)?;
+    let has_a_rival = merits.iter().any(|&(own, &(at, other))| {
+        own > 0.5 * most
+            && apart(b, &peak.motion, &other.motion) > SAME * (b.factor << at.max(level)) as f64
+    });
+    let found = match_at(&peak, &scales[level], model);
+    Some(if most > AGREED && !has_a_rival {
+        sharpen(found, &scales[..level], model)
+    } else {
+        Match::rejected(Verdict::Doubtful, found.motion, peak.correlation)
+    })
 }
 
 /// Up to nine pairs of windows, in `a` and in `b`, whose pixels [`refine_sections`] needs.

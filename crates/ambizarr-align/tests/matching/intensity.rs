@@ -1,7 +1,7 @@
 use ambizarr_align::{Levels, Overlap, even_tiles};
 use fastrand::Rng;
 
-use crate::{picture, tissue, within};
+use crate::{distance, picture, tissue, within};
 
 #[test]
 fn noisy_saturated_tiles_are_evened_without_losing_contrast() {
@@ -22,6 +22,19 @@ fn noisy_saturated_tiles_are_evened_without_losing_contrast() {
         );
     }
     assert_eq!((changes[4].gain, changes[4].offset), (1.0, 0.0));
+}
+
+#[test]
+fn vignetting_does_not_pass_for_gain() {
+    let light = |at| 1.0 - 0.3 * (distance(at, [63.5; 2]) / 90.0).powi(2);
+    // The second tile shows the same overlap twice as bright, on a high background.
+    let [a, b] = [(0.0, 1.0), (96.0, 2.0)].map(|(left, gain)| {
+        picture([128; 2], |[y, x]| gain * light([y, x]) * (tissue(5, [y, x + left]) + 600.0))
+    });
+    let overlap = Overlap::measure(&a, &b, [0.0, 96.0]).unwrap();
+    let changes = even_tiles(2, &[(0, 1, overlap)]);
+    assert!(overlap.correlation > 0.95, "{overlap:?}");
+    assert!((changes[0].gain / changes[1].gain - 2.0).abs() < 0.1, "{changes:?}");
 }
 
 #[test]

@@ -68,6 +68,14 @@ fn sections_without_common_tissue_are_rejected() {
 }
 
 #[test]
+fn a_grating_is_not_trusted() {
+    let grating = |[y, x]: [f64; 2]| 100.0 + 50.0 * (y / 3.0).sin() * (x / 3.4).sin();
+    let [a, b] = [0.0, 13.0].map(|by| picture([128; 2], |at| grating(at.map(|v| v + by))));
+    let found = match_sections(&a, &b, Model::Translation);
+    assert!(!found.accepted(), "{found:?}");
+}
+
+#[test]
 fn reduced_sections_are_refined_on_patches() {
     let truth = Motion::rotation(0.05, [300.0; 2]).then(&Motion::translation([70.3, -41.6]));
     let scene = |at| tissue(1, at) + 60.0 * blobs(2, 30.0, at);
