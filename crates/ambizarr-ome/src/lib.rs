@@ -38,7 +38,7 @@ pub use ingest::{
 };
 pub use placement::Blend;
 pub use provenance::{FailedFile, Unmatched};
-pub use status::{Incomplete, OddSized, Source, Status, StatusReport, StoredSection};
+pub use status::{Incomplete, OddSized, Outline, Source, Status, StatusReport, StoredSection};
 pub use volume::{
     Correction, Downsample, Layout, Stream, StreamOptions, Volume, VolumeOptions, hierarchy,
 };

@@ -89,7 +89,7 @@ pub mod internal {
         CopyTask, Destination, Kinds, Regions, Update, Window, Windows, cannot_update, copy_nodes,
         copy_zipped, nodes_in_folders, unfinished_update, wants_a_zipped_copy,
     };
-    pub use crate::group::{Nodes, Planned, Verifier, verify_at};
+    pub use crate::group::{Nodes, Planned, Verifier, can_name_an_array, verify_at};
     pub use crate::hierarchy::{Draft, create_whole};
     pub use crate::objects::{Expected, Kernel, Reduction};
     pub use crate::recovery::{

@@ -201,6 +201,10 @@ pub(super) fn push_dataset(attributes: &mut JsonObject, dataset: &Dataset) {
     push_level(attributes, &dataset.path, steps(&dataset.scale, Some(&dataset.translation)));
 }
 
+pub(super) fn keep_datasets(attributes: &mut JsonObject, count: usize) {
+    datasets(attributes).truncate(count);
+}
+
 pub(super) fn set_translation(attributes: &mut JsonObject, level: usize, translation: &[f64]) {
     edit_steps(attributes, level, |steps| {
         steps.truncate(1);

@@ -86,25 +86,6 @@ impl Import {
             "{store}: keeps its chunks, shards and compressor; leave those options out, or copy \
              it afterwards"
         );
-        let (stored, own) = (dataset.numbers(template.vertical)?, survey.vertical());
-        // mdio-python counts from 0, in whole milliseconds.
-        let as_mdio_python: Vec<_> = own.iter().map(|at| (at - own[0]).trunc()).collect();
-        let span = |values: &[f64]| {
-            format!(
-                "{} samples from {} to {}",
-                values.len(),
-                values.first().unwrap_or(&0.0),
-                values.last().unwrap_or(&0.0)
-            )
-        };
-        ensure!(
-            stored == own || (stored == as_mdio_python && !dataset.is_ours()),
-            InvalidInput,
-            "{}: has {}, but {store} has {}",
-            first.path.display(),
-            span(&own),
-            span(&stored)
-        );
         let is_on_the_map = |variable: &&Variable| is_map_coordinate(variable.name);
         let located = dataset
             .variable(template.coordinates.iter().find(is_on_the_map).map_or("", |own| own.name))

@@ -11,7 +11,6 @@ use ambizarr::{Result, ensure};
 
 use super::known::identity;
 use super::traces::{BLOCK_BYTES, Traces};
-use crate::cells::with_all_samples;
 use crate::names::{HEADERS, MASK};
 use crate::segy::survey::grid::{EMPTY, Grid};
 use crate::segy::{record_field, unbinned_names};
@@ -87,10 +86,7 @@ impl Traces<'_> {
             if !is_live.contains(&1) {
                 continue;
             }
-            let (records, samples) = (
-                headers.read_bytes(&block)?,
-                self.amplitude.read_bytes(with_all_samples(&block, self.amplitude)?)?,
-            );
+            let (records, samples) = (headers.read_bytes(&block)?, self.stored_samples(&block)?);
             let (mut records, mut samples) =
                 (records.chunks(self.mapping.record_bytes), samples.chunks(self.sample_bytes()));
             let rows = grid.cells.rows(&block.with_range(axis, grid.cells.bounds.range(axis))?);

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Mutex;
 
+use ambizarr::internal::notify;
 use ambizarr::internal::parallel::{self, lock};
-use ambizarr::internal::{Optional, notify};
-use ambizarr::{Array, ArrayBuilder, Batch, DataType, Region, Result, ensure};
+use ambizarr::{Array, Batch, DataType, Region, Result};
 
 use super::convert::Run;
 use super::traces::{BLOCK_BYTES, CoordinateVariable, RUN_BYTES, Traces};
+use super::vertical::store_times;
 use crate::Dataset;
 use crate::cells::{Cells, with_all_samples};
 use crate::names::{AMPLITUDE, EXTENSIONS, FILE_HEADER, HEADERS, MASK, SPELLINGS};
@@ -17,7 +18,6 @@ use crate::segy::survey::axis::Axis;
 use crate::segy::survey::files::Survey;
 use crate::segy::survey::grid::{EMPTY, Grid};
 use crate::segy::templates::SHOT_INDEX;
-use crate::spec::variable::builder;
 use crate::statistics::Statistics;
 
 /// About what the batches spend on a run, beside its data.
@@ -59,7 +59,12 @@ impl Traces<'_> {
     /// only once it is whole.
     pub fn store(&self, axes: &[Axis], grid: &Grid) -> Result<Statistics> {
         store_lines(self.dataset, axes)?;
+        if self.dataset.is_ours() {
+            store_times(self.dataset, self.time)?;
+        }
         widen_export_format(self.dataset, self.survey)?;
+        self.open_extents(grid)?;
+        self.store_dead(grid)?;
         let count = grid.traces.iter().filter(|&&trace| trace != EMPTY).count() as u64;
         let coordinates = self.coordinates.iter().map(|own| own.array);
         let arrays: Vec<_> = coordinates.chain([self.dataset.variable(MASK)?]).collect();
@@ -102,6 +107,7 @@ impl Traces<'_> {
         small: &SmallVariables,
     ) -> Result<Vec<Statistics>> {
         let mut large = vec![self.amplitude, self.dataset.variable(HEADERS)?];
+        large.extend(self.extents.get());
         large.extend(self.dataset.variable(EXTENSIONS).ok());
         let cells_in_memory = self.memory / 4 * 3 / self.cell_bytes() as u64;
         let batch = |array: &&Array| {
@@ -122,7 +128,8 @@ impl Traces<'_> {
                 }
                 let region = grid.cells.region(cells)?;
                 batches[0].write_bytes(&with_all_samples(&region, self.amplitude)?, run.samples)?;
-                for (batch, bytes) in batches[1..].iter().zip([run.records, run.extensions]) {
+                let rest = [run.records, run.extents, run.extensions].into_iter();
+                for (batch, bytes) in batches[1..].iter().zip(rest.filter(|own| !own.is_empty())) {
                     batch.write_bytes(&region, bytes)?;
                 }
             }
@@ -150,7 +157,13 @@ impl Traces<'_> {
     fn count(&self, samples: &[u8], counted: &mut Statistics) {
         match bytemuck::try_cast_slice::<_, f32>(samples) {
             Ok(samples) if *self.amplitude.dtype() == DataType::Float32 => counted.add(samples),
-            _ => counted.add(&self.amplitude.dtype().to_f64(samples).unwrap_or_default()),
+            _ => {
+                // An integer's fill value is finite, and so would count.
+                let fill = self.amplitude.fill_value();
+                let numbers = self.amplitude.dtype().to_f64(samples).unwrap_or_default();
+                let own = numbers.into_iter().zip(samples.chunks(fill.len()));
+                counted.add(&Vec::from_iter(own.filter(|own| own.1 != fill).map(|own| own.0)));
+            }
         }
     }
 
@@ -192,27 +205,11 @@ impl Traces<'_> {
         trace: &Region,
         words: Vec<u8>,
     ) -> Result<()> {
-        let (amplitude, store) = (self.amplitude, self.dataset.store().child(SPELLINGS)?);
+        let amplitude = self.amplitude;
         let (_, batch) = match gathered {
             Some(gathered) => gathered,
             None => {
-                let names: Vec<_> = amplitude.dimension_names().iter().flatten().collect();
-                let new = builder(
-                    &amplitude.bounds().shape(),
-                    &DataType::UInt32,
-                    &names,
-                    amplitude.codecs().to_vec(),
-                );
-                let new =
-                    new.fill_value(0).lower(amplitude.bounds().lower()).chunks(&amplitude.chunks());
-                let array = new
-                    .maybe(amplitude.shards().as_deref(), ArrayBuilder::shards)
-                    .create_or_open(&store)?;
-                ensure!(
-                    *array.dtype() == DataType::UInt32,
-                    InvalidInput,
-                    "{store}: is in the way of the samples' spellings"
-                );
+                let array = self.made_like(amplitude, SPELLINGS, &DataType::UInt32)?;
                 gathered.insert((array.clone(), array.batch(self.memory / 8)))
             }
         };
@@ -242,11 +239,16 @@ fn widen_export_format(dataset: &Dataset, survey: &Survey) -> Result<()> {
         return Ok(());
     }
     let code = if *dataset.variable(AMPLITUDE)?.dtype() == DataType::Float32 { 5 } else { 6 };
+    set_binary_field(array, "data_sample_format", code)
+}
+
+/// Changes one member of `binaryHeader`, in the variable `segy_file_header`.
+pub(super) fn set_binary_field(array: &Array, name: &str, value: u64) -> Result<()> {
     array.clone().update_attributes(|attributes| {
         if let Some(binary) =
             attributes.get_mut("binaryHeader").and_then(|binary| binary.as_object_mut())
         {
-            binary.insert("data_sample_format".to_owned(), code.into());
+            binary.insert(name.to_owned(), value.into());
         }
         Ok(())
     })

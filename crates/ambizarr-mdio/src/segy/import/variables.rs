@@ -16,6 +16,7 @@ use crate::segy::geometry::Geometry;
 use crate::segy::survey::axis::Axis;
 use crate::segy::survey::files::Survey;
 use crate::segy::templates::{SHOT_INDEX, Template};
+use crate::segy::time::TimeAxis;
 use crate::spec::variable::{check_shards, checksummed, halved_to_fit};
 
 /// Small variables are one chunk, up to these sizes.
@@ -23,6 +24,8 @@ const MASK_BYTES: u64 = 256 << 20;
 const COORDINATE_BYTES: u64 = 32 << 20;
 /// Along an axis that is meant to grow, they are at least this long.
 const ROOM: u64 = 128;
+/// Room on several axes multiplies, so past this many elements it may only enlarge a chunk [`ROOM`] times.
+const ROOMY_ELEMENTS: u64 = 1 << 18;
 
 fn object(value: Value) -> JsonObject {
     value.as_object().cloned().unwrap_or_default()
@@ -39,12 +42,13 @@ impl Import {
         survey: &Survey,
         axes: &[Axis],
         cells: &Region,
+        time: TimeAxis,
         samples: &DataType,
     ) -> Result<Spec> {
         let (Geometry { template, headers, overrides, .. }, spatial) =
             (geometry, &cells.shape()[..]);
         let (first, names, rank) = (&survey.files[0], template.dimensions(), spatial.len());
-        let shape = [spatial, &[first.samples as u64]].concat();
+        let shape = [spatial, &[time.samples as u64]].concat();
         let chunks = self.chunks.clone().unwrap_or(template.chunks.to_vec());
         ensure!(
             chunks.len() == names.len(),
@@ -74,8 +78,11 @@ impl Import {
                 shape[axis]
             }
         };
-        let whole =
-            |axes: &[usize], most| halved_to_fit(axes.iter().copied().map(roomy).collect(), most);
+        let whole = |axes: &[usize], most: u64| {
+            let with_room = axes.iter().fold(ROOM, |size, &axis| size.saturating_mul(shape[axis]));
+            let most = most.min(with_room.max(ROOMY_ELEMENTS));
+            halved_to_fit(axes.iter().copied().map(roomy).collect(), most)
+        };
         let coordinates: Vec<_> = template.coordinates.iter().map(|own| own.name).collect();
         let located = json!({"coordinates": coordinates.join(" ")});
         let like_amplitude = |rank: usize, data_type: &DataType| {
@@ -99,7 +106,7 @@ impl Import {
         for (axis, name) in names.iter().enumerate().filter(|&(_, name)| name != SHOT_INDEX) {
             let data_type = match template.spatial.get(axis) {
                 Some(own) => axes[axis].data_type(&own.data_type, cells.range(axis)),
-                None if has_whole_numbers(&survey.vertical()) => DataType::Int32,
+                None if has_whole_numbers(&time.values()) => DataType::Int32,
                 None => DataType::Float64,
             };
             add(name, array(&[axis], &data_type, zstd, attributes(name)).chunks(&[roomy(axis)]))?;
@@ -121,7 +128,7 @@ impl Import {
             )?;
         }
         let is_lossy = self.compressor.is_some_and(|own| own.is_lossy());
-        let attributes = file_header::attributes(first, headers, is_lossy).into();
+        let attributes = file_header::attributes(first, headers, time, is_lossy).into();
         add(FILE_HEADER, array(&[], &DataType::FixedText(1), zstd, attributes))?;
         Ok(Spec { metadata: metadata(template, overrides.to_json(template, &chunks)), variables })
     }
