@@ -210,7 +210,7 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
 /// Why an import needs a further option, in words that suit every front.
 fn refusal(error: &Error) -> String {
     let wording = |remedy: &Remedy| match remedy {
-        Remedy::Option { name, value: Some(value) } => {
+        Remedy::Option { name, value: Some(value), .. } => {
             format!("`{value}` for the {}", name.replace('_', " "))
         }
         other => other.to_string(),
