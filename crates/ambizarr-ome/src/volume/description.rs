@@ -202,7 +202,7 @@ pub(super) fn push_dataset(attributes: &mut JsonObject, dataset: &Dataset) {
 }
 
 pub(super) fn keep_datasets(attributes: &mut JsonObject, count: usize) {
-    datasets(attributes).truncate(count);
+    super::transformations::datasets(attributes).truncate(count);
 }
 
 pub(super) fn set_translation(attributes: &mut JsonObject, level: usize, translation: &[f64]) {
