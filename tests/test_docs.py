@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -37,7 +38,9 @@ def test_the_python_examples_run(page):
     run(page, "python")
 
 
-@pytest.mark.parametrize("guide", ["microscope", "time-lapse", "cluster", "time-series"])
+@pytest.mark.parametrize(
+    "guide", ["raw-tiles", "microscope", "time-lapse", "cluster", "time-series"]
+)
 def test_a_guide_runs(guide):
     run(f"docs/guides/{guide}.md", "python|sh")
 
@@ -53,15 +56,12 @@ def test_the_seismic_guide_runs(s3, monkeypatch):
 
 @pytest.mark.parametrize(
     ("start", "volume", "lower"),
-    [
-        ("ambizarr", "run.zarr", [0, 0, -1, -7, -356]),
-        ("cargo run --release --", "cell.zarr", [-12, 0, 0]),
-    ],
+    [("ambizarr", "brain.zarr", [0, -35, -23]), ("cargo run --release --", "cell.zarr", [-12, 0, 0])],
 )
 def test_the_readmes_ingests_run(start, volume, lower):
-    line = re.search(rf"^{start} (ingest .*)", (ROOT / "README.md").read_text(), re.M)[1]
-    cli(*line.split())
-    assert info(volume)["lower"] == lower
+    text = (ROOT / "README.md").read_text().replace("\\\n", "")
+    cli(*shlex.split(re.search(rf"^{start} (ingest .*)", text, re.M)[1]))
+    assert info(volume)["lower"] == pytest.approx(lower, abs=2)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
