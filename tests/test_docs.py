@@ -56,12 +56,20 @@ def test_the_seismic_guide_runs(s3, monkeypatch):
 
 @pytest.mark.parametrize(
     ("start", "volume", "lower"),
-    [("ambizarr", "brain.zarr", [0, -35, -23]), ("cargo run --release --", "cell.zarr", [-12, 0, 0])],
+    [
+        ("ambizarr", "brain.zarr", [0, -35, -23]),
+        ("cargo run --release --", "cell.zarr", [-12, 0, 0]),
+    ],
 )
 def test_the_readmes_ingests_run(start, volume, lower):
     text = (ROOT / "README.md").read_text().replace("\\\n", "")
     cli(*shlex.split(re.search(rf"^{start} (ingest .*)", text, re.M)[1]))
     assert info(volume)["lower"] == pytest.approx(lower, abs=2)
+
+
+def test_the_example_table_runs():
+    run("docs/positions.md", "sh")
+    assert info("run.zarr")["lower"] == [0, 0, -1, -7, -356]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -22,6 +22,7 @@ mod options;
 mod overlap;
 mod plan;
 mod register;
+mod registration;
 mod render;
 mod run;
 mod tally;

@@ -7,7 +7,7 @@ use ambizarr::{DataType, Remedy, Result, ensure, error};
 use super::names::{Matcher, Sequence};
 use super::tables::Table;
 use crate::ingest::options::Ingest;
-use crate::ingest::register::Registration;
+use crate::ingest::registration::Registration;
 use crate::ingest::tally::Tally;
 use crate::ingest::target::Target;
 use crate::ingest::tile::Tile;

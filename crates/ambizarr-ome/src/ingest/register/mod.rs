@@ -11,7 +11,6 @@
 mod align;
 mod chain;
 mod look;
-mod settings;
 mod stitch;
 
 use std::collections::BTreeMap;
@@ -25,7 +24,6 @@ use ambizarr::internal::tasks::Task;
 use ambizarr::{Error, ErrorKind, Result};
 use ambizarr_align::{Intensity, Levels, Motion};
 use look::{Member, Undecoded};
-pub(super) use settings::Registration;
 pub(crate) use stitch::StitchTask;
 
 use super::context::Context;

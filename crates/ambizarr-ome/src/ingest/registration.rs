@@ -2,14 +2,14 @@
 
 use ambizarr::{Remedy, Result, ensure, error};
 
-use crate::ingest::options::Ingest;
-use crate::ingest::target::Target;
-use crate::ingest::tile::Tile;
+use super::options::Ingest;
+use super::target::Target;
+use super::tile::Tile;
 use crate::provenance::Methods;
 use crate::volume::{Shift, SourceRules};
 
 #[derive(Clone, Copy, Default)]
-pub(in crate::ingest) struct Registration {
+pub(super) struct Registration {
     pub methods: Methods,
     /// The z of the section that stays where it is, once there is one.
     pub anchor: Option<i64>,
