@@ -29,6 +29,7 @@ pub(crate) use stitch::StitchTask;
 use super::context::Context;
 use super::discover::Scheme;
 use super::finder::Finder;
+use super::registration::Registration;
 use super::tile::Pixels;
 use crate::placement::Placement;
 use crate::provenance::{
