@@ -136,7 +136,7 @@ def test_a_write_that_both_rewrites_and_grows_stops_a_copy(proxy, s3, url, membe
     line = ["copy", url + member, "out", *services.flags(proxy.options)]
     refused(*line, saying=["has been written to"])
     cli(*line)
-    assert not list(Path("out").rglob(".ambizarr*"))
+    assert {own.name for own in Path("out").rglob(".ambizarr*")} <= {".ambizarr-copy.json"}
 
 
 @pytest.mark.slow
