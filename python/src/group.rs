@@ -28,6 +28,10 @@ impl Group {
         ambizarr_ome::Volume::describes(&self.0)
     }
 
+    fn is_dataset(&self) -> bool {
+        ambizarr_mdio::Dataset::describes(&self.0)
+    }
+
     fn members(&self, py: Python) -> PyResult<Vec<String>> {
         Ok(released(py, || self.0.members())?.into_keys().collect())
     }
@@ -52,6 +56,11 @@ impl Group {
             bridge::ask(|py| fill.call1(py, (Array(array.clone()),)).map(drop))
         };
         released(py, || self.0.put(name, builder, given.overwrite, fill))
+    }
+
+    /// The coordinate array `name` of the nearest group above that has one.
+    fn inherited(&self, py: Python, name: &str) -> PyResult<Option<Array>> {
+        released(py, || Ok(self.0.inherited(name).map(|(_, labels)| Array(labels))))
     }
 
     fn series(&self, dimension: &str, form: Option<&str>) -> PyResult<Series> {

@@ -4,12 +4,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ambizarr::internal::input::Inputs;
-use ambizarr::{Result, StoreOptions};
+use ambizarr::{Error, Remedy, Result, StoreOptions};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::field::{Field, trace_fields};
-use super::file::{HEADER_BYTES, TEXT_BYTES};
+use super::file::{HEADER_BYTES, Stated, TEXT_BYTES};
 use super::geometry::Geometry;
 use super::header_fields::HeaderFields;
 use super::survey::files::Survey;
@@ -65,7 +65,7 @@ pub struct Scan {
     pub samples: usize,
     /// The microseconds between samples, if the file says.
     pub interval_us: Option<f64>,
-    /// The time of the first trace's first sample, in milliseconds.
+    /// The time of the earliest sample, in milliseconds.
     pub delay_ms: f64,
     /// For [`Import::template`](super::Import::template).
     pub template: String,
@@ -145,12 +145,15 @@ fn by_name<S: Serializer>(dimensions: &[Dimension], serializer: S) -> Result<S::
 /// Reads a file's headers and some of its samples, and writes nothing.
 pub fn scan(file: impl Into<Source>) -> Result<Scan> {
     let Source { path, options } = file.into();
-    let survey = Survey::open(&[path], &Inputs::new(options))?;
+    let survey = Survey::open(&[path], &Inputs::new(options), Stated::default())?;
     let (segy, mut headers) = (&survey.files[0], FirstHeaders::read(&survey.files[0])?);
     let geometry = guess::find(&survey, &mut headers, None)?;
     let (keys, axes, grid) = survey.new_grid(&geometry, false, |error| error)?;
     let corners = Corner::all(&survey, &geometry, &axes, &grid)?;
-    let notices = notices(&geometry, &corners);
+    let (time, mut notices) = (keys.census.time(&survey), notices(&geometry, &corners));
+    let samples = segy.check_samples();
+    let refusals = [time.as_ref().err(), samples.as_ref().err()];
+    notices.extend(refusals.into_iter().flatten().map(refusal));
     let mut dimensions = Vec::new();
     for (variable, column) in geometry.template.spatial.iter().zip(&keys.columns) {
         let field = geometry.source(variable.name)?.filter(|field| *field != Field::ORDER);
@@ -185,8 +188,8 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
         format_name: segy.format.name(),
         traces: segy.traces,
         samples: segy.samples,
-        interval_us: segy.interval,
-        delay_ms: segy.delay(&segy.first_header),
+        interval_us: time.as_ref().ok().map(|time| time.interval),
+        delay_ms: time.as_ref().map_or(0.0, |time| time.start),
         fold: Fold::of(&geometry, &grid),
         template: geometry.template.name,
         header: geometry.headers,
@@ -202,6 +205,17 @@ pub fn scan(file: impl Into<Source>) -> Result<Scan> {
         dimensions,
         varying_fields: varying.collect(),
     })
+}
+
+/// Why an import needs a further option, in words that suit every front.
+fn refusal(error: &Error) -> String {
+    let wording = |remedy: &Remedy| match remedy {
+        Remedy::Option { name, value: Some(value), .. } => {
+            format!("`{value}` for the {}", name.replace('_', " "))
+        }
+        other => other.to_string(),
+    };
+    format!("an import needs a further option: {}", error.worded(wording))
 }
 
 fn notices(geometry: &Geometry, corners: &[Corner]) -> Vec<String> {

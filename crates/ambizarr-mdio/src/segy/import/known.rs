@@ -4,7 +4,6 @@ use ambizarr::internal::parallel;
 use ambizarr::{Region, Remedy, Result, error};
 
 use super::traces::{BLOCK_BYTES, Traces};
-use crate::cells::with_all_samples;
 use crate::names::{HEADERS, MASK};
 use crate::segy::survey::grid::{EMPTY, Grid};
 use crate::segy::templates::TRACE;
@@ -38,10 +37,7 @@ impl Traces<'_> {
             if both.is_empty() {
                 continue;
             }
-            let (samples, records) = (
-                self.amplitude.read_bytes(with_all_samples(&block, self.amplitude)?)?,
-                headers.read_bytes(&block)?,
-            );
+            let (samples, records) = (self.stored_samples(&block)?, headers.read_bytes(&block)?);
             let same = parallel::map(parallel::threads(), both.chunks(256), |some| {
                 let (mut reader, mut same) = (None, Vec::new());
                 for &at in some {

@@ -7,7 +7,7 @@ use ambizarr::{ErrorKind, Result};
 
 use super::numbering;
 use super::traces::{BLOCK_BYTES, Traces};
-use crate::cells::{Cells, with_all_samples};
+use crate::cells::Cells;
 use crate::names::{HEADERS, MASK};
 use crate::segy::geometry::Geometry;
 use crate::segy::survey::axis::Axis;
@@ -35,11 +35,9 @@ impl Traces<'_> {
             last = live.filter_map(|(cell, _)| line(cell)).fold(last, i64::max);
             let same = cells_with(&headers.read_bytes(&block)?, &own.records, <[u8]>::eq);
             if !same.is_empty() {
-                let region = with_all_samples(&block, self.amplitude)?;
-                let alike =
-                    cells_with(&self.amplitude.read_bytes(region)?, &own.samples, |new, old| {
-                        self.are_alike(new, old)
-                    });
+                let alike = cells_with(&self.stored_samples(&block)?, &own.samples, |new, old| {
+                    self.are_alike(new, old)
+                });
                 starts.extend(
                     same.into_iter()
                         .filter(|own| alike.binary_search(own).is_ok())
@@ -48,7 +46,7 @@ impl Traces<'_> {
             }
         }
         for start in starts {
-            keys.set(axis, counted.iter().map(|line| line + start - counted[first as usize]));
+            keys.set(axis, counted.iter().map(|line| line + start - counted[0]));
             let axes = numbering::axes(self.dataset, geometry, keys)?;
             let mut grid = self.survey.grid(keys, &axes, |error| error)?;
             match self.drop_known(&mut grid, false, |_| String::new()) {

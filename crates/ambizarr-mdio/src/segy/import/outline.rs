@@ -6,11 +6,18 @@ use ambizarr::{Region, Result, Store};
 use crate::names::AMPLITUDE;
 use crate::segy::survey::axis::Axis;
 use crate::segy::templates::SHOT_INDEX;
+use crate::segy::time::TimeAxis;
 use crate::spec::variable::builder;
 use crate::{Dataset, Spec};
 
-/// A dataset like `model` with the amplitude's `bounds`, which holds nothing but its line numbers.
-pub(super) fn outline(model: &Dataset, bounds: &Region, axes: &[Axis]) -> Result<Dataset> {
+/// A dataset like `model` with the amplitude's `bounds`, which holds nothing but its line numbers and
+/// its times.
+pub(super) fn outline(
+    model: &Dataset,
+    bounds: &Region,
+    axes: &[Axis],
+    time: TimeAxis,
+) -> Result<Dataset> {
     let amplitude = model.variable(AMPLITUDE)?;
     let names: Vec<_> = amplitude.dimension_names().iter().flatten().collect();
     let describe = |name: &str, axes: &[usize]| {
@@ -26,5 +33,10 @@ pub(super) fn outline(model: &Dataset, bounds: &Region, axes: &[Axis]) -> Result
         .chain([describe(AMPLITUDE, &Vec::from_iter(0..names.len()))]);
     let spec = Spec { metadata: model.metadata(), variables: variables.collect::<Result<_>>()? };
     let dataset = Dataset::create_in(&spec, &Store::memory())?;
+    let vertical = |dataset: &Dataset| dataset.vertical_variable(amplitude).cloned();
+    match vertical(model).zip(vertical(&dataset)).filter(|_| !model.is_ours()) {
+        Some((from, to)) => to.write_bytes(to.bounds(), &from.read_bytes(to.bounds())?)?,
+        None => super::vertical::store_times(&dataset, time)?,
+    }
     super::store::store_lines(&dataset, axes).map(|()| dataset)
 }

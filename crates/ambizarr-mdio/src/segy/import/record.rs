@@ -23,7 +23,7 @@ pub(crate) struct ImportRecord {
     /// One for each file. Release 0.2.0 recorded none.
     #[serde(default)]
     fingerprints: Vec<Fingerprint>,
-    /// `template`, `header` and `fast` with their values, and `replace` and `alone` if they apply.
+    /// The options with their values, and `replace` and `alone` if they apply.
     options: BTreeMap<String, String>,
 }
 
@@ -37,6 +37,8 @@ impl ImportRecord {
         let options = [
             ("template", Some(template.to_owned())),
             ("header", Some(import.headers.to_string())),
+            ("interval", import.interval.clone()),
+            ("sample_format", import.sample_format.clone()),
             ("fast", (!import.fast.is_empty()).then(|| import.fast.join(","))),
             ("replace", import.replace.then(String::new)),
             ("allow_sparse", import.allow_sparse.then(String::new)),
@@ -59,25 +61,31 @@ impl ImportRecord {
 
     pub(super) fn work(&self) -> Work {
         let work = Work::new(KIND, "an import", self);
-        // A repeat is advised without values, so only a repair would read the same header bytes.
-        match self.header() {
-            Some(_) => work,
-            None => work.repeated_by(COMMAND, self.paths(), &self.switches()),
+        // A repeat is advised without values, so only a repair would read the files in the same way.
+        match self.readings().is_empty() {
+            true => work.repeated_by(COMMAND, self.paths(), &self.switches()),
+            false => work,
         }
     }
 
-    /// The header fields that the import was given, if any.
-    pub fn header(&self) -> Option<&str> {
-        self.options.get("header").map(String::as_str).filter(|fields| !fields.is_empty())
+    /// The options that said how to read the files.
+    pub fn readings(&self) -> Vec<Remedy> {
+        let given = |name: &'static str| {
+            let value = self.options.get(name).filter(|value| !value.is_empty())?;
+            Some(Remedy::value(name, value))
+        };
+        ["header", "interval", "sample_format"].into_iter().filter_map(given).collect()
     }
 
     /// The import that finishes this one.
     pub fn import(&self) -> Result<Import> {
-        let headers = self.header().unwrap_or_default().parse()?;
+        let headers = self.options.get("header").map_or("", String::as_str).parse()?;
         let import = Import::new(self.paths()).add(true).header(headers);
         let import = import.allow_sparse(self.options.contains_key("allow_sparse"));
         let import = import.replace(self.replaces()).fast(&Vec::from_iter(self.fast()));
-        Ok(Import { template: self.options.get("template").cloned(), ..import })
+        let [template, interval, sample_format] =
+            ["template", "interval", "sample_format"].map(|name| self.options.get(name).cloned());
+        Ok(Import { template, interval, sample_format, ..import })
     }
 
     /// The same, for a user to run.
@@ -107,8 +115,9 @@ impl ImportRecord {
 
     /// Whether the files are still where they were, with the same traces.
     pub fn finds_its_files(&self, store: &Store) -> bool {
+        let Ok(stated) = self.import().and_then(|import| import.stated()) else { return false };
         self.files.iter().enumerate().all(|(at, (path, size))| {
-            let Ok(file) = Segy::open(&store.inputs().at(path)) else { return false };
+            let Ok(file) = Segy::open(&store.inputs().at(path), stated) else { return false };
             let is_the_same = |recorded: &Fingerprint| {
                 Fingerprint::of(&file, |_, _| Ok(())).is_ok_and(|found| found == *recorded)
             };

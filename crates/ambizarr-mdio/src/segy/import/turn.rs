@@ -10,6 +10,7 @@ use ambizarr::internal::{Pending, Running, notify, parallel};
 use ambizarr::{Array, Result};
 
 use super::record::ImportRecord;
+use super::vertical::sample_range;
 use crate::Dataset;
 use crate::names::AMPLITUDE;
 
@@ -63,7 +64,9 @@ pub(super) fn take_turn(
     };
     let now = Dataset::open(store)?;
     let state = |dataset: &Dataset| dataset.variable(AMPLITUDE).map(Array::metadata).cloned();
+    let samples = |dataset: &Dataset| dataset.variable(AMPLITUDE).map(sample_range);
     let is_current = now.copies().len() == dataset.copies().len()
+        && samples(&now)? == samples(dataset)?
         && (!ours.is_alone() || state(&now)? == state(dataset)?);
     if is_current { Ok(Some(running)) } else { running.finish().map(|()| None) }
 }
