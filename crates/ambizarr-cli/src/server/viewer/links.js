@@ -8,7 +8,7 @@ import { channels, shownLabels, view } from "./view.js";
 
 const NEUROGLANCER = "https://neuroglancer-demo.appspot.com/";
 
-const zarrUrl = (path = "") => new URL(`${view.state.snapshot}/zarr/${encodePath(path)}${path && "/"}`, location.href).href;
+const zarrUrl = (path = "") => new URL(`${view.state.snapshot}/v3.zarr/${encodePath(path)}${path && "/"}`, location.href).href;
 
 function layers() {
   const { name, scene, kind, channel_axis: axis } = view.state;
