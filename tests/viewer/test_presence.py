@@ -74,9 +74,10 @@ def test_the_viewer_opens_on_data_in_a_volume_that_is_mostly_blank(page):
 
 
 def test_a_section_is_itself_or_is_marked_as_a_blend(page):
-    stack(values=(40, 0, 120, 160), side=1500)
-    large = stack("large", values=(40, 80), side=9000, layout="sections", levels=5)
-    large.write(np.full((1, 900, 900), 200, "uint8"), (0, 0, 0))
+    stack(values=(40, 0, 120, 160), side=800)
+    large = az.create_volume("large", layout="sections", levels=5)
+    large.write(np.uint8([40, 80])[:, None, None] * np.ones((400, 400), "uint8"), (0, 4300, 4300))
+    large.write(np.full((2, 200, 200), 140, "uint8"), (0, 8800, 8800))
     with served("v") as urls:
         page.goto(urls["viewer"])
         for z, shade in [(0, 40), (3, 160), (2, 120)]:
@@ -91,8 +92,9 @@ def test_a_section_is_itself_or_is_marked_as_a_blend(page):
         point_at(page)
         expect(page.locator("#readout")).to_contain_text("value 80")
         # The blend has a contrast for now, which the section does not keep.
-        expect(page.get_by_label("Brightest value")).to_have_value("140")
+        expect(page.get_by_label("Brightest value")).to_have_value("60")
         for _ in range(7):
             page.keyboard.press("+")
-        eventually(lambda: 80 in shades(page))
+        expect(page.get_by_label("Brightest value")).to_have_value("80")
+        eventually(lambda: 255 in shades(page))
         expect(page.locator(".notice")).to_be_empty()
