@@ -284,3 +284,110 @@ def test_a_tree_keeps_what_its_children_inherit():
     group["a/qc"]["u"] = whole.t.isel(time=[2, 1, 0], lat=[1, 2, 0])
     tree["a/qc/u"] = whole.t
     xr.testing.assert_identical(xr.open_datatree("w", engine="ambizarr").load(), tree)
+
+
+def advised(refusal, **names):
+    """Runs the call with which a refusal ends."""
+    exec(str(refusal.value).split("`")[-2], names)
+
+
+@pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
+@pytest.mark.parametrize(
+    ("units", "counts"),
+    [
+        ("hours since 1-1-1 00:00:0.0", 17_698_000 + 24.0 * np.arange(5)),
+        ("days since 0001-01-01", 737_000 + np.arange(5)),
+        ("min since 2000-01-01", 10 * np.arange(5)),
+        ("hrs since 2000-01-01", np.arange(5)),
+        ("nanoseconds since 2000-01-01", 10**9 * np.arange(5)),
+    ],
+)
+def test_units_with_no_calendar_count_as_readers_do(units, counts):
+    raw = xr.Dataset({"v": ("time", np.arange(5.0))}, {"time": ("time", counts, {"units": units})})
+    group, whole = stored(raw.isel(time=[1, 2])), xr.decode_cf(raw)
+    for at in 4, 0, 3:
+        data = whole.isel(time=[at])
+        group.write(data.assign_coords(time=data.time.values.astype("M8[s]")), "time")
+    equal(group["time"][...], counts)
+    xr.testing.assert_equal(opened(), whole)
+
+
+def test_an_axis_that_counts_months_is_widened():
+    counted = {"units": "months since 2000-01-01", "calendar": "360_day"}
+    raw = days("2000", 3).assign_coords(time=("time", [0.5, 1.5, 2.5], counted))
+    group, whole = stored(raw.isel(time=[0, 1])), xr.decode_cf(raw)
+    with pytest.raises(ValueError, match="cannot write") as refusal:
+        group.write(whole.isel(time=[2]), "time")
+    advised(refusal, widen=group.widen)
+    group.write(whole.isel(time=[2]), "time")
+    xr.testing.assert_equal(opened(), whole)
+
+
+@pytest.mark.filterwarnings("ignore::xarray.SerializationWarning")
+@pytest.mark.parametrize(("start", "step"), [("1560", "40YS"), ("2261", "YS")])
+def test_a_series_reaches_beyond_numpys_dates(start, step):
+    whole, group = days(start, 5, step, use_cftime=True), az.create_group("w", sync=False)
+    for at in 1, 4, 0, 3, 2:
+        whole.isel(time=[at]).to_netcdf(
+            "year.nc", encoding={"time": {"units": "days since 1850-1-1"}}
+        )
+        group.write(xr.load_dataset("year.nc"), "time", step=step)
+    xr.testing.assert_equal(opened(), whole)
+
+
+def test_the_standard_calendars_differ_before_1582():
+    group = stored(days("1700", 2), time={"calendar": "proleptic_gregorian", "dtype": "float64"})
+    with pytest.raises(ValueError, match=r"calendar standard, but.*proleptic_gregorian"):
+        group.write(days("1582-10-01", use_cftime=True), "time")
+
+
+def test_seasons_that_are_stamped_in_their_middle_get_bounds():
+    edges = xr.date_range("1999-12", periods=8, freq="QS-DEC", calendar="noleap").values
+    whole = days("1850", 7).assign_coords(time=edges[:-1] + np.diff(edges) / 2)
+    whole["time_bnds"] = ("time", "bnds"), np.stack([edges[:-1], edges[1:]], 1)
+    whole.time.attrs["bounds"], group = "time_bnds", az.create_group("w", sync=False)
+    for at in 6, 4:
+        group.write(whole.isel(time=[at]), "time", step="3MS")
+    equal(opened().time_bnds, whole.time_bnds[4:])
+
+
+def test_single_levels_keep_their_dates_as_an_index():
+    whole, group = days("2020", 2).expand_dims(level=[500, 550]), az.create_group("w", sync=False)
+    for at in 1, 0:
+        group.write(whole.isel(level=at), "level", step=50)
+    xr.testing.assert_identical(opened(), whole)
+
+
+def test_related_variables_stay_related():
+    whole = days("2020", 2).assign(crs=0, edges=(("lon", "side"), [[-1, 1], [1, 3]]))
+    whole.t.attrs["grid_mapping"], whole.lon.attrs["bounds"] = "crs", "edges"
+    az.create_group("w").write(xr.decode_cf(whole, decode_coords="all"), "time")
+    assert (opened().t.grid_mapping, opened().lon.bounds) == ("crs", "edges")
+
+
+def test_an_added_variable_brings_its_coordinates():
+    group = stored(whole := days("2020", 2))
+    area = (whole.t[0] * 0).drop_vars("time").assign_coords(x=whole.lat * whole.lon, height=2.0)
+    group["area"] = whole["area"] = area
+    group["name"] = xr.DataArray(["north"], {"lat": whole.lat[:1]})
+    group["land"] = xr.DataArray([True], {"lat": whole.lat[:1]})
+    whole = whole.assign(name=("lat", ["north", "", ""]), land=("lat", [1, np.nan, np.nan]))
+    xr.testing.assert_equal(opened(), whole)
+    group["anomaly"] = whole.t.groupby("time.month") - whole.t.groupby("time.month").mean()
+    group.write(days("2020-01-03"), "time")
+
+
+def test_the_advice_for_new_variables_places_and_longer_bytes_works():
+    group = stored(days("2020", 2).assign(code=("time", [b"a", b"b"])))
+    data = days("2020-01-03").assign_coords(lon=[1, 2]).assign(code=("time", [b"abc"]))
+    data = data.assign(u=data.t + 1).isel(time=0)
+    with pytest.raises(ValueError, match="has no `u`") as lacking:
+        group.write(data.sel(lon=[1]), "time")
+    for saying in "`lon` differs", "widen":
+        with pytest.raises(ValueError, match=saying) as refusal:
+            group.write(data.drop_vars("u"), "time")
+        advised(refusal, group=group, data=data, widen=group.widen)
+    group.write(data.drop_vars("u"), "time")
+    advised(lacking, group=group, data=data)
+    xr.testing.assert_equal(opened().isel(time=2, lon=[1, 2]), data)
+    assert opened().u[:2].isnull().all()

@@ -60,13 +60,15 @@ def locate(dim: str, new: Any, old: Any) -> Any:
         raise ValueError(f"`{dim}` differs from the group's, and repeats values; match it")
     places = theirs.get_indexer(ours)
     if len(lacking := new[places < 0]):
-        near = ""
+        near, add = "", f"add them first with `group.write(data[{dim!r}], {dim!r})`"
+        if new.dtype.kind in "STU" or isinstance(lacking[0], str):
+            add = f"first `append` them along `{dim}`, with every variable that has it"
         if len(old) and new.dtype.kind in "iuf" and old.dtype.kind in "iuf":
             near = f" (its nearest is {old[np.argmin(abs(old - float(lacking[0])))]!s})"
         raise ValueError(
             f"`{dim}` differs from the group's, which lacks {len(lacking)} of its {len(new)} "
             f"values, such as {lacking[0]!s}{near}; use `assign_coords` if they are the same "
-            f"places, or else `write` along `{dim}` first"
+            f"places, or else {add}"
         )
     return places
 
@@ -75,17 +77,31 @@ def lined_up(value: Any, dim: str, old: Any) -> Any:
     """An xarray `value` on the `old` values of a coordinate, missing where it has none."""
     places = locate(dim, value[dim].values, old)
     value = value.assign_coords({dim: old[places]})
-    return value if np.array_equal(places, np.arange(len(old))) else value.reindex({dim: old})
+    if np.array_equal(places, np.arange(len(old))):
+        return value
+    if isinstance(value, xr.DataArray) and len(places) < len(old):
+        # With NaN among them, xarray would make these into objects, which cannot be stored.
+        if value.dtype.kind == "b":
+            value = value.astype("float32")
+        elif value.dtype.kind in "OSTU" and not kind_of_time(value.variable):
+            return value.reindex({dim: old}, fill_value="")
+    return value.reindex({dim: old})
 
 
-def check_the_rest(axis: str, stored: Mapping[Any, Any], data: xr.Dataset) -> None:
-    """What does not run along `axis` is not written, and so must be as it is stored."""
+def check_the_rest(
+    axis: str, stored: Mapping[Any, Any], data: xr.Dataset, is_single: bool = False
+) -> None:
+    """What does not run along `axis` is not written, and so must be as it is stored.
+
+    Data that `is_single` came as one step, with `axis` as a scalar.
+    """
     for name in dict.fromkeys([*data.indexes, *data.variables]):
         new, old = data.variables[name], stored.get(name)
         if old is None:
+            along = f".expand_dims({axis!r})" if is_single and name in data.data_vars else ""
             raise ValueError(
-                f'the group has no `{name}`; add it with `group["{name}"] = ...`, '
-                "or leave it out with `drop_vars`"
+                f"the group has no `{name}`; leave it out with `drop_vars`, and to add it, "
+                f"follow the write with `group[{name!r}] = data[{name!r}]{along}`"
             )
         sizes = {
             dim: data.sizes.get(dim) if dim == axis else size for dim, size in old.sizes.items()

@@ -74,16 +74,17 @@ def _expanded(data: xr.Dataset, axis: str) -> xr.Dataset:
     data = checks.tidied(data, {})
     if axis not in data.coords:
         return data
-    fixed = {
+    fixed = set(data.dims) | {
         (own.encoding | own.attrs).get(key)
         for name, own in data.variables.items()
         for key in ("bounds", "grid_mapping")
         if name != axis
     }
+    varying = {axis, *data.data_vars}
+    if kind_of_time(data.variables[axis]):
+        varying |= {name for name, own in data.variables.items() if kind_of_time(own) == "dates"}
     variables = {
-        name: own.set_dims((axis, *own.dims))
-        if name == axis or kind_of_time(own) == "dates" or name in data.data_vars.keys() - fixed
-        else own
+        name: own.set_dims((axis, *own.dims)) if name in varying - fixed else own
         for name, own in data.variables.items()
     }
     return xr.Dataset(variables, attrs=data.attrs).set_coords(list(data.coords))
@@ -106,8 +107,13 @@ def assign(group: Members, name: str, value: Any) -> None:
         raise ValueError(f"`{name}` would replace a subgroup, or join a volume")
     stored = decode_lazily(arrays_of(group, [name]) | inherited(group, value.dims))
     value = _lined_up(value, stored)
-    for dim in value.indexes.keys() - stored.keys() - {name}:
-        _put(group, str(dim), value[dim].variable)
+    dims = {dim for own in stored.values() for dim in own.dims} - set(value.dims)
+    dated = {dim for dim in stored.keys() & set(value.dims) if kind_of_time(stored[dim])}
+    for own in sorted(set(map(str, value.coords)) - stored.keys() - dims - {name}):
+        # Every later write would have to give a coordinate such as `month`, so it is left out.
+        if not (dated & set(value[own].dims) or own in group or inherited(group, [own])):
+            stored[own] = value[own].variable
+            _put(group, own, stored[own])
     variable = value.variable.copy(deep=False)
     named = [
         str(own)
@@ -139,6 +145,8 @@ def widen(group: Any, path: str, to: str | None) -> None:
         for own in [bounds, name] if bounds in arrays else [name]:
             _put(group, own, stored[own], unit=to, overwrite=True)
         return
+    if variable.dtype.kind == "S" and to is None:
+        raise ValueError(f"`{path}` holds bytes; give a type that is long enough, such as 'S64'")
     is_number = variable.dtype.kind in "biuf"
     _put(group, name, variable, dtype=to or ("float64" if is_number else None), overwrite=True)
 
@@ -196,6 +204,9 @@ def _put(
 def _unpacked_attributes(variable: Any) -> dict[str, Any]:
     """The attributes, less limits on packed integers, by which readers would mask real values."""
     attributes = {key: _storable(value) for key, value in variable.attrs.items()}
+    # With `decode_coords="all"`, xarray moves the names of related variables into the encoding.
+    related = variable.encoding.keys() & set(xr.conventions.CF_RELATED_DATA)
+    attributes = {key: variable.encoding[key] for key in sorted(related)} | attributes
     if any(key in variable.encoding for key in PACKING):
         for key in ("valid_min", "valid_max", "valid_range"):
             if np.asarray(attributes.get(key)).dtype.kind in "iu":

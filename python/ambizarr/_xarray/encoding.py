@@ -14,7 +14,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from .. import _values
-from .steps import unit_for, unit_of
+from .steps import UNITS, in_full, unit_for, unit_of
 
 PACKING = ("scale_factor", "add_offset")
 KEYS = (*PACKING, "_FillValue", "missing_value", "_Unsigned", "units", "calendar")
@@ -52,9 +52,11 @@ class Encoder:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 return self._there_and_back(values.reshape(-1)).reshape(values.shape)
         except ValueError as cause:
-            to = (
-                f", {unit_for(values)!r}" if kind_of_time(xr.Variable("at", values.ravel())) else ""
-            )
+            to = ""
+            if kind_of_time(xr.Variable("at", values.ravel())):
+                to = f", {unit_for(values)!r}"
+            elif values.dtype.kind == self.dtype.kind == "S":
+                to = f", 'S{values.dtype.itemsize}'"
             way_out = f"to keep such values, first call the group's `widen({self.name!r}{to})`"
             raise ValueError(
                 f"`{self.name}`: {cause}; {way_out}".replace("; convert it first", "")
@@ -63,8 +65,14 @@ class Encoder:
     def _there_and_back(self, values: NDArray[Any]) -> NDArray[Any]:
         given = xr.Variable("at", values.astype(float) if self.is_packed else values)
         given.encoding = {**self.encoding, "dtype": self.dtype}
-        encoded = xr.conventions.encode_cf_variable(given)
         units = self.encoding.get("units")
+        if units and units.startswith(("months", "common_years")):
+            raise ValueError(f"is stored in {units}, which xarray cannot write")
+        if units and values.dtype.kind in "mM":
+            # xarray refuses to count in a unit that is finer than the type of the times.
+            unit = f"{values.dtype.kind}8[{UNITS.get(units.split()[0], 's')}]"
+            given.data = given.values.astype(np.promote_types(given.dtype, unit))
+        encoded = xr.conventions.encode_cf_variable(given)
         if units and unit_of(xr.Variable((), 0, encoding=encoded.attrs)) != unit_of(given):
             raise ValueError(f"is stored in whole {units}, and these times are finer")
         stored = np.asarray(encoded.values).astype(self.dtype)
@@ -97,6 +105,10 @@ class Encoder:
 def encode(name: str, new: Any, old: Any, dtype: np.dtype[Any], rounds_times: bool = True) -> Any:
     """The elements of the variable `new`, as `old` is stored, in a NumPy or a Dask array."""
     encoding = {key: old.encoding[key] for key in KEYS if key in old.encoding}
+    if kind_of_time(old) == "dates" and is_time(old):
+        # Readers take no calendar for this one. xarray would encode in another, two days off.
+        encoding.setdefault("calendar", "standard")
+        encoding["units"] = in_full(encoding["units"])
     is_repacked = any(new.encoding.get(key) != encoding.get(key) for key in PACKING)
     resolution = abs(float(new.encoding.get("scale_factor", 0))) if is_repacked else None
     encoder = Encoder(name, dtype, encoding, resolution, rounds_times)
@@ -111,7 +123,7 @@ def encode(name: str, new: Any, old: Any, dtype: np.dtype[Any], rounds_times: bo
         kinds = f"{ours or new.dtype}, but the group's holds {theirs or old.dtype}"
         raise ValueError(f"`{name}` holds {kinds}")
     calendars = [calendar_of(own) for own in (new, old) if ours == "dates"]
-    if len({"standard" if own in STANDARD else own for own in calendars}) > 1:
+    if len(set(calendars)) > 1 and (set(calendars) - set(STANDARD) or _precedes_reform(new)):
         raise ValueError(
             f"`{name}` is in the calendar {calendars[0]}, but the group's is in {calendars[1]}; "
             "use xarray's `convert_calendar`"
@@ -128,6 +140,13 @@ def encode(name: str, new: Any, old: Any, dtype: np.dtype[Any], rounds_times: bo
     return encoder(new.values)
 
 
+def _precedes_reform(dates: Any) -> bool:
+    """Whether any lies before 15 October 1582, where the standard calendars differ."""
+    if dates.dtype.kind == "M":
+        return bool((dates.values.astype("M8[D]") < np.datetime64("1582-10-15")).any())
+    return any((own.year, own.month, own.day) < (1582, 10, 15) for own in dates.values.flat)
+
+
 def kind_of_time(variable: Any) -> str | None:
     """Whether a decoded variable holds "dates" or "durations"."""
     if variable.dtype.kind == "O":
@@ -137,8 +156,11 @@ def kind_of_time(variable: Any) -> str | None:
 
 def calendar_of(variable: Any) -> str:
     """The calendar of a decoded variable's dates, by the name that cftime gives it."""
+    has_dates = " since " in variable.encoding.get("units", "")
+    named = str(variable.encoding.get("calendar", "standard")).lower() if has_dates else ""
     if variable.dtype.kind == "M":
-        return "proleptic_gregorian"
-    if not variable.size:
-        return str(variable.encoding.get("calendar", ""))
-    return getattr(variable[(0,) * variable.ndim].values.item(), "calendar", "")
+        # The file's own calendar matters once dates from before 1582 join these.
+        return "standard" if named in ("standard", "gregorian") else "proleptic_gregorian"
+    # Of dates that reach beyond NumPy's, the first alone may be read as one of NumPy's.
+    first = variable[(0,) * variable.ndim].values.item() if variable.size else None
+    return str(getattr(first, "calendar", named))

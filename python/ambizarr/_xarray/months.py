@@ -22,6 +22,8 @@ def monthly(dates: Sequence[Any], reach: Sequence[Any], step: int | None = None)
     """
     if not dates or not hasattr(dates[0], "month"):
         return None
+    # Nanoseconds end in April 2262, which the months that follow may pass.
+    dates = [date.as_unit("us") if hasattr(date, "as_unit") else date for date in dates]
     months = np.array([12 * date.year + date.month - 1 for date in dates])
     if len(set(months)) < len(months) or not (step or len(dates) > 1):
         return None
@@ -34,6 +36,7 @@ def monthly(dates: Sequence[Any], reach: Sequence[Any], step: int | None = None)
         freq="MS",
         calendar=getattr(dates[0], "calendar", "standard"),
         use_cftime=hasattr(dates[0], "calendar"),
+        unit="us",
     )
     spans, known = [*pairwise(starts)], months - first
     rules = []
@@ -59,7 +62,8 @@ def like(dates: Sequence[Any], others: Sequence[Any], new: Sequence[Any]) -> lis
     The rule is a fixed time from the date, or on a monthly axis from the start of some month.
     """
     later = 12 * (others[0].year - dates[0].year) + others[0].month - dates[0].month
-    for months in [*([later, later + 1] if monthly(dates, []) is not None else []), None]:
+    is_monthly = monthly(sorted({*dates, *new}), []) is not None
+    for months in [*([later, later + 1] if is_monthly else []), None]:
         offset = others[0] - _anchor(dates[0], months)
         if [_anchor(date, months) + offset for date in dates] == list(others):
             return [_anchor(date, months) + offset for date in new]

@@ -59,6 +59,7 @@ class Part:
             raise ValueError(f"neither the group nor the data has a dimension `{axis}`")
         # A child has the values of `axis` only so that a single step gets its dimension back.
         lent = {axis: self.stored[axis]} if prefix and axis in self.stored else {}
+        is_single = axis in data.coords and axis not in data.dims
         data = checks.tidied(data, stored | lent).drop_vars(list(lent), errors="ignore")
         if data.variables.keys() - stored.keys():
             # An array that is half replaced is out of sight, and this says so.
@@ -74,7 +75,7 @@ class Part:
         data = data.isel({d: np.argsort(p) for d, p in self.places.items()}, missing_dims="ignore")
         covered = {dim: np.sort(places) for dim, places in self.places.items()}
         there = {name: own.isel(covered, missing_dims="ignore") for name, own in stored.items()}
-        checks.check_the_rest(axis, there, data)
+        checks.check_the_rest(axis, there, data, is_single)
         self.count = max(self.count, data.sizes.get(axis, 0))
         for name, array in arrays.items():
             self.arrays[prefix + name], self.stored[prefix + name] = array, stored[name]

@@ -171,7 +171,9 @@ def _parts(group: Members, shares: Shares, rest: Nodes, axis: str, by_labels: bo
 
 def _shares(group: Members, data: Any, axis: str) -> tuple[Shares, Nodes]:
     """The datasets that go along `axis`, and those of a tree that lie outside its reach."""
-    if isinstance(data, xr.DataArray) and data.name is not None:
+    if isinstance(data, xr.DataArray) and data.name == axis:
+        data = xr.Dataset(coords={axis: data.variable})
+    elif isinstance(data, xr.DataArray) and data.name is not None:
         data = data.to_dataset()
     if isinstance(data, xr.Dataset):
         return {"": {"": data}}, {}

@@ -14,6 +14,18 @@ Step: TypeAlias = str | float | datetime.timedelta | np.timedelta64
 
 # The units that new arrays of times count in, from the coarsest.
 UNITS = {"seconds": "s", "milliseconds": "ms", "microseconds": "us", "nanoseconds": "ns"}
+# The other names that UDUNITS has for units of time, less any "s" for the plural.
+_SHORT = {
+    "days": ("d", "day"),
+    "hours": ("h", "hr", "hour"),
+    "minutes": ("min", "minute"),
+    "seconds": ("s", "sec", "second"),
+    "milliseconds": ("ms", "msec", "millisec", "millisecond"),
+    "microseconds": ("microsec", "microsecond"),
+    "nanoseconds": ("nanosecond",),
+    "months": ("month",),
+    "common_years": ("common_year",),
+}
 _MONTHS = re.compile(r"-?([1-9]\d*)? ?([MQY])[SE]?(-[A-Z]{3})?")
 
 
@@ -51,16 +63,23 @@ def duration(step: str) -> Any:
     return abs(length)
 
 
+def in_full(units: str) -> str:
+    """Units such as "hr since 2000" with the first word written out, as xarray's encoder needs."""
+    name, *rest = units.split()
+    name = name.lower()
+    full = (own for own, short in _SHORT.items() if {name, name.removesuffix("s")} & set(short))
+    return " ".join([next(full, name), *rest])
+
+
 def unit_of(variable: Any) -> Any:
     """How long one stored unit of a decoded variable of times is."""
     if "units" not in variable.encoding:
         unit, multiple = np.datetime_data(variable.dtype)
         return pd.Timedelta(multiple, unit)
-    name = variable.encoding["units"].split()[0].lower()
+    name = in_full(variable.encoding["units"]).split()[0]
     # Only calendars whose months and years are all alike may count in those.
-    days = {"months": 30, "common_years": 365, "days": 1, "d": 1}
-    count = days.get(name) or days.get(f"{name}s")
-    return pd.Timedelta(days=count) if count else pd.Timedelta(f"1{name.replace('hrs', 'h')}")
+    days = {"months": 30, "common_years": 365}.get(name)
+    return pd.Timedelta(days=days) if days else pd.Timedelta(f"1{name}")
 
 
 def unit_for(times: Any) -> str:
