@@ -11,7 +11,6 @@
 mod align;
 mod chain;
 mod look;
-mod settings;
 mod stitch;
 
 use std::collections::BTreeMap;
@@ -25,12 +24,12 @@ use ambizarr::internal::tasks::Task;
 use ambizarr::{Error, ErrorKind, Result};
 use ambizarr_align::{Intensity, Levels, Motion};
 use look::{Member, Undecoded};
-pub(super) use settings::Registration;
 pub(crate) use stitch::StitchTask;
 
 use super::context::Context;
 use super::discover::Scheme;
 use super::finder::Finder;
+use super::registration::Registration;
 use super::tile::Pixels;
 use crate::placement::Placement;
 use crate::provenance::{
