@@ -19,7 +19,7 @@ const rounded = (values) => values.map((value) => Number(value.toFixed(3)));
 export const sceneInAddress = () => parameters().get("scene") ?? "";
 
 export function address() {
-  const listed = [...view.channels].map(([at, { isOn, range }]) => ["channel", [at, Number(isOn), ...(range ?? [])]]);
+  const listed = [...view.channels].map(([at, { isOn, range, isAuto }]) => ["channel", [at, Number(isOn), ...(range ?? []), ...(range && isAuto ? [1] : [])]]);
   // A date keeps its meaning where a coordinate may not.
   const labelled = freeAxes().filter((axis) => !view.pair.includes(axis) && view.axes[axis].isLabelled && view.axes[axis].label(view.position[axis]));
   const pairs = [
@@ -93,8 +93,9 @@ function restoreContrast(given) {
   if (["grey", "diverging"].includes(given.get("map"))) view.map = given.get("map");
   // A range means nothing for values of another type.
   const isOfThisType = (given.get("type") ?? view.state.dtype) === view.state.dtype;
-  for (const [channel, isOn, ...range] of given.getAll("channel").map(numbers)) {
-    view.channels.set(channel, { isOn: isOn === 1, range: isOfThisType && range.length === 2 && range.every(Number.isFinite) ? range : null });
+  for (const [channel, isOn, low, high, isAuto] of given.getAll("channel").map(numbers)) {
+    const range = isOfThisType && [low, high].every(Number.isFinite) ? [low, high] : null;
+    view.channels.set(channel, { isOn: isOn === 1, range, isAuto: isAuto === 1 });
   }
   view.hiddenLabels = new Set(given.getAll("hide"));
 }

@@ -2,7 +2,7 @@
 
 import { datesOf } from "./dates.js";
 import { ask, askValues, urlOf } from "./server.js";
-import { METRES, shortest, suitable, tidy } from "./units.js";
+import { METRES, abbreviated, shortest, suitable, tidy } from "./units.js";
 
 const MOST_LABELS = 1 << 20;
 
@@ -25,7 +25,7 @@ class Axis {
     this.printed = suitable(METRES[this.physical] ? 100 * pixel : this.size, this.physical);
     [this.values, this.names] = [values, names];
     this.dates = values && datesOf(this.about.units, this.about.calendar, values);
-    this.units = values && !this.dates ? this.about.units : null;
+    this.units = values && !this.dates ? abbreviated(this.about.units) : null;
     this.print = this.dates?.print ?? (this.about.is_float32 ? shortest : tidy);
   }
 

@@ -1,8 +1,9 @@
 // The controls of contrast, channels and labels.
 
-import { areUnlike, autoRange, summarize } from "./contrast.js";
+import { autoRange, suits, summarize } from "./contrast.js";
 import { $, element, rebuild, setValue } from "./dom.js";
 import { histogram, showHistogram } from "./histogram.js";
+import { tidy } from "./units.js";
 import { changed, channels, view } from "./view.js";
 
 const isGrey = (channel) => channel.colour === "FFFFFF" && channels().length === 1;
@@ -20,10 +21,10 @@ export function measure(channel, tiles, isFinal) {
   Object.assign(channel, { measured: loaded.map((tile) => tile.values), summary: summarize(loaded) });
   if (channel.range && !channel.isInDoubt) return;
   const found = autoRange(loaded, channel.summary, { isSymmetric: paletteOf(channel) === "diverging", isBlended: channels().length > 1, fill: view.state.fill });
-  const only = Number.isFinite(channel.summary.most) ? channel.summary.most || 1 : 1;
+  const only = Number.isFinite(channel.summary.most) ? Number(tidy(channel.summary.most, 7)) || 1 : 1;
   channel.meanwhile = found ?? (view.state.dtype === "uint8" && !view.state.meaning?.scale ? [0, 255] : [Math.min(0, only), Math.max(0, only)]);
   if (!found || !isFinal) return;
-  if (!channel.range || areUnlike(channel.range, found)) Object.assign(channel, { range: found, isAuto: true });
+  if (!channel.range || !suits(channel.range, found, channel.summary)) Object.assign(channel, { range: found, isAuto: true });
   channel.isInDoubt = false;
   changed(false);
 }

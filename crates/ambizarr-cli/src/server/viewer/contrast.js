@@ -45,6 +45,7 @@ function survey(tiles, [low, high]) {
 /**
  * A range that holds all but the most extreme values, or null if they are all alike. Where a few
  * bright spots lie on noise, or on a background that would cover other channels, it is theirs.
+ * Noise without spots is kept dim among other channels.
  */
 export function autoRange(tiles, { sample, least, most }, { isSymmetric, isBlended, fill }) {
   if (!(least < most)) return null;
@@ -54,6 +55,7 @@ export function autoRange(tiles, { sample, least, most }, { isSymmetric, isBlend
   let [low, high] = [quantile(bulk, 0.005), quantile(bulk, 0.995)];
   const { bright, clustered, isNoise } = isSymmetric ? { bright: [] } : survey(tiles, [low, high]);
   if (bright.length > 2 && (isNoise || (isBlended && 3 * clustered > bright.length))) [low, high] = [quantile(bulk, 0.5), quantile(bright, 0.95)];
+  else if (isBlended && isNoise) [low, high] = [quantile(bulk, 0.5), high + 2 * (high - quantile(bulk, 0.5))];
   if (!(low < high)) [low, high] = [least, most];
   const reach = Math.max(-low, high);
   // Enough digits to keep a narrow range far from 0 apart.
@@ -61,5 +63,10 @@ export function autoRange(tiles, { sample, least, most }, { isSymmetric, isBlend
   return (isSymmetric && low < 0 && high > 0 ? [-reach, reach] : [low, high]).map((value) => Number(value.toPrecision(digits)));
 }
 
-/** Whether two ranges share so little that a picture of one is useless in the other. */
-export const areUnlike = (a, b) => 4 * (Math.min(a[1], b[1]) - Math.max(a[0], b[0])) < Math.max(a[1], b[1]) - Math.min(a[0], b[0]);
+/** Whether a range still shows values whose best range is `found`: it overlaps that, and clips not many more. */
+export function suits(range, found, { sample }) {
+  const shared = Math.min(range[1], found[1]) - Math.max(range[0], found[0]);
+  const spanned = Math.max(range[1], found[1]) - Math.min(range[0], found[0]);
+  const clipped = ([low, high]) => sample.filter((value) => value < low || value > high).length;
+  return 4 * shared >= spanned && 4 * (clipped(range) - clipped(found)) <= sample.length;
+}

@@ -2,7 +2,7 @@
 
 import { $, element, rebuild, setValue } from "./dom.js";
 import { orient } from "./orientation.js";
-import { changed, extentOf, freeAxes, moveTo, outerAxis, pairAcross, pairs, sliceable, turnTo, view } from "./view.js";
+import { extentOf, freeAxes, moveTo, outerAxis, pairAcross, pairs, sliceable, turnTo, view } from "./view.js";
 
 /** `line` keeps what was wrong with the typed text, for as long as the position stays. */
 function positionBox(number, line) {
@@ -70,14 +70,13 @@ function showSlicing(names) {
   const pressed = [...sliced.map((axis) => axis === view.across), view.isThree];
   pressed.forEach((isPressed, at) => ($("axes").children[at].ariaPressed = isPressed));
 
-  const onchange = () => {
-    const pair = [...$("pair").children].map((list) => Number(list.value));
-    if (pair[0] === pair[1]) changed(false);
-    else turnTo(pair);
-  };
+  const onchange = () => turnTo([...$("pair").children].map((list) => Number(list.value)));
   const list = (ariaLabel) => element("select", { ariaLabel, title: ariaLabel, onchange }, ...freeAxes().map((axis) => element("option", { value: axis, textContent: view.axes[axis].name })));
   rebuild($("pair"), [names, freeAxes()], () => ["Vertical axis", "Horizontal axis"].map(list));
-  orient(view.pair, view).plane.forEach((axis, side) => setValue($("pair").children[side], axis));
+  orient(view.pair, view).plane.forEach((axis, side, plane) => {
+    setValue($("pair").children[side], axis);
+    for (const option of $("pair").children[side].options) option.disabled = Number(option.value) === plane[1 - side];
+  });
   // With three axes, the buttons give every pair.
   $("pair").hidden = freeAxes().length < 4 && outerAxis() >= 0;
 }

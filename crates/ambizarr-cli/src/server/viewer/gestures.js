@@ -79,14 +79,16 @@ export function listenToPane(pane, hover) {
 /** `current` gives the pane that keys act on. */
 export function listenToKeys(current) {
   addEventListener("keydown", (event) => {
-    if (!hasData() || event.target.matches("select, input:not([type=checkbox])") || event.ctrlKey || event.metaKey || event.altKey) return;
+    const switched = { f: "flickers", t: "hasOutlines" }[event.key.toLowerCase()];
+    // A slider or a number has no use for letters, so they still work after a section has been chosen.
+    const isTaken = event.target.matches(switched ? "select, [type=text]" : "select, input:not([type=checkbox])");
+    if (!hasData() || isTaken || event.ctrlKey || event.metaKey || event.altKey) return;
     const by = { ArrowUp: 1, ArrowRight: 1, ArrowDown: -1, ArrowLeft: -1, PageUp: 10, PageDown: -10 }[event.key];
     const [gain, pane] = [{ "+": 1.5, "=": 1.5, "-": 1 / 1.5 }[event.key], current()];
     if (by) step(pane, by);
     else if (gain) reframe(pane, gain, pane.plane.map((axis, side) => pane.framing().toScreen(side, camera().centre[axis])));
     else if (event.key === "0") fit();
-    else if (event.key === "f") toggle("flickers");
-    else if (event.key === "t") toggle("hasOutlines");
+    else if (switched) toggle(switched);
     else return;
     event.preventDefault();
   });

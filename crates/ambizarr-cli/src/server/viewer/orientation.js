@@ -12,6 +12,7 @@ function headingOf({ about, name }) {
     if (NORTH[key].test(text)) return "north";
     if (EAST[key].test(text)) return "east";
   }
+  if (/^[xy]$/i.test(name) && /^(k?m|(kilo)?met(er|re)s?)$/.test(about.units)) return /y/i.test(name) ? "north" : "east";
   const stated = String(about.positive).toLowerCase();
   if (["up", "down"].includes(stated)) return stated;
   return about.standard_name === "depth" || /^(h?Pa|mbar|millibars?)$/.test(about.units) ? "down" : undefined;
@@ -58,7 +59,8 @@ export function orient(numbers, view) {
   const [headings, steps] = [axes.map(headingOf), axes.map(stepOf)];
   const signs = headings.map((heading, side) => (heading && steps[side] ? Math.sign(steps[side]) * (side === 0 && heading !== "down" ? -1 : 1) : 1));
   const isAMap = String(headings) === "north,east";
-  if (isAMap && steps.every(Boolean)) return { plane, signs, sizes: steps.map(Math.abs) };
   const isMixed = !isAMap && axes.some((axis, side) => axis.dates || axis.names || headings[side]);
+  const isToScale = isAMap || (!isMixed && axes[0].units && axes[0].units === axes[1].units);
+  if (isToScale && steps.every(Boolean)) return { plane, signs, sizes: steps.map(Math.abs) };
   return { plane, signs, sizes: isMixed ? null : axes.map((axis) => axis.size) };
 }

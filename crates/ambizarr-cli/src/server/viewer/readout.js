@@ -1,7 +1,7 @@
 // The place under the pointer, and the value that is stored there.
 
 import { filesAt } from "./alignment.js";
-import { $ } from "./dom.js";
+import { $, element } from "./dom.js";
 import { Answers, urlOf } from "./server.js";
 import { elementOf } from "./tiles.js";
 import { shortest, tidy } from "./units.js";
@@ -50,5 +50,5 @@ export function showReadout(first, pointer, arrived) {
   const measures = shown.map((axis) => view.axes[axis].measure(place[axis])).filter(Boolean);
   const image = layers.find(({ isLabel }) => !isLabel);
   parts.push(measures.length && `at ${measures.join(", ")}`, image && filesAt(placeIn(image, place), arrived));
-  $("readout").textContent = parts.filter(Boolean).join("    ");
+  $("readout").replaceChildren(...parts.filter(Boolean).flatMap((textContent) => ["    ", element("span", { textContent })]).slice(1));
 }

@@ -35,13 +35,23 @@ function onAbsence(pane, isMissing) {
   return absent.length === images.length && (isMissing || !othersAreHidden) ? NOTHING : `Not stored here: ${absent.join(", ")}.`;
 }
 
+/** A picture that is all of one colour only because of its contrast would pass for uniform data. */
+function onContrast(pane) {
+  const images = pane.layers.filter(({ isLabel }) => !isLabel);
+  const isBeyond = ({ source: { range, measured, summary }, tiles }) => {
+    if (!range || !measured || measured[0] !== tiles[0]?.values) return false;
+    return summary.least < summary.most && (summary.most < Math.min(...range) || summary.least > Math.max(...range));
+  };
+  return images.length && images.every(isBeyond) ? "Every value here lies beyond the contrast. Press Auto." : "";
+}
+
 export function remarksOn(pane) {
   const states = pane.fixedAxes().includes(outerAxis()) ? statesAt(pane.position[outerAxis()]) : [];
   const [blend, isMissing] = [pane.layers.find(({ pass }) => pass?.isBlend)?.pass.level.factors, states.includes("missing")];
   const remarks = states.map((state) => OF_STATES[state]);
   if (pane.layers.some(({ pass }) => !pass)) remarks.push("This slice has no overview. Zoom in to see it.");
   else if (blend) remarks.push(isMissing && NOTHING, onBlend(pane, blend));
-  else remarks.push(pane.isLoading ? onLoading(pane) : onAbsence(pane, isMissing));
+  else remarks.push(pane.isLoading ? onLoading(pane) : onAbsence(pane, isMissing) || onContrast(pane));
   if (!pane.error && pane.layers.some(({ failed }) => failed.length)) remarks.push("A coarser level is lost or not yet computed, so a finer one is used.");
   return remarks.filter(Boolean);
 }

@@ -33,6 +33,12 @@ function titleOf(axis) {
   return isMeasured ? axis.printed[1] : (axis.units ?? "");
 }
 
+/** A date or a name as lines that fit beside the picture. */
+function linesOf(axis, text) {
+  if (axis.dates) return text.split(/(?<=\d{4})-| /);
+  return text.split(" ", 3).map((word) => (axis.names && word.length > 9 ? `${word.slice(0, 8)}…` : word));
+}
+
 /** `axes` are those of the rows and of the columns, and `frame` is the pane's framing. */
 export function drawRulers(context, axes, frame, point) {
   const { size: [height, width], room, visible, scale, toScreen } = frame;
@@ -49,11 +55,11 @@ export function drawRulers(context, axes, frame, point) {
   context.fillRect(0, room[0], width, MARGINS[0]);
   context.fillStyle = INK;
   [context.textAlign, context.textBaseline] = ["right", "middle"];
-  for (const [at, text] of ticks(axes[0], visible[0], 36 / Math.abs(scale[0]))) {
+  for (const [at, text] of ticks(axes[0], visible[0], (axes[0].dates ? 56 : 40) / Math.abs(scale[0]))) {
     const y = toScreen(0, at + 0.5);
     if (y < 30 || y > room[0] - 4) continue;
     context.fillRect(MARGINS[1] - 4, Math.round(y), 4, 1);
-    context.fillText(text, MARGINS[1] - 6, y, MARGINS[1] - 8);
+    linesOf(axes[0], text).forEach((line, row, all) => context.fillText(line, MARGINS[1] - 6, y + 12 * (row - (all.length - 1) / 2), MARGINS[1] - 8));
   }
   const [down, along] = axes.map((axis) => [axis.name, titleOf(axis)]);
   const roomForTitle = context.measureText(along.join(" ")).width + 34;
@@ -62,7 +68,7 @@ export function drawRulers(context, axes, frame, point) {
     const x = toScreen(1, at + 0.5);
     if (x < MARGINS[1] || x > width - roomForTitle) continue;
     context.fillRect(Math.round(x), room[0], 1, 4);
-    context.fillText(text, x, room[0] + 13);
+    context.fillText(text, x, room[0] + 13, 116);
   }
   context.fillStyle = ACCENT;
   down.forEach((text, line) => context.fillText(text, MARGINS[1] / 2, 9 + 12 * line, MARGINS[1] - 4));

@@ -5,6 +5,9 @@ export const SECONDS = { millisecond: 1e-3, second: 1, minute: 60, hour: 3600, d
 const LENGTHS = [[1, "m"], [1e-3, "mm"], [1e-6, "µm"], [1e-9, "nm"], [1e-12, "pm"]];
 const DURATIONS = [[3600, "h"], [60, "min"], [1, "s"], [1e-3, "ms"]];
 
+/** A CF unit as it is printed. */
+export const abbreviated = (unit) => unit?.replace(/^degrees?_?([ne])(orth|ast)?$/i, (_, letter) => `°${letter.toUpperCase()}`);
+
 export const tidy = (number, digits = 10) => String(Number(number.toPrecision(digits)));
 
 /** The fewest digits that tell a float32 from its neighbours. */
