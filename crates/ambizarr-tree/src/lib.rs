@@ -27,6 +27,7 @@ mod gate;
 mod nodes;
 mod plates;
 mod scenes;
+mod shown;
 mod tree;
 mod upgrade;
 mod verify;

@@ -1,18 +1,15 @@
 //! Showing a plate of which some fields are incomplete.
 
-use ambizarr::{Group, Node, Result, Store};
+use ambizarr::{Group, Node, PlainView, Result, Store};
 use ambizarr_ome::hierarchy;
 use serde_json::Value;
 
 use crate::nodes::join;
-use crate::view::Shown;
+use crate::shown::Shown;
 
 /// The plate at `store`, with each field that `show` accepts, and the others withheld. `None` if it
 /// is no plate, or no field can be shown.
-pub(crate) fn field_by_field(
-    store: &Store,
-    show: impl Fn(&Store) -> Result<Shown>,
-) -> Option<Shown> {
+pub(crate) fn field_by_field(store: &Store, show: impl Fn(&str) -> Result<Shown>) -> Option<Shown> {
     let open = |path: &str| -> Result<Group> {
         Ok(hierarchy::as_version_0_5(&Group::open(&store.below(path)?)?))
     };
@@ -34,7 +31,7 @@ pub(crate) fn field_by_field(
     for field in fields {
         let inside =
             |path: String| if path.is_empty() { field.clone() } else { join(&field, &path) };
-        match store.below(&field).and_then(|store| show(&store)) {
+        match show(&field) {
             Ok(Shown { nodes, withheld }) => {
                 shown.nodes.extend(nodes.into_iter().map(|(path, node)| (inside(path), node)));
                 shown.withheld.extend(withheld.into_iter().map(|(path, why)| (inside(path), why)));
@@ -44,6 +41,13 @@ pub(crate) fn field_by_field(
         }
     }
     has_any.then_some(shown)
+}
+
+/// Whether a view is of a plate, and withholds more than the levels of its fields.
+pub(crate) fn lacks_a_field(view: &PlainView) -> bool {
+    let root = view.attributes("").map_or(Value::Null, Value::Object);
+    root["ome"]["plate"].is_object()
+        && view.withheld().keys().any(|path| path.split('/').count() <= 3)
 }
 
 /// The paths in one of the lists of a group's OME-Zarr attributes.

@@ -8,6 +8,7 @@ use ambizarr_ome::{Volume, hierarchy};
 
 use crate::gate::marks_for_a_view;
 use crate::nodes::{join, open_all, volumes};
+use crate::shown::Shown;
 use crate::{Tree, plates};
 
 impl Tree {
@@ -19,17 +20,23 @@ impl Tree {
         Gate::open(self.store(), Purpose::Show, marks_for_a_view, |gate| self.show(gate))?.1.view()
     }
 
-    /// The [`view`](Self::view) of what is at `store` now. A caller that `has_looked` before and
-    /// only follows changes is spared reading every section's record.
+    /// The [`view`](Self::view) of what is at `store` now. A caller that follows changes gives its
+    /// view from `before`, and is spared reading the record of every section that it shows.
     ///
     /// A plate is shown without those of its fields that cannot be.
-    pub fn view_at(store: &Store, has_looked: bool) -> Result<PlainView> {
-        let inspect: Inspector = if has_looked { no_marks } else { marks_for_a_view };
-        let show = |store: &Store| {
-            let show = |gate: &Gate| Self::open(store)?.show(gate);
-            Gate::open(store, Purpose::Show, inspect, show).map(|own| own.1)
+    pub fn view_at(store: &Store, before: Option<&PlainView>) -> Result<PlainView> {
+        let show = |path: &str| -> Result<Shown> {
+            let store = store.below(path)?;
+            let was_shown = before.is_some_and(|view| view.attributes(path).is_some());
+            let inspect: Inspector = if was_shown { no_marks } else { marks_for_a_view };
+            let show = |gate: &Gate| Self::open(&store)?.show(gate);
+            Gate::open(&store, Purpose::Show, inspect, show).map(|own| own.1)
         };
-        show(store).or_else(|error| plates::field_by_field(store, show).ok_or(error))?.view()
+        let by_field = || plates::field_by_field(store, show);
+        match before.filter(|view| plates::lacks_a_field(view)).and_then(|_| by_field()) {
+            Some(shown) => shown.view(),
+            None => show("").or_else(|error| by_field().ok_or(error))?.view(),
+        }
     }
 
     fn show(&self, gate: &Gate) -> Result<Shown> {
@@ -62,20 +69,6 @@ impl Tree {
             }
         }
         Ok(Shown { nodes, withheld })
-    }
-}
-
-/// What a view is made of, by path.
-#[derive(Default)]
-pub(crate) struct Shown {
-    pub nodes: Nodes,
-    /// The reason for each node that is left out.
-    pub withheld: BTreeMap<String, String>,
-}
-
-impl Shown {
-    fn view(self) -> Result<PlainView> {
-        Ok(PlainView::of(self.nodes)?.withholding(self.withheld))
     }
 }
 

@@ -15,6 +15,7 @@
 mod address;
 mod archive;
 mod live;
+mod names;
 mod questions;
 mod reply;
 mod snapshots;
@@ -28,6 +29,7 @@ use axum::extract::State;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use live::Live;
+use names::decode;
 use snapshots::Snapshots;
 use subtle::ConstantTimeEq;
 
@@ -138,7 +140,7 @@ async fn handle(
         Method::OPTIONS => StatusCode::NO_CONTENT.into_response(),
         Method::GET | Method::HEAD => {
             let answer = move || match if is_live {
-                site.answer_live(&path, &headers)
+                site.answer_live(&path, &query, &headers)
             } else {
                 site.answer(&path, &query, &headers)
             } {
@@ -151,10 +153,6 @@ async fn handle(
         }
         _ => (StatusCode::METHOD_NOT_ALLOWED, [("allow", "GET, HEAD, OPTIONS")]).into_response(),
     })
-}
-
-fn decode(text: &str) -> String {
-    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 impl Site {
@@ -186,7 +184,12 @@ impl Site {
         })
     }
 
-    fn answer_live(&self, path: &str, request: &HeaderMap) -> Result<Option<Response>> {
+    fn answer_live(
+        &self,
+        path: &str,
+        query: &str,
+        request: &HeaderMap,
+    ) -> Result<Option<Response>> {
         let mut parts = path.splitn(3, '/');
         let (number, route) = (parts.next().and_then(|number| number.parse().ok()), parts.next());
         let (Some(number), Some(route @ (V3 | V2 | "zarr" | "zarr2"))) = (number, route) else {
@@ -195,7 +198,7 @@ impl Site {
         let key = parts.next().unwrap_or_default().trim_start_matches('/');
         let snapshot = self.live.snapshot(&self.snapshots, number, is_metadata(key))?;
         let view = if matches!(route, V3 | "zarr") { &snapshot.view } else { snapshot.as_v2()? };
-        Ok(object(view, key)?.map(|(kind, body)| reply::content(request, kind, body)))
+        Ok(object(view, key, query)?.map(|(kind, body)| reply::content(request, kind, body)))
     }
 
     /// The media type, and the body.
@@ -210,8 +213,8 @@ impl Site {
         let Some(snapshot) = self.snapshots.get(number)? else { return Ok(None) };
         let (route, key) = (parts.next(), parts.next().unwrap_or_default().trim_start_matches('/'));
         match route {
-            Some(V3 | "zarr") => object(&snapshot.view, key),
-            Some(V2 | "zarr2") => object(snapshot.as_v2()?, key),
+            Some(V3 | "zarr") => object(&snapshot.view, key, query),
+            Some(V2 | "zarr2") => object(snapshot.as_v2()?, key, query),
             Some(route) => questions::answer(&snapshot, route, key, query),
             None => Ok(None),
         }
@@ -222,26 +225,8 @@ fn is_metadata(key: &str) -> bool {
     key.rsplit('/').next().is_some_and(|name| name == "zarr.json" || name.starts_with(".z"))
 }
 
-fn object(view: &PlainView, key: &str) -> Result<Option<(&'static str, Vec<u8>)>> {
-    let Some(body) = view.get(key)? else { return check_spelling(view, key).map(|()| None) };
-    Ok(Some((if is_metadata(key) { JSON } else { BYTES }, body)))
-}
-
-/// Refuses a key that is what is left of a member's name in a URL which does not escape it. A reader
-/// would take "not found" for a chunk of fill.
-fn check_spelling(view: &PlainView, key: &str) -> Result<()> {
-    let is_garbled = |path: &&str| match path.split_once(['#', '?']) {
-        Some((kept, _)) => key == decode(kept),
-        None => {
-            let read = decode(path);
-            read != *path && view.attributes(&read).is_none() && key.starts_with(&(read + "/"))
-        }
-    };
-    view.paths().filter(|path| path.contains(['#', '?', '%'])).find(is_garbled).map_or(
-        Ok(()),
-        |path| {
-            let escaped = path.replace('%', "%25").replace('#', "%23").replace('?', "%3F");
-            Err(error!(InvalidInput, "in a URL, the member `{path}` must be written `{escaped}`"))
-        },
-    )
+fn object(view: &PlainView, key: &str, query: &str) -> Result<Option<(&'static str, Vec<u8>)>> {
+    let key = names::meant(view, key, query)?;
+    let kind = if is_metadata(&key) { JSON } else { BYTES };
+    Ok(view.get(&key)?.map(|body| (kind, names::relisted(view, &key, body))))
 }

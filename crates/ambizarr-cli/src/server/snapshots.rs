@@ -35,6 +35,8 @@ struct History {
     archive: Archive,
     /// The state of the newest.
     newest: String,
+    /// The snapshot that was true at the last look.
+    last_seen: Option<Arc<Snapshot>>,
     /// By number, and the one used last comes first.
     open: VecDeque<(usize, Arc<Snapshot>)>,
 }
@@ -77,18 +79,18 @@ impl Snapshots {
 
     /// The number of the snapshot that is true now, and that snapshot. `None` while it waits.
     pub fn current(&self) -> Result<Option<(usize, Arc<Snapshot>)>> {
-        let has_looked = lock(&self.history).archive.next_number() > 0;
+        let last_seen = lock(&self.history).last_seen.clone();
+        let (has_looked, before) = (last_seen.is_some(), last_seen.as_ref().map(|own| &own.view));
         let is_waiting = self.waits && !has_looked;
-        let fresh =
-            match Tree::view_at(&self.store, has_looked).and_then(|own| self.snapshot_of(own)) {
-                Err(error) if has_looked && error.kind() == ErrorKind::NotFound => {
-                    return Err(error.of_kind(ErrorKind::Conflict));
-                }
-                Err(error) if is_waiting && error.kind() == ErrorKind::NotFound => return Ok(None),
-                // The first snapshot is the one whose URL was printed, so it should have data.
-                Ok(fresh) if is_waiting && fresh.is_empty() => return Ok(None),
-                fresh => fresh?,
-            };
+        let fresh = match Tree::view_at(&self.store, before).and_then(|own| self.snapshot_of(own)) {
+            Err(error) if has_looked && error.kind() == ErrorKind::NotFound => {
+                return Err(error.of_kind(ErrorKind::Conflict));
+            }
+            Err(error) if is_waiting && error.kind() == ErrorKind::NotFound => return Ok(None),
+            // The first snapshot is the one whose URL was printed, so it should have data.
+            Ok(fresh) if is_waiting && fresh.is_empty() => return Ok(None),
+            fresh => fresh?,
+        };
         let (state, mut history) = (fresh.view.state().to_string(), lock(&self.history));
         if state != history.newest {
             history.archive.push(state.as_bytes())?;
@@ -97,6 +99,7 @@ impl Snapshots {
         let number = history.archive.next_number() - 1;
         let snapshot = history.find_open(number).unwrap_or_else(|| Arc::new(fresh));
         history.keep_open(number, &snapshot);
+        history.last_seen = Some(snapshot.clone());
         Ok(Some((number, snapshot)))
     }
 

@@ -4,8 +4,11 @@ use ambizarr::{ErrorKind, Region, Result};
 use serde::Serialize;
 
 use crate::Volume;
-use crate::inventory::Area;
+use crate::inventory::{Area, Plane};
 use crate::provenance::{Placed, public_name};
+
+/// The most planes of one region whose tiles are looked up.
+const MAX_BY_TILE: usize = 64;
 
 /// The edge of a tile in its section.
 #[derive(Clone, Debug, Serialize)]
@@ -28,14 +31,37 @@ impl Volume {
 
     /// For each of these regions of level 0, the boxes within it that were written. `None` unless
     /// a record says that nothing else was.
-    pub fn stored_within(&self, regions: &[Region]) -> Result<Option<Vec<Vec<Region>>>> {
+    ///
+    /// A plane has one box. With `by_tile`, which reads the sections' records, it has one for each
+    /// tile, unless the region crosses many planes.
+    pub fn stored_within(
+        &self,
+        regions: &[Region],
+        by_tile: bool,
+    ) -> Result<Option<Vec<Vec<Region>>>> {
         let look = || -> Result<Option<Vec<Vec<Region>>>> {
             let (Some(inventory), true) = (self.inventory(), self.is_recorded()?) else {
                 return Ok(None);
             };
             let boxes = |region| -> Result<Vec<Region>> {
-                let planes = inventory.planes(region)?.into_iter();
-                planes.filter_map(|(at, own)| Some(inventory.region(at, own.area()?))).collect()
+                let planes = inventory.planes(region)?;
+                let drawn = planes.iter().filter(|own| own.1.drawn.is_some());
+                let sections = match self.records() {
+                    Some(records) if by_tile && planes.len() <= MAX_BY_TILE => {
+                        records.load(drawn.map(|(at, _)| [at[0], at[2]]))?
+                    }
+                    _ => Default::default(),
+                };
+                let mut boxes = Vec::new();
+                for (&[t, c, z], plane) in &planes {
+                    let tiles =
+                        sections.get(&[t, z]).map_or(&[][..], |own| &own.contents.tiles[..]);
+                    let areas = covered(plane, c, tiles).or(plane.area().map(|own| vec![own]));
+                    for area in areas.into_iter().flatten() {
+                        boxes.push(inventory.region([t, c, z], area)?);
+                    }
+                }
+                Ok(boxes)
             };
             let found = regions.iter().map(boxes).collect::<Result<Vec<_>>>()?;
             // A tool that copies only Zarr's own files leaves the inventory behind.
@@ -74,6 +100,17 @@ impl Volume {
         };
         tiles.filter(|tile| !tile.is_fresh && tile.overlaps(&part)).map(outline).collect()
     }
+}
+
+/// What tiles and other writes cover of a plane, if the tiles account for all that was drawn.
+fn covered(plane: &Plane, channel: i64, tiles: &[Placed]) -> Option<Vec<Area>> {
+    let drawn = plane.drawn?;
+    let bounds = tiles.iter().filter_map(|tile| tile.bounds().ok());
+    let in_channel = bounds.filter(|own| (own.lower()[0]..own.upper()[0]).contains(&channel));
+    let areas = Vec::from_iter(in_channel.map(|own| Area::of(&own)));
+    let is_whole = Area::around(areas.iter().copied())?.intersection(drawn) == Some(drawn);
+    let parts = areas.into_iter().filter_map(|own| own.intersection(drawn));
+    is_whole.then(|| parts.chain(plane.written).collect())
 }
 
 fn corners(tile: &Placed) -> Result<[[f64; 2]; 4]> {

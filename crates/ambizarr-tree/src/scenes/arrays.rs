@@ -3,6 +3,7 @@
 use ambizarr::{Array, DataType, PlainView};
 use serde_json::{Value, json};
 
+use super::encoding::Encoding;
 use super::record::Record;
 use super::{Layer, Scene, basics, level};
 use crate::nodes::join;
@@ -19,10 +20,13 @@ pub(super) fn scene(view: &PlainView, path: &str, array: &Array) -> Scene {
     let names = array.dimension_names().iter();
     facts["coordinates"] = names
         .map(|name| {
-            json!(name.as_ref().and_then(|name| coordinates(view, group, name, is_seismic)))
+            let listed = attributes["coordinates"].as_str().unwrap_or_default();
+            json!(name.as_ref().and_then(|name| coordinates(view, group, name, listed, is_seismic)))
         })
         .collect();
-    facts["meaning"] = json!({"scale": attributes["scale_factor"], "offset": attributes["add_offset"], "units": units(array)});
+    let encoding = Encoding::of(array);
+    let [scale, offset] = encoding.packing.map(|own| encoding.is_packed().then_some(own));
+    facts["meaning"] = json!({"scale": scale, "offset": offset, "units": units(array)});
     if let Some(axis) = colour_axis(array) {
         let channel = |(name, colour)| json!({"name": name, "colour": colour, "range": [0, 255], "active": name != "Alpha"});
         let rgba =
@@ -77,16 +81,53 @@ fn implied_units(view: &PlainView, group: &str, name: &str) -> Option<String> {
     }
 }
 
-/// A dimension's coordinate array, in a group or in one above it.
-fn coordinates(view: &PlainView, group: &str, name: &str, is_seismic: bool) -> Option<Value> {
-    let above = group.rmatch_indices('/').map(|(end, _)| &group[..end]);
-    let mut paths = [group].into_iter().chain(above).chain([""]).map(|own| join(own, name));
-    let (path, array) = paths.find_map(|path| {
-        Some((path.clone(), view.array(&path).filter(|own| own.bounds().rank() == 1)?))
-    })?;
+fn is_text(array: &Array) -> bool {
+    matches!(array.dtype(), DataType::Text | DataType::FixedText(_) | DataType::FixedBytes(_))
+}
+
+/// The array that labels a dimension, and its path. It has the dimension's name, in a group or in one
+/// above it. Failing that, it is the only one along it, or the only text, among the `listed` names.
+fn labels<'a>(
+    view: &'a PlainView,
+    group: &str,
+    dimension: &str,
+    listed: &str,
+) -> Option<(String, &'a Array)> {
+    let find = |name: &str| {
+        let is_along = |own: &&Array| match own.dimension_names() {
+            [only] => only.as_deref().unwrap_or(name) == dimension,
+            _ => false,
+        };
+        let above = group.rmatch_indices('/').map(|(end, _)| &group[..end]);
+        let mut paths = [group].into_iter().chain(above).chain([""]).map(|own| join(own, name));
+        paths.find_map(|path| Some((path.clone(), view.array(&path).filter(is_along)?)))
+    };
+    find(dimension).or_else(|| {
+        let mut others = Vec::from_iter(listed.split_whitespace().filter_map(find));
+        if others.len() > 1 {
+            others.retain(|own| is_text(own.1));
+        }
+        others.pop().filter(|_| others.is_empty())
+    })
+}
+
+/// What the viewer is told of a dimension's [`labels`].
+fn coordinates(
+    view: &PlainView,
+    group: &str,
+    name: &str,
+    listed: &str,
+    is_seismic: bool,
+) -> Option<Value> {
+    let (path, array) = labels(view, group, name, listed)?;
     let (attributes, dtype) = (Value::Object(array.attributes()), array.dtype());
-    let is_text =
-        matches!(dtype, DataType::Text | DataType::FixedText(_) | DataType::FixedBytes(_));
+    let is_text = is_text(array);
+    let calendar = match dtype {
+        DataType::DateTime { .. } => json!("proleptic_gregorian"),
+        // A calendar that is spelled out is none that the page knows.
+        _ if !attributes["month_lengths"].is_null() => json!("none"),
+        _ => attributes["calendar"].clone(),
+    };
     let units = match dtype {
         DataType::DateTime { unit, scale: 1 } => Some(format!("{unit} since 1970-01-01")),
         DataType::TimeDelta { unit, scale: 1 } => Some(unit.clone()),
@@ -98,7 +139,7 @@ fn coordinates(view: &PlainView, group: &str, name: &str, is_seismic: bool) -> O
         "lower": array.bounds().lower()[0],
         "upper": array.bounds().upper()[0],
         "units": units.or_else(|| implied_units(view, group, name).filter(|_| is_seismic)),
-        "calendar": attributes["calendar"],
+        "calendar": calendar,
         "standard_name": attributes["standard_name"],
         "axis": attributes["axis"],
         "positive": attributes["positive"],

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use ambizarr::{Array, DataType, Region, Result, Selection, ensure, error};
 use serde_json::Value;
 
+use super::encoding::Encoding;
 use super::record::Record;
 
 const MAX_VALUES: u64 = 1 << 20;
@@ -89,13 +90,14 @@ impl Layer {
                 .filter_map(|&unit| char::from_u32(u32::from_le_bytes(unit)))
                 .collect()
         };
-        let is_packed = self.packing() != [1.0, 0.0];
-        let number = |(value, element): (f64, &[u8])| match (array.dtype(), element.try_into()) {
-            _ if is_packed || value.is_nan() => value.to_string(),
-            (DataType::UInt64, Ok(word)) => u64::from_le_bytes(word).to_string(),
-            (DataType::Int64, Ok(word)) => i64::from_le_bytes(word).to_string(),
-            _ => value.to_string(),
-        };
+        let encoding = Encoding::of(array);
+        let number =
+            |(value, element): (f64, &[u8])| match (&encoding.number_type, element.try_into()) {
+                _ if encoding.is_packed() || value.is_nan() => value.to_string(),
+                (DataType::UInt64, Ok(word)) => u64::from_le_bytes(word).to_string(),
+                (DataType::Int64, Ok(word)) => i64::from_le_bytes(word).to_string(),
+                _ => value.to_string(),
+            };
         Ok(match array.dtype() {
             DataType::FixedText(_) => elements.map(utf32).map(unpadded).collect(),
             DataType::FixedBytes(_) => elements.map(text).map(unpadded).collect(),
@@ -113,44 +115,17 @@ impl Layer {
         self.array.check_can_read(region)
     }
 
-    /// The scale and the offset of the CF conventions.
-    fn packing(&self) -> [f64; 2] {
-        let attributes = Value::Object(self.array.attributes());
-        [("scale_factor", 1.0), ("add_offset", 0.0)].map(|(name, usual)| {
-            attributes[name].get(0).unwrap_or(&attributes[name]).as_f64().unwrap_or(usual)
-        })
-    }
-
-    /// The elements that stand for no value, wherever they are.
-    pub(super) fn masks(&self) -> Vec<Vec<u8>> {
-        self.array.masks().into_iter().chain(self.array.missing()).collect()
-    }
-
-    /// The type that the elements are counted in.
-    fn number_type(&self) -> DataType {
-        let is_unsigned = self.array.attributes().get("_Unsigned").is_some_and(|own| own == "true");
-        match self.array.dtype() {
-            DataType::DateTime { .. } | DataType::TimeDelta { .. } => DataType::Int64,
-            DataType::Int8 if is_unsigned => DataType::UInt8,
-            DataType::Int16 if is_unsigned => DataType::UInt16,
-            DataType::Int32 if is_unsigned => DataType::UInt32,
-            other => other.clone(),
-        }
-    }
-
     fn values(&self, sample: &Sample, bytes: &[u8]) -> Result<Vec<f64>> {
         let unknown = || error!(InvalidInput, "{} cannot be shown", self.array.dtype());
-        let mut values = self.number_type().to_f64(bytes).ok_or_else(unknown)?;
-        let (fill, masks, [scale, offset]) =
-            (self.array.fill_value(), self.masks(), self.packing());
-        let written = self.record.written(sample)?.filter(|own| own.contains(&false));
-        if written.is_none() && masks.is_empty() && [scale, offset] == [1.0, 0.0] {
-            return Ok(values);
-        }
+        let (encoding, fill) = (Encoding::of(&self.array), self.array.fill_value());
+        let mut values = encoding.number_type.to_f64(bytes).ok_or_else(unknown)?;
+        let [scale, offset] = encoding.packing;
+        // Data that the record lacks, as after a kill, is shown all the same.
+        let has_fill = bytes.chunks(fill.len()).any(|element| element == fill);
+        let written = if has_fill { self.record.written(sample)? } else { None };
         for (at, (value, element)) in values.iter_mut().zip(bytes.chunks(fill.len())).enumerate() {
-            // Data that the record lacks, as after a kill, is shown all the same.
             let is_unwritten = written.as_ref().is_some_and(|own| !own[at]) && element == fill;
-            let is_missing = is_unwritten || masks.iter().any(|mask| mask == element);
+            let is_missing = is_unwritten || encoding.is_missing(element, *value);
             *value = if is_missing { f64::NAN } else { *value * scale + offset };
         }
         Ok(values)

@@ -1,6 +1,7 @@
 //! What a viewer can show of a tree: its volumes, and its other arrays of numbers.
 
 mod arrays;
+mod encoding;
 mod layer;
 mod presence;
 mod record;

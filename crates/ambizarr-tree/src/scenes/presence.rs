@@ -8,6 +8,7 @@ use ambizarr_ome::Status;
 use serde_json::{Value, json};
 
 use super::Scene;
+use super::encoding::Encoding;
 use super::record::{Record, traces_of};
 
 const BUDGET_BYTES: u64 = 256 << 20;
@@ -42,9 +43,16 @@ impl Scene {
         );
         let states = match &layer.record {
             Record::Traces(mask) if axis < mask.bounds().rank() => {
-                read(mask, &[vec![0]], axis, &traces_of(mask, region)?)?
+                read(mask, |element| element == [0], axis, &traces_of(mask, region)?)?
             }
-            _ => read(&layer.array, &layer.masks(), axis, region)?,
+            _ => {
+                let encoding = Encoding::of(&layer.array);
+                let is_missing = |element: &[u8]| {
+                    let numbers = encoding.number_type.to_f64(element);
+                    numbers.is_some_and(|own| encoding.is_missing(element, own[0]))
+                };
+                read(&layer.array, is_missing, axis, region)?
+            }
         };
         let mut end = region.lower()[axis];
         let run = |run: &[State]| {
@@ -73,14 +81,16 @@ fn runs_of(status: Status) -> Value {
     runs.collect()
 }
 
-/// The state of each slice of `region`, where the elements among `masks` are missing.
-fn read(array: &Array, masks: &[Vec<u8>], axis: usize, region: &Region) -> Result<Vec<State>> {
+/// The state of each slice of `region`.
+fn read(
+    array: &Array,
+    is_missing: impl Fn(&[u8]) -> bool,
+    axis: usize,
+    region: &Region,
+) -> Result<Vec<State>> {
     let fill = array.fill_value();
-    // A NaN has many spellings.
-    let is_nan = |element: &[u8]| array.dtype().to_f64(element).is_some_and(|own| own[0].is_nan());
-    let is_masked = |element: &[u8]| masks.iter().any(|mask| mask == element);
     let of_fill = match array.masks().is_empty() {
-        _ if is_masked(fill) => State::Missing,
+        _ if is_missing(fill) => State::Missing,
         true => State::Blank,
         // Where missing elements have a value of their own, the fill value is data.
         false => State::Stored,
@@ -88,7 +98,7 @@ fn read(array: &Array, masks: &[Vec<u8>], axis: usize, region: &Region) -> Resul
     let judge = |run: &[u8]| {
         let (mut state, mut last) = (State::Missing, &[][..]);
         for element in run.chunks(fill.len()) {
-            if element != last && !is_masked(element) && !is_nan(element) {
+            if element != last && !is_missing(element) {
                 if element != fill || of_fill == State::Stored {
                     return State::Stored;
                 }

@@ -45,9 +45,14 @@ impl StoredVolume {
     }
 
     /// The boxes that were written within each of these regions of a level, if that is on record.
-    fn stored(&self, factors: &[u64], regions: &[Region]) -> Result<Option<Vec<Vec<Region>>>> {
+    fn stored(
+        &self,
+        factors: &[u64],
+        regions: &[Region],
+        by_tile: bool,
+    ) -> Result<Option<Vec<Vec<Region>>>> {
         let beneath = Vec::from_iter(regions.iter().map(|region| region.refined(factors)));
-        let mut found = self.get()?.stored_within(&beneath)?;
+        let mut found = self.get()?.stored_within(&beneath, by_tile)?;
         for boxes in found.iter_mut().flatten() {
             boxes.iter_mut().for_each(|own| *own = own.coarsened(factors));
             boxes.dedup();
@@ -63,7 +68,7 @@ impl Record {
         let found = match self {
             Self::Absent => None,
             Self::Sections { volume, factors } => {
-                volume.stored(factors, regions)?.map(|own| own.iter().map(digest).collect())
+                volume.stored(factors, regions, false)?.map(|own| own.iter().map(digest).collect())
             }
             Self::Traces(mask) => {
                 let traces = regions.iter().map(|region| traces_of(mask, region));
@@ -79,7 +84,7 @@ impl Record {
         Ok(match self {
             Self::Absent => None,
             Self::Sections { volume, factors } => {
-                volume.stored(factors, std::slice::from_ref(region))?.map(|stored| {
+                volume.stored(factors, std::slice::from_ref(region), true)?.map(|stored| {
                     let mut flags = vec![false; shape.iter().product::<u64>() as usize];
                     for part in stored[0].iter().filter_map(|own| own.intersection(region)) {
                         raise(&mut flags, &shape, &indexes(sample, &part));

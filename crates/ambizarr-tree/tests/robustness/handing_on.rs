@@ -68,7 +68,7 @@ fn copy(store: &Store) -> Result<Output> {
 
 /// The view's arrays, as `serve`, `zarr_store` and xarray read them.
 fn view(store: &Store) -> Result<Output> {
-    let view = Tree::view_at(store, false)?;
+    let view = Tree::view_at(store, None)?;
     let arrays = view.paths().filter_map(|path| Some((path, view.array(path)?)));
     arrays.map(|(path, array)| Ok((path.to_owned(), elements(array)?))).collect()
 }

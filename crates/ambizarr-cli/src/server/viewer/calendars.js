@@ -37,16 +37,23 @@ const julian = cyclic([LEAP, COMMON, COMMON, COMMON], gregorian.toDays(0, 1, 1) 
 const REFORM = gregorian.toDays(1582, 10, 15);
 
 /** Julian until the reform, and Gregorian since. */
-const standard = {
+const mixed = {
   toDays: (...date) => (gregorian.toDays(...date) >= REFORM ? gregorian : julian).toDays(...date),
   toDate: (days) => (days >= REFORM ? gregorian : julian).toDate(days),
 };
 
+/** The same calendar, where year -1 comes just before year 1. */
+const withoutYearZero = ({ toDays, toDate }) => ({
+  toDays: (year, month, day) => toDays(year > 0 ? year : year + 1, month, day),
+  toDate: (days) => toDate(days).map((part, at) => (at === 0 && part < 1 ? part - 1 : part)),
+});
+
 export const CALENDARS = new Map([
-  ["standard", standard],
-  ["gregorian", standard],
+  ["standard", withoutYearZero(mixed)],
+  ["gregorian", withoutYearZero(mixed)],
   ["proleptic_gregorian", gregorian],
-  ["julian", julian],
+  ["tai", gregorian],
+  ["julian", withoutYearZero(julian)],
   ["noleap", cyclic([COMMON])],
   ["365_day", cyclic([COMMON])],
   ["all_leap", cyclic([LEAP])],

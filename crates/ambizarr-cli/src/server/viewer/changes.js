@@ -27,6 +27,8 @@ async function checkSome(state, tiles) {
 /** Marks the tiles that are out of date, if a check is due. Calls `found` if that has changed anything. */
 export async function checkTiles(state, found) {
   const tiles = wantedTiles().filter((tile) => tile.values && !tile.isOld);
+  // A page that nobody sees costs the store nothing, and is not live until it has looked again.
+  if (document.hidden) return tiles.forEach((tile) => (tile.isUnchecked = true));
   const isUrgent = tiles.some((tile) => tile.isUnchecked);
   if (started !== null || !tiles.length || (performance.now() < due && !isUrgent)) return;
   const batches = [...new Set(tiles.map((tile) => tile.path))].flatMap((path) => {

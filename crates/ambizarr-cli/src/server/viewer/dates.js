@@ -6,21 +6,31 @@ const DAY = 864e5;
 /** The milliseconds in each unit, and its spellings. */
 const UNITS = [
   [1e-6, /^(nanoseconds?|ns)$/],
-  [1e-3, /^(microseconds?|us)$/],
-  [1, /^(milliseconds?|msecs?|ms)$/],
+  [1e-3, /^(microsec(ond)?s?|us)$/],
+  [1, /^(millisec(ond)?s?|msecs?|ms)$/],
   [1e3, /^(seconds?|secs?|s)$/],
   [6e4, /^(minutes?|mins?|m)$/],
   [36e5, /^(hours?|hrs?|h)$/],
   [DAY, /^(days?|d)$/],
   [7 * DAY, /^(weeks?|w)$/],
 ];
-const DATE = /^(-?\d{1,4})(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:(?: +|T)(\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?(?: *([+-])(\d\d?):?(\d\d)?)?)?)?)? *(?:Z|UTC|GMT)?$/i;
+const DATE = /^(-?\d{1,4}|-?\d{5,6}(?=-))(?:[-/.](\d\d?)(?:[-/.](\d\d?)(?:(?: +|T)(\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?))?)?(?: *([+-])(\d\d?):?(\d\d)?)?)?)?)? *(?:Z|UTC|GMT|[+ ]0?0:?00)?$/i;
+/** The units that are one length only in one calendar: its name, their spelling and their days. */
+const OF_ONE_CALENDAR = [
+  [/^360_day$/, /^months?$/i, 30],
+  [/^(noleap|365_day)$/, /^common_years?$/i, 365],
+];
+/** NumPy's dates may count whole months or years. */
+const MONTHS = new Map([["M", 1], ["Y", 12]]);
+
+/** Puts the separators into a date such as 20200215T0600. */
+const spelled = (text) => text.replace(/^(\d{4})(\d\d)(\d\d)(?!\d)/, "$1-$2-$3").replace(/T(\d\d)(\d\d)(\d\d)?/, (_, ...parts) => `T${parts.slice(0, 3).filter(Boolean).join(":")}`);
 
 const pad = (number, length = 2) => (number < 0 ? "-" : "") + String(Math.abs(number)).padStart(length, "0");
 
 /** The milliseconds from the start to the end of the year, day or minute that a text names, or null. */
 function periodOf(text, calendar) {
-  const parts = DATE.exec(text.trim().replace(/^(\d{4})(\d\d)(\d\d)\b/, "$1-$2-$3"))?.slice(1);
+  const parts = DATE.exec(spelled(text.trim()))?.slice(1);
   if (!parts) return null;
   const [year, month, day, hour, minute, second] = parts.slice(0, 6).map((part, at) => Number(part ?? Number(at < 3)));
   const days = calendar.toDays(year, month, day);
@@ -32,16 +42,21 @@ function periodOf(text, calendar) {
   return [start, start + [DAY, 36e5, 6e4, parts[5]?.includes(".") ? 1 : 1000][finest - 2]];
 }
 
+/** What turns a number of units since the `epoch` into milliseconds. It gives NaN for an unknown unit. */
+function momentsOf(unit, epoch, name) {
+  if (MONTHS.has(unit) && name === "proleptic_gregorian") return (value) => new Date(epoch).setUTCMonth(new Date(epoch).getUTCMonth() + value * MONTHS.get(unit));
+  const days = OF_ONE_CALENDAR.find(([calendar, spelling]) => calendar.test(name) && spelling.test(unit))?.[2];
+  const step = days ? days * DAY : UNITS.find(([, spelling]) => unit !== "M" && spelling.test(unit.toLowerCase()))?.[0];
+  return (value) => Math.round(epoch + value * step);
+}
+
 /** How stored numbers stand for dates, or null if these are no dates that we know. */
 export function datesOf(units, calendarName, values) {
   const [, unit, since] = /^(\w+) +since +(.+)$/i.exec(units?.trim() ?? "") ?? [];
-  const name = String(calendarName ?? "standard").toLowerCase();
+  const name = String(calendarName ?? "").trim().toLowerCase() || "standard";
   const calendar = CALENDARS.get(name);
   if (!unit || !calendar) return null;
-  // Only where all months are alike is a month a length of time.
-  const step = name === "360_day" && /^months?$/i.test(unit) ? 30 * DAY : UNITS.find(([, spelling]) => unit !== "M" && spelling.test(unit.toLowerCase()))?.[0];
-  const epoch = periodOf(since, calendar)?.[0];
-  const moment = (value) => Math.round(epoch + value * step);
+  const moment = momentsOf(unit, periodOf(since, calendar)?.[0], name);
   // A number beyond any date would be a fill value or damage, so such an axis keeps its numbers.
   if (!values.every((own) => Number.isNaN(own) || Math.abs(moment(own)) < 8e15)) return null;
   const finest = [DAY, 6e4, 1000, 1].findIndex((size) => values.every((own) => Number.isNaN(own) || moment(own) % size === 0));

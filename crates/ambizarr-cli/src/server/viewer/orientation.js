@@ -2,6 +2,7 @@
 
 const NORTH = { units: /^degrees?_?n(orth)?$/i, standard_name: /^((grid_)?latitude|projection_y_(angular_)?coordinate)$/, name: /^(lat|latitude|northing)$/i, axis: /^y$/i };
 const EAST = { units: /^degrees?_?e(ast)?$/i, standard_name: /^((grid_)?longitude|projection_x_(angular_)?coordinate)$/, name: /^(lon|long|longitude|easting)$/i, axis: /^x$/i };
+const PRESSURE = /^([hk]?Pa|(hecto|kilo)?pascals?|([md]|milli|deci)?bars?|mb|atm)$/i;
 /** Of two axes, the one that comes first here runs along the rows. */
 const ORDER = ["up", "down", "north", undefined, "east"];
 
@@ -14,7 +15,8 @@ function headingOf({ about, name }) {
   }
   const stated = String(about.positive).toLowerCase();
   if (["up", "down"].includes(stated)) return stated;
-  return about.standard_name === "depth" || /^(h?Pa|mbar|millibars?)$/.test(about.units) ? "down" : undefined;
+  if (/^depth/.test(about.standard_name) || PRESSURE.test(about.units)) return "down";
+  return /^(altitude|height|geopotential_height)/.test(about.standard_name) ? "up" : undefined;
 }
 
 /** The usual change of value from one element to the next, which a jump at 360° does not upset. */

@@ -132,7 +132,7 @@ function accept(state, axes, bins) {
 }
 
 async function poll() {
-  if (pollStarted !== null) return;
+  if (pollStarted !== null || (document.hidden && view.state)) return;
   const scene = sceneInAddress();
   pollStarted = performance.now();
   let state;
