@@ -93,6 +93,77 @@ def test_the_bounds_of_steps_stay_in_a_calendar_without_missing_dates():
     assert published().equals(data.assign(rain=data.rain.where(data.rain >= 6)))
 
 
+@pytest.mark.parametrize("freq", ["D", "MS"])
+def test_one_step_is_kept_after_some_that_the_copy_never_saw(freq):
+    data = days(0, 14).assign_coords(time=xr.date_range("2001-01-01", periods=14, freq=freq))
+    group = az.create_group("g", sync=False)
+    group.write(data.isel(time=slice(10)), "time")
+    update()
+    group.write(data, "time")
+    group.trim("time", before=13)
+    update()
+    assert abs(published().time.values - data.time.values).max() < np.timedelta64(2, "D")
+    assert published().isel(time=[13]).equals(data.isel(time=[13]))
+    group.write(data, "time")
+    update()
+    assert published().equals(data)
+
+
+@pytest.mark.parametrize(("calendar", "dtype"), [("noleap", "f8"), ("standard", "i4")])
+def test_bounds_that_borrow_their_units_stay(calendar, dtype):
+    start = np.arange(6, dtype=dtype)
+    cf = {"units": "days since 2001-01-01", "calendar": calendar, "bounds": "edges"}
+    edges = (("time", "side"), np.stack([start, start + 1], axis=1))
+    data = xr.Dataset({"edges": edges}, {"time": ("time", start, cf)})
+    data.to_zarr("g", encoding={"edges": {"chunks": (2, 2)}})
+    update()
+    for _ in range(2):
+        az.open_group("g", "r+", sync=False).trim("time", before=2)
+        update()
+    assert published().equals(xr.decode_cf(data))
+
+
+def test_a_region_leaves_room_for_a_backfill_and_outlasts_its_start():
+    group = series()
+    update(form="plain", region="-5:")
+    opened = published()
+    group.write(days(-3, 0), "time")
+    update()
+    assert opened.equals(since(-3, days(-5, 10)))
+    group.keep(time=slice("2001-01-03", None))
+    update()
+    assert opened.equals(since(2, days(-5, 10)))
+
+
+def test_a_member_that_comes_back_is_copied_anew():
+    group = series()
+    update(form="plain")
+    group.trim("time", before=5)
+    os.rename("g/hail", "away")
+    update()
+    os.rename("away", "g/hail")
+    update()
+    assert published().equals(since(5, days(0, 10)))
+
+
+@pytest.mark.parametrize("options", [{}, TWIN, {"compressor": "gzip"}], ids=str)
+def test_a_source_that_is_replaced_meanwhile_gives_the_copy_nothing(options):
+    def replace(*_):
+        if not marks:
+            marks.append(Path("c/zarr.json").read_text())
+            shutil.rmtree("g")
+            os.rename("other", "g")
+
+    group, marks = series(), []
+    series(20, 30, "other")
+    update(**options)
+    group.write(days(0, 10, offset=1), "time")
+    with pytest.raises(OSError, match="while it was being read"):
+        update(progress=replace)
+    assert float(published().rain.max()) < 100
+    assert "an update" in marks[0] and os.getcwd() not in marks[0]
+
+
 @pytest.mark.parametrize("seed", range(CASES))
 def test_any_changes_of_an_array(seed):
     random = np.random.default_rng(seed)
@@ -183,7 +254,23 @@ def end_with_other_dates(group):
     az.open_array("g/time", "r+")[5] = 40
 
 
+def some_hours_later(_):
+    hours = {"time": {"units": "days since 2001-01-01", "dtype": "f8"}}
+    days(0, 10).to_zarr("g", mode="w", encoding=hours)
+    az.copy("g", "c", form="plain", overwrite=True, sync=False)
+    az.open_array("g/time", "r+")[:] = np.arange(10) + 0.2
+
+
+def back_with_another_packing(group):
+    os.rename("g/hail", "away")
+    update()
+    os.rename("away", "g/hail")
+    group["hail"].attrs["scale_factor"] = 0.5
+
+
 REFUSALS = {
+    "another value at index 0": some_hours_later,
+    "packing": back_with_another_packing,
     "grown in front": lambda group: group.write(days(-2, 0), "time"),
     "other dates": lambda group: series(20, 30),
     "another value": end_with_other_dates,
@@ -382,6 +469,18 @@ def test_the_live_url_follows_appends_across_restarts():
         assert published(urls["live"]).equals(days(-1, 15))
         group.keep(time=slice("2001-01-06", None))
         assert [ask(f"{urls['live']}/{key}")[0] for key in ["zarr.json", "rain/c/0/0"]] == [409] * 2
+
+
+@pytest.mark.slow
+def test_the_live_url_refuses_a_deleted_member_and_dates_written_in_place():
+    series()
+    with served("g") as urls:
+        live = urls["live"]
+        shutil.rmtree("g/hail")
+        assert list(published(live)) == ["rain"]
+        assert [ask(f"{live}/{name}/c/0/0")[0] for name in ["rain", "hail"]] == [200, 409]
+        zarr.open_array("g/time")[:] = np.arange(50, 60)
+        assert [ask(f"{live}/{key}")[0] for key in ["zarr.json", "rain/c/0/0"]] == [409] * 2
 
 
 @pytest.mark.slow

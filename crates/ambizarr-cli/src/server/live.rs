@@ -39,7 +39,9 @@ impl Live {
         let new = || State { token: super::new_token(), ..State::default() };
         let mut state = load(&key).unwrap_or_else(new);
         let follow = |indexes: &Indexes| match &first {
-            Some(snapshot) => indexes.followed_by(&snapshot.view),
+            Some(own) => {
+                indexes.check_bounds(&own.view).and_then(|()| indexes.followed_by(&own.view))
+            }
             None if *indexes == Indexes::default() => Ok(Indexes::default()),
             None => Err(error!(Conflict, "has been deleted")),
         };
@@ -66,27 +68,29 @@ impl Live {
         self.save(state);
     }
 
-    /// The snapshot that answers under the URL with this `number`. A reader learns of new elements
-    /// only from metadata, so only a request that `is_for_metadata` looks at the store again.
-    pub fn snapshot(
-        &self,
-        snapshots: &Snapshots,
-        number: u64,
-        is_for_metadata: bool,
-    ) -> Result<Arc<Snapshot>> {
+    /// The snapshot that answers for a `key` under the URL with this `number`. A reader learns of
+    /// new elements only from metadata, so only a request for that looks at the store again.
+    pub fn snapshot(&self, snapshots: &Snapshots, number: u64, key: &str) -> Result<Arc<Snapshot>> {
         ensure!(number == self.number, Conflict, "this URL's indexes have changed their meaning");
         let (state, newest) = &mut *lock(&self.state);
+        let is_for_metadata = super::is_metadata(key);
         if let Some(newest) = newest.as_ref().filter(|_| !is_for_metadata) {
-            return Ok(newest.clone());
+            return state.indexes.check_chunk(&newest.view, key).map(|()| newest.clone());
         }
         let (_, now) =
             snapshots.current()?.ok_or_else(|| error!(Io, "nothing has been stored yet"))?;
-        if !newest.as_ref().is_some_and(|newest| Arc::ptr_eq(newest, &now)) {
-            let indexes = state.indexes.followed_by(&now.view)?;
+        let is_for_the_root = !key.contains('/');
+        if is_for_the_root || !newest.as_ref().is_some_and(|newest| Arc::ptr_eq(newest, &now)) {
+            state.indexes.check_bounds(&now.view)?;
+            // Under other dates, no chunk is true.
+            let indexes = state.indexes.followed_by(&now.view).inspect_err(|_| *newest = None)?;
             if indexes != state.indexes {
                 state.indexes = indexes;
                 self.save(state);
             }
+        }
+        if !is_for_metadata {
+            state.indexes.check_chunk(&now.view, key)?;
         }
         Ok(newest.insert(now).clone())
     }

@@ -193,7 +193,7 @@ impl Site {
             return Ok(None);
         };
         let key = parts.next().unwrap_or_default().trim_start_matches('/');
-        let snapshot = self.live.snapshot(&self.snapshots, number, is_metadata(key))?;
+        let snapshot = self.live.snapshot(&self.snapshots, number, key)?;
         let view = if matches!(route, V3 | "zarr") { &snapshot.view } else { snapshot.as_v2()? };
         Ok(object(view, key)?.map(|(kind, body)| reply::content(request, kind, body)))
     }

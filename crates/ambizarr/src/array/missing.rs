@@ -67,7 +67,7 @@ impl Array {
             || units.is_some_and(|units| units.contains(" since "))
     }
 
-    fn has_another_calendar(&self) -> bool {
+    pub(crate) fn has_another_calendar(&self) -> bool {
         let calendar =
             self.attributes().get("calendar").and_then(Value::as_str).map(str::to_lowercase);
         calendar.is_some_and(|own| !CALENDARS.contains(&own.as_str()))

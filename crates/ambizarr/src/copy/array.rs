@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::coordinates::decoding;
 use super::destination::cannot_update;
-use super::padding::Padding;
+use super::padding::{Padding, Role};
 use super::record::{Copied, Version};
 use super::transfer::{Tally, Transfer};
 use super::{Coordinates, Destination, Window};
 use crate::array::{Array, ArrayBuilder};
 use crate::geometry::Region;
 use crate::metadata::{Form, Metadata, PendingTrim};
+use crate::recovery::Gate;
 use crate::store::{Store, digest};
 use crate::{ErrorKind, Result, ensure, error};
 
@@ -32,22 +34,24 @@ pub(super) struct ArrayCopy<'a> {
 }
 
 impl<'a> ArrayCopy<'a> {
-    /// Lists the source. `is_a_variable` says that readers tell its missing elements by value alone.
+    /// Lists the source.
     pub fn plan(
         (path, from): (&str, &'a Array),
         window: &'a Window,
         builder: ArrayBuilder,
-        is_a_variable: bool,
+        role: Role,
         destination: &'a Destination,
     ) -> Result<Self> {
         let (Window { kept, span, .. }, earlier) = (window, destination.earlier(path));
         let (to, source) = (builder.metadata()?, &from.metadata.layout);
-        let layout = digest(json!([layout_of(&from.metadata), layout_of(&to)]).to_string());
+        let layout = json!([layout_of(&from.metadata), layout_of(&to), decoding(from)]);
+        let layout = digest(layout.to_string());
         ensure!(
             earlier.is_none_or(|own| own.layout == layout),
             cannot_update(error!(
                 Conflict,
-                "{}: has been replaced by an array of another type, layout or packing",
+                "{}: has been replaced by an array of another type, layout or packing, or by one \
+                 whose numbers stand for other dates",
                 from.store()
             ))
         );
@@ -95,8 +99,7 @@ impl<'a> ArrayCopy<'a> {
         let known = earlier.and_then(|own| own.coordinates.as_ref());
         let mut coordinates = Coordinates::follow(known, path, from, kept, &changed)
             .map_err(|e| if e.kind() == ErrorKind::Conflict { cannot_update(e) } else { e })?;
-        let padding =
-            Padding::plan((path, from), window, is_a_variable, coordinates.as_mut(), destination)?;
+        let padding = Padding::plan((path, from), window, role, coordinates.as_mut(), destination)?;
         let copied = Copied {
             kept: kept.clone(),
             span: span.clone(),
@@ -129,10 +132,13 @@ impl<'a> ArrayCopy<'a> {
             || !self.padding_due().is_empty()
     }
 
-    pub fn run(&self, store: &Store) -> Result<Tally> {
+    pub fn run(&self, gate: &Gate, store: &Store) -> Result<Tally> {
+        // An update has no draft to discard, so it checks the source before each of its writes.
+        let pinned =
+            self.destination.update.as_ref().map(|_| gate.pinned(self.from)).transpose()?;
         let (Copied { kept, span, padding, .. }, destination) = (&self.copied, self.destination);
         let transfer = Transfer {
-            from: self.from,
+            from: pinned.as_ref().unwrap_or(self.from),
             window: self.window,
             to: &self.builder.create(store)?,
             options: &destination.options,
@@ -180,7 +186,6 @@ pub(super) fn clear(copy: &Array, held: &Region, wanted: &Region) -> Result<()> 
 
 /// What a reader that has the array open relies on, to find and decode its elements.
 fn layout_of(metadata: &Metadata) -> Value {
-    let attributes = Value::Object(metadata.document.attributes());
     json!([
         metadata.data_type.to_json(),
         metadata.fill,
@@ -188,6 +193,5 @@ fn layout_of(metadata: &Metadata) -> Value {
         [metadata.chunks.cell_shape(), metadata.layout.grid.cell_shape()],
         metadata.layout.keys.print(&[1, 1]),
         metadata.dimension_names,
-        [&attributes["scale_factor"], &attributes["add_offset"]],
     ])
 }

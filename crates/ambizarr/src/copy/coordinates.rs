@@ -7,19 +7,21 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::array::Array;
+use crate::dtype::DataType;
 use crate::geometry::Region;
 use crate::{Result, ensure};
 
 /// A longer coordinate array is not remembered.
-const MAX_VALUES: u64 = 1 << 22;
+pub(super) const MAX_VALUES: u64 = 1 << 22;
 /// How many steps a value may move, as one that was made up for a gap does when the real one arrives.
-const TOLERANCE: f64 = 0.25;
+const TOLERANCE: f64 = 0.01;
+/// The same for a step of a month or more, since months differ in length.
+const MONTHLY_TOLERANCE: f64 = 0.15;
+const SHORTEST_MONTH_SECONDS: f64 = 27.0 * 86400.0;
 
 /// What a dimension's coordinate array has held. It remembers what a trim has removed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Coordinates {
-    /// The attributes that turn its numbers into dates.
-    epoch: Value,
     /// Each element in base64, by its index in the source.
     values: BTreeMap<i64, String>,
 }
@@ -28,6 +30,33 @@ pub(crate) struct Coordinates {
 pub(super) fn is_a_coordinate(path: &str, array: &Array) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     matches!(array.dimension_names(), [Some(only)] if only == name)
+}
+
+/// The attributes by which a reader that has an array open turns its elements into values or times.
+pub(crate) fn decoding(array: &Array) -> Value {
+    let attributes = Value::Object(array.attributes());
+    let is_a_duration =
+        attributes["dtype"].as_str().is_some_and(|own| own.starts_with("timedelta"));
+    let units = Some(&attributes["units"]).filter(|_| is_a_duration || array.holds_dates());
+    let others =
+        ["calendar", "scale_factor", "add_offset", "_Unsigned"].map(|own| &attributes[own]);
+    json!([units, others])
+}
+
+/// The seconds in the unit of an array of dates.
+fn unit_seconds(array: &Array) -> Option<f64> {
+    let units = array.attributes().get("units")?.as_str()?.trim().to_lowercase();
+    let starts = [
+        ("d", 86400.0),
+        ("h", 3600.0),
+        ("min", 60.0),
+        ("s", 1.0),
+        ("mil", 1e-3),
+        ("mic", 1e-6),
+        ("n", 1e-9),
+    ];
+    let found = starts.into_iter().find(|(start, _)| units.starts_with(start));
+    found.filter(|_| array.holds_dates()).map(|(_, seconds)| seconds)
 }
 
 impl Coordinates {
@@ -43,21 +72,13 @@ impl Coordinates {
         if !is_a_coordinate(path, array) || kept.size() > MAX_VALUES {
             return Ok(None);
         }
-        let attributes = Value::Object(array.attributes());
-        let units = attributes["units"].as_str().filter(|units| units.contains(" since "));
-        let epoch = json!([units, attributes["calendar"]]);
-        let blank = Self { epoch: epoch.clone(), values: BTreeMap::new() };
+        let blank = Self::default();
         let (earlier, store) = (earlier.unwrap_or(&blank), array.store());
-        ensure!(
-            earlier.epoch == epoch || earlier.values.is_empty(),
-            Conflict,
-            "{store}: has other units or another calendar, so its indexes mean other dates"
-        );
         let mut unknown = kept.range(0).filter(|at| !earlier.values.contains_key(at));
         let unknown = unknown.next().map(|at| at..unknown.next_back().unwrap_or(at) + 1);
         let due = changed.iter().filter_map(|part| part.intersection(kept));
         let due = due.chain(unknown.map(|range| Region::of([range]))).reduce(|a, b| a.hull(&b));
-        let mut later = Self { epoch, values: earlier.values.clone() };
+        let mut later = earlier.clone();
         let Some(due) = due else { return Ok(Some(later)) };
         let elements = match array.dtype().size() {
             Some(size) => array.read_bytes(&due)?.chunks(size.max(1)).map(Vec::from).collect(),
@@ -95,6 +116,12 @@ impl Coordinates {
         let number = |own: &[u8]| array.dtype().to_f64(own)?.first().copied();
         let apart = |own: &[u8]| Some((number(own)? - number(&old)?).abs());
         let step = [before, after].iter().flatten().filter_map(|own| apart(own)).reduce(f64::min);
-        apart(element).zip(step).is_some_and(|(moved, step)| moved < TOLERANCE * step)
+        let Some((moved, step)) = apart(element).zip(step) else { return false };
+        let is_monthly =
+            unit_seconds(array).is_some_and(|own| own * step >= SHORTEST_MONTH_SECONDS);
+        let share = if is_monthly { MONTHLY_TOLERANCE } else { TOLERANCE };
+        let coarse = number(&old).filter(|_| *array.dtype() == DataType::Float32).unwrap_or(0.0);
+        let rounding = 8.0 * f64::from(f32::EPSILON) * coarse.abs();
+        moved < (share * step + rounding).min(step / 4.0)
     }
 }

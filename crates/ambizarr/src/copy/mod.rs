@@ -17,12 +17,13 @@ mod zipped;
 use std::collections::BTreeMap;
 
 use array::ArrayCopy;
-pub(crate) use coordinates::Coordinates;
+pub(crate) use coordinates::{Coordinates, decoding};
 pub(crate) use describe::has_big_endian_records;
 pub use destination::{Destination, cannot_update};
 use files::Files;
 pub use files::nodes_in_folders;
 pub use options::CopyOptions;
+use padding::Role;
 use record::Record;
 pub use transfer::CopyTask;
 use transfer::Tally;
@@ -39,7 +40,7 @@ use crate::recovery::{Gate, Purpose, no_marks};
 use crate::store::{Store, join};
 use crate::support::notify;
 use crate::support::remedy::Advice;
-use crate::{Remedy, Result, ensure};
+use crate::{ErrorKind, Remedy, Result, ensure};
 
 /// By the path of an array, in its source's coordinates.
 pub type Regions = BTreeMap<String, Vec<Region>>;
@@ -98,7 +99,10 @@ fn copy(gate: &Gate, nodes: &Nodes, destination: &Destination, kinds: &dyn Kinds
     destination.anchor(nodes, &mut windows).map_err(cannot_update)?;
     let plan = Plan::new(nodes, &windows, destination, kinds).map_err(|e| gate.explain(e))?;
     let fill = |draft: &Store| {
-        let filled = plan.fill(draft).map_err(|error| gate.explain(error))?;
+        let filled = plan.fill(gate, draft).map_err(|error| match error.kind() {
+            ErrorKind::Conflict if options.update => gate.confirm().err().unwrap_or(error),
+            _ => gate.explain(error),
+        })?;
         gate.confirm().map(|_| filled)
     };
     let tally = match &destination.update {
@@ -160,7 +164,7 @@ impl<'a> Plan<'a> {
                 "{source}: its largest array has {rank} axes, unlike {sizes:?}"
             );
         }
-        let shared_form = windows::shared_form(nodes);
+        let (shared_form, bounded) = (windows::shared_form(nodes), padding::bounded(nodes));
         let (mut copies, mut moved, mut is_plain) = (BTreeMap::new(), Vec::new(), true);
         for (path, array) in arrays(nodes) {
             let window = &windows[path];
@@ -173,7 +177,12 @@ impl<'a> Plan<'a> {
             is_plain &= layout.form == Form::Plain;
             let is_a_variable = array.dimension_names().iter().all(Option::is_some)
                 && matches!(nodes.get(parent_of(path)), Some(Node::Group(own)) if !kinds.has_own_rules(own));
-            let copy = ArrayCopy::plan((path, array), window, builder, is_a_variable, destination)?;
+            let role = match bounded.get(path) {
+                _ if !is_a_variable => Role::Other,
+                Some(coordinate) => Role::Bounds(coordinate),
+                None => Role::Variable,
+            };
+            let copy = ArrayCopy::plan((path, array), window, builder, role, destination)?;
             copies.insert(path, copy);
         }
         let files = Files::find(nodes, destination.update.as_ref())?;
@@ -182,7 +191,7 @@ impl<'a> Plan<'a> {
     }
 
     /// Makes the copy in a `draft`. Also gives its nodes, as Zarr v3, and its record.
-    fn fill(&self, draft: &Store) -> Result<(Tally, Nodes, Record)> {
+    fn fill(&self, gate: &Gate, draft: &Store) -> Result<(Tally, Nodes, Record)> {
         let (options, update) = (&self.destination.options, self.destination.update.as_ref());
         if let Some(update) = update {
             if self.files.is_due() || self.arrays.values().any(ArrayCopy::is_due) {
@@ -207,7 +216,7 @@ impl<'a> Plan<'a> {
         }
         let mut tally = Tally::default();
         for (path, copy) in &self.arrays {
-            tally += copy.run(&draft.below(path)?)?;
+            tally += copy.run(gate, &draft.below(path)?)?;
         }
         self.files.copy(self.nodes[""].store(), draft, options.link)?;
         let mut unsettled = self.kinds.finish(draft, update)?;
@@ -233,11 +242,14 @@ impl<'a> Plan<'a> {
             let unsettled = unsettled.remove(path).unwrap_or_default();
             (path.clone(), record::Copied { unsettled, ..copy.copied.clone() })
         };
+        let earlier = update.iter().flat_map(|update| &update.record.arrays);
+        let removed = earlier.filter(|own| !self.arrays.contains_key(own.0));
+        let removed = removed.map(|(path, own)| (path.clone(), own.removed()));
         let record = Record {
             home: self.arrays.keys().next().map(|&path| path.clone()).unwrap_or_default(),
             source: self.nodes[""].store().identity(),
             options: options.remembered(self.is_plain),
-            arrays: self.arrays.iter().map(copied).collect(),
+            arrays: self.arrays.iter().map(copied).chain(removed).collect(),
             files: self.files.versions(),
             objects: BTreeMap::new(),
         };

@@ -169,7 +169,8 @@ impl CopyOptions {
         self.region.is_some()
     }
 
-    /// The part of `bounds` that is to be copied.
+    /// The part of `bounds` that is to be copied. The region of an update may reach beyond them,
+    /// since they move.
     pub fn kept(&self, bounds: &Region) -> Result<Region> {
         let Some(sides) = &self.region else { return Ok(bounds.clone()) };
         let (given, rank) = (sides.len(), bounds.rank());
@@ -178,6 +179,7 @@ impl CopyOptions {
             let (lower, upper) = self.sides(axis);
             lower.unwrap_or(all.start)..upper.unwrap_or(all.end)
         }))?;
+        let kept = kept.intersection(bounds).filter(|_| self.update).unwrap_or(kept);
         let is_inside = !kept.is_empty() && bounds.contains(&kept);
         ensure!(is_inside, OutOfBounds, "the region {kept} is no part of the bounds {bounds}");
         Ok(kept)

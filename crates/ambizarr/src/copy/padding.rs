@@ -1,19 +1,43 @@
 //! What a copy holds in front of its source's first element: where it is padded, and where the
 //! source has been trimmed since the first copy.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
-use super::coordinates::is_a_coordinate;
+use super::coordinates::{MAX_VALUES, is_a_coordinate};
 use super::record::Copied;
 use super::transfer::Transfer;
-use super::{Coordinates, Destination, Window, cannot_update};
+use super::{Coordinates, Destination, Window, cannot_update, parent_of};
 use crate::array::Array;
 use crate::dtype::{DataType, parse_fill};
 use crate::geometry::Region;
+use crate::group::{Nodes, arrays};
+use crate::store::join;
 use crate::support::member::Member;
 use crate::{Error, Remedy, Result, error};
 
 const BLOCK_BYTES: u64 = 64 << 20;
+
+/// How readers tell an array's missing elements.
+#[derive(Clone, Copy)]
+pub(super) enum Role<'a> {
+    /// By their value alone.
+    Variable,
+    /// It is a variable that holds the edges of this coordinate's cells, in that one's calendar.
+    Bounds(&'a Array),
+    Other,
+}
+
+/// The coordinates whose cells have edges, by the path of the array that holds those.
+pub(super) fn bounded(nodes: &Nodes) -> BTreeMap<String, &Array> {
+    let named = arrays(nodes).filter_map(|(path, array)| {
+        let attributes = array.attributes();
+        let name = attributes.get("bounds").or(attributes.get("climatology"))?.as_str()?;
+        Some((join(parent_of(path), name), array))
+    });
+    named.collect()
+}
 
 pub(super) enum Padding {
     Fill,
@@ -21,17 +45,16 @@ pub(super) enum Padding {
     Missing(Vec<u8>),
     /// The elements of a dimension's coordinate array.
     Continued(Vec<Vec<u8>>),
-    /// What earlier updates have copied, for dates that cannot be missing, such as a step's bounds.
+    /// What earlier updates have copied, for a step's bounds and for dates that cannot be missing.
     Earlier,
 }
 
 impl Padding {
-    /// `is_a_variable` says that readers tell missing elements by value alone. The `known` values of
-    /// a coordinate array are kept, and gain those that are made up.
+    /// The `known` values of a coordinate array are kept, and gain those that are made up.
     pub fn plan(
         (path, array): (&str, &Array),
         window: &Window,
-        is_a_variable: bool,
+        role: Role,
         known: Option<&mut Coordinates>,
         destination: &Destination,
     ) -> Result<Self> {
@@ -41,12 +64,12 @@ impl Padding {
         let store = array.store();
         let option =
             if destination.options.pad { Remedy::switch("pad") } else { Remedy::option("region") };
+        let way_on = |error: Error| match destination.update {
+            Some(_) => cannot_update(error),
+            None => error.suggest("leave out {}", [option.clone()]),
+        };
         if is_a_coordinate(path, array) {
             let count = window.span.size() - window.kept.size();
-            let way_on = |error: Error| match destination.update {
-                Some(_) => cannot_update(error),
-                None => error.suggest("leave out {}", [option]),
-            };
             return values_in_front(array, window, known)?.map(Self::Continued).ok_or_else(|| {
                 way_on(error!(
                     InvalidInput,
@@ -54,11 +77,23 @@ impl Padding {
                 ))
             });
         }
+        let is_a_variable = !matches!(role, Role::Other);
+        let was_copied = was_copied(window, destination.earlier(path));
+        if let Role::Bounds(coordinate) = role {
+            if was_copied {
+                return Ok(Self::Earlier);
+            }
+            if coordinate.has_another_calendar() {
+                return Err(way_on(error!(
+                    InvalidInput,
+                    "{store}: its calendar has no missing date, for the steps that its copy has in \
+                     front of it"
+                )));
+            }
+        }
         match if is_a_variable { array.missing() } else { array.metadata.missing_value() } {
             Some(missing) if missing != array.fill_value() => Ok(Self::Missing(missing)),
-            None if array.holds_dates() && was_copied(window, destination.earlier(path)) => {
-                Ok(Self::Earlier)
-            }
+            None if array.holds_dates() && was_copied => Ok(Self::Earlier),
             None if is_a_variable => {
                 let error = error!(
                     InvalidInput,
@@ -125,7 +160,19 @@ fn values_in_front(
     known: Option<&mut Coordinates>,
 ) -> Result<Option<Vec<Vec<u8>>>> {
     let front = span.lower()[0]..kept.lower()[0];
+    if span.size() - kept.size() > MAX_VALUES {
+        return Ok(None);
+    }
     let mut values: Vec<_> = front.clone().map(|at| known.as_ref()?.get(at)).collect();
+    // Dates that came and went between two updates lie between known ones, whatever their step.
+    if let Some(seen) = values.iter().rposition(Option::is_some).filter(|_| array.holds_dates())
+        && let Some(last) = values[seen].clone()
+        && let Some(next) = known.as_ref().and_then(|known| known.get(front.end))
+        && let Some(made_up) = between(array.dtype(), &[last, next].concat(), values.len() - seen)
+    {
+        values.truncate(seen + 1);
+        values.extend(made_up.into_iter().map(Some));
+    }
     let size = array.dtype().size().filter(|_| values.contains(&None) && !kept.is_empty());
     if let Some(size) = size
         && let Some(made_up) =
@@ -142,11 +189,40 @@ fn values_in_front(
     Ok(values)
 }
 
+fn is_a_float(data_type: &DataType) -> bool {
+    matches!(data_type, DataType::Float16 | DataType::Float32 | DataType::Float64)
+}
+
+/// Doubles would round dates that count nanoseconds.
+fn integers(data_type: &DataType, values: &[u8]) -> Option<Vec<i128>> {
+    Some(match data_type {
+        DataType::Int64 | DataType::DateTime { .. } | DataType::TimeDelta { .. } => {
+            values.as_chunks().0.iter().map(|own| i64::from_le_bytes(*own).into()).collect()
+        }
+        _ => data_type.to_f64(values)?.into_iter().map(|value| value as i128).collect(),
+    })
+}
+
+/// The elements that cut the way between two `ends` into so many even `steps`.
+fn between(data_type: &DataType, ends: &[u8], steps: usize) -> Option<Vec<Vec<u8>>> {
+    let element = |value| parse_fill(data_type, &Member::new("", &value)).ok();
+    if is_a_float(data_type) {
+        let [from, to] = data_type.to_f64(ends)?[..] else { return None };
+        let value = |at: usize| from + (to - from) * at as f64 / steps as f64;
+        return (1..steps).map(|at| element(json!(value(at)))).collect();
+    }
+    let [from, to] = integers(data_type, ends)?[..] else { return None };
+    let steps = Some(steps as i128).filter(|steps| *steps <= (to - from).abs())?;
+    (1..steps)
+        .map(|at| element(json!(i64::try_from(from + (to - from) * at / steps).ok()?)))
+        .collect()
+}
+
 /// The `count` elements that would come before evenly spaced `values`.
 fn continued(data_type: &DataType, values: &[u8], count: u64) -> Option<Vec<u8>> {
     let element = |value| parse_fill(data_type, &Member::new("", &value)).ok();
     let steps = (1..=count).rev();
-    if matches!(data_type, DataType::Float16 | DataType::Float32 | DataType::Float64) {
+    if is_a_float(data_type) {
         let values = data_type.to_f64(values)?;
         let (first, last) = (values[0], *values[1..].last()?);
         let step = (last - first) / (values.len() - 1) as f64;
@@ -157,13 +233,7 @@ fn continued(data_type: &DataType, values: &[u8], count: u64) -> Option<Vec<u8>>
         let earlier = steps.map(|back| element(json!(first - back as f64 * step)));
         return Some(earlier.collect::<Option<Vec<_>>>()?.concat());
     }
-    // Doubles would round dates that count nanoseconds.
-    let values: Vec<i128> = match data_type {
-        DataType::Int64 | DataType::DateTime { .. } | DataType::TimeDelta { .. } => {
-            values.as_chunks().0.iter().map(|own| i64::from_le_bytes(*own).into()).collect()
-        }
-        _ => data_type.to_f64(values)?.into_iter().map(|value| value as i128).collect(),
-    };
+    let values = integers(data_type, values)?;
     let step = values.get(1)? - values[0];
     (step != 0 && values.windows(2).all(|pair| pair[1] - pair[0] == step)).then_some(())?;
     let earlier = |back| element(json!(i64::try_from(values[0] - i128::from(back) * step).ok()?));

@@ -29,6 +29,7 @@ pub(super) struct Record {
     pub source: u64,
     /// The options that shape the copy, by name.
     pub options: JsonObject,
+    /// Also those that the source has lost, since a reader may still have them open.
     pub arrays: BTreeMap<String, Copied>,
     /// The source's files that are no part of Zarr.
     pub files: BTreeMap<String, Version>,
@@ -51,6 +52,19 @@ pub(super) struct Copied {
     pub objects: Option<BTreeMap<String, Version>>,
     /// The regions that the copy left out, since a writer was at work there.
     pub unsettled: Vec<Region>,
+}
+
+impl Copied {
+    /// What an array that the copy has lost still demands of any that takes its name.
+    pub fn removed(&self) -> Self {
+        Self {
+            kept: Region::of(self.span.lower().iter().map(|&start| start..start)),
+            padding: None,
+            objects: Some(BTreeMap::new()),
+            unsettled: Vec::new(),
+            ..self.clone()
+        }
+    }
 }
 
 /// One version of a source's object: a digest of its edition and size, and [`Entry::touched`].

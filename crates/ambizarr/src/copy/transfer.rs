@@ -138,7 +138,10 @@ impl Transfer<'_> {
             let has_padding =
                 self.stores_padding && span.intersection(&self.window.span).as_ref() != Some(&part);
             match if is_whole && !has_padding { way } else { Way::Recode } {
-                Way::Share => tally = self.share(&span, cell)?,
+                Way::Share => {
+                    source.confirmed(Some(&part), Ok(()))?;
+                    tally = self.share(&span, cell)?;
+                }
                 Way::Repack => retry_if_replaced(|| self.repack(cell, &part))?,
                 Way::Recode if source.dtype().is_variable() => {
                     copy.write_strings(self.forth(&part), &source.read_strings(part)?)?
@@ -227,7 +230,8 @@ impl Transfer<'_> {
                 edits.push(Edit { chunk: self.forth(&chunk), whole: true, what: Some(coded) });
             }
             shard.object.confirm().map(|()| edits)
-        })?;
+        });
+        let edits = self.from.confirmed(Some(source), edits)?;
         let (cell, mut edits) =
             (self.to.objects().cell(index), Vec::from_iter(edits.into_iter().flatten()));
         if self.replaces {

@@ -89,7 +89,8 @@ impl Update {
             return Ok(());
         }
         let work = Work::new(KIND, "an update", &());
-        let work = work.repeated_by("copy", vec![self.source.to_string()], &["update"]);
+        // The copy's readers see the mark, so it does not name the source.
+        let work = work.repeated_by("copy", vec!["SOURCE".to_owned()], &["update"]);
         let running = work.begin_unless(&self.store, |other| !self.stopped.contains(other))?;
         let running = running.map_err(|other| other.mark(&self.store).error())?;
         if Record::load(&self.store, &self.record.home)?.as_ref() != Some(&self.record) {
