@@ -2,6 +2,8 @@
 
 use std::{fmt, io};
 
+use serde::{Deserialize, Serialize};
+
 use super::remedy::{Advice, Remedy};
 use super::secrets::mask_urls;
 
@@ -9,7 +11,7 @@ use super::secrets::mask_urls;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What a caller can do about an [`Error`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// Nothing is stored at that location.
@@ -35,7 +37,9 @@ pub enum ErrorKind {
 }
 
 /// A failure, whose message names the place, the cause and the way out.
-#[derive(Clone, Debug)]
+///
+/// It serializes so that a task's reply can carry it, between processes of one release.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Error {
     kind: ErrorKind,
     message: String,

@@ -2,18 +2,28 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Deserializer, Serialize};
+
+/// An option's name. Behind this alias, serde does not try to borrow it from the input.
+type Name = &'static str;
+
+/// Names are literals, so that callers can match on them. One from a worker is thus never freed.
+fn leaked<'de, D: Deserializer<'de>>(from: D) -> Result<Name, D::Error> {
+    Ok(String::deserialize(from)?.leak())
+}
+
 /// Something that the caller can do about an [`Error`](crate::Error) or a
 /// [`Finding`](crate::Finding). It displays in this library's terms.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs)]
 pub enum Remedy {
     /// Give the option `name`, perhaps with this `value`.
     #[non_exhaustive]
-    Option { name: &'static str, value: Option<String> },
+    Option { #[serde(deserialize_with = "leaked")] name: Name, value: Option<String> },
     /// Turn the option `name` on.
     #[non_exhaustive]
-    Switch { name: &'static str },
+    Switch { #[serde(deserialize_with = "leaked")] name: Name },
     /// Apply [`Change::resize`](crate::Change::resize) to what is at `path`.
     Resize {
         path: String,
@@ -86,7 +96,7 @@ impl fmt::Display for Remedy {
 }
 
 /// Text with remedies in it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Advice {
     /// What stands before each remedy, and after the last.
     texts: Vec<String>,

@@ -37,7 +37,7 @@ pub(super) struct Member {
 pub(crate) struct Undecoded {
     /// Its number among the members that were looked at.
     pub number: usize,
-    pub cause: String,
+    pub error: Error,
 }
 
 /// A picture to make.
@@ -124,7 +124,7 @@ impl Viewer<'_> {
                 shown.for_each(|(_, reducer)| reducer.add(band, values));
             };
             if let Some(error) = self.draw(tile, views, &spares, &add)? {
-                return Ok(Err(Undecoded { number, cause: error.to_string() }));
+                return Ok(Err(Undecoded { number, error }));
             }
         }
         Ok(Ok(lock(&reducers).drain(..).map(Reducer::finish).collect()))

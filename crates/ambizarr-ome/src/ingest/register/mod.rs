@@ -243,7 +243,7 @@ impl Work<'_> {
 
     /// Leaves out a file that does not decode, unless it is stored already.
     fn leave_out(&mut self, at: SectionAt, entry: &Entry, undecoded: Undecoded) -> Result<()> {
-        let error = Error::new(ErrorKind::InvalidInput, undecoded.cause);
+        let error = undecoded.error;
         let Some(path) = &entry.optional else { return Err(needed(error, at, entry)) };
         if !self.cx.log.has_failed(path) {
             self.cx.log.fail(path, error);

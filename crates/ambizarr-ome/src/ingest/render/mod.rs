@@ -11,11 +11,11 @@ use std::sync::Mutex;
 
 use ambizarr::internal::parallel::lock;
 use ambizarr::internal::{Spares, reuse_memory};
-use ambizarr::{Batch, Error, ErrorKind, Region, Result};
+use ambizarr::{Batch, Error, Region, Result};
 use job::TileOp;
 pub(super) use job::{RenderJob, everywhere, open_files};
 use probes::Probes;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
 use crate::Volume;
 use crate::resample::{Companions, Emit, Layer, Renderer, Scene};
@@ -51,16 +51,7 @@ pub(super) struct Rendered {
 pub(super) struct Failure {
     pub job: usize,
     pub slot: usize,
-    #[serde(serialize_with = "as_text", deserialize_with = "from_text")]
     pub error: Error,
-}
-
-fn as_text<S: Serializer>(error: &Error, to: S) -> Result<S::Ok, S::Error> {
-    to.collect_str(error)
-}
-
-fn from_text<'de, D: Deserializer<'de>>(from: D) -> Result<Error, D::Error> {
-    String::deserialize(from).map(|text| Error::new(ErrorKind::InvalidInput, text))
 }
 
 /// Paints the jobs into a batch for the volume's level 0. `progress` is called for each tile.
