@@ -35,6 +35,7 @@ pub fn word(remedy: &Remedy) -> String {
             let switches = String::from_iter(switches.iter().map(|name| format!(", {name}=True")));
             format!("ambizarr.{function}({}, {}{switches})", sources, json!(path))
         }
+        Remedy::WriteSeries => return "a group's `write` or `append`".to_owned(),
         other => return other.to_string(),
     };
     format!("`{call}`")

@@ -36,6 +36,7 @@ pub fn word(remedy: &Remedy) -> String {
             words.extend(sources.iter().chain([path]).map(|path| quote_path(path)));
             words.extend(switches.iter().map(|name| quote(&flag(name)).to_string()));
         }
+        Remedy::WriteSeries => return "a group's `write` or `append` in Python".to_owned(),
         other => return other.to_string(),
     }
     format!("`{}`", words.join(" "))

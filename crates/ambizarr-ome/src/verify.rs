@@ -20,6 +20,7 @@ impl Volume {
 
     /// Like [`verify`](Self::verify), for a caller that has a cluster, or knows more kinds of
     /// `member`.
+    #[doc(hidden)]
     pub fn verify_with(
         &mut self,
         repair: bool,

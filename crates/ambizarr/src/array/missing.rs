@@ -12,6 +12,7 @@ use crate::dtype::{DataType, parse_fill};
 use crate::geometry::{Dims, Region};
 use crate::store::Store;
 use crate::support::member::Member;
+use crate::support::remedy::{Advice, Remedy};
 use crate::support::parallel;
 use crate::{Error, Result, error};
 
@@ -88,13 +89,13 @@ impl Array {
         if outcome.after.is_empty() || outcome.before.contains(&outcome.after) {
             return Ok(None);
         }
-        let way = "add data with a group's `write` or `append` in Python";
+        let way = Advice::new("").then("add data with {}", [Remedy::WriteSeries]);
         let missing = missing.ok_or_else(|| self.lacks_missing(&self.store.to_string(), way))?;
         Ok(Some(missing).filter(|own| own != self.fill_value()))
     }
 
     /// Says that elements which nobody writes would read as data, and what to do instead.
-    pub(crate) fn lacks_missing(&self, name: &str, way: &str) -> Error {
+    pub(crate) fn lacks_missing(&self, name: &str, way: impl Into<Advice>) -> Error {
         let other_way = match self.dtype() {
             _ if self.has_another_calendar() => "",
             DataType::Bool => ", or make it a number with the group's `widen`",
@@ -105,7 +106,7 @@ impl Array {
             "{name} holds {} and has no missing value, so new elements that are left unwritten would read as data",
             self.dtype()
         )
-        .advise(format_args!("{way}{other_way}"))
+        .advised(way.into().and(other_way))
     }
 
     /// Whether a region holds the missing value alone.

@@ -43,6 +43,8 @@ pub enum Remedy {
     Copy { path: String, rebuild_levels: bool },
     /// Make the Zarr v2 at `path` into Zarr v3.
     Upgrade { path: String },
+    /// Add the data by its coordinate values, with [`Group::series`](crate::Group::series).
+    WriteSeries,
     /// Run `command` again, from these `sources` to `path`, with these `switches` on.
     Repeat { command: String, sources: Vec<String>, path: String, switches: Vec<String> },
 }
@@ -87,6 +89,7 @@ impl fmt::Display for Remedy {
             Self::Copy { path, rebuild_levels: false } => write!(f, "a copy of {path}"),
             Self::Copy { path, .. } => write!(f, "a copy of {path} that rebuilds its levels"),
             Self::Upgrade { path } => write!(f, "an upgrade of {path}"),
+            Self::WriteSeries => f.write_str("`Group::series`"),
             Self::Repeat { command, sources, path, switches } => {
                 write!(f, "another `{command}` of {sources:?} to {path}")?;
                 switches.iter().try_for_each(|name| write!(f, ", with `{name}(true)`"))

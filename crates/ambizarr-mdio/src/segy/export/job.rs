@@ -79,7 +79,7 @@ impl<'a> Job<'a> {
         ensure!(
             agree,
             InvalidInput,
-            "{}: its samples, headers and mask differ in their bounds; run `ambizarr verify`",
+            "{}: its samples, headers and mask differ in their bounds; verify the dataset",
             dataset.store()
         );
         let mut header = FileHeader::of(dataset)?;
