@@ -27,7 +27,7 @@ use std::sync::Mutex;
 
 use ambizarr::internal::notify;
 use ambizarr::internal::parallel::lock;
-use ambizarr::{ErrorKind, Result};
+use ambizarr::{ErrorKind, Region, Result};
 pub(super) use prepare::{clear_labels, create_apart, prepare, publish, rehearse, take_over};
 use split::WriteBatch;
 pub(super) use split::for_cluster;
@@ -95,7 +95,7 @@ pub(super) fn commit(
 
     let mut grown = None;
     let (batches, workers) = if executor.is_cluster() {
-        grown = plan::hull(&plan::regions(&volume, &plans)?);
+        grown = Region::around(&plan::regions(&volume, &plans)?);
         grown
             .iter()
             .try_for_each(|hull| volume.begin_parts(hull, ingest.options.form, executor))?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ambizarr::Result;
+use ambizarr::{Region, Result};
 use ambizarr::internal::notify;
 
 use super::split::WriteBatch;
@@ -63,7 +63,7 @@ pub(super) fn update(volume: &Volume, plans: &[SectionPlan]) -> Result<Update> {
         let boxes: Vec<_> =
             tiles(plan).chain(&plan.list.erased).map(Placed::bounds).collect::<Result<_>>()?;
         let within =
-            plan::hull(&boxes).zip(inventory.roles.within(volume.levels()[0].bounds(), plan.at));
+            Region::around(&boxes).zip(inventory.roles.within(volume.levels()[0].bounds(), plan.at));
         if let Some(part) = within.and_then(|(hull, bounds)| hull.intersection(&bounds)) {
             stale.push(inventory.roles.region(plan.at, &part)?);
         }

@@ -9,7 +9,7 @@ use ambizarr::internal::tasks::MAX_TASKS;
 use ambizarr::{Region, Result};
 
 use crate::Volume;
-use crate::ingest::plan::{SectionPlan, hull};
+use crate::ingest::plan::SectionPlan;
 use crate::ingest::render::everywhere;
 
 /// A batch of about this size loses little to a kill.
@@ -80,7 +80,7 @@ fn windows(volume: &Volume, layer: &[SectionPlan], layers: usize) -> Result<Vec<
     let object = base.shards().unwrap_or(base.chunks()).into_iter().map(|side| side as i64);
     let (origin, object) = (roles.five(&base.origin()), roles.five(&Vec::from_iter(object)));
     let tiles = || layer.iter().flat_map(|own| &own.list.slots).map(|slot| slot.placed.shape);
-    let Some(hull) = hull(layer.iter().flat_map(SectionPlan::changed)) else {
+    let Some(hull) = Region::around(layer.iter().flat_map(SectionPlan::changed)) else {
         return Ok(vec![everywhere()]);
     };
     let least = [0, 1].map(|axis| {

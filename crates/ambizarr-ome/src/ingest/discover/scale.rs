@@ -1,7 +1,7 @@
 //! Refusing images whose pixels or values are on another scale than the volume's.
 
 use ambizarr::internal::Advice;
-use ambizarr::{Error, Remedy, Result, ensure, error};
+use ambizarr::{Error, Region, Remedy, Result, ensure, error};
 use ambizarr_image::Role;
 use ambizarr_image::units::{convert, tidy};
 
@@ -189,7 +189,7 @@ fn check_mask(cx: Context, start: &Start, z: i64) -> Result<()> {
     // The image's section may be smaller than its bounds.
     let recorded = image.records().map(|records| records.load([at])).transpose()?;
     let tiles = recorded.iter().filter_map(|own| own.get(&at)).flat_map(|own| &own.contents.tiles);
-    let hull = tiles.filter_map(|tile| tile.bounds().ok()).reduce(|all, next| all.hull(&next));
+    let hull = Region::around(tiles.filter_map(|tile| tile.bounds().ok()));
     shapes.splice(..0, hull.and_then(|hull| sides(hull.shape())));
     let is_scaled = |shape: &&[u64; 2]| is_shrunk(**shape, mask) || is_shrunk(mask, **shape);
     let Some(&[height, width]) = shapes.iter().find(is_scaled).filter(|_| !shapes.contains(&mask))

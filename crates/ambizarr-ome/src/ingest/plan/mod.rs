@@ -23,7 +23,7 @@ pub(super) use merge::Slot;
 use merge::{List, Rules, merge};
 pub(super) use new_volume::new_volume_options;
 use presence::{Presence, check_room, find_missing};
-pub(super) use section::{Request, Requests, SectionPlan, hull};
+pub(super) use section::{Request, Requests, SectionPlan};
 pub(super) use volume::{check_axes, check_growth, regions};
 
 use super::context::Context;

@@ -1,11 +1,11 @@
 //! What a new volume takes from its first image, and whether later images lie where it does.
 
 use ambizarr::internal::Advice;
-use ambizarr::{Form, Remedy, Result, error};
+use ambizarr::{Form, Region, Remedy, Result, error};
 use ambizarr_image::units::{ratio, tidy};
 use ambizarr_image::{Axis, Role};
 
-use super::section::{SectionPlan, hull};
+use super::section::SectionPlan;
 use super::volume::channel_count;
 use crate::ingest::context::Context;
 use crate::ingest::discover::Tiles;
@@ -27,7 +27,7 @@ pub(in crate::ingest) fn new_volume_options(
         (found.has_times, given.time_step.filter(|_| found.has_times));
     options.depth = (found.has_times && !found.names_sections).then_some(image.depth);
     options.downsample = given.downsample.or(image.about.holds_labels.then_some(Downsample::Mode));
-    let hull = hull(plans.iter().flat_map(SectionPlan::changed));
+    let hull = Region::around(plans.iter().flat_map(SectionPlan::changed));
     options.section = hull.and_then(|hull| hull.shape().last_chunk().copied());
     let mut about = image.about.clone();
     about.measure(found.voxel_size.map_or([None; 3], |sizes| sizes.map(Some)), "nanometer");

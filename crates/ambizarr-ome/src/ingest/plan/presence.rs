@@ -8,7 +8,7 @@ use ambizarr::internal::{Spares, expect_objects};
 use ambizarr::{Array, Error, Region, Remedy, Result, error};
 
 use super::merge::List;
-use super::section::{Request, hull};
+use super::section::Request;
 use crate::ingest::tile::Pixels;
 use crate::provenance::{Placed, Recorded};
 use crate::resample::{crop, first_data};
@@ -140,7 +140,7 @@ pub(super) fn find_missing(
         .filter(|slot| !slot.placed.bounds().is_ok_and(|own| own.is_empty()))
         .collect();
     let boxes: Vec<_> = done.iter().map(|slot| slot.placed.bounds()).collect::<Result<_>>()?;
-    let Some(hull) = hull(&boxes) else {
+    let Some(hull) = Region::around(&boxes) else {
         return Ok(());
     };
     let is_theirs = |at: &[i64; 3]| boxes.len() == count || boxes.iter().any(|own| holds(own, at));
@@ -173,7 +173,7 @@ pub(super) fn check_room(
         .collect();
     // One look at a section that is empty spares one for each of its tiles.
     if let Some(hull) =
-        hull(new.iter().map(|own| &own.1)).filter(|_| taken.is_empty() && new.len() > 1)
+        Region::around(new.iter().map(|own| &own.1)).filter(|_| taken.is_empty() && new.len() > 1)
         && !presence.has_data(at, &hull).map_err(|error| (0, error))?
     {
         return Ok(());

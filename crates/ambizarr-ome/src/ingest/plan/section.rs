@@ -147,8 +147,3 @@ impl SectionPlan {
         self.fresh_tiles().count() as u64
     }
 }
-
-/// The smallest box around some boxes.
-pub(in crate::ingest) fn hull<'r>(boxes: impl IntoIterator<Item = &'r Region>) -> Option<Region> {
-    boxes.into_iter().cloned().reduce(|hull, next| hull.hull(&next))
-}

@@ -2,7 +2,7 @@
 
 use ambizarr::{Change, Form, Outcome, Region, Result, ensure};
 
-use super::section::{SectionPlan, hull};
+use super::section::SectionPlan;
 use crate::Volume;
 use crate::ingest::context::Context;
 use crate::ingest::discover::Tiles;
@@ -36,7 +36,7 @@ pub(in crate::ingest) fn check_growth(
     volume: &Volume,
     plans: &[SectionPlan],
 ) -> Result<Option<(Region, Outcome)>> {
-    let Some(hull) = hull(&regions(volume, plans)?) else { return Ok(None) };
+    let Some(hull) = Region::around(&regions(volume, plans)?) else { return Ok(None) };
     let outcome = volume.check(&Change::cover(&hull).form(cx.ingest.options.form))?;
     Ok(Some((hull, outcome)))
 }
@@ -47,7 +47,7 @@ pub(in crate::ingest) fn regions(volume: &Volume, plans: &[SectionPlan]) -> Resu
     for plan in plans {
         // The pyramid's work grows with both the number of boxes and their size.
         let size = plan.changed().map(Region::size).fold(0, u64::saturating_add);
-        let boxes = match hull(plan.changed()) {
+        let boxes = match Region::around(plan.changed()) {
             Some(hull) if hull.size() / 2 <= size => vec![hull],
             _ => plan.changed().cloned().collect(),
         };
