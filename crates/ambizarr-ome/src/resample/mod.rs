@@ -26,7 +26,7 @@ use ambizarr::{Error, ErrorKind, Region, Result};
 use block::Block;
 use canvas::{Canvas, Loaded, Room, Shelf};
 pub(crate) use companions::Companions;
-pub(crate) use sample::{extremes, to_floats};
+pub(crate) use sample::to_floats;
 use scene::BLOCK_SIDE;
 pub(crate) use scene::{Emit, Footprint, Layer, Renderer, Scene, Sink, crop, first_data};
 

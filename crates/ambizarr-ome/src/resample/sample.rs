@@ -185,33 +185,6 @@ pub(super) use for_type;
 
 /// Some elements of any real type.
 pub(crate) fn to_floats(data_type: &DataType, bytes: &[u8]) -> Result<Vec<f64>> {
-    fn of<T: Sample>(bytes: &[u8]) -> Vec<f64> {
-        bytes
-            .chunks_exact(size_of::<T>())
-            .map(|own| pod_read_unaligned::<T>(own).to_f64())
-            .collect()
-    }
-    let half = |own: &[u8; 2]| half::f16::from_le_bytes(*own).to_f64();
-    match data_type {
-        DataType::Bool => Ok(of::<u8>(bytes)),
-        DataType::Float16 => Ok(bytes.as_chunks().0.iter().map(half).collect()),
-        _ => (for_type!(data_type, of).map(|of| of(bytes)))
-            .ok_or_else(|| error!(InvalidInput, "holds {data_type}, and must hold real numbers")),
-    }
-}
-
-/// The least and the greatest of some elements, leaving out NaN and infinities.
-pub(crate) fn extremes(data_type: &DataType, bytes: &[u8]) -> Option<[f64; 2]> {
-    fn of<T: Sample>(bytes: &[u8]) -> Option<[f64; 2]> {
-        let mut values = bytes
-            .chunks_exact(size_of::<T>())
-            .map(pod_read_unaligned::<T>)
-            .filter(|value| value.to_f64().is_finite());
-        let first = values.next()?;
-        let widen = |[low, high]: [T; 2], value| {
-            [if value < low { value } else { low }, if value > high { value } else { high }]
-        };
-        Some(values.fold([first; 2], widen).map(T::to_f64))
-    }
-    for_type!(data_type, of)?(bytes)
+    (data_type.to_f64(bytes))
+        .ok_or_else(|| error!(InvalidInput, "holds {data_type}, and must hold real numbers"))
 }

@@ -6,7 +6,8 @@ use ambizarr::{JsonObject, Result};
 use ambizarr_image::Channel;
 use serde_json::{Value, json};
 
-use super::display::{Display, hull};
+use super::display::Display;
+use super::values::hull;
 use super::{Description, Settings, Values, Volume};
 
 /// Colours for channels that have none, the first few told apart by colour-blind readers too.

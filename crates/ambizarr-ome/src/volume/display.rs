@@ -6,35 +6,15 @@
 use std::collections::BTreeMap;
 
 use ambizarr::internal::parallel;
-use ambizarr::{DataType, ErrorKind, Region, Result};
+use ambizarr::{ErrorKind, Region, Result};
 use serde::{Deserialize, Serialize};
 
+use super::values::{Values, sample};
 use super::{LabelValues, Sighting, Volume};
-use crate::resample::extremes;
 use crate::roles::one;
 
-/// One value in so many, and at least one, is left out at each end.
-const OUTLIERS: usize = 1000;
-/// The least and the most values that are sampled from a piece.
-const SAMPLES: [usize; 2] = [1 << 12, 1 << 16];
 /// The least and the most pieces of a channel that are measured after one write.
 const PIECES: [u64; 2] = [16, 64];
-
-type Range = [f64; 2];
-
-/// What has been seen of a channel's values.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Values {
-    /// The hull of the percentiles of pieces that have any contrast.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    bulk: Option<Range>,
-    /// The hull of the values of blank pieces, which counts only while there are no others.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    blank: Option<Range>,
-    /// The least and the greatest value.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub limits: Option<Range>,
-}
 
 /// What we remember of how a channel is shown, beside its entry in `omero`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,68 +27,6 @@ pub(crate) struct Display {
     /// Whether the user has set the colour.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_coloured: bool,
-}
-
-pub(super) fn hull(one: Option<Range>, other: Option<Range>) -> Option<Range> {
-    one.into_iter().chain(other).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
-}
-
-/// The percentiles of some values, unless they are too few to tell an outlier.
-fn percentiles(values: &mut [f64]) -> Option<Range> {
-    let skipped = (values.len() / OUTLIERS).max(1);
-    let last = values.len().checked_sub(skipped + 1).filter(|last| *last >= skipped)?;
-    Some([skipped, last].map(|at| *values.select_nth_unstable_by(at, f64::total_cmp).1))
-}
-
-/// The number `at` of a sequence that spreads evenly below `count`, in step with no period.
-fn scattered(at: u64, count: u64) -> u64 {
-    ((u128::from(at.wrapping_mul(0x9e37_79b9_7f4a_7c15)) * u128::from(count)) >> 64) as u64
-}
-
-/// All numbers below `count`, or only `wanted` of them.
-fn sample(count: u64, wanted: u64) -> impl Iterator<Item = u64> {
-    let stride = count / wanted.max(1);
-    let picks = if stride < 2 { count } else { wanted };
-    (0..picks).map(move |at| if stride < 2 { at } else { at * stride + scattered(at, stride) })
-}
-
-impl Values {
-    /// Measures a piece of one plane.
-    pub fn of(data_type: &DataType, bytes: &[u8]) -> Self {
-        let item = data_type.size().unwrap_or(1).max(1);
-        let count = bytes.len() / item;
-        let wanted = (count / 64).clamp(SAMPLES[0], SAMPLES[1]);
-        let mut picked = Vec::with_capacity(wanted * item);
-        for at in sample(count as u64, wanted as u64) {
-            picked.extend_from_slice(&bytes[at as usize * item..][..item]);
-        }
-        let mut values = data_type.to_f64(&picked).unwrap_or_default();
-        values.retain(|value| value.is_finite());
-        let limits = extremes(data_type, bytes);
-        let Some([low, high]) = percentiles(&mut values) else {
-            return Self { limits, ..Self::default() };
-        };
-        if low < high {
-            return Self { bulk: Some([low, high]), blank: None, limits };
-        }
-        // Sparse spots are fewer than the outliers, and are all that there is to see.
-        values.retain(|value| *value != low);
-        match percentiles(&mut values) {
-            Some(spots) => Self { bulk: hull(Some(spots), Some([low; 2])), blank: None, limits },
-            None => Self { bulk: None, blank: Some([low; 2]), limits },
-        }
-    }
-
-    pub fn merge(&mut self, other: Self) {
-        self.bulk = hull(self.bulk, other.bulk);
-        self.blank = hull(self.blank, other.blank).filter(|_| self.bulk.is_none());
-        self.limits = hull(self.limits, other.limits);
-    }
-
-    /// The range to show, once there is any to go by.
-    pub fn window(&self) -> Option<Range> {
-        self.bulk.or(self.blank.and(hull(self.blank, Some([0.0, 1.0]))))
-    }
 }
 
 impl Volume {

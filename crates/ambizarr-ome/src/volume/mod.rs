@@ -32,6 +32,7 @@ mod stored;
 mod stream;
 mod tasks;
 mod transformations;
+mod values;
 mod verify;
 pub(crate) mod versions;
 
@@ -43,7 +44,6 @@ use ambizarr::{
 pub(crate) use channels::Sighting;
 pub use correction::Correction;
 use description::Description;
-pub(crate) use display::Values;
 pub use downsample::Downsample;
 pub(crate) use label_colours::LabelValues;
 pub use layout::Layout;
@@ -54,6 +54,7 @@ pub(crate) use sources::{Pattern, Shift, SourceRules, minus, plus};
 pub(crate) use stored::uncovered;
 pub use stream::{Stream, StreamOptions};
 pub(crate) use tasks::{CompareTask, PyramidTask};
+pub(crate) use values::Values;
 
 use crate::provenance::Records;
 use crate::roles::{Roles, SectionAt};
