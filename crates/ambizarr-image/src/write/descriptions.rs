@@ -79,7 +79,7 @@ impl Calibration {
             "float64" => "double".to_owned(),
             name => data_type
                 .size()
-                .filter(|size| *size <= 4 && name.contains("int"))
+                .filter(|size| *size <= 4 && data_type.is_integer())
                 .map(|_| name.to_owned())?,
         };
         let [times, depth, channels, height, width] = pages.lengths;

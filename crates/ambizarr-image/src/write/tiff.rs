@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{BufWriter, Seek, SeekFrom, Write};
 
 use ambizarr::internal::notify;
-use ambizarr::{Array, Region, Result, ensure, error};
+use ambizarr::{Array, DataType, Region, Result, ensure, error};
 
 use super::descriptions::{Calibration, Pages};
 use super::picture::{ReadBlock, picture_axes};
@@ -26,12 +26,13 @@ pub(super) fn export(
     file: &mut File,
 ) -> Result<()> {
     let (data_type, item) = (array.dtype(), array.fill_value().len() as u64);
-    let format =
-        ["uint", "int", "float"].iter().position(|kind| data_type.to_string().starts_with(kind));
-    let format = format
-        .ok_or_else(|| error!(InvalidInput, "a TIFF cannot hold {data_type}; save a .npy"))?
-        as u16
-        + 1;
+    // The values of the tag SampleFormat.
+    let format: u16 = match data_type {
+        _ if data_type.is_unsigned() => 1,
+        _ if data_type.is_integer() => 2,
+        DataType::Float16 | DataType::Float32 | DataType::Float64 => 3,
+        _ => return Err(error!(InvalidInput, "a TIFF cannot hold {data_type}; save a .npy")),
+    };
     let axes = picture_axes(region, &calibration.axes)?;
     let pages = pages(&calibration.axes, region, &axes);
     let description = pages.as_ref().and_then(|pages| {

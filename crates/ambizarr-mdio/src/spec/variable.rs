@@ -28,12 +28,11 @@ pub(crate) fn builder(
     let fill = match data_type {
         DataType::Float16 | DataType::Float32 | DataType::Float64 => json!("NaN"),
         DataType::Complex64 | DataType::Complex128 => json!(["NaN", "NaN"]),
-        integer => match (integer.to_string().split_once("int"), integer.size()) {
-            (Some((unsigned, _)), Some(size)) => {
-                json!(u64::MAX >> (64 - 8 * size + 1 - unsigned.len()))
-            }
-            _ => return builder,
-        },
+        integer if integer.is_integer() => {
+            let bits = 8 * integer.size().unwrap_or(8) - usize::from(!integer.is_unsigned());
+            json!(u64::MAX >> (64 - bits))
+        }
+        _ => return builder,
     };
     builder.fill_value(fill)
 }

@@ -22,7 +22,7 @@ pub(crate) struct LabelValues(BTreeSet<i128>);
 impl LabelValues {
     /// The values of these elements, which are integers.
     pub fn of(data_type: &DataType, bytes: &[u8]) -> Self {
-        let is_signed = data_type.to_string().starts_with("int");
+        let is_signed = !data_type.is_unsigned();
         match data_type.size() {
             Some(1) => Self::of_size::<1>(bytes, is_signed),
             Some(2) => Self::of_size::<2>(bytes, is_signed),

@@ -97,8 +97,7 @@ impl Volume {
         name: &str,
         data_type: &DataType,
     ) -> Result<Self> {
-        let is_whole = data_type.to_string().contains("int");
-        ensure!(is_whole, InvalidInput, "{store}: a label image holds integers, not {data_type}");
+        ensure!(data_type.is_integer(), InvalidInput, "{store}: a label image holds integers, not {data_type}");
         let (base, described) = (&self.levels[0], &self.description);
         let single = |sizes: Vec<u64>| -> Vec<u64> {
             sizes

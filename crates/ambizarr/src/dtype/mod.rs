@@ -89,6 +89,16 @@ impl DataType {
         })
     }
 
+    /// Whether this is a type of integers, signed or not.
+    pub fn is_integer(&self) -> bool {
+        self.is_unsigned() || matches!(self, Self::Int8 | Self::Int16 | Self::Int32 | Self::Int64)
+    }
+
+    /// Whether this is a type of unsigned integers.
+    pub fn is_unsigned(&self) -> bool {
+        matches!(self, Self::UInt8 | Self::UInt16 | Self::UInt32 | Self::UInt64)
+    }
+
     /// Reverses the byte order of the elements in `bytes`.
     #[doc(hidden)]
     pub fn swap_bytes(&self, bytes: &mut [u8]) {

@@ -69,7 +69,7 @@ pub(super) fn check_kind(
         kind.0,
         kind.1
     );
-    let is_whole = own.0.to_string().contains("int") && own.1 == 1 && c.is_none();
+    let is_whole = own.0.is_integer() && own.1 == 1 && c.is_none();
     ensure!(
         cx.target.image.is_none() || is_whole,
         InvalidInput,
