@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use ambizarr::internal::files::decode_text;
 use ambizarr::internal::input::Input;
 use ambizarr::{Result, ensure, error};
 
@@ -36,7 +37,7 @@ impl Autodoc {
         let bytes = source.read(0, source.size)?;
         let mut doc = Self { globals: Fields::new(), planes: Vec::new() };
         let mut fields = Some(&mut doc.globals);
-        for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+        for line in decode_text(&bytes).lines() {
             let Some((key, value)) = line.split_once('=') else { continue };
             match (key.trim(), value.trim()) {
                 ("[ZValue" | "[Image", name) => {
