@@ -174,7 +174,7 @@ def seismic(folder: Path) -> None:
 
 def sizes(folder: Path) -> None:
     y, x = np.mgrid[:1024, :1024]
-    models = {
+    models: dict[str, NDArray[Any]] = {
         "traces": data.cube(128, 128)[..., :256],
         "float64 coordinates": (605_000 + 24.9 * x - 0.7 * y).round(2),
         "int32 coordinates": (6_073_000 + 7 * x + 249 * y).astype("int32"),

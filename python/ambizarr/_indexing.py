@@ -20,7 +20,7 @@ Coordinates: TypeAlias = "range | NDArray[np.int64]"
 
 # Lists on several axes name points. So many at a time keep the block around them small.
 POINTS_AT_ONCE = 256
-MOST_CELLS_PER_POINT = 64
+MAX_CELLS_PER_POINT = 64
 
 
 class Blocks(Protocol):
@@ -271,5 +271,5 @@ def _in_batches(entries: Sequence[Entry]) -> _Batches | None:
             "the index lists differ in length; `oindex` takes each axis by itself"
         ) from None
     points, cells = math.prod(shape), math.prod(len(np.unique(entry)) for entry in lists)
-    is_scattered = points > POINTS_AT_ONCE and cells > MOST_CELLS_PER_POINT * points
+    is_scattered = points > POINTS_AT_ONCE and cells > MAX_CELLS_PER_POINT * points
     return _Batches(entries, shape) if is_scattered else None

@@ -2,7 +2,7 @@
 
 use ambizarr::{Remedy, Result, ensure};
 
-use super::downsample::MOST_CHILDREN;
+use super::downsample::MAX_CHILDREN;
 use super::{Description, Downsample, Settings, Unbuilt, Volume};
 
 impl Volume {
@@ -92,7 +92,7 @@ impl Volume {
         let children = description.step(level).into_iter().fold(1, u64::saturating_mul);
         let name = &stored.path;
         ensure!(
-            whole && children <= MOST_CHILDREN,
+            whole && children <= MAX_CHILDREN,
             Unsupported,
             "level `{name}` is not anchored as ours are: its scale {:?} is no small whole \
              multiple of the one before",

@@ -10,7 +10,7 @@ use crate::buffer::Buffer;
 
 const QUICK: Zstd = Zstd { level: 1, checksum: false };
 /// A result below this share of the entropy owes something to matches.
-const LEAST_SHARE: f32 = 0.93;
+const MIN_SHARE: f32 = 0.93;
 /// Where a block shrinks by more, small gains are a large share of it, and the search is quick.
 const MAX_SHRINKING: usize = 8;
 const WORD_BYTES: usize = 16;
@@ -23,7 +23,7 @@ pub(super) fn encode(planes: &[u8], count: usize) -> Result<Option<Buffer>> {
     let coded = QUICK.encode_parts(planes, length)?;
     let entropy = || planes.chunks(length).map(entropy).sum::<f32>();
     let is_noise = coded.len() >= planes.len() / MAX_SHRINKING
-        && coded.len() as f32 >= LEAST_SHARE * entropy();
+        && coded.len() as f32 >= MIN_SHARE * entropy();
     Ok(is_noise.then_some(coded))
 }
 

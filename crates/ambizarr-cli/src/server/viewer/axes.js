@@ -4,7 +4,7 @@ import { datesOf } from "./dates.js";
 import { ask, askValues, urlOf } from "./server.js";
 import { METRES, shortest, suitable, tidy } from "./units.js";
 
-const MOST_LABELS = 1 << 20;
+const MAX_LABELS = 1 << 20;
 
 class Axis {
   /** `values` are those of its coordinate array, with NaN where it has none, or else `names` are. */
@@ -88,7 +88,7 @@ async function labelsOf(state, number) {
   const about = state.coordinates?.[number];
   const [lower, upper] = [state.levels[0].lower[number], state.levels[0].upper[number]];
   const [start, end] = [Math.max(lower, about?.lower), Math.min(upper, about?.upper)];
-  if (!about || upper - lower > MOST_LABELS || start >= end) return {};
+  if (!about || upper - lower > MAX_LABELS || start >= end) return {};
   const url = urlOf(state, about.is_text ? "exact" : "values", about.path, [[start, end]]);
   if (about.is_text) return { names: Array(start - lower).fill("").concat(await (await ask(url)).json()) };
   const stored = (await askValues(url)).values;

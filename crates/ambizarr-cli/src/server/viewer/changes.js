@@ -6,7 +6,7 @@ import { wantedTiles } from "./tiles.js";
 /** The rest between two checks. It does not grow with a slow answer, which may have been a stall. */
 const REST_MS = 300;
 /** So many boxes fit into one URL. */
-const MOST_BOXES = 200;
+const MAX_BOXES = 200;
 
 let started = null;
 let due = 0;
@@ -31,7 +31,7 @@ export async function checkTiles(state, found) {
   if (started !== null || !tiles.length || (performance.now() < due && !isUrgent)) return;
   const batches = [...new Set(tiles.map((tile) => tile.path))].flatMap((path) => {
     const own = tiles.filter((tile) => tile.path === path);
-    return Array.from({ length: Math.ceil(own.length / MOST_BOXES) }, (_, at) => own.slice(at * MOST_BOXES, (at + 1) * MOST_BOXES));
+    return Array.from({ length: Math.ceil(own.length / MAX_BOXES) }, (_, at) => own.slice(at * MAX_BOXES, (at + 1) * MAX_BOXES));
   });
   started = performance.now();
   await Promise.all(batches.map((batch) => checkSome(state, batch)));

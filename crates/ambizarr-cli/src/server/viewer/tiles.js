@@ -6,7 +6,7 @@
 import { askValues, urlOf } from "./server.js";
 
 const SIDE = 256;
-const MOST_KEPT = 400;
+const MAX_KEPT = 400;
 /** With the polls, this stays within a browser's six connections to one server. */
 const AT_ONCE = 3;
 const RETRY_MS = 1000;
@@ -52,7 +52,7 @@ export function load(tiles, arrived) {
   for (const tile of inFlight) if (!wanted.has(tile)) tile.request.abort();
   for (const [key, tile] of cache) {
     if (wanted.has(tile)) tile.seen = now;
-    else if (cache.size > MOST_KEPT || !(now < tile.seen + KEPT_MS) || tile.error || tile.isOld) cache.delete(key);
+    else if (cache.size > MAX_KEPT || !(now < tile.seen + KEPT_MS) || tile.error || tile.isOld) cache.delete(key);
     else tile.isUnchecked = true;
   }
   const due = [...wanted].filter((tile) => !inFlight.has(tile) && now >= tile.retry && (!tile.values || (tile.isOld && !tile.next)));

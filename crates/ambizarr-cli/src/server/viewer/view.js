@@ -3,7 +3,7 @@
 import { mapAxes } from "./orientation.js";
 
 const PALETTE = ["00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF", "FFFFFF"];
-const MOST_SHOWN_AT_FIRST = 6;
+const MAX_SHOWN_AT_FIRST = 6;
 const MAX_CHANNELS = 1024;
 
 export const view = {
@@ -89,7 +89,7 @@ export function channels() {
   return Array.from({ length: count }, (_, index) => {
     const [at, about] = [(axis?.lower ?? 0) + index, described[index] ?? {}];
     if (!view.channels.has(at)) {
-      view.channels.set(at, { isOn: about.active !== false && index < MOST_SHOWN_AT_FIRST, range: about.range ?? null });
+      view.channels.set(at, { isOn: about.active !== false && index < MAX_SHOWN_AT_FIRST, range: about.range ?? null });
     }
     const colour = about.colour ?? (count > 1 ? PALETTE[index % PALETTE.length] : "FFFFFF");
     return Object.assign(view.channels.get(at), { at, colour, name: about.name ?? (count > 1 ? `channel ${at}` : "") });

@@ -9,7 +9,7 @@ use crate::ingest::tile::Tile;
 use crate::roles::{SectionAt, describe};
 
 /// No mosaic advances by less than this share of a tile.
-const LEAST_ADVANCE: u64 = 20;
+const MIN_ADVANCE: u64 = 20;
 
 /// Refuses a new tile that lies nearly on another, where these `fields` of the names have no step.
 /// A refusal comes with the number of its tile.
@@ -29,7 +29,7 @@ pub(super) fn check_spread(
     for slot in list.slots.iter().filter(|slot| slot.is_new) {
         let (new, [y, x]) = (&slot.placed, slot.placed.placement.corner);
         let [down, across] =
-            new.shape.map(|side| (side / LEAST_ADVANCE).max(1).min(side - 1) as i64);
+            new.shape.map(|side| (side / MIN_ADVANCE).max(1).min(side - 1) as i64);
         let near =
             (y - down..=y + down).flat_map(|y| by_corner.range([y, x - across]..=[y, x + across]));
         let mut others = near.flat_map(|(_, slots)| slots).map(|other| &other.placed);

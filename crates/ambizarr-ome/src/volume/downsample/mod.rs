@@ -17,7 +17,7 @@ pub(super) use weights::Weights;
 
 /// The most children of one element. Up to here an `f32` divides sums of 16-bit samples exactly
 /// enough to round them right.
-pub(super) const MOST_CHILDREN: u64 = 64;
+pub(super) const MAX_CHILDREN: u64 = 64;
 
 /// How a coarse element follows from its children. For integers, means round halves to even.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

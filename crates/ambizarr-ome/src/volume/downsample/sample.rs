@@ -90,7 +90,7 @@ fn divide_large(sum: i128, count: i128) -> i128 {
 
 #[test]
 fn both_divisions_agree() {
-    for count in 1..=super::MOST_CHILDREN as i32 {
+    for count in 1..=super::MAX_CHILDREN as i32 {
         let most = 65_535 * count;
         for sum in (-300..300).chain(most - 300..=most).chain(-most / 2..-most / 2 + 300) {
             assert_eq!(
