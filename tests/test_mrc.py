@@ -197,6 +197,15 @@ def test_a_montage_of_tiffs_is_placed_by_its_idoc():
         ingested("in/m.idoc")
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8-sig"])
+def test_an_idoc_from_windows_finds_names_with_accents(encoding):
+    names = [f"Gewebe_ä{at}.tif" for at in range(len(PLACES))]
+    for name, piece in zip(names, PIECES, strict=True):
+        tifffile.imwrite(name, piece[::-1])
+    Path("m.idoc").write_text(autodoc("Image", names, PieceCoordinates=PLACES), encoding)
+    equal(pixels("m.idoc"), MODEL[:, ::-1])
+
+
 def test_each_section_may_have_an_idoc_of_its_own():
     Path("in").mkdir()
     for z in range(2):

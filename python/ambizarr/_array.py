@@ -99,11 +99,11 @@ class Array(Elements, Resizable):
         self._make_room(corner, block.shape, grow, form).write(_ranges(corner, block.shape), block)
 
     def prepend(self, data: Any, axis: int | str = 0, form: str | None = None) -> range:
-        """Grow in front and write `data` there. Return its coordinates, which no other writer gets."""
+        """Grow in front and write `data` there. Return its range, which no other writer gets."""
         return self._extend(data, axis, True, form)
 
     def append(self, data: Any, axis: int | str = 0) -> range:
-        """Grow at the end and write `data` there. Return its coordinates, which no other writer gets."""
+        """Grow at the end and write `data` there. Return its range, which no other writer gets."""
         return self._extend(data, axis, False, None)
 
     def batch(self, memory: int | str = "1GiB") -> Batch:

@@ -97,7 +97,11 @@ impl Volume {
         name: &str,
         data_type: &DataType,
     ) -> Result<Self> {
-        ensure!(data_type.is_integer(), InvalidInput, "{store}: a label image holds integers, not {data_type}");
+        ensure!(
+            data_type.is_integer(),
+            InvalidInput,
+            "{store}: a label image holds integers, not {data_type}"
+        );
         let (base, described) = (&self.levels[0], &self.description);
         let single = |sizes: Vec<u64>| -> Vec<u64> {
             sizes

@@ -12,8 +12,8 @@ use crate::dtype::{DataType, parse_fill};
 use crate::geometry::{Dims, Region};
 use crate::store::Store;
 use crate::support::member::Member;
-use crate::support::remedy::{Advice, Remedy};
 use crate::support::parallel;
+use crate::support::remedy::{Advice, Remedy};
 use crate::{Error, Result, error};
 
 const MASKS: [&str; 2] = ["_FillValue", "missing_value"];

@@ -22,8 +22,8 @@ pub(super) fn encode(planes: &[u8], count: usize) -> Result<Option<Buffer>> {
     let length = planes.len() / count;
     let coded = QUICK.encode_parts(planes, length)?;
     let entropy = || planes.chunks(length).map(entropy).sum::<f32>();
-    let is_noise = coded.len() >= planes.len() / MAX_SHRINKING
-        && coded.len() as f32 >= MIN_SHARE * entropy();
+    let is_noise =
+        coded.len() >= planes.len() / MAX_SHRINKING && coded.len() as f32 >= MIN_SHARE * entropy();
     Ok(is_noise.then_some(coded))
 }
 

@@ -20,10 +20,17 @@ fn leaked<'de, D: Deserializer<'de>>(from: D) -> Result<Name, D::Error> {
 pub enum Remedy {
     /// Give the option `name`, perhaps with this `value`.
     #[non_exhaustive]
-    Option { #[serde(deserialize_with = "leaked")] name: Name, value: Option<String> },
+    Option {
+        #[serde(deserialize_with = "leaked")]
+        name: Name,
+        value: Option<String>,
+    },
     /// Turn the option `name` on.
     #[non_exhaustive]
-    Switch { #[serde(deserialize_with = "leaked")] name: Name },
+    Switch {
+        #[serde(deserialize_with = "leaked")]
+        name: Name,
+    },
     /// Apply [`Change::resize`](crate::Change::resize) to what is at `path`.
     Resize {
         path: String,

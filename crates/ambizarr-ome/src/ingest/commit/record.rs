@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ambizarr::{Region, Result};
 use ambizarr::internal::notify;
+use ambizarr::{Region, Result};
 
 use super::split::WriteBatch;
 use super::task::Drawn;
@@ -62,8 +62,8 @@ pub(super) fn update(volume: &Volume, plans: &[SectionPlan]) -> Result<Update> {
     for plan in plans.iter().filter(|plan| plan.before.as_ref().is_some_and(|own| !own.is_drawn)) {
         let boxes: Vec<_> =
             tiles(plan).chain(&plan.list.erased).map(Placed::bounds).collect::<Result<_>>()?;
-        let within =
-            Region::around(&boxes).zip(inventory.roles.within(volume.levels()[0].bounds(), plan.at));
+        let within = Region::around(&boxes)
+            .zip(inventory.roles.within(volume.levels()[0].bounds(), plan.at));
         if let Some(part) = within.and_then(|(hull, bounds)| hull.intersection(&bounds)) {
             stale.push(inventory.roles.region(plan.at, &part)?);
         }

@@ -28,8 +28,7 @@ pub(super) fn check_spread(
     }
     for slot in list.slots.iter().filter(|slot| slot.is_new) {
         let (new, [y, x]) = (&slot.placed, slot.placed.placement.corner);
-        let [down, across] =
-            new.shape.map(|side| (side / MIN_ADVANCE).max(1).min(side - 1) as i64);
+        let [down, across] = new.shape.map(|side| (side / MIN_ADVANCE).max(1).min(side - 1) as i64);
         let near =
             (y - down..=y + down).flat_map(|y| by_corner.range([y, x - across]..=[y, x + across]));
         let mut others = near.flat_map(|(_, slots)| slots).map(|other| &other.placed);
