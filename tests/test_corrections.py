@@ -204,7 +204,7 @@ def test_a_display_range_follows_each_channel_until_it_is_set():
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8"])
 def test_a_window_has_the_finite_extremes_wherever_they_lie(dtype):
-    low = 3 if dtype[0] == "u" else -100
+    low = 0 if dtype[0] == "u" else -100
     for at, ends in enumerate([(0, 69), (68, 33)]):
         model = np.full(70, 50, dtype)
         model[[*ends]] = low, 120
@@ -212,4 +212,5 @@ def test_a_window_has_the_finite_extremes_wherever_they_lie(dtype):
             model[[1, 2, 40, 66]] = np.nan, np.inf, -np.inf, np.nan
         volume = az.create_volume(f"v{at}", dtype, channels=1, levels=1, sync=False)
         volume.write(model.reshape(1, 1, 7, 10), (0, 0, 0, 0))
-        assert volume.attrs["ambizarr"]["display"][0]["seen"]["limits"] == [low, 120]
+        window = volume.attrs["ome"]["omero"]["channels"][0]["window"]
+        assert (window["min"], window["max"]) == (low, 120)

@@ -119,7 +119,7 @@ fn find(
     let look = |side: usize| {
         let views = Vec::from_iter(windows.iter().map(|pair| View::of(pair[side])));
         let pictures = viewer.look(&sections[side].tiles, &views)?;
-        pictures.map_err(|own| ambizarr::error!(InvalidInput, "{}", own.cause))
+        pictures.map_err(|undecoded| undecoded.error)
     };
     let patches = Vec::from_iter(look(0)?.into_iter().zip(look(1)?).map(<[_; 2]>::from));
     Ok(refine_sections(&found, &patches, model))
