@@ -152,16 +152,20 @@ def test_a_view_leaves_out_the_levels_that_are_not_yet_built():
         equal(zarr.open_group(urls["live"], mode="r")["1"][...], np.ones((2, 2, 2), "uint8"))
 
 
-def test_a_name_that_a_url_must_escape_is_refused_rather_than_read_as_fill():
+@pytest.mark.parametrize("version", [2, 3])
+def test_names_that_a_url_must_escape_are_read(version):
     root = zarr.create_group("g")
-    for name in ["run#2", "why?", "5%25"]:
-        root.create_array(name, data=np.arange(1, 4))
+    names = ["run", "run#1", "run#2", "why? not+so", "5%25", "50%", "a%41", "a?b#c"]
+    for number, name in enumerate(names):
+        root.create_array(name, data=np.arange(1, 4) + number, chunks=(2,))
     with served("g") as urls:
-        for name in root:
+        url = urls["live"].replace("v3.zarr", f"v{version}.zarr")
+        shown = zarr.open_group(url, mode="r", zarr_format=version)
+        assert sorted(shown) == sorted(name.replace("#", "%23") for name in names)
+        for name in names:
+            equal(shown[name.replace("#", "%23")][...], root[name][...])
+            spec = {"driver": {2: "zarr", 3: "zarr3"}[version], "kvstore": f"{url}/{quote(name)}/"}
+            equal(ts.open(spec).result().read().result(), root[name][...])
+        for name in ["run#2", "a?b#c"]:
             with pytest.raises(Exception, match="400"):
-                zarr.open_group(urls["zarr"], mode="r")[name][...]
-            escaped = f"{urls['zarr']}/{quote(name)}/"
-            equal(
-                ts.open({"driver": "zarr3", "kvstore": escaped}).result().read().result(),
-                root[name][...],
-            )
+                zarr.open_array(f"{url}/{name}", mode="r", zarr_format=version)[...]

@@ -110,3 +110,18 @@ def test_values_are_exact_and_a_replaced_array_is_followed(page):
         expect(page.locator("#readout")).to_contain_text(f"value {2**64 - 3}")
         az.create_array("a", (9, 9), "float32", (9, 2), overwrite=True)[...] = 0.1
         expect(page.locator("#readout")).to_contain_text("value 0.1")
+
+
+def test_a_hidden_tab_asks_nothing_and_catches_up(page):
+    ingest("v", 0, 90)
+    with served("v") as urls:
+        page.goto(urls["viewer"])
+        settle(page)
+        page.evaluate("Object.defineProperty(document, 'hidden', {value: true, writable: true})")
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        ingest("v", 0, 170, replace=True)
+        page.evaluate("new Promise((done) => setTimeout(done, 1100))")
+        assert not [url for url in asked if "/editions/" in url]
+        page.evaluate("document.hidden = false")
+        eventually(lambda: 170 in shades(page))
