@@ -10,6 +10,7 @@ import mrcfile
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 from renderapi import transform as rt
 from renderapi.transform.utils import estimate_dstpts
 from support import base, noise, save
@@ -97,17 +98,19 @@ def test_interpolated_transforms(ends):
     check_follows(lambda points: 0.75 * ends[0].tform(points) + 0.25 * ends[1].tform(points))
 
 
-@pytest.mark.parametrize("model", ["translation", "rigid", "similarity", "affine"])
-def test_moving_least_squares(model):
+@pytest.mark.parametrize(
+    ("model", "alpha"), [("translation", 1), ("rigid", 1), ("similarity", 1.5), ("affine", 2)]
+)
+def test_moving_least_squares(model, alpha):
     ramps()
     places = rt.ThinPlateSplineTransform.src_array(-20, -20, WIDTH + 20, HEIGHT + 20, 2, 2)
     targets = TURN.tform(places) + np.array([[2, 0], [0, 1], [-1, 3], [0, 0]])
     numbers = np.column_stack([places, targets, np.ones(4)]).ravel()
-    data = f"{model} 2 1.0 " + " ".join(map(str, numbers))
+    data = f"{model} 2 {alpha} " + " ".join(map(str, numbers))
     place([tile([leaf("MovingLeastSquaresTransform2", data)])])
 
     def fitted(point):
-        weights = 1 / ((places - point) ** 2).sum(1)
+        weights = 1 / ((places - point) ** 2).sum(1) ** alpha
         here, there = (np.average(own, 0, weights) for own in (places, targets))
         p, q = ((own * weights[:, None] ** 0.5) for own in (places - here, targets - there))
         if model == "affine":
@@ -153,6 +156,16 @@ def test_masks_and_intensity_ranges(dtype, low, high):
     place([tile(image="b.tif"), tile([linear], mask=Path("mask.png").resolve().as_uri(), **ends)])
     stretched = (pixels.clip(low, high) - float(low)) / (high - low) * np.iinfo(dtype).max
     assert np.abs(base()[0] - np.where(mask, stretched, 7)).max() <= 0.51
+
+
+def test_render_s_numbers_may_be_quoted_or_unknown():
+    save("a.tif", np.array([[10, 20, 30, 80]], "uint8"))
+    place([tile(minIntensity="20", maxIntensity="71", width=-1, height=-1)])
+    assert base()[0].tolist() == [[0, 0, 50, 255]]
+    with pytest.raises(ValueError, match=r"`maxIntensity` is .auto."):
+        place([tile(maxIntensity="auto")])
+    with pytest.raises(ValueError, match="skipInterpolation"):
+        place({"tileSpecs": [tile()], "skipInterpolation": True})
 
 
 def project(layers, calibration='unit="pixel"'):
@@ -243,7 +256,12 @@ def test_imod_turns_about_the_middle_with_y_up(kind):
 
 @pytest.mark.parametrize(
     ("name", "first", "lefts"),
-    [("a.xg", 0, [0, 2, 3]), ("a.xf", 0, [0, 2, 5]), ("a.xf", 1, [1, 2, 3])],
+    [
+        ("a.xg", 0, [0, 2, 3]),
+        ("a.xf", 0, [0, 2, 5]),
+        ("a.xf", 1, [1, 2, 3]),
+        ("a.prexf", 1, [0, 2, 5]),
+    ],
 )
 def test_an_xf_that_leaves_its_first_section_is_chained(name, first, lefts):
     pixels = noise((3, 4, 5))
@@ -253,6 +271,25 @@ def test_an_xf_that_leaves_its_first_section_is_chained(name, first, lefts):
         assert np.array_equal(base()[z, :, x : x + 5], pixels[z])
     with pytest.raises(ValueError, match="2 transforms, but the sources have 3"):
         place(UNMOVED * 2, name, "a.tif")
+
+
+def test_imod_s_lines_are_for_whole_sections():
+    for z, tile_ in np.ndindex(2, 2):
+        save(f"in/s{z}_{tile_}.tif", noise((4, 5), seed=tile_))
+    for pattern in ("s{z}_{x}.tif", "s{z}_*.tif"):
+        with pytest.raises(ValueError, match="one tile of a montage"):
+            place(UNMOVED * 2, "a.xg", "in", pattern=pattern)
+    place(UNMOVED + "1 0 0 1 3 0", "a.xg", "in", pattern="s{z}_{c}.tif")
+    assert np.array_equal(base()[1, 1, :, 3:], noise((4, 5), seed=1))
+
+
+@pytest.mark.parametrize("channels", [2, 4])
+def test_a_mask_leaves_out_what_is_transparent(channels):
+    mask = np.full((1, 3, channels), 255, "uint8")
+    mask[0, 0, -1] = mask[0, 1, :-1] = 0
+    save("a.tif", np.array([[1, 2, 3]], "uint8")), Image.fromarray(mask).save("m.png")
+    place("file,z,mask\na.tif,0,m.png", "p.csv")
+    assert base()[0].tolist() == [[0, 0, 3]]
 
 
 @pytest.mark.parametrize(

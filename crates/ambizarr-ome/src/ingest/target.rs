@@ -59,7 +59,8 @@ impl Target {
         };
         let excluded = Excluded::new(&ingest.excluded)?;
         let inputs = store.inputs();
-        let companions = Arc::new(Companions::new(inputs.clone(), ingest.memory / 16));
+        let companions =
+            Arc::new(Companions::new(crate::images::open, inputs.clone(), ingest.memory / 16));
         let target = Self { destination, volume, image, inputs, companions, excluded };
         ensure!(
             ingest.blend != Some(Blend::Feather) || !target.holds_labels(ingest),

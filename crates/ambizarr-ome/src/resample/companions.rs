@@ -20,8 +20,12 @@ use crate::transform::Chain;
 const MAX_IDLE: usize = 8;
 const BAND_BYTES: u64 = 1 << 20;
 
+/// Reads an image's header. It is handed in, since an image may be a volume, which draws through here.
+type Open = fn(&Input, &Reading) -> Result<Image>;
+
 /// What has been loaded lately.
 pub(crate) struct Companions {
+    open: Open,
     inputs: Inputs,
     room: Arc<Room>,
     masks: Recent<Companion, Canvas>,
@@ -68,8 +72,9 @@ impl<K: Clone + PartialEq, T> Recent<K, T> {
 
 impl Companions {
     /// Masks and flat fields that do not fit into `memory` go to scratch files.
-    pub fn new(inputs: Inputs, memory: u64) -> Self {
+    pub fn new(open: Open, inputs: Inputs, memory: u64) -> Self {
         Self {
+            open,
             inputs,
             room: Room::new(memory),
             masks: Recent::new(),
@@ -88,12 +93,13 @@ impl Companions {
 
     /// For each pixel of a tile of `shape`, the distance to the nearest masked one, as `u16`.
     pub(super) fn mask(&self, mask: &Companion, shape: [u64; 2]) -> Result<Arc<Canvas>> {
-        let loaded = self.masks.get(mask, || load_mask(&self.input(mask)?, &self.room))?;
+        let loaded =
+            self.masks.get(mask, || load_mask(self.open, &self.input(mask)?, &self.room))?;
         check_shape("mask", mask, &loaded, shape).map(|()| loaded)
     }
 
     pub fn flat_field(&self, image: &Companion, shape: [u64; 2]) -> Result<Arc<FlatField>> {
-        let load = || load_flat_field(&self.input(image)?, &self.room);
+        let load = || load_flat_field(self.open, &self.input(image)?, &self.room);
         let loaded = self.flat_fields.get(image, load)?;
         check_shape("flat field", image, &loaded.reciprocals, shape).map(|()| loaded)
     }
@@ -132,12 +138,12 @@ struct Picture {
 }
 
 impl Picture {
-    fn open(input: &Input, is_label: bool) -> Result<Self> {
+    fn open(open: Open, input: &Input, is_label: bool) -> Result<Self> {
         let reading = Reading { alone: true, is_label, ..Reading::default() };
         // No option could tell the axes of an array whose last one may be colour.
         let as_colour = Reading { axes: Some("yxc".parse()?), ..reading.clone() };
-        let image = crate::images::open(input, &reading)
-            .or_else(|error| crate::images::open(input, &as_colour).map_err(|_| error))?;
+        let image =
+            open(input, &reading).or_else(|error| open(input, &as_colour).map_err(|_| error))?;
         let shape = [image.sections[0].height, image.sections[0].width];
         ensure!(
             image.sections.iter().all(|own| {
@@ -165,8 +171,8 @@ impl Picture {
     }
 }
 
-fn load_flat_field(input: &Input, room: &Arc<Room>) -> Result<FlatField> {
-    let picture = Picture::open(input, false)?;
+fn load_flat_field(open: Open, input: &Input, room: &Arc<Room>) -> Result<FlatField> {
+    let picture = Picture::open(open, input, false)?;
     let [height, width] = picture.shape;
     let mut reciprocals = Canvas::new(picture.channels, picture.shape, 4, room)?;
     let mut means = vec![0.0; picture.channels as usize];
@@ -190,9 +196,11 @@ fn load_flat_field(input: &Input, room: &Arc<Room>) -> Result<FlatField> {
     Ok(FlatField { reciprocals, means })
 }
 
-/// A mask in colour leaves out what is black.
-fn load_mask(input: &Input, room: &Arc<Room>) -> Result<Canvas> {
-    let picture = Picture::open(input, true)?;
+/// A mask leaves out what is black, and what is transparent.
+fn load_mask(open: Open, input: &Input, room: &Arc<Room>) -> Result<Canvas> {
+    const COLOURED: u16 = 1;
+    const OPAQUE: u16 = 2;
+    let picture = Picture::open(open, input, true)?;
     ensure!(
         picture.image.sections.len() == 1,
         InvalidInput,
@@ -206,11 +214,18 @@ fn load_mask(input: &Input, room: &Arc<Room>) -> Result<Canvas> {
         let start = window.index(first as usize, 0);
         Ok((start..start + (count * width) as usize).map(|at| window.get(at)).collect())
     };
-    let colours = if picture.channels >= 3 { 3 } else { 1 };
+    // Channels come one by one, so each pixel gathers a bit for having colour, and one for being opaque.
+    let bits: &[u16] = match picture.channels {
+        1 => &[COLOURED | OPAQUE],
+        2 => &[COLOURED, OPAQUE],
+        4 => &[COLOURED, COLOURED, COLOURED, OPAQUE],
+        _ => &[COLOURED | OPAQUE; 3],
+    };
     picture.decode(|channel, row, values| {
         let mut kept = rows(&canvas, row, values.len() as u64 / width)?;
-        for (kept, value) in kept.iter_mut().zip(values).filter(|_| channel < colours) {
-            *kept |= if value.abs() > 0.0 { u16::MAX } else { 0 };
+        let bit = bits.get(channel as usize).copied().unwrap_or(0);
+        for (kept, value) in kept.iter_mut().zip(values) {
+            *kept |= if value.abs() > 0.0 { bit } else { 0 };
         }
         canvas.put(0, row, bytemuck::cast_slice(&kept))
     })?;
@@ -219,6 +234,10 @@ fn load_mask(input: &Input, room: &Arc<Room>) -> Result<Canvas> {
         let mut before = vec![u16::MAX; width as usize];
         for row in (0..height).map(|row| if is_down { row } else { height - 1 - row }) {
             let (mut own, mut beside) = (rows(&canvas, row, 1)?, u16::MAX);
+            if is_down {
+                own.iter_mut()
+                    .for_each(|own| *own = u16::MAX * u16::from(*own == COLOURED | OPAQUE));
+            }
             let last = own.len() - 1;
             for x in (0..=last).map(|x| if is_down { x } else { last - x }) {
                 let near = before[x.saturating_sub(1)].min(before[x]).min(before[last.min(x + 1)]);

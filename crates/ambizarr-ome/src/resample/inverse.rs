@@ -11,6 +11,8 @@ use crate::transform::{Chain, Point};
 
 /// The error that is aimed at, in pixels.
 const TOLERANCE: f64 = 0.01;
+/// The error that the finest grid may leave, as it does for a rough transform of a whole section.
+const LAST_TOLERANCE: f64 = 0.1;
 /// The cells along a side of the first grid and of the finest, and of the lattice of pixels by which
 /// a chain is judged.
 const FIRST_CELLS: usize = 16;
@@ -87,7 +89,9 @@ impl Inverse {
                 let around = [i / 2, i.div_ceil(2)]
                     .map(|i| [j / 2, j.div_ceil(2)].map(|j| grid.nodes[i * (grid.cells + 1) + j]));
                 let mut starts = [guess].into_iter().chain(around.into_iter().flatten());
-                let found = starts.find(|own| !own[0].is_nan()).map(|own| solve(place, own));
+                let found = grid
+                    .corrected(chain, guess)
+                    .or_else(|| starts.find(|own| !own[0].is_nan()).map(|own| solve(place, own)));
                 if let Some(found) = found.filter(|own| is_near(*own, shape, 0.0)) {
                     worst = worst.max(distance(found, guess));
                 }
@@ -97,16 +101,25 @@ impl Inverse {
                 }
             }
             grid = finer;
-            let is_true = |&(pixel, place): &_| distance(grid.at(place), pixel) < TOLERANCE;
-            if worst < 3.0 * TOLERANCE && lattice.iter().all(is_true) {
+            let allowed = if grid.cells < MAX_CELLS { TOLERANCE } else { LAST_TOLERANCE };
+            let is_true = |&(pixel, place): &_| distance(grid.at(place), pixel) < allowed;
+            if worst < 3.0 * allowed && lattice.iter().all(is_true) {
                 return Ok(grid);
             }
         }
         Err(error!(
             InvalidInput,
-            "its transform folds or tears it, so that it cannot be inverted to {TOLERANCE} pixels; \
+            "its transform folds or tears it, so that it cannot be inverted to {LAST_TOLERANCE} pixels; \
              fit a smoother one, or give the alignment as a `warp`"
         ))
+    }
+
+    /// A pixel that this grid gave, less the grid's error there, if that is small. It takes one
+    /// evaluation of the chain, where a step of Newton's method takes three.
+    fn corrected(&self, chain: &Chain, guess: Point) -> Option<Point> {
+        let again = self.at((!guess[0].is_nan()).then(|| chain.apply(guess))?);
+        (distance(again, guess) < 10.0 * TOLERANCE)
+            .then(|| [2.0 * guess[0] - again[0], 2.0 * guess[1] - again[1]])
     }
 
     fn place(&self, node: [usize; 2]) -> Point {

@@ -106,7 +106,7 @@ impl Volume {
             .expect("it is made of sections")
             .load(planes.keys().map(|at| [at[0], at[2]]))?;
         let (mut sources, companions) =
-            (Vec::new(), Companions::new(self.store().inputs(), 1 << 28));
+            (Vec::new(), Companions::new(crate::images::open, self.store().inputs(), 1 << 28));
         for ([t, c, z], plane) in planes {
             let Some(contents) = recorded.get(&[t, z]).map(|own| &own.contents) else { continue };
             for tile in contents.tiles.iter().rev().filter(|tile| !tile.is_fresh) {

@@ -35,6 +35,10 @@ fn minus(a: Point, b: Point) -> Point {
     [a[0] - b[0], a[1] - b[1]]
 }
 
+fn plus_times(sum: Point, factor: f64, point: Point) -> Point {
+    [sum[0] + factor * point[0], sum[1] + factor * point[1]]
+}
+
 fn squared([y, x]: Point) -> f64 {
     y * y + x * x
 }
@@ -44,35 +48,41 @@ impl Spline {
         self.landmarks.iter().fold(self.affine.apply(point), |sum, &[place, weight]| {
             let squared = squared(minus(point, place));
             let bend = if squared > 0.0 { 0.5 * squared * squared.ln() } else { 0.0 };
-            [sum[0] + weight[0] * bend, sum[1] + weight[1] * bend]
+            plus_times(sum, bend, weight)
         })
     }
 }
 
 impl LocalFit {
     pub(super) fn apply(&self, point: Point) -> Point {
-        let mut weighted = Vec::with_capacity(self.landmarks.len());
+        let mut weights = Vec::with_capacity(self.landmarks.len());
+        let (mut total, mut sums) = (0.0, [[0.0; 2]; 2]);
         for &(place, target, weight) in &self.landmarks {
             let squared = squared(minus(point, place));
             if squared < 1e-12 {
                 return target;
             }
-            weighted.push(([place, target], weight / squared.powf(self.alpha)));
-        }
-        let total: f64 = weighted.iter().map(|own| own.1).sum();
-        let mean = |of: &dyn Fn([Point; 2]) -> f64| {
-            weighted.iter().map(|&(ends, weight)| weight * of(ends)).sum::<f64>() / total
-        };
-        let centres = [0, 1].map(|end| [0, 1].map(|axis| mean(&|ends| ends[end][axis])));
-        // How the places vary with themselves, and how the targets vary with the places.
-        let [[[yy, yx], [_, xx]], cross] = [0, 1].map(|end| {
-            let covariance = |row: usize, column: usize| {
-                mean(&|ends| {
-                    (ends[end][row] - centres[end][row]) * (ends[0][column] - centres[0][column])
-                })
+            // The programs use these two powers, and `powf` would take most of the time.
+            let weight = match self.alpha {
+                1.0 => weight / squared,
+                2.0 => weight / (squared * squared),
+                alpha => weight / squared.powf(alpha),
             };
-            [0, 1].map(|row| [0, 1].map(|column| covariance(row, column)))
-        });
+            total += weight;
+            sums = [plus_times(sums[0], weight, place), plus_times(sums[1], weight, target)];
+            weights.push(weight);
+        }
+        let centres = sums.map(|[y, x]| [y / total, x / total]);
+        // How the places vary with themselves, and how the targets vary with the places.
+        let (mut own, mut cross) = ([[0.0; 2]; 2], [[0.0; 2]; 2]);
+        for (&(place, target, _), weight) in self.landmarks.iter().zip(weights) {
+            let (place, target) = (minus(place, centres[0]), minus(target, centres[1]));
+            for row in 0..2 {
+                own[row] = plus_times(own[row], weight * place[row], place);
+                cross[row] = plus_times(cross[row], weight * target[row], place);
+            }
+        }
+        let [[yy, yx], [_, xx]] = own;
         let (cos, sin) = (cross[0][0] + cross[1][1], cross[0][1] - cross[1][0]);
         let turn = |norm: f64| [[cos / norm, sin / norm], [-sin / norm, cos / norm]];
         let matrix = match self.model {

@@ -1,6 +1,7 @@
 //! Writing a page into a volume by a transform.
 
 use ambizarr::{Element, Region, Result, ensure};
+use ambizarr_image::Image;
 
 use crate::effects::Effects;
 use crate::placement::{Blend, Placement};
@@ -99,7 +100,7 @@ impl Volume {
             fill: base.fill_value(),
             is_nearest,
             memory: MEMORY,
-            companions: &Companions::new(store.inputs(), 0),
+            companions: &Companions::new(Image::open, store.inputs(), 0),
         };
         let batch = self.batch(MEMORY);
         let sink = |scene: usize, part: &Region, bytes: Option<Vec<u8>>| {

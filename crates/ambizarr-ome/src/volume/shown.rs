@@ -67,7 +67,9 @@ impl Volume {
         if level == 1 {
             self.check_not_lost(&beneath)?;
         } else if let Some(children) = children {
-            for child in children.blocks(&finer.origin(), &[&shape], 1) {
+            // Uncut, a box that is shorter than an object could straddle two.
+            let objects = finer.round_to_objects(&children).blocks(&finer.origin(), &[&shape], 1);
+            for child in objects.filter_map(|object| object.intersection(&children)) {
                 if !finer.has_object_at(&child)? {
                     self.check_absence(level - 1, &child)?;
                 }

@@ -164,7 +164,7 @@ impl Volume {
         Ok(executor.map(&[self.store()], tasks.collect())?.concat())
     }
 
-    /// What lies under `region` at a level, cut by that level's objects.
+    /// What lies under `region` at a level, in parts that share no object. One may span several.
     fn parts(&self, level: usize, region: &Region) -> Vec<Region> {
         let (array, region) =
             (&self.levels[level], region.coarsened(&self.description.factors(level)));

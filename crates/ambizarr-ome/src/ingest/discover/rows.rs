@@ -92,10 +92,18 @@ fn stacks(cx: Context, matcher: Option<&Matcher>, listing: &Listing) -> Result<V
     files.sort_by_cached_key(|file| Natural::of(&file.path.to_string_lossy()));
     let open =
         |file: Source| Ok((crate::images::open(&inputs.at(&file.path), &reading)?, file.name));
-    let mut next = 0;
+    let (mut next, mut taken) = (0, HashSet::new());
     let stack = |(image, name): (ambizarr_image::Image, String)| {
         let fields = matcher.map(|own| own.read(own.tail(&name))).transpose()?;
-        let z = fields.and_then(|own| own.z).unwrap_or(next);
+        let fields = fields.unwrap_or_default();
+        let z = fields.z.unwrap_or(next);
+        ensure!(
+            taken.insert((fields.t, fields.c, z))
+                && !matcher.is_some_and(|own| own.has('y') || own.has('x')),
+            InvalidInput,
+            "`{name}` is one tile of a montage, and IMOD's transforms are for whole sections; \
+             blend each section into one image first"
+        );
         next = z.saturating_add_unsigned(image.depth);
         Ok(Stack { name, image, z })
     };

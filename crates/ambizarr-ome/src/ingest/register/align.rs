@@ -145,7 +145,7 @@ impl Task for AlignTask {
 
     fn run(mut self, stores: &[Store]) -> Result<Self::Output> {
         open_files(self.sections.iter_mut().flat_map(|own| &mut own.tiles), &stores[0].inputs())?;
-        let companions = Companions::new(stores[0].inputs(), self.memory / 16);
+        let companions = Companions::new(crate::images::open, stores[0].inputs(), self.memory / 16);
         self.measure(&companions)
     }
 }

@@ -309,7 +309,7 @@ impl Task for StitchTask {
 
     fn run(mut self, stores: &[Store]) -> Result<Self::Output> {
         open_files(self.tiles.values_mut(), &stores[0].inputs())?;
-        let companions = Companions::new(stores[0].inputs(), self.memory / 16);
+        let companions = Companions::new(crate::images::open, stores[0].inputs(), self.memory / 16);
         self.measure(&companions)
     }
 }

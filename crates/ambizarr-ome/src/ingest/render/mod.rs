@@ -101,7 +101,11 @@ pub(super) fn render(
         fill,
         is_nearest: holds_labels,
         memory: memory / FOR_TILES,
-        companions: &Companions::new(volume.store().inputs(), memory / FOR_TILES / 4),
+        companions: &Companions::new(
+            crate::images::open,
+            volume.store().inputs(),
+            memory / FOR_TILES / 4,
+        ),
     };
     let failures = renderer.render(&scenes, &sink, &|_, _| progress())?.into_iter();
     let failure = |(job, tile, error): (usize, usize, _)| Failure {

@@ -55,12 +55,17 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<Parsed> {
     let mut parsed =
         Parsed { lines: lines(text).map(parse).collect::<Result<_>>()?, ..Parsed::default() };
     // xfalign and Midas take each section to the one before, and so leave the first alone. A tilt
-    // series' .xf takes each to its place.
-    if has_extension(path, &["xf", "prexf"]) && !parsed.lines.is_empty() {
+    // series' .xf takes each to its place, and its .prexf to the one before.
+    let is_prexf = has_extension(path, &["prexf"]);
+    if (is_prexf || has_extension(path, &["xf"])) && !parsed.lines.is_empty() {
+        if is_prexf {
+            // As in xftoxg, the first line has no section before it.
+            parsed.lines[0].1 = Affine::UNMOVED;
+        }
         let is_pairwise = parsed.lines[0].1 == Affine::UNMOVED;
         parsed.notices.push(Advice::new(match is_pairwise {
-            true => "its first line moves nothing, so each line is taken to align a section to the one before, as for xftoxg; name it .xg if each gives a section's own place",
-            false => "its first line moves its section, so each line is taken to give a section's own place, as for newstack",
+            true => "each line is taken to align a section to the one before, as for xftoxg; name it .xg if each gives a section's own place",
+            false => "its first line moves its section, so each line is taken to give a section's own place, as for newstack; name it .prexf if each aligns a section to the one before",
         }));
         for at in (1..parsed.lines.len()).filter(|_| is_pairwise) {
             parsed.lines[at].1 = parsed.lines[at].1.then(parsed.lines[at - 1].1);

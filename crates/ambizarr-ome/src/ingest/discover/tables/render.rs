@@ -44,7 +44,7 @@ pub(super) fn parse(text: &str, beside: &dyn Fn() -> Result<Option<String>>) -> 
     // Parameters for drawing may stand beside the tiles.
     if document.get("tileSpecs").is_some() {
         check_values(&document)?;
-        let scale = document["scale"].as_f64().unwrap_or(1.0);
+        let scale = real(&document, "scale")?.unwrap_or(1.0);
         ensure!(
             scale == 1.0,
             InvalidInput,
@@ -83,8 +83,15 @@ fn check_values(spec: &Value) -> Result<()> {
         Value::Array(items) => !items.is_empty(),
         _ => true,
     };
-    let of_spec =
-        ["channels", "filterSpec", "filterSpecs", "filterListId", "doFilter", "excludeMask"];
+    let of_spec = [
+        "channels",
+        "filterSpec",
+        "filterSpecs",
+        "filterListId",
+        "doFilter",
+        "excludeMask",
+        "skipInterpolation",
+    ];
     let of_image = ["imageSliceNumber", "maskSliceNumber"];
     let fields =
         of_spec.map(|name| (name, spec)).into_iter().chain(of_image.map(|name| (name, image)));
@@ -104,6 +111,19 @@ fn check_values(spec: &Value) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// A number that may be left out. Like render, it takes one in quotes.
+fn real(spec: &Value, field: &str) -> Result<Option<f64>> {
+    let value = &spec[field];
+    let number = value.as_f64().or_else(|| value.as_str()?.trim().parse().ok());
+    let number = number.filter(|own| own.is_finite());
+    ensure!(
+        number.is_some() || value.is_null(),
+        InvalidInput,
+        "its `{field}` is {value}, which is no number"
+    );
+    Ok(number)
 }
 
 /// The file that a field of level 0 names.
@@ -129,7 +149,7 @@ fn parse_tile(tile: &Value, number: u64, document: &Value, shared: &Shared) -> R
     check_values(tile)?;
     let path = file_of(tile, "imageUrl")?
         .ok_or_else(|| error!(InvalidInput, "has no `mipmapLevels.0.imageUrl`"))?;
-    let z = tile["z"].as_f64().filter(|z| z.fract() == 0.0 && z.abs() < 1e15);
+    let z = real(tile, "z")?.filter(|z| z.fract() == 0.0 && z.abs() < 1e15);
     let z = z.ok_or_else(|| {
         error!(InvalidInput, "its `z` is {}, and must be a whole number", tile["z"])
     })?;
@@ -137,11 +157,14 @@ fn parse_tile(tile: &Value, number: u64, document: &Value, shared: &Shared) -> R
     let mut row =
         Row::of_transforms(&path, number, flatten(&tile["transforms"], shared, 0, &mut 0)?)?;
     row.effects.mask = file_of(tile, "maskUrl")?.map(|name| Companion::named(&name));
-    let shape = tile["height"].as_f64().zip(tile["width"].as_f64());
+    // A size of -1 is not known.
+    let shape = real(tile, "height")?.zip(real(tile, "width")?).filter(|&(y, x)| y.min(x) > 0.0);
     // The parameters for drawing overrule a tile's own.
-    let end = |name: &str| document[name].as_f64().or(tile[name].as_f64());
+    let end = |name: &str| -> Result<_> {
+        real(document, name)?.map_or_else(|| real(tile, name), |own| Ok(Some(own)))
+    };
     let row = Row { z: Some(z as i64), shape: shape.map(|(y, x)| [y as u64, x as u64]), ..row };
-    row.with_range(end("minIntensity"), end("maxIntensity"))
+    row.with_range(end("minIntensity")?, end("maxIntensity")?)
 }
 
 /// The transforms of a spec, in order. `seen` counts the specs of its tile.

@@ -113,7 +113,11 @@ impl Row {
     /// An end that is left out is as in render.
     pub(super) fn with_range(self, low: Option<f64>, high: Option<f64>) -> Result<Self> {
         let [from, to] = [low.unwrap_or(0.0), high.unwrap_or(255.0)];
-        ensure!(from < to, InvalidInput, "its intensity range, from {from} to {to}, is empty");
+        ensure!(
+            from < to,
+            InvalidInput,
+            "its intensity range, from {from} to {to}, is empty; give it its neighbours' range, or remove the tile"
+        );
         Ok(Self { range: low.or(high).map(|_| [from, to]), ..self })
     }
 
