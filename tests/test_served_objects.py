@@ -136,6 +136,17 @@ def test_a_view_shows_no_fill_for_a_coarse_level_that_is_lost():
                 zarr.open_array(store, path=level, mode="r")[0, 0, 0]
 
 
+def test_a_loss_shows_where_a_narrow_level_straddles_two_objects():
+    volume = az.create_volume("v", levels=3, chunks=(4, 8, 8), shards=(4, 8, 8), form="bounds")
+    pixels = np.zeros((4, 4, 4), "uint8")
+    # The first half is too faint to reach level 2.
+    pixels[0, 0, 0], pixels[:, 2:] = 6, 200
+    volume.write(pixels, (0, 14, 0))
+    shutil.rmtree("v/2/c"), shutil.rmtree("v/1/c/0/1")
+    with pytest.raises(Exception, match="is lost"):
+        zarr.open_array(az.zarr_store("v"), path="2", mode="r")[...]
+
+
 @pytest.mark.filterwarnings("ignore:.*pyramid is unfinished")
 def test_a_view_leaves_out_the_levels_that_are_not_yet_built():
     import dask.array as da

@@ -6,7 +6,7 @@ use ambizarr::internal::input::{Input, absolute, is_url};
 use ambizarr::{Result, ensure, error};
 use serde::{Deserialize, Serialize};
 
-use crate::provenance::{Stamp, checksum, is_default};
+use crate::stamp::{Stamp, checksum};
 use crate::transform::Chain;
 
 /// A pixel goes through the `chain`, then its tile's placement, and then the `warp`. Its value `v`
@@ -16,16 +16,16 @@ use crate::transform::Chain;
 pub(crate) struct Effects {
     #[serde(skip_serializing_if = "Chain::is_empty")]
     pub chain: Chain,
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub warp: Option<Warp>,
     /// An image of the tile's size, whose zeros are left out.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub mask: Option<Companion>,
     /// An image of the illumination, and which of its channels goes with the tile's first.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub flat_field: Option<(Companion, u64)>,
     /// The least and the greatest value that are kept as they are.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub clip: Option<[f64; 2]>,
     pub gain: f64,
     pub offset: f64,

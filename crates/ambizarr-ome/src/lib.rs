@@ -21,10 +21,12 @@ mod effects;
 mod images;
 mod ingest;
 mod inventory;
+mod overlap;
 mod placement;
 mod provenance;
 mod resample;
 mod roles;
+mod stamp;
 mod status;
 mod transform;
 mod verify;
@@ -33,10 +35,10 @@ mod worker;
 
 pub use ambizarr_image::{Axis, Channel, Role};
 pub use ingest::{
-    Align, Arrival, DryRun, Event, Ingest, MovedLabels, Order, Overlap, PlannedImage,
-    PlannedVolume, Report,
+    Arrival, DryRun, Event, Ingest, MovedLabels, Order, PlannedImage, PlannedVolume, Report,
 };
-pub use placement::Blend;
+pub use overlap::Overlap;
+pub use placement::{Align, Blend};
 pub use provenance::{FailedFile, Unmatched};
 pub use status::{Incomplete, OddSized, Outline, Source, Status, StatusReport, StoredSection};
 pub use volume::{

@@ -53,6 +53,33 @@ impl FromStr for Blend {
     }
 }
 
+/// How a section may move onto its neighbour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Align {
+    /// It is only shifted.
+    #[default]
+    Translation,
+    /// It is shifted and turned.
+    Rigid,
+}
+
+impl FromStr for Align {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.to_lowercase().as_str() {
+            "translation" => Ok(Self::Translation),
+            "rigid" => Ok(Self::Rigid),
+            _ => Err(error!(
+                InvalidInput,
+                "`{text}` is not a way to align; use translation or rigid, or else put the paths first"
+            )),
+        }
+    }
+}
+
 /// The centre of the pixel in row `r` and column `q` lands at `corner + fraction + matrix * [r, q]`,
 /// in y and x. The whole part is kept apart, so that translating changes no rounding.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

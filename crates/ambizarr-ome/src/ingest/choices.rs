@@ -3,7 +3,6 @@
 use std::str::FromStr;
 
 use ambizarr::{Error, Result, ensure, error};
-use serde::{Deserialize, Serialize};
 
 /// An order in which to number files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,33 +45,6 @@ impl FromStr for MovedLabels {
             _ => Err(error!(
                 InvalidInput,
                 "`{text}` is not what can become of labels; use keep or clear"
-            )),
-        }
-    }
-}
-
-/// How a section may move onto its neighbour.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Align {
-    /// It is only shifted.
-    #[default]
-    Translation,
-    /// It is shifted and turned.
-    Rigid,
-}
-
-impl FromStr for Align {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        match text.to_lowercase().as_str() {
-            "translation" => Ok(Self::Translation),
-            "rigid" => Ok(Self::Rigid),
-            _ => Err(error!(
-                InvalidInput,
-                "`{text}` is not a way to align; use translation or rigid, or else put the paths first"
             )),
         }
     }

@@ -9,9 +9,10 @@ use std::time::{Duration, SystemTime};
 use ambizarr::{Error, Executor, Form, Listener, Region, Remedy, Result, ensure, error};
 use ambizarr_image::Reading;
 
-use super::choices::{Align, MovedLabels, Order};
-use super::overlap::Overlap;
+use super::choices::{MovedLabels, Order};
 use super::watch::Arrival;
+use crate::overlap::Overlap;
+use crate::placement::Align;
 use crate::provenance::Methods;
 use crate::{Blend, Layout, Unmatched, Volume, VolumeOptions};
 

@@ -4,9 +4,9 @@ use ambizarr::{Region, Result};
 use serde::{Deserialize, Serialize};
 
 use super::found::{SectionFindings, TileFindings};
-use super::stamp::Stamp;
 use crate::effects::{Effects, Warp};
 use crate::placement::{Blend, Placement};
+use crate::stamp::Stamp;
 
 /// A section as it was read.
 #[derive(Clone, Debug)]

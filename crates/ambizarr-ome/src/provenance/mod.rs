@@ -10,10 +10,10 @@ mod failures;
 mod found;
 mod mark;
 mod page;
-mod stamp;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use crate::stamp::{Stamp, checksum};
 use ambizarr::internal::parallel;
 use ambizarr::{Array, ErrorKind, Region, Result};
 pub(crate) use contents::{ChannelLabel, Contents, Placed, Recorded, Superseded, hash, is_default};
@@ -26,7 +26,6 @@ pub(crate) use found::{
 pub(crate) use mark::{Extent, Mark, dead_marks, live_marks};
 use page::{Entry, Pages};
 pub(crate) use page::{PageAt, SECTIONS_PER_PAGE};
-pub(crate) use stamp::{Stamp, checksum};
 
 use crate::roles::{Roles, SectionAt};
 

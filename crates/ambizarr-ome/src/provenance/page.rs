@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::contents::{Contents, Placed};
-use super::stamp::Stamp;
 use crate::placement::Placement;
+use crate::stamp::Stamp;
 
 const DIRECTORY: &str = "ambizarr-ingest";
 pub(crate) const SECTIONS_PER_PAGE: i64 = 256;
