@@ -38,11 +38,12 @@ mod new_variable;
 mod per_trace;
 pub mod segy;
 mod select;
+mod selector;
 mod spec;
 mod statistics;
 mod verify;
 
 pub use dataset::Dataset;
 pub use matches::Matches;
-pub use select::Selector;
+pub use selector::Selector;
 pub use spec::Spec;

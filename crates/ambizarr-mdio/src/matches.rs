@@ -3,7 +3,7 @@
 use ambizarr::{Region, Result, ensure, error};
 
 use crate::Dataset;
-use crate::select::as_stored;
+use crate::selector::as_stored;
 
 const MAX_CELLS: usize = 1 << 32;
 

@@ -4,10 +4,9 @@
 
 use ambizarr::{Array, Result, error};
 
+use crate::Dataset;
 use crate::names::{HEADERS, MASK};
 use crate::segy::{record_field, unbinned_names};
-use crate::select::as_stored;
-use crate::{Dataset, Selector};
 
 impl Dataset {
     /// Whether [`sel`](Self::sel) on this variable picks single traces, and not whole lines.
@@ -76,17 +75,5 @@ impl Dataset {
             _ => field.number(record, true),
         };
         Ok(records.chunks(headers.fill_value().len()).zip(is_live).map(value).collect())
-    }
-}
-
-impl Selector {
-    fn takes(&self, value: f64, array: &Array) -> bool {
-        match self {
-            Self::Values(wanted) => wanted.iter().any(|&own| as_stored(own, array) == value),
-            Self::Between(first, last) => {
-                first.is_none_or(|first| value >= as_stored(first, array))
-                    && last.is_none_or(|last| value <= as_stored(last, array))
-            }
-        }
     }
 }

@@ -1,24 +1,9 @@
 //! Narrowing a dataset, by coordinate or by value.
 
-use ambizarr::{Array, DataType, Element, Result, Selection, ensure, error};
+use ambizarr::{DataType, Element, Result, Selection, ensure, error};
 
-use crate::Dataset;
-
-/// Which values of a dimension's variable to select.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Selector {
-    /// Every element equal to one of these. Each must occur.
-    Values(Vec<f64>),
-    /// Every element from the first value to the second, both included, whichever way the variable
-    /// runs. Neither need occur.
-    Between(Option<f64>, Option<f64>),
-}
-
-/// A number as `array` would hold it, so that `0.1` finds a float32 `0.1`.
-pub(crate) fn as_stored(value: f64, array: &Array) -> f64 {
-    if *array.dtype() == DataType::Float32 { (value as f32).into() } else { value }
-}
+use crate::selector::as_stored;
+use crate::{Dataset, Selector};
 
 impl Dataset {
     /// The coordinates of a dimension that are selected.
@@ -36,7 +21,7 @@ impl Dataset {
         !(self.picks.is_empty() && self.conditions.is_empty())
     }
 
-    /// The part of a variable that is selected, for [`Array::read`] and [`Array::write`]. Single
+    /// The part of a variable that is selected, for [`ambizarr::Array`] to read or write. Single
     /// traces form no such part: [`selected_traces`](Self::selected_traces) tells which they are.
     pub fn selection(&self, variable: &str) -> Result<Selection> {
         let array = self.variable(variable)?;

@@ -29,6 +29,8 @@ pub(super) fn is_map_coordinate(name: &str) -> bool {
 pub(crate) struct Coordinate {
     pub field: Field,
     scalar: Option<Field>,
+    /// Whether a scalar counts only if it is a power of ten, since its bytes often mean something else.
+    is_scalar_doubted: bool,
     /// Its finer twin in a further header, which overrules the field unless it is zero.
     precise: Option<Field>,
     is_angular: bool,
@@ -36,17 +38,24 @@ pub(crate) struct Coordinate {
 }
 
 impl Coordinate {
-    /// `None` if no scalar applies to a field of that name.
+    /// `None` if no scalar applies to a field of that name, or if the headers lack it.
     pub fn of(name: &str, file: &Segy, headers: &HeaderFields) -> Option<Self> {
-        let (_, byte) = COORDINATES.iter().find(|(known, _)| *known == name)?;
-        let field = headers.field(name).ok().filter(|own| *own != Field::ORDER)?;
-        let precise = Field { byte: TRACE_HEADER_BYTES + byte, width: 8, coding: Coding::Ieee };
-        let applies = has_standard_extension(&file.first_header)
-            && default_field(name).map(|own| own.byte) == Some(field.byte);
+        let is_scaled = is_map_coordinate(name) || matches!(name, "receiver_x" | "receiver_y");
+        let field = headers.standard(name).filter(|_| is_scaled)?;
+        let lies_there =
+            |known: &str| default_field(known).is_some_and(|own| own.byte == field.byte);
+        let twin = COORDINATES.into_iter().find(|(known, _)| lies_there(known));
+        let precise =
+            twin.filter(|_| has_standard_extension(&file.first_header)).map(|(_, byte)| Field {
+                byte: TRACE_HEADER_BYTES + byte,
+                width: 8,
+                coding: Coding::Ieee,
+            });
         Some(Self {
             field,
             scalar: headers.standard("coordinate_scalar"),
-            precise: applies.then_some(precise),
+            is_scalar_doubted: false,
+            precise,
             is_angular: false,
             little_endian: file.format.little_endian,
         })
@@ -54,7 +63,7 @@ impl Coordinate {
 
     /// The same for a line number, if the file scales its `field`, or overrules it in a further header.
     pub fn finer(name: &str, field: Field, file: &Segy, headers: &HeaderFields) -> Option<Self> {
-        let (first, little_endian) = (&file.first_header, file.format.little_endian);
+        let (first, little_endian) = (&file.live_header, file.format.little_endian);
         let precise = match (field.byte, name) {
             (9, _) => Some((17, 8, Coding::Signed)),
             (21, _) => Some((25, 8, Coding::Signed)),
@@ -70,15 +79,13 @@ impl Coordinate {
         });
         let scales = |scalar: &Field| {
             let value = scalar.number(first, little_endian);
-            field == Field::new(197, 4)
-                && name.starts_with("shot_")
-                && is_a_scalar(value)
-                && value.abs() > 1.0
+            field == Field::new(197, 4) && name.starts_with("shot_") && is_a_scalar(value)
         };
         let scalar = headers.since_revision_1("shot_point_scalar", file.revision).filter(scales);
         precise.or(scalar).map(|_| Self {
             field,
             scalar,
+            is_scalar_doubted: true,
             precise,
             is_angular: false,
             little_endian,
@@ -96,9 +103,11 @@ impl Coordinate {
 
     pub fn read(self, headers: &[u8]) -> f64 {
         let number = |field: Field| field.number(headers, self.little_endian);
+        let scalar =
+            self.scalar.map(number).filter(|&own| !self.is_scalar_doubted || is_a_scalar(own));
         let usual = || match self.field.byte > TRACE_HEADER_BYTES {
             true => number(self.field),
-            false => scaled(number(self.field), self.scalar.map_or(1.0, number)),
+            false => scaled(number(self.field), scalar.unwrap_or(1.0)),
         };
         let value = self.precise.map(number).filter(|own| *own != 0.0).unwrap_or_else(usual);
         if self.is_angular {
@@ -128,7 +137,7 @@ fn in_degrees(value: f64, code: i64) -> f64 {
     }
 }
 
-/// What a file's first trace says that its coordinates are.
+/// What a file's first live trace says that its coordinates are.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Measure {
     Lengths,
@@ -139,7 +148,7 @@ pub(crate) enum Measure {
 
 impl Measure {
     pub fn of(file: &Segy, headers: &HeaderFields, names: impl Fn(&str) -> bool) -> Self {
-        let header = &file.first_header;
+        let header = &file.live_header;
         let is_moved = headers.standard("coordinate_unit") != Some(UNIT);
         let coordinates = COORDINATES.iter().filter(|(name, _)| names(name));
         let mut coordinates =
@@ -188,8 +197,11 @@ pub(super) fn likely_floats<'h>(
         let ([least, most], ibm, ieee) =
             (sizes(Coding::Signed, true), sizes(Coding::Ibm, true), sizes(Coding::Ieee, true));
         // An IBM float of a usual map's size also reads as an IEEE one of some thousands.
+        let is_large = |coding| sizes(coding, false)[1] >= 1e5;
         let is_ibm = is_on_a_map(ibm)
-            && (!is_on_a_map(ieee) || ibm[1] >= 1e5 && ieee[1] < 1e5 || file.format.code == 1);
+            && (!is_on_a_map(ieee)
+                || is_large(Coding::Ibm) && !is_large(Coding::Ieee)
+                || file.format.code == 1);
         let coding = if is_ibm { Coding::Ibm } else { Coding::Ieee };
         let is_odd = least > MAX_COORDINATE || sizes(coding, false)[0] >= 1e4;
         if is_odd && most > 0.0 && (is_ibm || is_on_a_map(ieee)) {

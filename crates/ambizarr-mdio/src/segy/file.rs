@@ -14,6 +14,7 @@ pub(super) const INTERVAL: Field = Field::new(3217, 2);
 pub(super) const SAMPLES: Field = Field::new(3221, 2);
 pub(super) const FORMAT: Field = Field::new(3225, 2);
 pub(super) const LONG_SAMPLES: Field = Field::new(3269, 4);
+pub(super) const PRECISE_INTERVAL: Field = Field::new(3273, 8);
 pub(super) const TRACE_COUNT: Field = Field::new(3513, 8);
 
 /// What the user says of a file, in place of its headers.
@@ -53,11 +54,18 @@ pub(crate) struct Segy {
     pub interval: Option<f64>,
     /// With any further headers.
     pub first_header: Vec<u8>,
+    /// The same of an early live trace. Dead and auxiliary traces often have only some fields set.
+    pub live_header: Vec<u8>,
 }
 
 /// Applies a SEG-Y scalar: a negative one divides, and 0 means 1.
 pub(super) fn scaled(value: f64, scalar: f64) -> f64 {
     if scalar < 0.0 { value / -scalar } else { value * scalar.max(1.0) }
+}
+
+/// The nearest that two bytes come to an interval. Zero, which says nothing, if it is too long.
+pub(super) fn short_interval(interval: f64) -> i64 {
+    if interval.round() <= 65535.0 { interval.round() as i64 } else { 0 }
 }
 
 /// The major and minor revision. Some writers store the two bytes as one swapped word.

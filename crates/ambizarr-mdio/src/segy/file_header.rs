@@ -8,8 +8,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::field::binary_fields;
-use super::file::{FORMAT, HEADER_BYTES, Segy, TEXT_BYTES};
+use super::field::{EXTENDED_TEXTS, Field, binary_fields};
+use super::file::{
+    FORMAT, HEADER_BYTES, INTERVAL, PRECISE_INTERVAL, Segy, TEXT_BYTES, revision, short_interval,
+};
 use super::header_fields::HeaderFields;
 use super::samples::Format;
 use super::text;
@@ -103,6 +105,27 @@ impl FileHeader {
     pub fn set_format(&mut self, code: u16) {
         self.format.code = code;
         FORMAT.set(&mut self.prologue, code.into(), self.format.little_endian);
+    }
+
+    /// States an interval. One that two bytes cannot hold makes the file one of revision 2.
+    pub fn set_interval(&mut self, interval: f64) {
+        let (header, little_endian) = (&mut self.prologue, self.format.little_endian);
+        INTERVAL.set(header, short_interval(interval), little_endian);
+        if short_interval(interval) as f64 == interval {
+            return;
+        }
+        if revision(header).0 < 2 {
+            // These bytes were free, and now have a meaning.
+            header[3260..3300].fill(0);
+            header[3500..3532].fill(0);
+            header[3500] = 2;
+            let texts = (header.len() - HEADER_BYTES) / TEXT_BYTES;
+            let (byte_order, is_fixed_length) = (Field::new(3297, 4), Field::new(3503, 2));
+            byte_order.set(header, 0x0102_0304, little_endian);
+            is_fixed_length.set(header, 1, little_endian);
+            EXTENDED_TEXTS.set(header, texts as i64, little_endian);
+        }
+        PRECISE_INTERVAL.set(header, interval.to_bits() as i64, little_endian);
     }
 
     /// What has been edited in `textHeader` or `binaryHeader` overrules the record. A dataset with

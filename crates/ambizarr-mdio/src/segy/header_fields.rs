@@ -49,7 +49,12 @@ impl HeaderFields {
         field.filter(|field| *field != Field::ORDER && !self.ignored.contains(name))
     }
 
-    /// The same for a field past byte 180, where revision 0 leaves the bytes free for any use.
+    /// Whether a coordinate is ignored, or is one of the map whose bytes another field has taken.
+    pub(super) fn lacks(&self, name: &str) -> bool {
+        self.ignored.contains(name) || is_map_coordinate(name) && self.standard(name).is_none()
+    }
+
+    /// The same as [`standard`](Self::standard) for a field past byte 180, where revision 0 leaves the bytes free for any use.
     pub(super) fn since_revision_1(&self, name: &str, revision: (u8, u8)) -> Option<Field> {
         self.standard(name).filter(|_| revision.0 > 0 || self.by_name.contains_key(name))
     }

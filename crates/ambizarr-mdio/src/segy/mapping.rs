@@ -4,8 +4,20 @@ use ambizarr::internal::Advice;
 use ambizarr::{DataType, Remedy, Result, ensure, error};
 
 use super::field::{Coding, Field, TRACE_HEADER_BYTES, default_field, trace_fields};
+use super::file::revision;
 use super::file_header::FileHeader;
 use super::header_fields::HeaderFields;
+
+/// The fields by which readers interpret a trace, so that even their zeros must not be written over.
+const INTERPRETING: [&str; 7] = [
+    "trace_id_code",
+    "coordinate_scalar",
+    "coordinate_unit",
+    "delay_recording_time",
+    "samples_per_trace",
+    "sample_interval",
+    "times_scalar",
+];
 
 /// Where each field of a dataset's header records lies in a trace header.
 pub(crate) struct Mapping {
@@ -121,10 +133,7 @@ impl Mapping {
             let value = in_record.number(record, true);
             ensure!(
                 value == 0.0 || value == in_header.number(header, little_endian),
-                error!(InvalidInput, "`{other}` would overwrite its `{name}` of {value}").suggest(
-                    "move that field too, or leave it out with {}",
-                    [Remedy::value("header", format_args!("{name}=none"))]
-                )
+                overwriting(other, name, &format!("which is {value}"))
             );
         }
         Ok(())
@@ -175,6 +184,12 @@ impl Mapping {
         for (at, own) in mapping.members.iter().enumerate() {
             let over = given.by_name.iter().find(|(_, field)| field.overlaps(own.in_header));
             let over = over.filter(|_| !given.by_name.contains_key(&own.name));
+            let is_free = own.name == "times_scalar" && revision(&file.prologue).0 == 0;
+            if let Some((other, _)) =
+                over.filter(|_| INTERPRETING.contains(&&*own.name) && !is_free)
+            {
+                return Err(overwriting(other, &own.name, "by which readers interpret a trace"));
+            }
             mapping.covered.extend(over.map(|(name, _)| (at, name.clone())));
         }
         Ok(mapping)
@@ -253,6 +268,13 @@ impl Member {
         )
         .suggest("check the byte and the type in {}", [Remedy::option("header")])
     }
+}
+
+fn overwriting(other: &str, name: &str, remark: &str) -> ambizarr::Error {
+    error!(InvalidInput, "`{other}` would overwrite its `{name}`, {remark}").suggest(
+        "move that field too, or leave it out with {}",
+        [Remedy::value("header", format_args!("{name}=none"))],
+    )
 }
 
 fn refusal(unknown: &[(&String, Field)], given: &HeaderFields) -> ambizarr::Error {

@@ -8,21 +8,20 @@ use ambizarr::{Remedy, Result, ensure, error};
 
 use super::field::{EXTENDED_TEXTS, Field, TRACE_HEADER_BYTES};
 use super::file::{
-    FORMAT, HEADER_BYTES, INTERVAL, LONG_SAMPLES, SAMPLES, Segy, Stated, TEXT_BYTES, TRACE_COUNT,
-    revision,
+    FORMAT, HEADER_BYTES, INTERVAL, LONG_SAMPLES, PRECISE_INTERVAL, SAMPLES, Segy, Stated,
+    TEXT_BYTES, TRACE_COUNT, revision, short_interval,
 };
 use super::header_fields::HeaderFields;
 use super::samples::Format;
 use super::text;
 use super::time::MAX_SAMPLES;
-use super::trace_header::TraceFields;
+use super::trace_header::{Role, TraceFields};
 
 /// Extended text, and again the trailer, are kept in the dataset's metadata.
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 const MAX_EXTENSIONS: u64 = 255;
 
 // These came with revision 2.
-const PRECISE_INTERVAL: Field = Field::new(3273, 8);
 const FIRST_TRACE: Field = Field::new(3521, 8);
 const TRAILERS: Field = Field::new(3529, 4);
 
@@ -72,6 +71,11 @@ impl Parser {
         );
         let format = |little| Format::new(FORMAT.unsigned(&header, little) as u16, little);
         let found = format(false).or(format(true));
+        ensure!(
+            found.is_some() || !matches!(header[4..6], [b'S', b'Y'] | [0xe2, 0xe8]),
+            Unsupported,
+            "starts with a tape label; remove its 128 bytes, as `tail -c +129` does"
+        );
         let little_endian =
             found.map_or(header[3296..3300] == [4, 3, 2, 1], |own| own.little_endian);
         let format = stated.format.map(|code| Format { code, little_endian }).or(found);
@@ -86,8 +90,8 @@ impl Parser {
         FORMAT.set(&mut header, format.code.into(), little_endian);
         let revision = revision(&header);
         if let Some(interval) = stated.interval {
-            let is_whole = interval.fract() == 0.0 && interval <= 65535.0;
-            INTERVAL.set(&mut header, if is_whole { interval as i64 } else { 0 }, little_endian);
+            let is_whole = short_interval(interval) as f64 == interval;
+            INTERVAL.set(&mut header, short_interval(interval), little_endian);
             if revision.0 == 2 && (!is_whole || PRECISE_INTERVAL.get(&header, false) != 0) {
                 PRECISE_INTERVAL.set(&mut header, interval.to_bits() as i64, little_endian);
             }
@@ -261,6 +265,21 @@ impl Parser {
         intervals.into_iter().find(|interval| interval.is_normal() && *interval > 0.0)
     }
 
+    /// The headers of the first live trace among 0, 1, 3, 7 and so on, or else those of the first.
+    fn live_header(&self, framing: Framing, traces: u64) -> Result<Vec<u8>> {
+        let read = |trace: u64| {
+            let start = framing.start + trace * self.trace_bytes(framing);
+            self.read(start..start + self.headers_bytes())
+        };
+        for trace in (0..64).map(|power| (1u64 << power) - 1).take_while(|&trace| trace < traces) {
+            let headers = read(trace)?;
+            if self.fields.role(&headers) == Role::Live {
+                return Ok(headers);
+            }
+        }
+        read(0)
+    }
+
     /// Takes the first framing under which whole traces fill the file.
     fn finish(self, path: &Input, stated: Stated) -> Result<Segy> {
         let extensions = self.extensions();
@@ -315,6 +334,7 @@ impl Parser {
             traces,
             interval: stated.interval.or(self.interval(&first_header)),
             first_header,
+            live_header: self.live_header(framing, traces)?,
         })
     }
 }

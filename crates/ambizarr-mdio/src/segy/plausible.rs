@@ -57,31 +57,37 @@ fn likelier(code: u16, words: &[u32]) -> Option<(&'static str, Option<&'static s
     let share = |test: &dyn Fn(u32) -> bool| count(test) as f64 / words.len() as f64;
     // The seven bits that both kinds of float have in their exponent, and the four after them.
     let (exponent, digit) = (|word: u32| word >> 24 & 0x7f, |word: u32| word >> 20 & 0xf);
-    let are_floats = share(&|word| (0x30..0x58).contains(&exponent(word))) > 0.95;
+    let is_a_float = |word: u32| (0x20..0x60).contains(&exponent(word));
     let are_many = words.len() >= 32;
     // Some writers of IBM floats give their zeros an exponent.
     let unnormalized = count(&|word| digit(word) == 0 && word << 8 != 0);
     let are_ieee = unnormalized >= 3
         && 3 * unnormalized >= count(&|word| digit(word) == 1)
-        && share(&|word| digit(word) >= 8) > 0.25;
+        && share(&|word| digit(word) >= 4) > 0.25;
+    // IBM floats that are read as IEEE ones leave a gap between the digits 15 and 1. Samples that
+    // swing about zero have no gaps. Others, such as velocities, must reach this one from both sides.
+    let beside_a_gap = |power: u32| {
+        count(&|word| (exponent(word), digit(word)) == (power, 15)) >= 3
+            && count(&|word| (exponent(word), digit(word)) == (power + 1, 1)) >= 12
+    };
+    let swing = (0.2..0.8).contains(&share(&|word| word >> 31 == 1));
     let are_ibm = words.len() >= 100
         && unnormalized == 0
-        && share(&|word| digit(word) == 1) > 0.1
-        && (0.2..0.8).contains(&share(&|word| word >> 31 == 1));
+        && (swing && count(&|word| digit(word) == 1) >= 11 || (0x20..0x60).any(beside_a_gap));
     let are_small_integers = share(&|word| matches!(word >> 24, 0 | 0xff)) > 0.9;
     let are_wild =
         share(&|word| exponent(word) < 0x18) > 0.05 && share(&|word| exponent(word) > 0x68) > 0.05;
-    let are_swapped = share(&|word| (0x30..0x58).contains(&exponent(word.swap_bytes()))) > 0.95;
+    let are_swapped = share(&|word| is_a_float(word.swap_bytes())) > 0.9;
     let floats =
         if are_ibm { ("IBM floats", Some("ibm32")) } else { ("IEEE floats", Some("ieee32")) };
     match code {
-        1 | 5 if are_many && are_wild && are_swapped => {
+        1 | 5 if are_many && (are_wild || are_small_integers) && are_swapped => {
             Some(("floats in the other byte order than its headers", None))
         }
         1 | 5 if are_many && (are_wild || are_small_integers) => Some(("integers", Some("int32"))),
         1 if are_ieee => Some(("IEEE floats", Some("ieee32"))),
-        5 if are_ibm && are_floats => Some(floats),
-        2 | 10 if are_many && are_floats => Some(floats),
+        5 if are_ibm => Some(floats),
+        2 | 10 if are_many && share(&is_a_float) > 0.9 => Some(floats),
         _ => None,
     }
 }

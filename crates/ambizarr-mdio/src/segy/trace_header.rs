@@ -1,7 +1,7 @@
 //! The fields of a trace's headers that say what its samples are, and when they were taken.
 
 use super::field::{Coding, Field, TRACE_HEADER_BYTES, trace_fields};
-use super::file::{Segy, revision, scaled};
+use super::file::{Segy, revision, scaled, short_interval};
 use super::header_fields::HeaderFields;
 
 // These lie in revision 2's first further header. Unless zero, they overrule the usual fields.
@@ -145,6 +145,9 @@ impl TraceFields {
 
     pub fn set_interval(&self, headers: &mut [u8], interval: f64) {
         self.set(self.interval, PRECISE_INTERVAL, headers, interval);
+        if let Some(usual) = self.interval.filter(|own| own.width == 2) {
+            usual.set(headers, short_interval(interval), self.little_endian);
+        }
     }
 
     /// A usual field that cannot hold the value becomes zero, and so says nothing.

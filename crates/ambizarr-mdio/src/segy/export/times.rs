@@ -6,14 +6,15 @@
 use std::ops::Range;
 
 use ambizarr::internal::notify;
-use ambizarr::{Array, Result, ensure, error};
+use ambizarr::{Array, Error, Remedy, Result, ensure, error};
 
 use crate::Dataset;
-use crate::segy::file::{INTERVAL, LONG_SAMPLES, SAMPLES, TRACE_COUNT, revision};
+use crate::segy::file::{LONG_SAMPLES, SAMPLES, TRACE_COUNT, revision, short_interval};
 use crate::segy::file_header::FileHeader;
 use crate::segy::header_fields::HeaderFields;
+use crate::segy::survey::census::ignoring;
 use crate::segy::time::{Extent, TimeAxis};
-use crate::segy::trace_header::TraceFields;
+use crate::segy::trace_header::{TraceFields, is_a_scalar};
 
 pub(super) struct Times {
     /// The selected samples.
@@ -52,10 +53,12 @@ impl Times {
         let fields = TraceFields::new(layout, &header.prologue, little_endian);
         let whole = dataset.time_axis(amplitude, header, &[fields.interval(example)])?;
         let (mut usual_start, mut usual_samples) = (header.delay.unwrap_or(0.0), header.samples);
+        let needs_revision_2 = short_interval(whole.interval) as f64 != whole.interval
+            && revision(&header.prologue).0 < 2;
+        if whole.interval > 0.0 && (header.headers.is_none() || needs_revision_2) {
+            header.set_interval(whole.interval);
+        }
         if header.headers.is_none() {
-            if whole.interval.fract() == 0.0 && (1.0..65536.0).contains(&whole.interval) {
-                INTERVAL.set(&mut header.prologue, whole.interval as i64, little_endian);
-            }
             usual_start = header.first_label(whole, fields.delay(example));
             usual_samples = usual_samples.or((whole.start == usual_start).then_some(whole.samples));
         }
@@ -67,7 +70,8 @@ impl Times {
             usual_start,
             usual_samples,
             is_absolute: header.interval.is_some(),
-            fields,
+            // A later revision has a scalar of times.
+            fields: TraceFields::new(layout, &header.prologue, little_endian),
             little_endian,
         })
     }
@@ -157,13 +161,23 @@ impl Times {
         };
         ensure!(
             (delay - own).abs() < 1e-6 || self.set_delay(headers, delay),
-            error!(
-                InvalidInput,
-                "its header cannot hold a delay of {delay} beside its other times"
-            )
-            .advise("select samples that start at a whole number")
+            self.misfit(headers, delay)
         );
         Ok(())
+    }
+
+    fn misfit(&self, headers: &[u8], delay: f64) -> Error {
+        let error =
+            |why: &str| error!(InvalidInput, "its header cannot hold a delay of {delay}{why}");
+        if self.fields.delay.is_none() {
+            let place = Remedy::value("header", "delay_recording_time=109");
+            error(", as it has no field for one").suggest("give it one, as in {}", [place])
+        } else if is_a_scalar(self.fields.number(self.fields.times_scalar, headers)) {
+            error(" beside its other times").advise("select samples that start at a whole number")
+        } else {
+            error(", as bytes 215 and 216 hold no power of ten")
+                .suggest("leave them out with {}", [ignoring("times_scalar")])
+        }
     }
 
     /// Another scalar is taken only if the delay needs it, and the other times can follow exactly.

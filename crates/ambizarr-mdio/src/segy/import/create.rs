@@ -104,7 +104,7 @@ impl Import {
         let name = self.template.as_deref().unwrap_or(Template::DEFAULT);
         let mut geometry = Geometry::new(name, self.overrides.clone(), self.headers.clone())?;
         if geometry.template.uses("shot_point")
-            && Field::new(197, 4).get(&first.first_header, false) == 0
+            && Field::new(197, 4).get(&first.live_header, false) == 0
         {
             geometry.headers.by_name.entry("shot_point".to_owned()).or_insert(Field::new(9, 4));
         }

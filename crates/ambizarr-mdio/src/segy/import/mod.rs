@@ -1,6 +1,7 @@
 //! From SEG-Y files to a dataset. Everything is checked before anything is written.
 
 mod add;
+mod alike;
 mod convert;
 mod create;
 mod extents;

@@ -7,7 +7,7 @@ use ambizarr::{Remedy, Result, ensure, error};
 
 use super::traces::Traces;
 use crate::segy::coordinates::{Measure, likely_floats};
-use crate::segy::field::default_field;
+use crate::segy::field::{Coding, Field, default_field};
 use crate::segy::file::{HEADER_BYTES, Segy};
 use crate::segy::geometry::Geometry;
 use crate::segy::survey::census::ignoring;
@@ -57,6 +57,13 @@ pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> R
             ),
         );
     }
+    let headers = &geometry.headers;
+    let is_taken = |name: &&str| headers.lacks(name) && !headers.ignored.contains(*name);
+    for name in template.coordinates.iter().map(|own| own.name).filter(is_taken) {
+        let text = Advice::new(format_args!("`{name}` is missing, as another field has its bytes"));
+        let place = Remedy::value("header", format_args!("{name}=BYTE"));
+        notices.push(text.then("; {} says where it lies", [place]));
+    }
     let kinds = ["dead, so their samples are not stored", "auxiliary, and are left out"];
     for (count, kind) in keys.census.not_live.into_iter().zip(kinds).filter(|(count, _)| *count > 0)
     {
@@ -73,14 +80,22 @@ fn check_meaning(file: &Segy, Geometry { template, headers, .. }: &Geometry) -> 
     let some = some.iter().map(|own| file.trusted(&fields, own));
     let mut floats = likely_floats(file, headers, some.clone());
     floats.by_name.retain(|name, _| template.uses(name));
-    ensure!(
-        floats.by_name.is_empty(),
-        error!(InvalidInput, "its coordinates look like floats, where the standard has integers")
-            .suggest(
-                "give {}, or the type int32 if they are integers",
-                [Remedy::value("header", headers.with(&floats))]
-            )
-    );
+    if let Some((name, &field)) = floats.by_name.first_key_value() {
+        // The words alone do not always tell the codings apart, but whoever knows the survey can.
+        let read = |header: &[u8], coding| {
+            Field { coding, ..field }.number(header, file.format.little_endian)
+        };
+        let header = some.clone().find(|own| read(own, Coding::Signed) != 0.0);
+        let [integer, ibm, ieee] = [Coding::Signed, Coding::Ibm, Coding::Ieee]
+            .map(|coding| header.map_or(0.0, |own| read(own, coding)));
+        let error = error!(
+            InvalidInput,
+            "its coordinates look like floats, where the standard has integers: one `{name}` is \
+             {integer} as int32, {ibm} as ibm32 and {ieee} as float32"
+        );
+        let likeliest = Remedy::value("header", headers.with(&floats));
+        return Err(error.suggest("give the right type, as in {}", [likeliest]));
+    }
     ensure!(
         template.vertical == "depth"
             || some.clone().all(|header| fields.number(fields.code, header) != DEPTH_CODE),

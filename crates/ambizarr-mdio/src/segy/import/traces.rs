@@ -77,6 +77,9 @@ impl<'a> Traces<'a> {
             let axes: Option<Vec<_>> =
                 array.dimension_names().iter().map(|own| template.axis(own.as_ref()?)).collect();
             let Some(axes) = axes else { continue };
+            if headers.lacks(name) {
+                continue;
+            }
             let field = headers.field(name)?;
             let reader = |file| {
                 let on_the_map = Coordinate::of(name, file, headers);
@@ -101,7 +104,7 @@ impl<'a> Traces<'a> {
         let mapping = Mapping::new(record, recorded.as_ref(), given)
             .and_then(|mapping| mapping.check_codings().map(|()| mapping));
         let relocation = recorded.map(|recorded| Relocation::new(headers, &recorded)).transpose();
-        Ok(Self {
+        let traces = Self {
             relocation: relocation.map_err(|error| error.at(dataset.store()))?.unwrap_or_default(),
             survey,
             dataset,
@@ -116,7 +119,8 @@ impl<'a> Traces<'a> {
             memory,
             is_inexact: false.into(),
             has_odd_words: false.into(),
-        })
+        };
+        traces.check_alike().map(|()| traces)
     }
 
     pub fn sample_bytes(&self) -> usize {

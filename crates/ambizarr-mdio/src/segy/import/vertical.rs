@@ -7,8 +7,8 @@ use ambizarr::{Array, Region, Remedy, Result, ensure, error};
 use super::store::set_binary_field;
 use super::traces::Traces;
 use crate::Dataset;
-use crate::cells::{Cells, with_all_samples};
-use crate::names::{AMPLITUDE, FILE_HEADER, HEADERS, MASK};
+use crate::cells::with_all_samples;
+use crate::names::{AMPLITUDE, FILE_HEADER};
 use crate::segy::field::TRACE_HEADER_BYTES;
 use crate::segy::file_header::FileHeader;
 use crate::segy::header_fields::HeaderFields;
@@ -73,13 +73,8 @@ impl Traces<'_> {
         if header.headers.is_some() {
             return self.dataset.time_axis(self.amplitude, header, &[]);
         }
-        let (mask, little_endian) = (self.dataset.variable(MASK)?, header.format.little_endian);
-        let mut example = [0; TRACE_HEADER_BYTES];
-        if let Some(live) = mask.read_bytes(mask.bounds())?.iter().position(|&own| own != 0) {
-            let cell = Cells::new(mask.bounds().clone()).region(&(live..live + 1))?;
-            let record = self.dataset.variable(HEADERS)?.read_bytes(&cell)?;
-            self.mapping.to_header(&record, little_endian, &mut example)?;
-        }
+        let little_endian = header.format.little_endian;
+        let example = self.stored_header(little_endian)?.unwrap_or([0; TRACE_HEADER_BYTES]);
         let fields = TraceFields::new(layout, &header.prologue, little_endian);
         let stated = [fields.interval(&example), swath.interval];
         let (axis, delay) =

@@ -247,7 +247,7 @@ fn read(
         [fields.delay(header), fields.interval(header), weight].map(f64::to_bits)
     };
     let (usual, little) = (timing(first), file.format.little_endian);
-    let is_angular = (2..=4).contains(&unit_code(first, little));
+    let is_angular = (2..=4).contains(&unit_code(&file.live_header, little));
     let (found, first_usual, misplaced) =
         (Findings::default(), AtomicU64::new(u64::MAX), AtomicU64::new(u64::MAX));
     let note = |least: &AtomicU64, trace: u64| {

@@ -108,6 +108,16 @@ impl Survey {
     /// Refuses fields that have no place, or whose place the files lack.
     pub fn check_fields(&self, geometry: &Geometry) -> Result<()> {
         let (template, first) = (&geometry.template, &self.files[0]);
+        for name in &geometry.headers.ignored {
+            let is_known = geometry.headers.field(name).is_ok() || template.uses(name);
+            let why = match (is_known, template.axis(name)) {
+                (false, _) => "is no field of the trace header",
+                (true, Some(_)) => "is a dimension",
+                (true, None) => continue,
+            };
+            return Err(error!(InvalidInput, "`{name}` {why}, so it cannot be `none`")
+                .suggest("check {}", [Remedy::option("header")]));
+        }
         let has_a_place = |name: &&str| geometry.source(name).is_ok();
         let missing: Vec<_> = template
             .spatial
