@@ -44,8 +44,10 @@ def test_floats_are_told_from_one_another(name):
         np.testing.assert_allclose(stored, SIGNALS[name], rtol=1e-6, atol=1e-37)
         patch(3225, ">h", 6 - code)
         is_refused(true, overwrite=True)
+        patch(3225, ">h", 2)
+        is_refused(true, overwrite=True)
     write_samples(CUBE, SIGNALS[name], "<f4", 5)
-    is_refused("other byte order" if name != "ricker" else "look like", overwrite=True)
+    is_refused("other byte order", overwrite=True)
 
 
 def test_a_coordinate_whose_bytes_mean_something_else_is_missing():

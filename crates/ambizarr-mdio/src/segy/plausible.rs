@@ -57,7 +57,14 @@ fn likelier(code: u16, words: &[u32]) -> Option<(&'static str, Option<&'static s
     let share = |test: &dyn Fn(u32) -> bool| count(test) as f64 / words.len() as f64;
     // The seven bits that both kinds of float have in their exponent, and the four after them.
     let (exponent, digit) = (|word: u32| word >> 24 & 0x7f, |word: u32| word >> 20 & 0xf);
-    let is_a_float = |word: u32| (0x20..0x60).contains(&exponent(word));
+    // The tails of a wavelet may fade to nothing, but only integers have the top bits of -1.
+    let are_floats = |order: fn(u32) -> u32| {
+        let usual = share(&|word| (0x20..0x60).contains(&exponent(order(word))));
+        let is_fading = usual > 0.25
+            && share(&|word| order(word) >> 31 == 1) > 0.2
+            && count(&|word| exponent(order(word)) >= 0x60) == 0;
+        usual > 0.9 || is_fading
+    };
     let are_many = words.len() >= 32;
     // Some writers of IBM floats give their zeros an exponent.
     let unnormalized = count(&|word| digit(word) == 0 && word << 8 != 0);
@@ -77,7 +84,7 @@ fn likelier(code: u16, words: &[u32]) -> Option<(&'static str, Option<&'static s
     let are_small_integers = share(&|word| matches!(word >> 24, 0 | 0xff)) > 0.9;
     let are_wild =
         share(&|word| exponent(word) < 0x18) > 0.05 && share(&|word| exponent(word) > 0x68) > 0.05;
-    let are_swapped = share(&|word| is_a_float(word.swap_bytes())) > 0.9;
+    let are_swapped = are_floats(u32::swap_bytes);
     let floats =
         if are_ibm { ("IBM floats", Some("ibm32")) } else { ("IEEE floats", Some("ieee32")) };
     match code {
@@ -87,7 +94,7 @@ fn likelier(code: u16, words: &[u32]) -> Option<(&'static str, Option<&'static s
         1 | 5 if are_many && (are_wild || are_small_integers) => Some(("integers", Some("int32"))),
         1 if are_ieee => Some(("IEEE floats", Some("ieee32"))),
         5 if are_ibm => Some(floats),
-        2 | 10 if are_many && share(&is_a_float) > 0.9 => Some(floats),
+        2 | 10 if are_many && are_floats(|word| word) => Some(floats),
         _ => None,
     }
 }
