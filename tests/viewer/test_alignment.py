@@ -31,7 +31,7 @@ def test_flicker_outlines_and_the_file_behind_the_pointer(page):
         assert corners["b.png"] == [[0, 100], [0, 200], [200, 200], [200, 100]]
         eventually(lambda: (95, 201, 180) in colours(page, 1500))
         enter(page, "z", "2")
-        page.get_by_label("Flicker").check()
+        page.keyboard.press("F")
         for z, shade in [(0, 60), (2, 180)]:
             expect(page.locator(".caption")).to_have_text(f"z {z}")
             eventually(lambda: shade in shades(page))  # noqa: B023

@@ -1,5 +1,7 @@
 """Dates, units, maps and seismic slices."""
 
+import re
+
 import ambizarr as az
 import cftime
 import made_up_segy as made_up
@@ -35,11 +37,14 @@ def weather():
         {
             "air": (axes, kelvin, {"units": "K"}),
             "dew": (axes, kelvin - 5, {"units": "K"}),
+            "anomaly": (axes, kelvin - 280, {"units": "K"}),
+            "later": (("valid", "i", "j"), kelvin),
             "height": (axes[1:], np.full((6, 5), 73.0)),
             "runs": (("member", "depth", "i"), np.ones((3, 2, 6))),
         },
         {
             "when": days,
+            "valid": days,
             "i": ("i", np.arange(6.0)[::-1], {"units": "degrees_east"}),
             "j": ("j", np.arange(5.0), {"standard_name": "latitude"}),
             "member": np.array(["control", "warm", "cold"], object),
@@ -90,7 +95,7 @@ def test_a_map_has_north_up_and_physical_values(page, weather):
     page.goto(weather + "#scene=air&map=diverging&at=0,0,0")
     settle(page)
     corner = read_at(page, 0.2, 0.1)
-    assert (corner["i"], corner["j"], corner["value"]) == ("0 degrees_east", "4", "250 K")
+    assert (corner["i"], corner["j"], corner["value"]) == ("0 °E", "4", "250 K")
     assert contrast(page) == [249, 250]
     # White is in the middle of the values, and not at the packing's offset.
     assert {(22, 58, 128), (140, 18, 34)} <= colours(page)
@@ -120,6 +125,50 @@ def test_another_variable_keeps_the_date_and_what_fits_of_the_contrast(page, wea
     expect(warning).to_have_text(
         "There is no when 2020-02-15 12:00 here. This is when 2020-02-21 12:00."
     )
+
+
+def test_another_variable_is_not_hidden_by_what_suited_the_last(page, weather):
+    page.goto(weather + "#scene=air&at=0,0,0")
+    page.wait_for_url(re.compile("249,250"))
+    page.reload()
+    settle(page)
+    choose(page, "anomaly")
+    eventually(lambda: contrast(page) == [-31, -30])
+    enter(page, "when", "2020-03-16")
+    expect(page.locator(".notice")).to_contain_text("beyond the contrast")
+    choose(page, "later")
+    expect(page.locator(".caption")).to_have_text("valid 2020-03-16 12:00")
+
+
+def test_projected_and_curvilinear_grids_have_north_up(page):
+    # Along j the curved grid runs west, across the date line, and along i it runs north.
+    j, i = np.mgrid[:6, :6]
+    xr.Dataset(
+        {"curved": (("j", "i"), 10.0 * j + i), "flat": (("y", "x"), np.ones((4, 8)))},
+        {
+            "east": (("j", "i"), (362.5 - j + i / 9) % 360 - 180, {"units": "degrees_east"}),
+            "north": (("j", "i"), i + j / 9, {"standard_name": "latitude"}),
+            "y": ("y", [0, 20, 40, 60], {"units": "km"}),
+            "x": ("x", 10 * np.arange(8), {"units": "km"}),
+        },
+    ).to_zarr("w")
+    with served("w") as urls:
+        page.goto(urls["viewer"] + "#scene=curved")
+        settle(page)
+        assert [read_at(page, 0.1, along)["value"] for along in (0.1, 0.9)] == ["55", "5"]
+        choose(page, "flat")
+        corner = read_at(page, 0.1, 0.07)
+        assert (corner["y"], corner["x"]) == ("60 km", "0 km")
+
+
+def test_time_fills_the_picture_beside_a_length(page):
+    volume = az.create_volume("v", time_step=30, voxel_size=(2000, 100, 100))
+    volume.write(np.ones((3, 2, 64, 64), "uint8"), (0, 0, 0, 0))
+    with served("v") as urls:
+        page.goto(urls["viewer"])
+        page.get_by_label("Vertical axis").select_option(label="t")
+        settle(page)
+        assert [read_at(page, down)["t"] for down in (0.1, 0.9)] == ["0", "2"]
 
 
 def test_a_readout_has_one_unit_of_length(page):

@@ -45,13 +45,14 @@ def test_sparse_spots_set_the_contrast_and_handles_move_it(page):
     spots[20::60, 20::60] = 3000
     cells = np.add.outer(np.arange(200), np.arange(200)) * 5.0 + 100
     cells[50::50, 50] = 60_000
-    volume = az.create_volume("v", "uint16", channel_names=["cells", "spots"])
-    volume.write(np.uint16([cells, spots])[:, None], (0, 0, 0, 0))
+    volume = az.create_volume("v", "uint16", channel_names=["cells", "spots", "noise"])
+    volume.write(np.uint16([cells, spots, rng.normal(100, 5, (200, 200))])[:, None], (0, 0, 0, 0))
     with served("v") as urls:
         page.goto(urls["viewer"])
         settle(page)
         assert contrast(page, " of spots") == pytest.approx([100, 3000], abs=2)
         assert contrast(page, " of cells")[1] < 2100
+        assert contrast(page, " of noise") == pytest.approx([100, 138], abs=3)
         handle = page.get_by_label("Upper handle of spots")
         handle.scroll_into_view_if_needed()
         box = handle.bounding_box()

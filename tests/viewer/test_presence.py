@@ -52,12 +52,12 @@ def test_a_lost_overview_gives_way_to_the_level_beneath(page):
 
 
 def test_a_dry_day_is_stored_and_a_gap_is_not(page):
-    rain = np.array([2, 0, np.nan, np.nan, 5])[:, None, None] * np.ones((4, 5))
-    data = xr.Dataset({"rain": (("time", "lat", "lon"), rain)})
+    rain = np.array([2, 0, np.nan, np.nan, 5] + 9 * [np.nan])[:, None, None] * np.ones((4, 5))
+    data = xr.Dataset({"rain": (("time", "lat", "lon"), rain)}, {"time": np.arange(14)})
     data.to_zarr("w", encoding={"rain": {"dtype": "int16", "scale_factor": 0.5, "_FillValue": -1}})
     with served("w") as urls:
         page.goto(urls["viewer"])
-        expect(page.locator("#legend")).to_have_text("3 stored, 2 missing")
+        expect(page.locator("#legend")).to_have_text("3 stored, 11 missing")
         for day, remark, value in [(1, "", "0"), (2, "Nothing is stored here.", "missing")]:
             enter(page, "time", str(day))
             settle(page)

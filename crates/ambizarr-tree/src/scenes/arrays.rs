@@ -24,6 +24,7 @@ pub(super) fn scene(view: &PlainView, path: &str, array: &Array) -> Scene {
             json!(name.as_ref().and_then(|name| coordinates(view, group, name, listed, is_seismic)))
         })
         .collect();
+    facts["grid"] = json!(curved_grid(view, group, array));
     let encoding = Encoding::of(array);
     let [scale, offset] = encoding.packing.map(|own| encoding.is_packed().then_some(own));
     facts["meaning"] = json!({"scale": scale, "offset": offset, "units": units(array)});
@@ -147,6 +148,27 @@ fn coordinates(
         "is_text": is_text,
         "is_float32": *dtype == DataType::Float32,
     }))
+}
+
+/// The longitudes and latitudes of a curvilinear grid, and the axes of `array` that they run along.
+fn curved_grid(view: &PlainView, group: &str, array: &Array) -> Option<Value> {
+    let attributes = array.attributes();
+    let listed = attributes.get("coordinates")?.as_str()?;
+    let find = |standard_name: &str, way: char| {
+        listed.split_whitespace().find_map(|name| {
+            let path = join(group, name);
+            let own = view.array(&path).filter(|own| own.bounds().rank() > 1)?;
+            let unit = units(own).unwrap_or_default().to_lowercase();
+            let rest = unit.strip_prefix("degree").unwrap_or_default();
+            let is_it = rest.trim_start_matches(['s', '_']).starts_with(way)
+                || Value::Object(own.attributes())["standard_name"] == standard_name;
+            is_it.then_some((path, own.dimension_names()))
+        })
+    };
+    let ((east, names), (north, alike)) = (find("longitude", 'e')?, find("latitude", 'n')?);
+    let axis_of = |name| array.dimension_names().iter().position(|own| own == name);
+    let axes: Vec<usize> = names.iter().map(axis_of).collect::<Option<_>>()?;
+    (names == alike).then(|| json!({"paths": [east, north], "axes": axes}))
 }
 
 /// An axis of three or four bytes that is named for colour, or is last and has no name.

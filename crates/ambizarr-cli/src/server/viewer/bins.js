@@ -1,4 +1,4 @@
-// How a seismic survey's bins lie on the ground, from the coordinates of its traces.
+// How a seismic survey's bins, or a curvilinear grid's cells, lie on the ground, from their coordinates.
 
 import { askValues, urlOf } from "./server.js";
 
@@ -22,7 +22,7 @@ function fit(points) {
   return determinant > 1e-9 && Math.abs(a[0] * b[1] - a[1] * b[0]) > 0.1 * Math.hypot(...a) * Math.hypot(...b) ? [a, b] : null;
 }
 
-async function measure(state) {
+async function measureBins(state) {
   const [{ lower, upper }, { paths, units }] = [state.levels[0], state.bins];
   const ranges = [0, 1].map((axis) => [lower[axis], upper[axis], Math.ceil((upper[axis] - lower[axis]) / SAMPLES)]);
   const [east, north] = await Promise.all(paths.map(async (path) => (await askValues(urlOf(state, "values", path, ranges))).values));
@@ -33,13 +33,25 @@ async function measure(state) {
   return fit(points.map((point) => point.with(2, point[2] * shrink)));
 }
 
-/** The [east, north] of one step along each of the first two axes, or null if that is unknown. */
+/** A grid may bend round the globe, so only a few cells are measured. They avoid the middle, where a pole may be. */
+async function measureGrid(state) {
+  const [{ lower, upper }, { paths, axes }] = [state.levels[0], state.grid];
+  const ranges = axes.map((axis, at) => {
+    const start = lower[axis] + Math.floor((upper[axis] - lower[axis]) / 3);
+    return [start, start + (at < axes.length - 2 ? 1 : 2)];
+  });
+  const [east, north] = await Promise.all(paths.map(async (path) => (await askValues(urlOf(state, "values", path, ranges))).values));
+  const eastward = (at) => (((east[at] - east[0] + 540) % 360) - 180) * Math.cos((north[0] * Math.PI) / 180);
+  return fit([0, 1, 2, 3].map((at) => [at >> 1, at & 1, eastward(at), north[at]]));
+}
+
+/** The [east, north] of one step along each of the two axes on the ground, or null if that is unknown. */
 export async function binsOf(state) {
-  if (!state.bins) return null;
-  const subject = JSON.stringify([state.snapshot, state.bins]);
+  if (!state.bins && !state.grid) return null;
+  const subject = JSON.stringify([state.snapshot, state.bins, state.grid]);
   if (subject !== known.subject || performance.now() > known.until) {
-    // Damaged coordinates must not hide the traces.
-    known = { subject, bins: await measure(state).catch(() => null), until: performance.now() + KEPT_MS };
+    // Damaged coordinates must not hide the values.
+    known = { subject, bins: await (state.bins ? measureBins : measureGrid)(state).catch(() => null), until: performance.now() + KEPT_MS };
   }
   return known.bins;
 }

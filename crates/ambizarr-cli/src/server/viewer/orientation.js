@@ -32,7 +32,7 @@ export function mapAxes(axes) {
   return found.includes(-1) ? null : found;
 }
 
-/** A time slice, from the [east, north] of one step along each of its axes. It is turned, never mirrored. */
+/** A slice on the ground, from the [east, north] of one step along each of its axes. It is turned, never mirrored. */
 function ofBins(steps) {
   const sizes = steps.map((step) => Math.hypot(...step));
   const plane = Math.abs(steps[0][1]) / sizes[0] >= Math.abs(steps[1][1]) / sizes[1] ? [0, 1] : [1, 0];
@@ -56,12 +56,18 @@ function ofSeismic(pair, { axes, bins }) {
 export function orient(numbers, view) {
   const pair = numbers.toSorted((a, b) => a - b);
   if (view.state.kind === "seismic") return ofSeismic(pair, view);
+  const curved = view.state.grid?.axes.slice(-2);
+  if (view.bins && curved?.every((axis) => pair.includes(axis)) && !mapAxes(view.axes)) {
+    // North changes across such a grid, so it has no arrow.
+    const { plane, signs, sizes } = ofBins(view.bins);
+    return { plane: plane.map((side) => curved[side]), signs, sizes };
+  }
   const plane = pair.toSorted((a, b) => ORDER.indexOf(headingOf(view.axes[a])) - ORDER.indexOf(headingOf(view.axes[b])));
   const axes = plane.map((axis) => view.axes[axis]);
   const [headings, steps] = [axes.map(headingOf), axes.map(stepOf)];
   const signs = headings.map((heading, side) => (heading && steps[side] ? Math.sign(steps[side]) * (side === 0 && heading !== "down" ? -1 : 1) : 1));
   const isAMap = String(headings) === "north,east";
-  const isMixed = !isAMap && axes.some((axis, side) => axis.dates || axis.names || headings[side]);
+  const isMixed = !isAMap && axes.some((axis, side) => axis.dates || axis.names || headings[side] || /^t(ime)?$/i.test(axis.name));
   const isToScale = isAMap || (!isMixed && axes[0].units && axes[0].units === axes[1].units);
   if (isToScale && steps.every(Boolean)) return { plane, signs, sizes: steps.map(Math.abs) };
   return { plane, signs, sizes: isMixed ? null : axes.map((axis) => axis.size) };

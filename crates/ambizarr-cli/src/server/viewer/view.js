@@ -9,7 +9,7 @@ const MAX_CHANNELS = 1024;
 export const view = {
   state: null, // What the server last said.
   axes: [],
-  bins: null, // How a seismic survey lies on the ground.
+  bins: null, // How a seismic survey or a curvilinear grid lies on the ground.
   position: [], // The point that the slices go through.
   chosen: new Set(), // The axes on which the user has chosen that point.
   pair: [], // The two axes of the picture.
@@ -100,8 +100,9 @@ export const shownLabels = () => (view.state.labels ?? []).filter(({ name }) => 
 
 /** The part of an axis that matters: all of it, unless its data takes little, as sections from 2600 on do. */
 export function extentOf(axis) {
-  const { lower, upper } = view.axes[axis];
-  const runs = axis === outerAxis() ? (view.runs ?? []).filter(([, , state]) => !["missing", "blank"].includes(state)) : [];
+  const { lower, upper, isLabelled } = view.axes[axis];
+  // A date or a line number without values is still part of the data, and counts as missing.
+  const runs = axis === outerAxis() && !isLabelled ? (view.runs ?? []).filter(([, , state]) => !["missing", "blank"].includes(state)) : [];
   if (!runs.length) return [lower, upper];
   const at = view.position[axis];
   const [first, last] = runs.reduce(([low, high], [start, end]) => [Math.min(low, start), Math.max(high, end)], [at, at + 1]);
