@@ -13,7 +13,7 @@ pub struct View(PlainView);
 impl View {
     #[new]
     fn new(py: Python, store: &Store) -> PyResult<Self> {
-        released(py, || Tree::view_at(&store.0, false)).map(Self)
+        released(py, || Tree::view_at(&store.0, None)).map(Self)
     }
 
     #[staticmethod]
