@@ -39,23 +39,27 @@ function survey(tiles, [low, high]) {
       }
     }
   }
-  return { bright: Float64Array.from(bright).sort(), clustered, isNoise: differences >= ROUGH * count * (high - low) };
+  return { bright: Float64Array.from(bright).sort(), clustered, roughness: differences / (count || 1) };
 }
 
-/**
- * A range that holds all but the most extreme values, or null if they are all alike. Where a few
- * bright spots lie on noise, or on a background that would cover other channels, it is theirs.
- * Noise without spots is kept dim among other channels.
- */
+/** The range of what stands out from a background, such as a few bright spots, or else from `low` to `high`. */
+function aboveBackground(tiles, [low, median, high], isBlended) {
+  const { bright, clustered, roughness } = survey(tiles, [low, high]);
+  const areSpots = roughness >= ROUGH * (high - low) || ((isBlended || median === low) && 3 * clustered > bright.length);
+  if (bright.length > 2 && areSpots) return [median, quantile(bright, 0.95)];
+  // A noisy background would cover other channels, so it stays dim even where nothing stands out.
+  if (isBlended && roughness >= 2 * ROUGH * (median - low)) return [median, Math.max(high, median + 3 * (median - low))];
+  return [low, high];
+}
+
+/** A range that holds all but the most extreme values, or null if they are all alike. */
 export function autoRange(tiles, { sample, least, most }, { isSymmetric, isBlended, fill }) {
   if (!(least < most)) return null;
   // Fill that no record explains is padding, unless it is the background.
   const data = sample.filter((value) => value !== fill);
   const bulk = 2 * data.length > sample.length ? data : sample;
   let [low, high] = [quantile(bulk, 0.005), quantile(bulk, 0.995)];
-  const { bright, clustered, isNoise } = isSymmetric ? { bright: [] } : survey(tiles, [low, high]);
-  if (bright.length > 2 && (isNoise || (isBlended && 3 * clustered > bright.length))) [low, high] = [quantile(bulk, 0.5), quantile(bright, 0.95)];
-  else if (isBlended && isNoise) [low, high] = [quantile(bulk, 0.5), high + 2 * (high - quantile(bulk, 0.5))];
+  if (!isSymmetric) [low, high] = aboveBackground(tiles, [low, quantile(bulk, 0.5), high], isBlended);
   if (!(low < high)) [low, high] = [least, most];
   const reach = Math.max(-low, high);
   // Enough digits to keep a narrow range far from 0 apart.
