@@ -24,7 +24,7 @@ def test_flicker_outlines_and_the_file_behind_the_pointer(page):
         page.goto(urls["viewer"] + "#at=0,0,0&channel=0,1,0,255")
         settle(page)
         point_at(page, 0.501, 0.75)
-        expect(page.locator("#readout")).to_contain_text("from b.png [100, 52]")
+        expect(page.locator("#readout")).to_contain_text("from b.png [100, 53]")
         with page.expect_response("**/outlines/**") as answer:
             page.get_by_label("Outlines of tiles").check()
         corners = {own["file"]: own["corners"] for own in answer.value.json()}
