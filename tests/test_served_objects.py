@@ -155,7 +155,7 @@ def test_a_view_leaves_out_the_levels_that_are_not_yet_built():
 @pytest.mark.parametrize("version", [2, 3])
 def test_names_that_a_url_must_escape_are_read(version):
     root = zarr.create_group("g")
-    names = ["run", "run#1", "run#2", "why? not+so", "5%25", "50%", "a%41", "a?b#c"]
+    names = ["run", "run#1", "run#2", "why?", "why? not+so", "5%25", "50%", "a%41", "a?b#c"]
     for number, name in enumerate(names):
         root.create_array(name, data=np.arange(1, 4) + number, chunks=(2,))
     with served("g") as urls:

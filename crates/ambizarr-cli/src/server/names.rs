@@ -27,7 +27,8 @@ pub fn meant(view: &PlainView, key: &str, query: &str) -> Result<String> {
             let (start, rest) = sent.split_at_checked(name.len())?;
             // In a query, a space is sent as `+`.
             let is_alike = start.replace('+', " ") == name.replace('+', " ");
-            (is_alike && rest.starts_with('/') && view.attributes(start).is_none()).then_some(rest)
+            let is_another = start != path && view.attributes(start).is_some();
+            (is_alike && rest.starts_with('/') && !is_another).then_some(rest)
         });
         if let Some(rest) = rest {
             return Ok(format!("{path}{rest}"));
