@@ -378,6 +378,19 @@ def test_a_twin_of_a_trimmed_volume_keeps_its_places():
     assert az.verify("c")
 
 
+def test_a_level_that_shrinks_by_other_factors_is_refused():
+    def create(depth):
+        sizes = {"chunks": (2, 8, 8), "shards": (4, 16, 16), "voxel_size": (depth, 1, 1)}
+        volume = az.create_volume("v", levels=2, overwrite=True, sync=False, **sizes)
+        volume.write(noise((4, 8, 8)), (0, 0, 0))
+
+    create(1)
+    update("v")
+    create(10)
+    with pytest.raises(OSError, match="v/1: has been replaced"):
+        update("v")
+
+
 def test_a_survey_gains_a_line(data):
     az.mdio.import_segy(data / "segy/f3-iline-111.sgy", "s")
     update("s", **TWIN)

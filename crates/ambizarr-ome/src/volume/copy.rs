@@ -100,14 +100,15 @@ impl VolumeCopy {
 
     fn window(&self, level: usize, pad: bool) -> Result<Window> {
         let kept = if level == 0 { &self.kept } else { self.volume.levels[level].bounds() }.clone();
-        let corner = self.padded.coarsened(&self.volume.description.factors(level));
+        let factors = self.volume.description.factors(level);
+        let corner = self.padded.coarsened(&factors);
         let widen = |(own, &start): (Range<i64>, &i64)| start.min(own.start)..own.end;
         let start = self.starts.get(level).and_then(Option::as_deref);
         let span = match start.is_some() || (pad || self.is_anchored) && !kept.is_empty() {
             true => Region::new(kept.ranges().zip(start.unwrap_or(corner.lower())).map(widen))?,
             false => kept.clone(),
         };
-        Ok(Window { kept, span, is_an_image: true })
+        Ok(Window { kept, span, is_an_image: true, factors })
     }
 
     /// The attributes of the copy's group.

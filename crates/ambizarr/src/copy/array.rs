@@ -44,7 +44,8 @@ impl<'a> ArrayCopy<'a> {
     ) -> Result<Self> {
         let (Window { kept, span, .. }, earlier) = (window, destination.earlier(path));
         let (to, source) = (builder.metadata()?, &from.metadata.layout);
-        let layout = json!([layout_of(&from.metadata), layout_of(&to), decoding(from)]);
+        let layout =
+            json!([layout_of(&from.metadata), layout_of(&to), decoding(from), window.factors]);
         let layout = digest(layout.to_string());
         ensure!(
             earlier.is_none_or(|own| own.layout == layout),

@@ -297,7 +297,7 @@ impl Task for CopyTask {
 
     fn run(self, stores: &[Store]) -> Result<Vec<Tally>> {
         let [from, to] = [0, 1].map(|at| Array::restore(&stores[at], &self.states[at]));
-        let window = Window { kept: self.kept, span: self.span, is_an_image: false };
+        let window = Window::new(self.kept, self.span);
         let mut options = CopyOptions::default().link(self.link).overwrite(self.overwrite);
         options.memory = self.memory;
         let transfer = Transfer {

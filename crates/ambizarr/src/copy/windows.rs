@@ -18,6 +18,15 @@ pub struct Window {
     pub span: Region,
     /// Whether it is a level of an image, in which the fill value is what was never stored.
     pub is_an_image: bool,
+    /// For a level of an image, how many of level 0's elements one of its own spans on each axis.
+    pub factors: Vec<u64>,
+}
+
+impl Window {
+    /// The window of an array that is no level of an image.
+    pub(super) fn new(kept: Region, span: Region) -> Self {
+        Self { kept, span, is_an_image: false, factors: Vec::new() }
+    }
 }
 
 /// By the path of the array.
@@ -62,10 +71,7 @@ pub(super) fn complete(
             span.push(start..range.end);
             kept.push(range);
         }
-        windows.insert(
-            path.clone(),
-            Window { kept: Region::new(kept)?, span: Region::new(span)?, is_an_image: false },
-        );
+        windows.insert(path.clone(), Window::new(Region::new(kept)?, Region::new(span)?));
     }
     Ok(windows)
 }
