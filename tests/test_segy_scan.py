@@ -88,6 +88,44 @@ def test_its_advice_puts_every_trace_in_its_place(kind):
             equal(stored, [own[name] / divisor for own in traces], f"{case} {name} {options}")
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ("189:int16", "191:int16"),
+        ("189:int16", "193:int16"),
+        ("189:float32", "193:float32"),
+        ("189:ibm32", "193:ibm32"),
+        ("221:int32", "225:int32"),
+    ],
+)
+def test_it_finds_lines_of_any_type(lines):
+    traces = [own | {"channel": own["crossline"] - 199} for own in made_up.bins()]
+    places = dict(zip(["inline", "crossline"], lines, strict=True))
+    found = az.mdio.scan_segy(made_up.write("a.sgy", traces, places))["dimensions"]
+    ends = {name: (own["first"], own["last"]) for name, own in found.items()}
+    assert ends == {"inline": (110, 115), "crossline": (200, 204)}
+
+
+@pytest.mark.parametrize("order", ["cdp", "offset"])
+def test_sorted_shots_are_gathers_whose_source_is_no_midpoint(order):
+    traces = [
+        {"orig_field_record_num": 1 + shot, "channel": 1 + channel, "offset": 100 + 25 * channel}
+        | {"cdp": 50 + 2 * shot - channel, "source_coord_x": 500_000 + 25 * shot}
+        for shot, channel in np.ndindex(12, 8)
+    ]
+    report = az.mdio.scan_segy(made_up.write("a.sgy", sorted(traces, key=lambda own: own[order])))
+    assert (report["template"], report["header"]) == ("CdpOffsetGathers2DTime", "cdp=21,offset=37")
+
+
+def test_a_steep_corridor_is_a_cube():
+    traces = [
+        {"inline": 1 + row, "crossline": 1 + 8 * row + column, "cdp": 1000 * row + column}
+        for row, column in np.ndindex(30, 10)
+    ]
+    report = az.mdio.scan_segy(made_up.write("a.sgy", traces, count=4))
+    assert report["template"] == "PostStack3DTime" and report["allow_sparse"]
+
+
 def test_it_shows_the_text_amplitudes_corners_and_fold():
     traces = made_up.irregular(True)
     report = az.mdio.scan_segy(made_up.write("a.sgy", traces))

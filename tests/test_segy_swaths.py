@@ -81,6 +81,15 @@ def test_a_trace_of_a_gather_is_known_by_its_recording():
     equal(dataset["amplitude"][0, 0], [made_up.samples(own) for own in wanted])
 
 
+def test_a_recording_is_known_however_its_header_is_spelled():
+    places = {"code": "29:int16"}
+    load([shot(1, source_coord_x=51234, coordinate_scalar=-100)], **UNBINNED)
+    again = shot(1, source_coord_x=5123, coordinate_scalar=-10, code=1)
+    is_refused("differs in its", [again], places=places)
+    dataset = load([again], places=places, add=True, replace=True)
+    equal(dataset["amplitude"][0, 0], [made_up.samples(again)])
+
+
 def test_traces_that_nothing_tells_apart_are_replaced_only_together():
     load([shot(0, static=1), shot(0, static=2)], **UNBINNED)
     is_refused("nothing tells which", [shot(0, static=3)], replace=True)
@@ -95,6 +104,28 @@ def test_traces_that_go_by_their_order_follow_the_last():
     equal(dataset["cdp"][...], range(1, 31))
     equal(dataset["amplitude"][...], [made_up.samples(own) for own in CUBE])
     is_refused("by their order", CUBE[:10], gain=2, replace=True)
+
+
+def test_an_overlap_is_known_whatever_its_sequence_numbers():
+    def part(first, last):
+        file = Path(made_up.write("b.sgy", CUBE[first:last]))
+        words = np.fromfile(file, ">i4")
+        words[900::72] = range(1, last - first + 1)
+        words.tofile(file)
+        return file
+
+    az.mdio.import_segy(part(5, 15), "d", template="PostStack2DTime", header="cdp=order")
+    dataset = az.mdio.import_segy(part(12, 20), "d", add=True)
+    equal(dataset["amplitude"][...], [made_up.samples(own) for own in CUBE[5:20]])
+    is_refused("leave the overlap out", CUBE[:8])
+
+
+def test_bytes_that_mean_nothing_in_a_swath_do_not_reach_the_export():
+    load(CUBE[:15])
+    swath = [own | {"coordinate_scalar": 77, "code": 2} for own in CUBE[15:]]
+    header = "coordinate_scalar=none,trace_id_code=none"
+    dataset = load(swath, places={"code": "29:int16"}, add=True, header=header)
+    equal(exported(dataset, 71, 29)[1:], [[1] * 15 + [0] * 15, [0] * 30])
 
 
 def test_each_swath_has_its_own_header_bytes():
@@ -122,6 +153,27 @@ def test_a_swath_off_the_grid_is_refused(stored, swath):
     if len(stored) > 5:
         is_refused("off the grid", [own | {"crossline": own["crossline"] + 1} for own in swath])
     assert load(swath, add=True)["trace_mask"][...].sum() == len(stored + swath)
+
+
+def test_a_stray_bin_or_a_large_file_hides_no_swath_off_the_grid():
+    def lines(*numbers, east=0):
+        cells = made_up.grid(inline=numbers, crossline=range(200, 205))
+        return [
+            own
+            | {
+                "cdp_x": 500000 + 25 * own["inline"] + east,
+                "cdp_y": 6000000 + 25 * own["crossline"],
+            }
+            for own in cells
+        ]
+
+    load([*CUBE[:14], CUBE[14] | {"cdp_x": 5000, "cdp_y": 60000}])
+    is_refused("off the grid", lines(113, 114, east=100_000))
+    good = made_up.write("good.sgy", lines(*range(113, 140)))
+    bad = made_up.write("bad.sgy", lines(140, east=100_000))
+    with pytest.raises(ValueError, match=r"bad\.sgy .* off the grid"):
+        az.mdio.import_segy([good, bad], "d", add=True)
+    assert az.mdio.import_segy(good, "d", add=True, dry_run=True).sizes["inline"] == 30
 
 
 def test_a_dry_run_checks_everything_and_writes_nothing():
@@ -214,6 +266,8 @@ def test_a_new_variable_is_whole_or_absent():
     for name, value, saying in wrong:
         with pytest.raises(ValueError, match=saying):
             dataset[name] = value
+    with pytest.raises(TypeError, match="one array"):
+        dataset["new"] = cube[["amplitude"]]
     with pytest.raises(ValueError, match="selection"):
         dataset.sel(inline=110)["new"] = model[0]
     assert files("d") == before and az.verify("d")

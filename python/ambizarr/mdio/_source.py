@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,6 +46,8 @@ def store(dataset: Dataset, name: str, value: Any) -> _native.Dataset:
 
 def _described(dataset: Dataset, name: str, value: Any) -> tuple[list[str], Any, dict[str, Any]]:
     """The dimensions, the data and the MDIO metadata of a value."""
+    if isinstance(value, Mapping):
+        raise TypeError(f"`{name}` must be one array, so store each variable by its own name")
     if hasattr(value, "dims") and hasattr(value, "attrs"):
         return _from_xarray(dataset, value)
     given = getattr(value, "dimension_names", None)

@@ -8,6 +8,7 @@ use ambizarr::{Error, Remedy, Result, StoreOptions};
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::coordinates::is_map_coordinate;
 use super::field::{Field, trace_fields};
 use super::file::{HEADER_BYTES, Stated, TEXT_BYTES};
 use super::geometry::Geometry;
@@ -220,7 +221,7 @@ fn refusal(error: &Error) -> String {
 
 fn notices(geometry: &Geometry, corners: &[Corner]) -> Vec<String> {
     let mut floats = geometry.headers.clone();
-    floats.by_name.retain(|_, field| field.is_float());
+    floats.by_name.retain(|name, field| field.is_float() && is_map_coordinate(name));
     let notices = [
         (!floats.by_name.is_empty()).then(|| {
             format!("the coordinates look like floats: {floats}; check them against a map")

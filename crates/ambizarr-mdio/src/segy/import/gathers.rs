@@ -2,7 +2,7 @@
 //!
 //! A trace goes where the dataset has the same one, so that adding a file twice changes nothing.
 //! Failing that, it goes where the dataset has the same recording: a trace with the same header, or
-//! else the same [`IDENTITY`]. The others take the gather's free places, in order. Whatever would need
+//! else the same [`Identity`]. The others take the gather's free places, in order. Whatever would need
 //! a guess is refused.
 
 use std::ops::Range;
@@ -12,12 +12,15 @@ use ambizarr::{Result, ensure};
 use super::known::identity;
 use super::traces::{BLOCK_BYTES, Traces};
 use crate::names::{HEADERS, MASK};
+use crate::segy::field::Field;
+use crate::segy::file::scaled;
 use crate::segy::survey::grid::{EMPTY, Grid};
 use crate::segy::{record_field, unbinned_names};
 
 /// The fields that tell which recording a trace is, which processing leaves as they are.
-const IDENTITY: &str = "orig_field_record_num channel cable gun energy_source_point_num shot_point \
-    trace_id_code offset source_coord_x source_coord_y group_coord_x group_coord_y";
+const IDENTITY: &str =
+    "orig_field_record_num channel cable gun energy_source_point_num shot_point offset";
+const POSITIONS: [&str; 4] = ["source_coord_x", "source_coord_y", "group_coord_x", "group_coord_y"];
 const TIME: &str = "year_recorded day_of_year hour_of_day minute_of_hour second_of_minute";
 
 /// Where some fields lie in a header record.
@@ -36,10 +39,33 @@ impl Fields {
 /// How traces are told apart in a dataset's header records.
 struct Identity {
     /// The [`IDENTITY`], the [`TIME`], and the unbinned fields.
-    whole: Fields,
+    exact: Fields,
+    code: Option<Field>,
+    /// The [`POSITIONS`], and their scalar.
+    positions: Vec<Field>,
+    scalar: Option<Field>,
     /// The field record and the channel, if the records have both.
     numbers: Option<Fields>,
     time: Fields,
+}
+
+impl Identity {
+    /// Whether two records are of one recording, though programs may have spelled it differently.
+    fn agree(&self, one: &[u8], other: &[u8]) -> bool {
+        let both = |field: Option<Field>| {
+            [one, other].map(|record| field.map_or(0.0, |own| own.number(record, true)))
+        };
+        let is_in_one_place = |&field: &Field| {
+            let [a, b] = both(Some(field));
+            let [unit_a, unit_b] = both(self.scalar).map(|scalar| scaled(1.0, scalar));
+            a == b || unit_a != unit_b && (a * unit_a - b * unit_b).abs() < unit_a.max(unit_b)
+        };
+        // The code of seismic data is 1, which many programs leave at 0.
+        let is_of_one_kind = |[a, b]: [f64; 2]| a == b || a + b == 1.0 && a * b == 0.0;
+        self.exact.agree(one, other)
+            && is_of_one_kind(both(self.code))
+            && self.positions.iter().all(is_in_one_place)
+    }
 }
 
 /// One stored gather. Each list has an entry for each place.
@@ -67,12 +93,14 @@ impl Traces<'_> {
         else {
             return Ok(places);
         };
-        let fields = |names: &str| {
-            let found = names.split(' ').filter_map(|name| record_field(headers.dtype(), name));
-            Fields(found.map(|field| field.bytes()).collect())
-        };
+        let field = |name: &str| record_field(headers.dtype(), name);
+        let fields =
+            |names: &str| Fields(names.split(' ').filter_map(field).map(Field::bytes).collect());
         let by = Identity {
-            whole: fields(&format!("{IDENTITY} {TIME} {}", unbinned_names(self.dataset).join(" "))),
+            code: field("trace_id_code"),
+            positions: POSITIONS.into_iter().filter_map(field).collect(),
+            scalar: field("coordinate_scalar"),
+            exact: fields(&format!("{IDENTITY} {TIME} {}", unbinned_names(self.dataset).join(" "))),
             numbers: Some(fields("orig_field_record_num channel")).filter(|own| own.0.len() == 2),
             time: fields(TIME),
         };
@@ -123,8 +151,7 @@ impl Traces<'_> {
             };
             *place = left.iter().position(is_the_same).map(|at| left.remove(at));
         }
-        let has_its_identity =
-            |new: usize, old: usize| by.whole.agree(records[new], stored.records[old]);
+        let has_its_identity = |new: usize, old: usize| by.agree(records[new], stored.records[old]);
         for matches in [&has_its_header as &dyn Fn(usize, usize) -> bool, &has_its_identity] {
             for new in 0..traces.len() {
                 let is_unplaced = |&new: &usize| places[new].is_none();

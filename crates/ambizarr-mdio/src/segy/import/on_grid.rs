@@ -13,11 +13,13 @@ use crate::segy::survey::map::{Bin, Map, distance, spread};
 
 /// So many of the swath's traces are checked, against so many lines of the dataset on each axis.
 const SAMPLE: usize = 256;
+/// However many files there are, so many traces of each are checked.
+const LEAST_PER_FILE: usize = 16;
 /// Without a plane to go by, bins may be this many times further apart, or nearer, than along the known line.
 const MAX_ASPECT: f64 = 50.0;
 
 impl Traces<'_> {
-    /// Refuses a swath of which more than a stray trace lies off the grid.
+    /// Refuses a file of which more than a stray trace lies off the grid.
     pub fn check_on_grid(&self, geometry: &Geometry, axes: &[Axis], grid: &Grid) -> Result<()> {
         let find = |name| self.coordinates.iter().position(|own| own.name == name);
         let (Some(x), Some(y)) = (find("cdp_x"), find("cdp_y")) else { return Ok(()) };
@@ -65,10 +67,16 @@ impl Traces<'_> {
         });
         let known: Vec<_> = known.collect();
 
-        let live: Vec<_> =
-            (0..grid.traces.len()).filter(|&cell| grid.traces[cell] != EMPTY).collect();
+        let file_of = |trace: u32| self.survey.find(trace).0;
+        let mut live = vec![Vec::new(); self.survey.files.len()];
+        for (cell, &trace) in grid.traces.iter().enumerate().filter(|(_, own)| **own != EMPTY) {
+            live[file_of(trace)].push(cell);
+        }
+        let most = (SAMPLE / live.len()).max(LEAST_PER_FILE);
+        let sample =
+            live.iter().flat_map(|own| spread(own.len(), most).into_iter().map(move |at| own[at]));
         let (mut new, mut traces, mut reader) = (Vec::new(), Vec::new(), None);
-        for cell in spread(live.len(), SAMPLE).into_iter().map(|at| live[at]) {
+        for cell in sample {
             let run = self.convert(&grid.traces[cell..=cell], &mut reader)?;
             let place =
                 [x, y].map(|at| self.coordinates[at].element.number(&run.coordinates[at], true));
@@ -78,13 +86,16 @@ impl Traces<'_> {
                 traces.push(grid.traces[cell]);
             }
         }
-        if new.is_empty() && !known.is_empty() && !live.is_empty() {
-            return self.check_has_no_coordinates(geometry);
-        }
         let strays = strays(&known, &new);
-        match strays.first().filter(|_| 20 * strays.len() >= new.len()) {
-            None => Ok(()),
-            Some(&(at, off)) => Err(error!(
+        for file in (0..live.len()).filter(|&file| !live[file].is_empty()) {
+            let located = traces.iter().filter(|&&trace| file_of(trace) == file).count();
+            let own = Vec::from_iter(strays.iter().filter(|(at, _)| file_of(traces[*at]) == file));
+            if known.is_empty() || 20 * own.len() < located {
+                continue;
+            }
+            self.check_coordinate_bytes(geometry, file)?;
+            let Some(&&(at, off)) = own.first() else { continue };
+            return Err(error!(
                 InvalidInput,
                 "{} has the coordinates {:?}, which lie {off:.2} off the grid of {}",
                 self.survey.describe(traces[at]),
@@ -95,13 +106,14 @@ impl Traces<'_> {
                 "check its line numbers, coordinates and their scalar with {}; a swath of another \
                  grid needs a dataset of its own",
                 [Remedy::option("header")],
-            )),
+            ));
         }
+        Ok(())
     }
 
-    /// A swath may lack coordinates, but must not lose those that it has at other bytes.
-    fn check_has_no_coordinates(&self, geometry: &Geometry) -> Result<()> {
-        let file = &self.survey.files[0];
+    /// A file may lack coordinates, but must not lose those that it has at other bytes.
+    fn check_coordinate_bytes(&self, geometry: &Geometry, file: usize) -> Result<()> {
+        let file = &self.survey.files[file];
         let found = FirstHeaders::read(file)?.coordinates(geometry);
         ensure!(
             found.by_name.is_empty(),
@@ -115,7 +127,7 @@ impl Traces<'_> {
 /// The `new` bins that do not go with the `known` ones, each with how far off it is.
 fn strays(known: &[Bin], new: &[Bin]) -> Vec<(usize, f64)> {
     let off = |map: &Map, bin: &Bin| (!map.holds(bin)).then(|| map.error(bin));
-    let (ours, theirs) = (Map::fit(known), Map::fit(new));
+    let (ours, theirs) = (Map::fit_most(known), Map::fit_most(new));
     let spacing = |bins: &[Bin]| {
         let sum = |of: fn(&Bin) -> [f64; 2]| -> f64 {
             bins.windows(2).map(|pair| distance(of(&pair[0]), of(&pair[1]))).sum()

@@ -9,9 +9,13 @@ use ambizarr::{Remedy, Result, ensure, error};
 use crate::segy::field::{Field, TRACE_HEADER_BYTES};
 use crate::segy::header_fields::HeaderFields;
 
-/// Each field that moves, with its place in the swath and in the dataset.
 #[derive(Default)]
-pub(super) struct Relocation(Vec<(String, Field, Field)>);
+pub(super) struct Relocation {
+    /// Each field that moves, with its place in the swath and in the dataset.
+    moves: Vec<(String, Field, Field)>,
+    /// The dataset's fields whose bytes mean something else in the swath.
+    lacking: Vec<Field>,
+}
 
 impl Relocation {
     pub fn new(swath: &HeaderFields, dataset: &HeaderFields) -> Result<Self> {
@@ -30,14 +34,18 @@ impl Relocation {
             })?;
             moves.push((name.clone(), from, to));
         }
-        Ok(Self(moves))
+        let lacking = swath.ignored.iter().filter_map(|name| dataset.standard(name));
+        let lacking = lacking.filter(|own| own.byte <= TRACE_HEADER_BYTES).collect();
+        Ok(Self { moves, lacking })
     }
 
-    /// A trace's headers in the dataset's layout. The bytes that a field leaves become 0.
+    /// A trace's headers in the dataset's layout. The bytes that a field leaves become 0, as do the
+    /// fields that the swath lacks.
     pub fn apply<'h>(&self, headers: &'h [u8], little_endian: bool) -> Result<Cow<'h, [u8]>> {
         let mut moved = Cow::Borrowed(headers);
-        self.0.iter().for_each(|(_, from, _)| moved.to_mut()[from.bytes()].fill(0));
-        for (name, from, to) in &self.0 {
+        let blanks = self.moves.iter().map(|(_, from, _)| from).chain(&self.lacking);
+        blanks.for_each(|own| moved.to_mut()[own.bytes()].fill(0));
+        for (name, from, to) in &self.moves {
             let value = from.number(headers, little_endian);
             ensure!(
                 to.set_number(moved.to_mut(), value, little_endian),

@@ -91,19 +91,46 @@ impl<'a> FirstHeaders<'a> {
             .any(|&byte| self.column(Field::new(byte, 4)).values.iter().any(|own| *own != 0))
     }
 
-    /// Whether any of those numbers changes while `within` stays the same.
+    /// The field as it was meant: a word may hold whole numbers as floats, or in one half.
+    pub fn as_meant(&mut self, field: Field) -> Field {
+        let (little_endian, byte) = (self.file.format.little_endian, field.byte);
+        if field != Field::new(byte, 4) || !self.has(&[byte]) {
+            return field;
+        }
+        let mut codings = [Coding::Ieee, Coding::Ibm];
+        if self.file.format.code == 1 {
+            codings.reverse();
+        }
+        let float = codings.into_iter().map(|coding| Field { coding, ..field }).find(|own| {
+            self.rows().all(|row| {
+                let number = own.number(row, little_endian).abs();
+                field.get(row, little_endian) == 0
+                    || (1.0..1e6).contains(&number) && number.fract() == 0.0
+            })
+        });
+        let is_half = self.column(field).values.iter().all(|own| own % (1 << 16) == 0);
+        let half = Field::new(if little_endian { byte + 2 } else { byte }, 2);
+        float.or(is_half.then_some(half)).unwrap_or(field)
+    }
+
+    /// Whether any of those numbers differs between traces that have the same `within`.
     fn varies(&mut self, bytes: &[usize], within: &[Field]) -> bool {
         bytes.iter().any(|&byte| {
             let columns = self.columns(&[&[Field::new(byte, 4)], within].concat());
-            let changes = |own: &&Column, at: usize| own.values[at] != own.values[at - 1];
-            (1..columns[0].values.len()).any(|at| {
-                changes(&columns[0], at) && !columns[1..].iter().any(|own| changes(own, at))
+            let mut seen = HashMap::new();
+            columns[0].values.iter().enumerate().any(|(at, value)| {
+                let key = Vec::from_iter(columns[1..].iter().map(|own| own.values[at]));
+                *seen.entry(key).or_insert(value) != value
             })
         })
     }
 
     /// Whether a field numbers shots: within each the source stays, and the receiver moves.
     pub fn are_shots(&mut self, record: Field) -> bool {
+        // Gathers of another kind keep the numbers of their traces' shots.
+        if 3 * self.column(record).runs > 2 * self.rows().len() {
+            return false;
+        }
         if self.has(&[73, 77]) {
             return !self.varies(&[73, 77], &[record]) && self.varies(&[37, 81, 85], &[record]);
         }
@@ -123,7 +150,7 @@ impl<'a> FirstHeaders<'a> {
     }
 
     /// The number of bins that two fields give, if those form an area, however thin or crooked: most
-    /// have a neighbour on each axis.
+    /// have a neighbour on each axis, or most lines run beside the next for more than a bin.
     pub fn area(&mut self, lines: &[Field]) -> Option<usize> {
         let places = self.columns(lines).into_iter().map(|column| {
             let numbers = Lines::distinct(column.values.iter().copied()).numbers;
@@ -139,7 +166,12 @@ impl<'a> FirstHeaders<'a> {
                 .count()
         };
         let least = with_neighbour((1, 0)).min(with_neighbour((0, 1)));
-        (least > 0 && 5 * least >= 2 * bins.len()).then_some(bins.len())
+        let squares = bins.iter().filter(|&&(row, column)| {
+            [(1, 0), (0, 1), (1, 1)].iter().all(|own| bins.contains(&(row + own.0, column + own.1)))
+        });
+        let lines = rows.iter().max().min(columns.iter().max()).copied().unwrap_or(0);
+        let is_an_area = 5 * least >= 2 * bins.len() || 2 * squares.count() > lines;
+        (least > 0 && is_an_area).then_some(bins.len())
     }
 
     /// The byte of two numbers that lay these `lines` out as a grid. It tries the `usual` ones first.
@@ -149,9 +181,12 @@ impl<'a> FirstHeaders<'a> {
             return None;
         }
         let rows = spread(self.rows().len(), 200);
-        let numbers = [0, 1].map(|axis| {
-            let column = self.column(lines[axis]);
-            Vec::from_iter(rows.iter().map(|&row| column.values[row]))
+        let numbers = [lines[0], lines[1]].map(|field| {
+            let line = |&row: &usize| match field.is_float() {
+                true => field.number(&self.headers[row * length..], little_endian) as i64,
+                false => self.column(field).values[row],
+            };
+            Vec::from_iter(rows.iter().map(line))
         });
         let steps =
             numbers.each_ref().map(|own| Lines::distinct(own.iter().copied()).step().unwrap_or(1));
@@ -266,15 +301,20 @@ impl<'a> FirstHeaders<'a> {
                     let fields = if is_turned { vec![fast, slow] } else { vec![slow, fast] };
                     // Line numbers are shorter than coordinates, which may tell the bins apart too.
                     let bins = if gathers { traces - runs } else { 0 };
-                    pairs.push((
-                        (bins, rows * columns, digits.max(slow_digits), digits.min(slow_digits)),
-                        fields,
-                    ));
+                    let (most, least) = (digits.max(slow_digits), digits.min(slow_digits));
+                    // A count of the traces in a line is shorter still, but seldom lies beside its number.
+                    let are_a_pair = fields[0].byte + fields[0].width == fields[1].byte
+                        && most < Some(5)
+                        && !USUAL_COORDINATES.contains(&fields[0].byte);
+                    pairs.push(((bins, rows * columns, !are_a_pair, most, least), fields));
                 }
             }
         }
         pairs.sort_by_key(|&(order, _)| order);
-        pairs.into_iter().take(100).map(|(_, fields)| fields).collect()
+        let halves = |byte| vec![Field::new(byte, 2), Field::new(byte + 2, 2)];
+        let in_one_word = (FIRST_SPARE..TRACE_HEADER_BYTES).step_by(4).map(halves);
+        let in_one_word = in_one_word.filter(|own| self.area(own).is_some());
+        pairs.into_iter().take(100).map(|(_, fields)| fields).chain(in_one_word).collect()
     }
 }
 

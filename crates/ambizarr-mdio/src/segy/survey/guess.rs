@@ -195,11 +195,17 @@ fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<
     let mut guessed = usual(true, None)?;
     guessed.extend(first.pairs(false).iter().flat_map(|pair| each_way(STACK, pair, PLAIN, true)));
     if first.column(OFFSET).distinct > 1 {
-        let gathers =
-            |pair: &Vec<_>| each_way(GATHERS, &[pair, &[OFFSET][..]].concat(), IRREGULAR, true);
-        guessed.extend(first.pairs(true).iter().take(8).flat_map(gathers));
+        for (rank, pair) in first.pairs(true).iter().enumerate() {
+            if rank < 8 || first.mapped_at(pair, &USUAL_COORDINATES[..2]).is_some() {
+                let fields = [pair[0], pair[1], OFFSET];
+                guessed.extend(each_way(GATHERS, &fields, IRREGULAR, true));
+            }
+        }
     }
     guessed.extend(usual(false, None)?);
+    for field in guessed.iter_mut().flat_map(|own| &mut own.fields) {
+        *field = first.as_meant(*field);
+    }
     guessed.sort_by_cached_key(|candidate| first.doubt(candidate));
     found.extend(guessed);
     Ok(found)

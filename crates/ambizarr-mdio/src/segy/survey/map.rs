@@ -64,6 +64,20 @@ impl Map {
         Some(Self { scatter, ..map })
     }
 
+    /// The same without the few bins, if any, that lie off a grid which the others share.
+    pub fn fit_most(bins: &[Bin]) -> Option<Self> {
+        let mut kept = bins.to_vec();
+        while let Some(map) = Self::fit(&kept).filter(|_| 4 * kept.len() >= 3 * bins.len()) {
+            if map.scatter <= map.spacing() / 2.0 {
+                return Some(map);
+            }
+            let errors = kept.iter().map(|bin| map.error(bin)).enumerate();
+            let (worst, _) = errors.max_by(|a, b| a.1.total_cmp(&b.1))?;
+            kept.swap_remove(worst);
+        }
+        Self::fit(bins)
+    }
+
     fn offset(&self, bin: &Bin) -> [f64; 2] {
         [0, 1].map(|axis| bin.lines[axis] - self.centre.lines[axis])
     }
