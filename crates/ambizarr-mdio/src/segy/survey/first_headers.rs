@@ -125,17 +125,23 @@ impl<'a> FirstHeaders<'a> {
         })
     }
 
+    /// Whether a field changes with most traces.
+    fn is_restless(&mut self, field: Field) -> bool {
+        3 * self.column(field).runs > 2 * self.rows().len()
+    }
+
     /// Whether a field numbers shots: within each the source stays, and the receiver moves.
-    pub fn are_shots(&mut self, record: Field) -> bool {
+    pub fn are_shots(&mut self, record: Field, channel: Field) -> bool {
         // Gathers of another kind keep the numbers of their traces' shots.
-        if 3 * self.column(record).runs > 2 * self.rows().len() {
+        if self.is_restless(record) {
             return false;
         }
         if self.has(&[73, 77]) {
             return !self.varies(&[73, 77], &[record]) && self.varies(&[37, 81, 85], &[record]);
         }
         // Without positions, each trace of a shot still has its own offset, and soon another midpoint.
-        let (has_midpoints, has_bins) = (self.has(&[21]), self.has(&[189, 193]));
+        let has_midpoints = self.has(&[21]);
+        let has_bins = self.has(&[189, 193]) || !self.is_restless(channel);
         let [records, offsets, midpoints] = self.columns(&[record, OFFSET, Field::new(21, 4)])[..]
         else {
             return false;
@@ -218,7 +224,12 @@ impl<'a> FirstHeaders<'a> {
             let word = Field::new(byte, 4).bytes();
             headers.iter().any(|own| own[word.clone()] != headers[0][word.clone()])
         };
-        let anywhere = [9, 11].into_iter().flat_map(|first| (first..=LAST_PAIR).step_by(4));
+        // A word that straddles two small numbers is one of them times 65,536.
+        let is_whole = |byte: &usize| {
+            headers.iter().any(|own| Field::new(*byte, 4).get(own, little_endian) % (1 << 16) != 0)
+        };
+        let anywhere =
+            (9..=LAST_PAIR).step_by(4).chain((11..=LAST_PAIR).step_by(4).filter(is_whole));
         usual.iter().copied().chain(anywhere).find(|&byte| {
             is_clear(lines, byte)
                 && changes(byte)

@@ -131,7 +131,11 @@ impl FirstHeaders<'_> {
         let Candidate { template, fields, is_strict, .. } = candidate;
         match candidate.bins() {
             _ if !is_strict => 4,
-            None if [SHOTS, CABLES].contains(&template.as_str()) && self.are_shots(fields[0]) => 0,
+            None if [SHOTS, CABLES].contains(&template.as_str())
+                && self.are_shots(fields[0], fields[fields.len() - 1]) =>
+            {
+                0
+            }
             Some([inline, _]) if inline.byte == 189 => 1,
             Some(bins) if self.mapped_at(bins, &USUAL_COORDINATES[..2]).is_some() => 2,
             // A stack has no offsets.
