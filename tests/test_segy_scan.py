@@ -99,7 +99,11 @@ def test_its_advice_puts_every_trace_in_its_place(kind):
     ],
 )
 def test_it_finds_lines_of_any_type(lines):
-    traces = [own | {"channel": own["crossline"] - 199} for own in made_up.bins()]
+    traces = [
+        {"inline": 110 + row, "crossline": 200 + column, "channel": 1 + column}
+        | {"cdp_x": 500_000 + 25 * row, "cdp_y": 6_000_000 + 25 * column}
+        for row, column in np.ndindex(6, 5)
+    ]
     places = dict(zip(["inline", "crossline"], lines, strict=True))
     found = az.mdio.scan_segy(made_up.write("a.sgy", traces, places))["dimensions"]
     ends = {name: (own["first"], own["last"]) for name, own in found.items()}
