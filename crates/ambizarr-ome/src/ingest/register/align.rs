@@ -119,7 +119,7 @@ fn find(
     let look = |side: usize| {
         let views = Vec::from_iter(windows.iter().map(|pair| View::of(pair[side])));
         let pictures = viewer.look(&sections[side].tiles, &views)?;
-        pictures.map_err(|own| ambizarr::error!(InvalidInput, "{}", own.cause))
+        pictures.map_err(|undecoded| undecoded.error)
     };
     let patches = Vec::from_iter(look(0)?.into_iter().zip(look(1)?).map(<[_; 2]>::from));
     Ok(refine_sections(&found, &patches, model))
@@ -145,7 +145,7 @@ impl Task for AlignTask {
 
     fn run(mut self, stores: &[Store]) -> Result<Self::Output> {
         open_files(self.sections.iter_mut().flat_map(|own| &mut own.tiles), &stores[0].inputs())?;
-        let companions = Companions::new(stores[0].inputs(), self.memory / 16);
+        let companions = Companions::new(crate::images::open, stores[0].inputs(), self.memory / 16);
         self.measure(&companions)
     }
 }
