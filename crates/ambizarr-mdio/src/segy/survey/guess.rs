@@ -131,7 +131,11 @@ impl FirstHeaders<'_> {
         let Candidate { template, fields, is_strict, .. } = candidate;
         match candidate.bins() {
             _ if !is_strict => 4,
-            None if [SHOTS, CABLES].contains(&template.as_str()) && self.are_shots(fields[0]) => 0,
+            None if [SHOTS, CABLES].contains(&template.as_str())
+                && self.are_shots(fields[0], fields[fields.len() - 1]) =>
+            {
+                0
+            }
             Some([inline, _]) if inline.byte == 189 => 1,
             Some(bins) if self.mapped_at(bins, &USUAL_COORDINATES[..2]).is_some() => 2,
             // A stack has no offsets.
@@ -195,11 +199,17 @@ fn candidates(first: &mut FirstHeaders, tried: Option<&Geometry>) -> Result<Vec<
     let mut guessed = usual(true, None)?;
     guessed.extend(first.pairs(false).iter().flat_map(|pair| each_way(STACK, pair, PLAIN, true)));
     if first.column(OFFSET).distinct > 1 {
-        let gathers =
-            |pair: &Vec<_>| each_way(GATHERS, &[pair, &[OFFSET][..]].concat(), IRREGULAR, true);
-        guessed.extend(first.pairs(true).iter().take(8).flat_map(gathers));
+        for (rank, pair) in first.pairs(true).iter().enumerate() {
+            if rank < 8 || first.mapped_at(pair, &USUAL_COORDINATES[..2]).is_some() {
+                let fields = [pair[0], pair[1], OFFSET];
+                guessed.extend(each_way(GATHERS, &fields, IRREGULAR, true));
+            }
+        }
     }
     guessed.extend(usual(false, None)?);
+    for field in guessed.iter_mut().flat_map(|own| &mut own.fields) {
+        *field = first.as_meant(*field);
+    }
     guessed.sort_by_cached_key(|candidate| first.doubt(candidate));
     found.extend(guessed);
     Ok(found)
