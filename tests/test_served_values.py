@@ -80,12 +80,12 @@ def test_a_plates_stopped_field_stays_withheld_until_it_is_finished():
     root.create_group("A/1", attributes={"ome": well})
     for z in range(3):
         save(f"in/z{z}.png", noise((8, 8), seed=z))
-    az.ingest("in/z{z}.png", "p/A/1/0")
-    kill_ingest("in/z{z}.png", 1)
+    az.ingest("in", "p/A/1/0")
+    kill_ingest("in", 2)
     shutil.move("v", "p/A/1/1")
     with served("p") as urls:
         for _ in range(2):
             state = json.loads(answer(urls, "state"))
             assert (state["snapshot"], list(state["withheld"])) == (0, ["A/1/1"])
-        az.ingest("in/z{z}.png", "p/A/1/1")
+        az.ingest("in", "p/A/1/1")
         assert json.loads(answer(urls, "state"))["scenes"] == ["A/1/0", "A/1/1"]
