@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::mpsc;
 
-use ambizarr::{Problem, Store};
+use ambizarr::{Listener, Problem, Progress, Store};
 use ambizarr_mdio::segy::{Export, Import, scan};
 use ambizarr_mdio::{Dataset, Selector};
 
@@ -33,7 +33,7 @@ fn a_running_import_keeps_its_record_through_a_repair_and_a_second_import_of_its
     Import::new([19, 20].map(line)).run(&store).unwrap();
     let (shared, (sender, seen)) = (store.clone(), mpsc::channel());
     // The import stands still while it reports its progress.
-    let meddle = move |_, _| {
+    let meddle = move |_: &Progress| {
         let repair = || {
             let findings = Dataset::open(&shared).unwrap().verify(true).unwrap();
             Vec::from_iter(findings.iter().map(|found| (found.problem, found.repaired)))
@@ -45,7 +45,8 @@ fn a_running_import_keeps_its_record_through_a_repair_and_a_second_import_of_its
         };
         sender.send(std::thread::scope(|scope| scope.spawn(elsewhere).join().unwrap())).unwrap();
     };
-    let report = Import::new([line(18)]).add(true).on_progress(meddle).run(&store).unwrap();
+    let import = || Import::new([line(18)]).add(true).run(&store);
+    let report = Listener::default().on_progress(meddle).during(import).unwrap();
     assert_eq!(seen.try_recv().unwrap(), [[(Problem::UnderWay, false)]; 2]);
     assert!(report.dataset.verify(false).unwrap().is_empty());
 }

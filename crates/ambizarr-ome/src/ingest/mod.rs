@@ -71,7 +71,7 @@ impl Ingest {
     ///
     /// If several files would be refused, each has an [`Event::Failed`] before the error.
     pub fn dry_run(&self, store: &Store) -> Result<DryRun> {
-        self.listener.during(|| dry_run::dry_run(self, store))
+        dry_run::dry_run(self, store)
     }
 
     /// Draws sections that a killed ingest has claimed, from the files on record.
@@ -92,7 +92,7 @@ impl Ingest {
             work(&mut run)?;
             run.finish()
         };
-        let (report, notices) = self.listener.during(|| notify::collect(run));
+        let (report, notices) = notify::collect(run);
         Ok(Report { notices, ..report? })
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use ambizarr::{Error, Executor, Form, Listener, Region, Remedy, Result, ensure, error};
+use ambizarr::{Error, Executor, Form, Region, Remedy, Result, ensure, error};
 use ambizarr_image::Reading;
 
 use super::choices::{Align, MovedLabels, Order};
@@ -62,16 +62,13 @@ pub struct Ingest {
     pub(super) skips_bad_files: bool,
     pub(super) gather: Option<Duration>,
     pub(super) executor: Executor,
-    pub(super) listener: Listener,
     pub(super) on_event: Option<Arc<dyn Fn(Event) + Send + Sync>>,
 }
 
-/// Something that happens during an ingest.
+/// What has become of files, told while the ingest goes on.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Event {
-    /// Something for the user to know.
-    Notice(String),
     /// A file was left out, and the others go on.
     Failed(Error),
     /// While watching: some arrivals have been stored.
@@ -172,7 +169,6 @@ impl Ingest {
             skips_bad_files: false,
             gather: None,
             executor: Executor::default(),
-            listener: Listener::default(),
             on_event: None,
         }
     }
@@ -297,18 +293,10 @@ impl Ingest {
         Self { gather: Some(longest), ..self }
     }
 
-    /// Reports, from any thread, the images decoded and their total.
-    pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
-        Self { listener: self.listener.on_progress(move |at| report(at.done, at.total)), ..self }
-    }
-
-    /// Calls `listener`, from any thread, with what happens.
-    pub fn on_event(self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        let on_event = Arc::new(listener);
-        let hear = Arc::clone(&on_event);
-        let listener =
-            self.listener.on_notice(move |notice| hear(Event::Notice(notice.to_string())));
-        Self { listener, on_event: Some(on_event), ..self }
+    /// Calls `hear`, from any thread, for each file that fails, and while watching for those that are
+    /// stored. Notices and progress go to a [`Listener`](ambizarr::Listener).
+    pub fn on_event(self, hear: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self { on_event: Some(Arc::new(hear)), ..self }
     }
 
     /// Leaves the drawing to this executor's workers, which must see the files under the same paths.

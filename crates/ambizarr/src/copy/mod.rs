@@ -87,16 +87,12 @@ pub fn copy_nodes(
     destination: &Destination,
     kinds: &dyn Kinds,
 ) -> Result<()> {
-    destination.options.listener.during(|| copy(gate, nodes, destination, kinds))
-}
-
-fn copy(gate: &Gate, nodes: &Nodes, destination: &Destination, kinds: &dyn Kinds) -> Result<()> {
     let (source, options) = (nodes[""].store(), &destination.options);
     options.check()?;
     let windows_with = |pad| windows::complete(nodes, kinds.windows(pad)?, options, pad);
     let mut windows = windows_with(options.pad)?;
     destination.anchor(nodes, &mut windows).map_err(cannot_update)?;
-    let plan = Plan::new(nodes, &windows, destination, kinds).map_err(|e| gate.explain(e))?;
+    let plan = CopyPlan::new(nodes, &windows, destination, kinds).map_err(|e| gate.explain(e))?;
     let fill = |draft: &Store| {
         let filled = plan.fill(draft).map_err(|error| gate.explain(error))?;
         gate.confirm().map(|_| filled)
@@ -132,7 +128,7 @@ fn copy(gate: &Gate, nodes: &Nodes, destination: &Destination, kinds: &dyn Kinds
 }
 
 /// All that is decided before the first write.
-struct Plan<'a> {
+struct CopyPlan<'a> {
     nodes: &'a Nodes,
     destination: &'a Destination,
     kinds: &'a dyn Kinds,
@@ -144,7 +140,7 @@ struct Plan<'a> {
     is_plain: bool,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> CopyPlan<'a> {
     fn new(
         nodes: &'a Nodes,
         windows: &'a Windows,

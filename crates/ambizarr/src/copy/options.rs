@@ -8,7 +8,6 @@ use crate::geometry::Region;
 use crate::metadata::Form;
 use crate::store::tasks::Executor;
 use crate::support::json::JsonObject;
-use crate::support::notify::Listener;
 use crate::{Remedy, Result, ensure, error};
 
 /// What a copy does differently from its source.
@@ -41,7 +40,6 @@ pub struct CopyOptions {
     pub(super) region: Option<Vec<(Option<i64>, Option<i64>)>>,
     pub(super) zarr_format: Option<u8>,
     pub(super) ome_version: Option<String>,
-    pub(super) listener: Listener,
     pub(super) executor: Executor,
 }
 
@@ -94,11 +92,6 @@ impl CopyOptions {
     /// ```
     pub fn update(self, update: bool) -> Self {
         Self { update, ..self }
-    }
-
-    /// Reports the steps done, and their total, for the array being copied.
-    pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
-        Self { listener: self.listener.on_progress(move |at| report(at.done, at.total)), ..self }
     }
 
     /// Shares stored objects with the source wherever the two grids agree: as hard links on a disk,

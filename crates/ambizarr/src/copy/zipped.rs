@@ -46,5 +46,5 @@ pub fn copy_zipped(
     );
     // Links would save the file nothing, and make the source's objects read-only.
     let plain = options.clone().form(Form::Plain).link(false).overwrite(false);
-    options.listener.during(|| file.save(options.overwrite, |folder| copy(folder, &plain)))
+    file.save(options.overwrite, |folder| copy(folder, &plain))
 }

@@ -30,7 +30,7 @@ impl Nested<'_> {
     }
 }
 
-pub(super) struct Layout<'a> {
+pub(super) struct MemoryLayout<'a> {
     pub image: &'a ImageNode,
     /// Time, and the further time axes of line scans.
     pub times: Nested<'a>,
@@ -44,7 +44,7 @@ pub(super) struct Layout<'a> {
     pub series: Nested<'a>,
 }
 
-impl<'a> Layout<'a> {
+impl<'a> MemoryLayout<'a> {
     pub fn of(image: &'a ImageNode) -> Self {
         let long = || image.dimensions.iter().filter(|own| own.count > 1);
         let along = |axes: &[Axis]| {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use ambizarr::internal::input::Input;
 use ambizarr::{Result, ensure, error};
 use container::Container;
-use layout::{Layout, spacing};
+use layout::{MemoryLayout, spacing};
 use openreadout_core::FormatReader;
 use openreadout_lif::{Axis, ChannelDesc, ImageNode};
 use pixels::{Pixels, stored_type};
@@ -35,7 +35,7 @@ pub(super) fn recognizes(head: &[u8], path: &Path) -> bool {
 
 pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     let container = Container::read(&Source::open(path)?)?;
-    let layouts: Vec<_> = container.images.iter().map(Layout::of).collect();
+    let layouts: Vec<_> = container.images.iter().map(MemoryLayout::of).collect();
     let count = layouts.iter().fold(0, |count: u64, own| count.saturating_add(own.series.count()));
     ensure!(count <= MAX_PLANES, damaged(format_args!("it claims {count} images")));
     let all: Vec<_> =
@@ -63,7 +63,7 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     Ok(stack)
 }
 
-fn describe((layout, series): (&Layout, u64)) -> String {
+fn describe((layout, series): (&MemoryLayout, u64)) -> String {
     let positions = layout.series.positions(series);
     let label =
         String::from_iter(positions.map(|(own, at)| format!(" [{} {at}]", own.axis.name())));
@@ -88,7 +88,7 @@ fn detectors(image: &ImageNode) -> Vec<&ChannelDesc> {
 }
 
 /// The planes that the block holds. An acquisition that was stopped has a block that ends early.
-fn planes(path: &Input, layout: &Layout, series: u64, block: &Range<u64>) -> Result<Stack> {
+fn planes(path: &Input, layout: &MemoryLayout, series: u64, block: &Range<u64>) -> Result<Stack> {
     let ([times, channels, depth, height, width], image) = (layout.lengths(), layout.image);
     let dimensions = vec![('t', times), ('z', depth), ('c', channels)];
     let count = plane_count(&dimensions)?;
@@ -123,7 +123,7 @@ fn planes(path: &Input, layout: &Layout, series: u64, block: &Range<u64>) -> Res
     Ok(stack)
 }
 
-fn channels(layout: &Layout) -> Vec<Channel> {
+fn channels(layout: &MemoryLayout) -> Vec<Channel> {
     let mut channels = Vec::new();
     for detector in detectors(layout.image) {
         let palette = detector.lut_name.to_lowercase();
@@ -140,7 +140,7 @@ fn channels(layout: &Layout) -> Vec<Channel> {
     channels
 }
 
-fn step_of_times(layout: &Layout) -> Option<f64> {
+fn step_of_times(layout: &MemoryLayout) -> Option<f64> {
     let ([time], image) = (&layout.times.0[..], layout.image) else { return None };
     let set = time.step().zip(seconds(&time.unit)).map(|(step, unit)| step * unit);
     // Every frame has a stamp. Only where time is the slowest dimension is their order certain.

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use ambizarr::internal::{Gate, Purpose, files, parallel};
-use ambizarr::{Error, Listener, Result};
+use ambizarr::{Error, Result};
 use job::Job;
 
 use super::header_fields::HeaderFields;
@@ -25,7 +25,6 @@ pub struct Export {
     variable: Option<String>,
     overwrite: bool,
     no_sync: bool,
-    listener: Listener,
 }
 
 impl Export {
@@ -42,14 +41,6 @@ impl Export {
         Self { variable: Some(name.to_owned()), ..self }
     }
 
-    /// Calls `listener` with what the user should know, such as that the samples are lossy.
-    pub fn on_notice(self, listener: impl Fn(String) + Send + Sync + 'static) -> Self {
-        Self {
-            listener: self.listener.on_notice(move |notice| listener(notice.to_string())),
-            ..self
-        }
-    }
-
     /// Replaces a file that is there.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
@@ -60,19 +51,10 @@ impl Export {
         Self { no_sync: !sync, ..self }
     }
 
-    /// Reports the cells done, and their total.
-    pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
-        Self { listener: self.listener.on_progress(move |at| report(at.done, at.total)), ..self }
-    }
-
     /// Gives the number of traces. The file appears whole or not at all. A URL is reached with the
     /// settings of the dataset's store.
     pub fn run(&self, dataset: &Dataset, path: impl AsRef<Path>) -> Result<u64> {
-        self.listener.during(|| self.write(dataset, path.as_ref()))
-    }
-
-    fn write(&self, dataset: &Dataset, path: &Path) -> Result<u64> {
-        let path = dataset.store().inputs().at(path);
+        let path = dataset.store().inputs().at(path.as_ref());
         let saving = files::Saving { overwrite: self.overwrite, sync: !self.no_sync };
         saving.check(&path)?;
         let (store, Dataset { picks, conditions, .. }) = (dataset.store(), dataset.clone());

@@ -32,8 +32,7 @@ use crate::Dataset;
 impl Import {
     /// Runs the import.
     pub fn run(&self, store: &Store) -> Result<Report> {
-        let (report, notices) =
-            self.listener.during(|| notify::collect(|| self.create_or_add(store)));
+        let (report, notices) = notify::collect(|| self.create_or_add(store));
         Ok(Report { notices, ..report? })
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ambizarr::{Compressor, Form, Listener, Remedy, Result, error};
+use ambizarr::{Compressor, Form, Remedy, Result, error};
 
 use crate::Dataset;
 use crate::segy::file::Stated;
@@ -31,7 +31,6 @@ pub struct Import {
     pub(super) allow_sparse: bool,
     pub(super) dry_run: bool,
     pub(super) overwrite: bool,
-    pub(super) listener: Listener,
 }
 
 /// What an import did.
@@ -73,7 +72,6 @@ impl Import {
             allow_sparse: false,
             dry_run: false,
             overwrite: false,
-            listener: Listener::default(),
         }
     }
 
@@ -176,11 +174,6 @@ impl Import {
     /// Replaces an array or group that is there.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
-    }
-
-    /// Reports the traces stored, and their total.
-    pub fn on_progress(self, report: impl Fn(u64, u64) + Send + Sync + 'static) -> Self {
-        Self { listener: self.listener.on_progress(move |at| report(at.done, at.total)), ..self }
     }
 
     /// Refuses a copy for a dimension that there is not.

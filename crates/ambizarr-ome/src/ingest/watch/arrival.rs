@@ -57,7 +57,6 @@ impl fmt::Display for Arrival {
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (images, arrivals, time, bounds) = match self {
-            Self::Notice(text) => return f.write_str(text),
             Self::Failed(error) => return error.fmt(f),
             Self::Stored { images, arrivals, time, bounds, .. } => (images, arrivals, time, bounds),
         };

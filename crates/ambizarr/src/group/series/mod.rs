@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use labels::Labels;
-use plan::{Plan, increases, out_of_order};
+use plan::{SeriesPlan, increases, out_of_order};
 pub(super) use record::Record;
 pub use stage::Stage;
 
@@ -62,7 +62,7 @@ pub struct Series {
     within: BTreeMap<String, Vec<Range<i64>>>,
 }
 
-type Planner<'a> = dyn Fn(&Array) -> Result<Plan> + 'a;
+type Planner<'a> = dyn Fn(&Array) -> Result<SeriesPlan> + 'a;
 
 impl Group {
     /// The dimension of this name, to write along.
@@ -198,7 +198,7 @@ impl Series {
         is_repeatable: bool,
         planner: &Planner,
         mut fill: impl FnMut(&Arc<Stage>) -> Result<()>,
-    ) -> Result<Plan> {
+    ) -> Result<SeriesPlan> {
         self.group.document.check_writable(self.group.store())?;
         let mut backoff = Backoff::default();
         loop {
@@ -218,7 +218,7 @@ impl Series {
         }
     }
 
-    fn growth(&self, plan: &Plan) -> Change {
+    fn growth(&self, plan: &SeriesPlan) -> Change {
         Change::cover_along(self.dimension.as_str(), plan.after.clone()).form(self.form)
     }
 
@@ -289,12 +289,12 @@ impl Series {
         fill: impl FnMut(&Arc<Stage>) -> Result<()>,
     ) -> Result<()> {
         self.labels()?;
-        self.run(true, &|array| Plan::by_labels(self, array, labels, name), fill).map(drop)
+        self.run(true, &|array| SeriesPlan::by_labels(self, array, labels, name), fill).map(drop)
     }
 
     /// How many elements [`write`](Self::write) would leave between such data and what is stored.
     pub fn gap(&self, labels: &[u8]) -> Result<u64> {
-        let plan = Plan::by_labels(self, &self.labels()?, labels, &|_| String::new())?;
+        let plan = SeriesPlan::by_labels(self, &self.labels()?, labels, &|_| String::new())?;
         Ok(plan.gaps.iter().map(|(gap, _)| gap.end.abs_diff(gap.start)).sum())
     }
 
@@ -306,7 +306,7 @@ impl Series {
         fill: impl FnMut(&Arc<Stage>) -> Result<()>,
     ) -> Result<Range<i64>> {
         let planner = |array: &Array| {
-            Ok(Plan::at_end(
+            Ok(SeriesPlan::at_end(
                 array.bounds().range(array.axis(self.dimension.as_str())?),
                 count,
                 in_front,

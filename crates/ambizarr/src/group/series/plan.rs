@@ -25,7 +25,7 @@ const USUAL_GAP: [i64; 2] = [10_000, 1_000];
 const MAX_GAP: i64 = 1 << 24;
 
 #[derive(Clone, Default, PartialEq)]
-pub(super) struct Plan {
+pub(super) struct SeriesPlan {
     /// The coordinates of the data, in its order.
     pub runs: Vec<Range<i64>>,
     /// The dimension's bounds, before and after.
@@ -50,7 +50,7 @@ struct Placing<'a> {
     name: &'a dyn Fn(usize) -> String,
 }
 
-impl Plan {
+impl SeriesPlan {
     /// So many elements at one end.
     pub fn at_end(before: Range<i64>, count: u64, in_front: bool) -> Self {
         let run = match in_front {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 
 use super::Series;
-use super::plan::Plan;
+use super::plan::SeriesPlan;
 use super::record::without;
 use crate::array::{Array, Scratch};
 use crate::bounds::{LabelUpdate, StagedWrite, Step};
@@ -20,7 +20,7 @@ use crate::{Result, ensure, error};
 
 /// Where the data of one [`Series::write`](crate::Series::write) waits until all of it is there.
 pub struct Stage {
-    pub(super) plan: Plan,
+    pub(super) plan: SeriesPlan,
     id: String,
     series: Series,
     /// By path, with the dimension's axis.
@@ -39,7 +39,7 @@ impl Drop for Stage {
 }
 
 impl Stage {
-    pub(super) fn begin(series: &Series, plan: Plan) -> Result<Self> {
+    pub(super) fn begin(series: &Series, plan: SeriesPlan) -> Result<Self> {
         let (group, dimension) = (&series.group, series.dimension.as_str());
         let (id, mut arrays) = (format!("{:016x}", random()), BTreeMap::new());
         let name = group.store().is_remote().then(|| LeaseName::new(group.store(), &id));
@@ -125,7 +125,7 @@ impl Stage {
     /// The steps that store it as `now` is planned, unless the group has changed too much for that.
     pub(super) fn steps(
         &self,
-        now: &Plan,
+        now: &SeriesPlan,
         planned: Vec<Planned>,
     ) -> Option<BTreeMap<String, Step>> {
         let data = &lock(&self.written)[0];
