@@ -193,6 +193,19 @@ def test_a_spoiled_section_throws_off_none_behind_it(data, fault):
     assert np.hypot(*np.diff(errors, axis=0).T).max() < 10
 
 
+@pytest.mark.parametrize("anchor", [0, 1])
+def test_a_section_of_noise_neither_sets_nor_gets_the_contrast(sections, anchor):
+    noise = np.random.default_rng(0).normal(200, 6, (2, 250, 250))
+    stack = [noise[0], sections[0], noise[1], sections[1] * 0.5]
+    if anchor:
+        stack[:2] = stack[1::-1]
+    for z, section in enumerate(stack):
+        save(f"raw/z{z}.tif", section.astype("uint8"))
+    stored = az.ingest("raw", "v", match_intensity=True).volume.levels[0][...]
+    np.testing.assert_array_equal(stored[1 - anchor], sections[0])
+    np.testing.assert_allclose(stored[2:].std(axis=(1, 2)), [6, sections[0].std()], rtol=0.05)
+
+
 def test_a_tile_that_matches_nothing_keeps_its_place(sections):
     cut(sections[:1])
     save("raw/s0_r1_c1.tif", np.random.default_rng(0).integers(0, 255, (SIDE, SIDE), "uint8"))

@@ -69,6 +69,15 @@ impl Levels {
     }
 }
 
+/// The share of a section's contrast that is left in squares of 4 values: a quarter for pure noise,
+/// and near 1 for tissue. Shading does not count.
+pub fn structure(section: &Picture) -> f64 {
+    let even = section.without_padding().without_shading();
+    let spread = |picture: &Picture| Levels::of_all(&picture.values).map(|own| own.spread);
+    let spreads = spread(&even.reduced(4)).zip(spread(&even).filter(|own| *own > 0.0));
+    spreads.map_or(1.0, |(coarse, fine)| coarse / fine)
+}
+
 /// How two tiles show the same pixels.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Overlap {

@@ -10,7 +10,7 @@
 //! | align | a [`Reducer`] with [`section_factor`] for each section, then [`match_sections`] |
 //! | align large sections exactly | then [`patch_windows`] and [`refine_sections`] |
 //! | even out tiles | [`Overlap::measure`] for each pair, then [`even_tiles`] |
-//! | even out sections | [`Levels::of`] and [`Levels::onto`] |
+//! | even out sections | [`Levels::of`] and [`Levels::onto`], where both have [`structure`] |
 
 mod fft;
 mod filter;
@@ -25,7 +25,7 @@ mod sections;
 mod shading;
 mod tiles;
 
-pub use intensity::{Intensity, Levels, Overlap, even_tiles};
+pub use intensity::{Intensity, Levels, Overlap, even_tiles, structure};
 pub use layout::{Layout, Link, place_tiles};
 pub use motion::{Match, Model, Motion, Verdict};
 pub use picture::{Picture, Reducer, Window};

@@ -84,8 +84,9 @@ impl std::fmt::Display for Verdict {
 pub struct Match {
     /// Takes a point in `b`'s coordinates to the same thing in `a`'s. The verdict says if it holds.
     pub motion: Motion,
-    /// The correlation of the band-passed pictures, from 0 to 1. The verdict also weighs the size
-    /// of the overlap, so no one score divides good matches from bad ones.
+    /// The correlation of the band-passed pictures, from 0 to 1, and for sections its mean over all
+    /// scales. The verdict also weighs the size of the overlap,
+    /// so no one score divides good matches from bad ones.
     pub score: f64,
     /// The estimated standard error of the motion, in pixels. Infinite unless accepted.
     pub error: f64,

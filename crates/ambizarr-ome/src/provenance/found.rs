@@ -43,8 +43,8 @@ pub(crate) struct TileFindings {
 
 /// A shift in y and x, after a turn by an angle about a section's pivot.
 pub(crate) type Move = ([f64; 2], f64);
-/// The mean and the spread of the values, by the first channel of the tiles that have them.
-pub(crate) type Brightness = BTreeMap<i64, [f64; 2]>;
+/// The mean, spread and structure of the values, by the first channel of the tiles that have them.
+pub(crate) type Brightness = BTreeMap<i64, [f64; 3]>;
 
 /// How a section came to its place.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,7 +67,7 @@ pub(crate) struct SectionFindings {
     pub chosen: Option<usize>,
     /// From its stitched tiles to the volume.
     pub motion: Move,
-    /// The brightness that it was given, which is that of the first section.
+    /// The brightness that it was given, which is that of the first section that shows anything.
     pub target: Brightness,
     /// How many unmatched sections its place rests on, itself included.
     pub breaks: u64,

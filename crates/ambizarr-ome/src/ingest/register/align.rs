@@ -6,13 +6,13 @@ use ambizarr::internal::parallel;
 use ambizarr::internal::tasks::Task;
 use ambizarr::{Result, Store};
 use ambizarr_align::{
-    Levels, Match, Model, Motion, Picture, Verdict, Window, match_sections, patch_windows,
-    refine_sections, section_factor,
+    Match, Model, Motion, Picture, Verdict, Window, match_sections, patch_windows, refine_sections,
+    section_factor,
 };
 use serde::{Deserialize, Serialize};
 
-use super::first_channel;
 use super::look::{Member, Undecoded, View, Viewer, open_files, window_of};
+use super::{brightness, first_channel};
 use crate::Align;
 use crate::provenance::{Brightness, Methods, Move, SectionMatch};
 use crate::resample::Companions;
@@ -92,9 +92,8 @@ impl Stitched {
         let view = |channel| View { window: Window { start, shape }, factor, channel };
         let pictures = viewer.look(&self.tiles, &Vec::from_iter(apart.chain([None]).map(view)))?;
         Ok(pictures.map(|mut pictures| {
-            let levels = pictures.iter().map(|own| Levels::of(own).filter(|own| own.spread > 0.0));
-            let known = |(c, own): (i64, Option<Levels>)| Some((c, [own?.mean, own?.spread]));
-            let brightness = channels.iter().copied().zip(levels).filter_map(known).collect();
+            let known = |(c, own): (&i64, &Picture)| Some((*c, brightness::measure(own)?));
+            let brightness = channels.iter().zip(&pictures).filter_map(known).collect();
             let picture = pictures.pop().expect("one for each view");
             let mut values = picture.values().iter().filter(|value| !value.is_nan());
             let is_blank = values.next().is_none_or(|first| values.all(|value| value == first));

@@ -3,7 +3,8 @@
 //! A section is compared with the nearest one that is matched itself. If that fails, or scores well
 //! below what is usual there, the next is tried, so that a fold throws off nothing behind it. If
 //! both fail, so are two from before each earlier break. Only then does a section hang on an unmatched
-//! one, which is how a chain goes on after a break.
+//! one, which is how a chain goes on after a break. But a lone unmatched section is probably spoiled,
+//! so the one behind it rather takes its place from a guess across it.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +13,7 @@ use ambizarr::internal::parallel;
 use ambizarr_align::Motion;
 
 use super::align::{AlignTask, Stitched};
-use super::{Section, Work, motion};
+use super::{Section, Work, brightness, motion};
 use crate::provenance::{SectionFindings, SectionMatch};
 use crate::roles::SectionAt;
 
@@ -21,7 +22,9 @@ pub(super) const REACH: usize = 8;
 /// A match that scores below this share of the best within reach is compared with a second.
 const WEAK: f64 = 0.75;
 /// A guess that scores below this share of the best match within reach is left aside.
-const CHANCE: f64 = 1.0 / 6.0;
+const CHANCE: f64 = 0.2;
+/// A section whose own match scores below this share of the best within reach may be spoiled.
+const SOUND: f64 = 0.6;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
 /// The memory that matching two sections takes.
@@ -123,11 +126,10 @@ fn place(
     let near = Vec::from_iter(near.iter().map(|&other| findings(sections, other)));
     let mut own = SectionFindings { chosen, ..findings(sections, at).clone() };
     own.tried = tried.iter().map(|own| own.1).collect();
-    own.target = own.brightness.clone().unwrap_or_default();
-    own.target.extend(near.first().iter().flat_map(|other| &other.target));
+    own.target = brightness::target(&own, &near);
 
     let best = chosen.map(|best| (findings(sections, tried[best].0), tried[best].1));
-    let is_matched = best.is_some_and(|best| best.1.is_accepted);
+    let is_matched = tried.iter().any(|own| own.1.is_accepted);
     // Blank sections at the very start are no break, and the first that shows anything stays put.
     let is_first = near.iter().all(|other| other.is_blank && other.breaks == 0);
     own.is_unmatched = aligns && !is_matched && (own.is_blank || !is_first);
@@ -160,7 +162,11 @@ fn compare(
     let usual = if scores.len() < 2 { 1.0 } else { highest };
     let mut candidates = near.to_vec();
     candidates.retain(|&other| !findings(sections, other).is_blank);
-    candidates.sort_by_key(|&other| findings(sections, other).is_unmatched);
+    // Of the unmatched sections, those that went to a likely place come first.
+    candidates.sort_by_key(|&other| {
+        let its = findings(sections, other);
+        its.is_unmatched.then(|| its.chosen().is_none_or(|own| own.motion.is_none()))
+    });
 
     let (mut tried, mut best) = (Vec::<Tried>::new(), None::<usize>);
     for other in candidates {
@@ -168,7 +174,7 @@ fn compare(
         let is_settled = |(on, own): Tried| {
             own.is_accepted && (own.score >= WEAK * usual || kind(on) != kind(other))
         };
-        if best.is_some_and(|best| is_settled(tried[best])) {
+        if tried.iter().copied().any(is_settled) {
             break;
         }
         if tried.iter().filter(|own| kind(own.0) == kind(other)).count() == 2 {
@@ -183,8 +189,12 @@ fn compare(
             let its = findings(sections, on);
             let untried = if its.is_unmatched { 0.0 } else { highest.max(own.score) };
             let merit = own.score * its.chosen().map_or(untried, |own| own.score);
+            let is_close_and_sound = !its.is_unmatched
+                && near.iter().take(2).any(|other| *other == on)
+                && its.chosen().is_none_or(|own| own.score >= SOUND * highest);
             match (own.is_accepted, own.motion) {
-                (true, _) => (2, merit),
+                (true, _) => (if its.is_unmatched { 2 } else { 4 }, merit),
+                (false, Some(_)) if is_close_and_sound => (3, merit),
                 (false, Some(_)) => (1, merit / on[1].abs_diff(at[1]) as f64),
                 (false, None) => (0, own.score),
             }

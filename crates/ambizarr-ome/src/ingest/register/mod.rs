@@ -9,6 +9,7 @@
 //! the order that they came in. The arithmetic is in `ambizarr_align`.
 
 mod align;
+mod brightness;
 mod chain;
 mod look;
 mod settings;
@@ -23,7 +24,7 @@ use ambizarr::internal::notify;
 use ambizarr::internal::parallel::lock;
 use ambizarr::internal::tasks::Task;
 use ambizarr::{Error, ErrorKind, Result};
-use ambizarr_align::{Intensity, Levels, Motion};
+use ambizarr_align::{Intensity, Motion};
 use look::{Member, Undecoded};
 pub(super) use settings::Registration;
 pub(crate) use stitch::StitchTask;
@@ -185,11 +186,8 @@ impl Section {
         };
         let placement = moved(stitched.placement, &motion(section.motion))?.shifted(section.pivot);
         let mut change = Intensity { gain: stitched.gain, offset: stitched.offset };
-        let (c, levels) =
-            (first_channel(tile), |&[mean, spread]: &[f64; 2]| Levels { mean, spread });
-        let own = section.brightness.as_ref().and_then(|own| own.get(&c));
-        if let Some((own, target)) = own.zip(section.target.get(&c)).filter(|own| own.0 != own.1) {
-            change = change.then(&levels(own).onto(&levels(target)));
+        if let Some(next) = brightness::change(section, first_channel(tile)) {
+            change = change.then(&next);
         }
         Ok(Some(Pose { placement, gain: change.gain, offset: change.offset }))
     }
