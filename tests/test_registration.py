@@ -193,6 +193,18 @@ def test_a_spoiled_section_throws_off_none_behind_it(data, fault):
     assert np.hypot(*np.diff(errors, axis=0).T).max() < 10
 
 
+@pytest.mark.slow
+def test_like_pairs_of_sections_have_like_scores(data):
+    paths = sorted((data / "sections").glob("*.png"))[100:140:5]
+    thick = np.stack([np.asarray(Image.open(path)) for path in paths])
+    noisy = thick + np.random.default_rng(0).normal(0, 8, thick.shape)
+    drifting(noisy.clip(0, 255).astype("uint8"), side=190)
+    az.ingest("raw", "v", align=True, save_positions="found.csv")
+    rows = list(csv.DictReader(Path("found.csv").read_text().splitlines()))
+    scores = [float(row["score"]) for row in rows[1:]]
+    assert min(scores) > 0.6 * max(scores)
+
+
 @pytest.mark.parametrize("anchor", [0, 1])
 def test_a_section_of_noise_neither_sets_nor_gets_the_contrast(sections, anchor):
     noise = np.random.default_rng(0).normal(200, 6, (2, 250, 250))

@@ -1,7 +1,6 @@
 //! The search over all whole shifts, by masked normalised cross-correlation.
 
 use crate::fft::{Fourier, Spectrum};
-use crate::refine::overlaid;
 use crate::{Motion, Picture, Window};
 
 /// Tissue has up to this kurtosis once filtered. Beyond it, a few specks carry the correlation.
@@ -28,8 +27,6 @@ pub(crate) struct Peak {
     pub shoulder: f64,
     /// False at the edge of the search, where a better shift may lie just beyond.
     pub enclosed: bool,
-    /// How many values of these pictures make one independent sample.
-    pub grain: f64,
 }
 
 impl Peak {
@@ -38,37 +35,6 @@ impl Peak {
         other.significance > self.significance - LEAD
             || (other.correlation > EQUAL * self.correlation
                 && other.significance > REAL.min(SHARE * self.significance))
-    }
-}
-
-/// How many standard deviations a correlation lies above that of unrelated pictures. The sums are
-/// those of 1, `a * a`, `b * b` and `a * a * b * b` over the overlap.
-fn significance(correlation: f64, [count, aa, bb, aabb]: [f64; 4], grain: f64) -> f64 {
-    // Any two specks are alike, so the empty values around them are no evidence.
-    let samples = count.min(KURTOSIS * aa * bb / aabb.abs()) / grain;
-    (0.98 * correlation).atanh() * (samples - 2.0).max(0.0).sqrt()
-}
-
-/// How alike two filtered pictures are after one motion.
-pub(crate) struct Likeness {
-    pub correlation: f64,
-    sums: [f64; 4],
-}
-
-impl Likeness {
-    pub(crate) fn new([a, b]: &[Picture; 2], motion: &Motion) -> Self {
-        let ([a, b], mut sums, mut ab) = (overlaid(a, b, motion), [0.0; 4], 0.0);
-        for (a, b) in a.values.iter().zip(&b.values).filter(|(a, _)| !a.is_nan()) {
-            let (a, b) = (f64::from(*a), f64::from(*b));
-            sums = [sums[0] + 1.0, sums[1] + a * a, sums[2] + b * b, sums[3] + (a * b).powi(2)];
-            ab += a * b;
-        }
-        Self { correlation: ab / (sums[1] * sums[2]).sqrt().max(f64::MIN_POSITIVE), sums }
-    }
-
-    /// As that of a [`Peak`] with this grain.
-    pub(crate) fn significance(&self, grain: f64) -> f64 {
-        significance(self.correlation, self.sums, grain)
     }
 }
 
@@ -165,7 +131,10 @@ impl<'a> Search<'a> {
                 self.a.place([0, 1].map(|k| lag[k] + self.lags.start[k] as f64)),
                 b.place([0.0; 2]),
             );
-            let sums = [counts[i], squares_a[i], squares_b[i], squared_products[i]].map(f64::from);
+            // Any two specks are alike, so the empty values around them are no evidence.
+            let carrying = f64::from(squares_a[i]) * f64::from(squares_b[i])
+                / f64::from(squared_products[i].abs());
+            let samples = f64::from(counts[i]).min(KURTOSIS * carrying) / grain;
             let shoulder = (-SHOULDER..=SHOULDER)
                 .flat_map(|d| [[d, -SHOULDER], [d, SHOULDER], [-SHOULDER, d], [SHOULDER, d]])
                 .map(|[dy, dx]| at(y.wrapping_add_signed(dy), x.wrapping_add_signed(dx)))
@@ -174,8 +143,7 @@ impl<'a> Search<'a> {
                 shoulder: f64::from(shoulder),
                 motion: Motion::translation([to[0] - from[0], to[1] - from[1]]),
                 correlation,
-                significance: significance(correlation, sums, grain),
-                grain,
+                significance: (0.98 * correlation).atanh() * (samples - 2.0).max(0.0).sqrt(),
                 enclosed: sides.as_flattened().iter().all(|r| !r.is_nan()),
             });
         }

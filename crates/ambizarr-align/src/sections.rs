@@ -3,8 +3,8 @@
 use std::f64::consts::PI;
 
 use crate::motion::distance;
-use crate::refine::{best_windows, finer, refine};
-use crate::search::{Likeness, Peak, Search};
+use crate::refine::{best_windows, finer, overlaid, refine};
+use crate::search::{Peak, Search};
 use crate::{Match, Model, Motion, Picture, Verdict, Window};
 
 /// The side of a square with as many values as a reduced section may have.
@@ -14,15 +14,10 @@ const MIN_SIDE: usize = 48;
 /// A peak is accepted at once if it is more significant by this much than the best that chance is
 /// expected to give. Unrelated and blank sections were seen to reach 2.3.
 const SURE: f64 = 3.0;
-/// The merit over several scales that accepts a peak. None of 375 unrelated pairs reached it.
+/// The merit over two scales that accepts a peak. None of 300 unrelated pairs reached it.
 const AGREED: f64 = 2.2;
-/// The merit of a doubtful peak, which 1 in 10 unrelated pairs reach. Of related ones, most
-/// peaks above it are right.
-const LIKELY: f64 = 0.9;
-/// So many neighbouring scales judge a peak together.
-const JUDGES: usize = 3;
-/// So many of each scale's peaks are judged.
-const GUESSES: usize = 12;
+/// The merit of a doubtful peak, which about 1 in 6 unrelated pairs reach.
+const LIKELY: f64 = 0.6;
 /// Turns of up to 20 degrees are tried before all others.
 const LIKELY_TURN: f64 = PI / 9.0;
 /// A repeat of the texture this many pixels away is too far to be mistaken for a small drift.
@@ -31,15 +26,6 @@ const FAR: f64 = 128.0;
 const SAME: f64 = 6.0;
 /// The side of a patch, in pixels.
 const PATCH: usize = 256;
-
-/// What the search at one scale has found.
-#[derive(Default)]
-struct Guesses {
-    /// The best peaks, the most significant first.
-    peaks: Vec<Peak>,
-    /// The significance that the best peak of unrelated sections is expected to have.
-    chance: f64,
-}
 
 /// The factor by which to reduce a section of this shape for [`match_sections`]: a power of two
 /// that leaves at most 768 x 768 values.
@@ -64,19 +50,29 @@ pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
     {
         scales.push(last.each_ref().map(|section| section.reduced(2)));
     }
-    let filter = |[a, b]: &[Picture; 2]| Some([a.equalised()?, b.equalised()?]);
-    let filtered = Vec::from_iter(scales.iter().map_while(filter));
-    let found = find(&scales[..filtered.len()], &filtered, model);
+    let found = find(&scales, model);
     if !matches!(found.verdict, Verdict::Accepted | Verdict::Doubtful) {
         return found;
     }
     // Coarser pictures are more alike, so only a score over all scales compares with another's.
-    let sum: f64 = filtered.iter().map(|pair| Likeness::new(pair, &found.motion).correlation).sum();
-    Match { score: (sum / filtered.len() as f64).clamp(0.0, 1.0), ..found }
+    let scores = Vec::from_iter(scales.iter().filter_map(|pair| correlation(pair, &found.motion)));
+    let score = scores.iter().sum::<f64>() / scores.len().max(1) as f64;
+    Match { score: score.clamp(0.0, 1.0), ..found }
 }
 
-/// The match of two sections, given at each scale as they are and `filtered`, the finest first.
-fn find(scales: &[[Picture; 2]], filtered: &[[Picture; 2]], model: Model) -> Match {
+/// How alike two sections are after a motion. None if they share no contrast.
+fn correlation([a, b]: &[Picture; 2], motion: &Motion) -> Option<f64> {
+    let [a, b] = overlaid(a, b, motion);
+    let (a, b) = (a.equalised()?, b.equalised()?);
+    let dot = |p: &Picture, q: &Picture| {
+        let products = p.values.iter().zip(&q.values).map(|(p, q)| f64::from(p * q));
+        products.filter(|product| !product.is_nan()).sum::<f64>()
+    };
+    Some(dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt())
+}
+
+/// The match of two sections, which are given at each scale, the finest first.
+fn find(scales: &[[Picture; 2]], model: Model) -> Match {
     let mut failure = Match::rejected(Verdict::Blank, Motion::default(), 0.0);
     let mut guesses = Vec::new();
     // The widest turn to try, and the longest side at which that takes no more than a second or so.
@@ -89,10 +85,8 @@ fn find(scales: &[[Picture; 2]], filtered: &[[Picture; 2]], model: Model) -> Mat
             if pair[1].values.len() > side * side && level + 1 < scales.len() {
                 break;
             }
-            let (found, own) = search(pair, &filtered[level], turn, model);
-            if turn < PI && !own.peaks.is_empty() {
-                guesses.push((level, own));
-            }
+            let (found, peaks) = search(pair, turn, model);
+            guesses.extend(peaks.into_iter().filter(|_| turn < PI).map(|peak| (level, peak)));
             if found.accepted() {
                 return sharpen(found, &scales[..level], model);
             }
@@ -104,7 +98,7 @@ fn find(scales: &[[Picture; 2]], filtered: &[[Picture; 2]], model: Model) -> Mat
     if failure.verdict == Verdict::Blank {
         return failure;
     }
-    likeliest(&guesses, scales, filtered, model).unwrap_or(failure)
+    likeliest(&guesses, scales, model).unwrap_or(failure)
 }
 
 /// Refines a match on each of the finer scales in turn.
@@ -133,20 +127,22 @@ fn apart(section: &Picture, p: &Motion, q: &Motion) -> f64 {
     distance(p.apply(window.centre()), q.apply(window.centre())).hypot(swing)
 }
 
-/// The match at one scale, among turns of up to `turn` either way. `a` and `b` are `pair`, filtered.
-fn search(pair: &[Picture; 2], [a, b]: &[Picture; 2], turn: f64, model: Model) -> (Match, Guesses) {
-    let blank = (Match::rejected(Verdict::Blank, Motion::default(), 0.0), Guesses::default());
+/// The match at one scale, among turns of up to `turn` either way, and the best peaks. Their
+/// significance is counted from the best that chance is expected to give.
+fn search(pair: &[Picture; 2], turn: f64, model: Model) -> (Match, Vec<Peak>) {
+    let blank = (Match::rejected(Verdict::Blank, Motion::default(), 0.0), Vec::new());
+    let [Some(a), Some(b)] = pair.each_ref().map(Picture::equalised) else { return blank };
     let shared = [0, 1].map(|k| a.shape[k].min(b.shape[k]) * 2 / 5);
     let start = [0, 1].map(|k| shared[k] as i64 - b.shape[k] as i64);
     let lags = Window { start, shape: [0, 1].map(|k| a.shape[k] + b.shape[k] - 2 * shared[k] + 1) };
-    let Some(search) = Search::new(a, b.shape, lags) else { return blank };
+    let Some(search) = Search::new(&a, b.shape, lags) else { return blank };
     // From one turn to the next, the section's edge moves by two values.
     let steps = (turn * b.shape[0].max(b.shape[1]) as f64 / 4.0).ceil() as i32;
     let mut peaks = Vec::new();
     for step in -steps..=steps {
         let rotation =
             Motion::rotation(turn * f64::from(step) / f64::from(steps.max(1)), b.window().centre());
-        let found = search.peaks(&b.moved(&rotation, b), (a.count().min(b.count()) / 4).max(64));
+        let found = search.peaks(&b.moved(&rotation, &b), (a.count().min(b.count()) / 4).max(64));
         peaks
             .extend(found.iter().map(|peak| Peak { motion: rotation.then(&peak.motion), ..*peak }));
     }
@@ -157,14 +153,15 @@ fn search(pair: &[Picture; 2], [a, b]: &[Picture; 2], turn: f64, model: Model) -
     let best = if top.significance < chance + SURE || !top.enclosed {
         Err(Verdict::Weak)
     } else {
-        choose(&peaks, b)
+        choose(&peaks, &b)
     };
     let found = match best {
         Ok(best) => match_at(&best, pair, model),
         Err(verdict) => Match::rejected(verdict, Motion::default(), top.correlation),
     };
-    peaks.truncate(GUESSES);
-    (found, Guesses { peaks, chance })
+    peaks.truncate(100);
+    peaks.iter_mut().for_each(|peak| peak.significance -= chance);
+    (found, peaks)
 }
 
 /// The first of the sorted peaks, unless others rival it. Then the nearest is taken, if the others
@@ -186,37 +183,28 @@ fn choose(peaks: &[Peak], b: &Picture) -> Result<Peak, Verdict> {
         .ok_or(Verdict::Ambiguous)
 }
 
-/// The match where no one scale decides: the peak with the most merit, which comes from its
-/// significance at neighbouring scales together, and from a small drift.
-fn likeliest(
-    guesses: &[(usize, Guesses)],
-    scales: &[[Picture; 2]],
-    filtered: &[[Picture; 2]],
-    model: Model,
-) -> Option<Match> {
+/// The match where no one scale decides: the peak with the most merit, which comes from its own
+/// significance, that at a neighbouring scale, and a small drift.
+fn likeliest(guesses: &[(usize, Peak)], scales: &[[Picture; 2]], model: Model) -> Option<Match> {
     let b = &scales[0][1];
     let side = b.window().shape[0].max(b.window().shape[1]) as f64;
-    let count = JUDGES.min(guesses.len());
-    let mut merits = Vec::new();
-    for (number, (level, own)) in guesses.iter().enumerate() {
-        let judges = &guesses[number.saturating_sub(1).min(guesses.len() - count)..][..count];
-        for peak in own.peaks.iter().filter(|peak| peak.enclosed) {
-            let significance = |(at, its): &(usize, Guesses)| {
-                Likeness::new(&filtered[*at], &peak.motion).significance(its.peaks[0].grain)
-            };
-            // By chance, neighbouring scales have a correlation of about a half.
-            let joint =
-                judges.iter().map(significance).sum::<f64>() / (2.0 * count as f64 - 1.0).sqrt();
-            let drift = apart(b, &peak.motion, &Motion::default()) / side;
-            merits.push((joint - judges[count / 2].1.chance - 3.0 * drift.powi(2), *level, *peak));
-        }
-    }
+    let merit = |(level, peak): &(usize, Peak)| {
+        let near = |(at, other): &&(usize, Peak)| {
+            at.abs_diff(*level) == 1
+                && apart(b, &peak.motion, &other.motion) < 2.0 * (b.factor << at.max(level)) as f64
+        };
+        let support =
+            guesses.iter().filter(near).map(|(_, other)| other.significance).fold(-1.0, f64::max);
+        peak.significance + 0.5 * support.min(peak.significance)
+            - 4.0 * (apart(b, &peak.motion, &Motion::default()) / side).powi(2)
+    };
+    let enclosed = guesses.iter().filter(|(_, peak)| peak.enclosed);
+    let mut merits: Vec<_> = enclosed.map(|guess| (merit(guess), guess)).collect();
     merits.sort_by(|p, q| q.0.total_cmp(&p.0));
-    let &(most, level, peak) = merits.first().filter(|(most, ..)| *most > LIKELY)?;
-    // Sections that are only coarsely alike have a broad peak, with many bumps at the finest scale.
-    let has_a_rival = merits.iter().any(|&(own, at, other)| {
-        let value = (b.factor << at.max(level).max(1)) as f64;
-        own > 0.5 * most && apart(b, &peak.motion, &other.motion) > SAME * value
+    let &(most, &(level, peak)) = merits.first().filter(|(most, _)| *most > LIKELY)?;
+    let has_a_rival = merits.iter().any(|&(own, &(at, other))| {
+        own > 0.5 * most
+            && apart(b, &peak.motion, &other.motion) > SAME * (b.factor << at.max(level)) as f64
     });
     let found = match_at(&peak, &scales[level], model);
     Some(if most > AGREED && !has_a_rival {

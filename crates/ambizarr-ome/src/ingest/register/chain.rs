@@ -6,6 +6,7 @@
 //! one, which is how a chain goes on after a break. But a lone unmatched section is probably spoiled,
 //! so the one behind it rather takes its place from a guess across it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use ambizarr::Result;
@@ -22,8 +23,8 @@ pub(super) const REACH: usize = 8;
 /// A match that scores below this share of the best within reach is compared with a second.
 const WEAK: f64 = 0.75;
 /// A guess that scores below this share of the best match within reach is left aside.
-const CHANCE: f64 = 0.2;
-/// A section whose own match scores below this share of the best within reach may be spoiled.
+const CHANCE: f64 = 0.22;
+/// A section is sound if its own match has this share of the best score within reach.
 const SOUND: f64 = 0.6;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
@@ -33,6 +34,16 @@ const TASK_BYTES: u64 = 96 << 20;
 type Sections = BTreeMap<SectionAt, Section>;
 /// Another section, and the match with it.
 type Tried = (SectionAt, SectionMatch);
+
+/// How well a section's place is known.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Footing {
+    /// It has moved as its neighbour did.
+    Blind,
+    /// It is unmatched, and went to its likeliest place.
+    Guessed,
+    Matched,
+}
 
 /// Places the sections that are due, and those that hang on one which has changed.
 pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Result<()> {
@@ -91,6 +102,14 @@ pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Re
 
 fn findings(sections: &Sections, at: SectionAt) -> &SectionFindings {
     sections[&at].findings.as_ref().expect("it has tiles, and they are stitched")
+}
+
+fn footing(section: &SectionFindings) -> Footing {
+    match (section.is_unmatched, section.chosen().and_then(|own| own.motion)) {
+        (false, _) => Footing::Matched,
+        (true, Some(_)) => Footing::Guessed,
+        (true, None) => Footing::Blind,
+    }
 }
 
 /// The sections that one may hang on, nearest first. In front of the anchor they go on beyond it,
@@ -162,11 +181,7 @@ fn compare(
     let usual = if scores.len() < 2 { 1.0 } else { highest };
     let mut candidates = near.to_vec();
     candidates.retain(|&other| !findings(sections, other).is_blank);
-    // Of the unmatched sections, those that went to a likely place come first.
-    candidates.sort_by_key(|&other| {
-        let its = findings(sections, other);
-        its.is_unmatched.then(|| its.chosen().is_none_or(|own| own.motion.is_none()))
-    });
+    candidates.sort_by_key(|&other| Reverse(footing(findings(sections, other))));
 
     let (mut tried, mut best) = (Vec::<Tried>::new(), None::<usize>);
     for other in candidates {
@@ -189,14 +204,16 @@ fn compare(
             let its = findings(sections, on);
             let untried = if its.is_unmatched { 0.0 } else { highest.max(own.score) };
             let merit = own.score * its.chosen().map_or(untried, |own| own.score);
-            let is_close_and_sound = !its.is_unmatched
-                && near.iter().take(2).any(|other| *other == on)
-                && its.chosen().is_none_or(|own| own.score >= SOUND * highest);
-            match (own.is_accepted, own.motion) {
-                (true, _) => (if its.is_unmatched { 2 } else { 4 }, merit),
-                (false, Some(_)) if is_close_and_sound => (3, merit),
-                (false, Some(_)) => (1, merit / on[1].abs_diff(at[1]) as f64),
-                (false, None) => (0, own.score),
+            let is_sound = its.chosen().is_some_and(|own| own.score >= SOUND * highest);
+            let is_close = near.iter().take(2).any(|other| *other == on);
+            match (own.is_accepted, footing(its)) {
+                (true, Footing::Matched) => (6, merit),
+                (true, Footing::Guessed) => (4, merit),
+                (true, Footing::Blind) => (2, merit),
+                _ if own.motion.is_none() => (0, own.score),
+                (_, Footing::Matched) if is_close && is_sound => (5, merit),
+                (_, Footing::Matched | Footing::Guessed) if is_close => (3, merit),
+                _ => (1, merit / on[1].abs_diff(at[1]) as f64),
             }
         };
         let is_chance = !own.is_accepted && own.motion.is_some() && own.score < CHANCE * highest;
