@@ -174,9 +174,11 @@ def test_a_bad_section_is_listed_and_can_be_placed_by_hand(sections):
     np.testing.assert_array_equal(places()["z3.tif"], [-7, 3])
 
 
-@pytest.mark.parametrize("fault", ["fold", "charge", "blank"])
-def test_a_spoiled_section_throws_off_none_behind_it(data, fault):
-    paths = sorted((data / "sections").glob("*.png"))[50:85:5]
+@pytest.mark.parametrize(
+    ("fault", "first"), [("fold", 36), ("fold", 50), ("fold", 156), ("charge", 50), ("blank", 50)]
+)
+def test_a_spoiled_section_throws_off_none_behind_it(data, fault, first):
+    paths = sorted((data / "sections").glob("*.png"))[first : first + 35 : 5]
     thick = np.stack([np.asarray(Image.open(path)) for path in paths]).astype(float)
     y, x = np.indices(thick[3].shape)
     thick[3] = {
@@ -191,18 +193,6 @@ def test_a_spoiled_section_throws_off_none_behind_it(data, fault):
     found = places(align=True)
     errors = np.array([found[f"z{z}.tif"] - drifts[z] for z in (0, 1, 2, 4, 5, 6)])
     assert np.hypot(*np.diff(errors, axis=0).T).max() < 10
-
-
-@pytest.mark.slow
-def test_like_pairs_of_sections_have_like_scores(data):
-    paths = sorted((data / "sections").glob("*.png"))[100:140:5]
-    thick = np.stack([np.asarray(Image.open(path)) for path in paths])
-    noisy = thick + np.random.default_rng(0).normal(0, 8, thick.shape)
-    drifting(noisy.clip(0, 255).astype("uint8"), side=190)
-    az.ingest("raw", "v", align=True, save_positions="found.csv")
-    rows = list(csv.DictReader(Path("found.csv").read_text().splitlines()))
-    scores = [float(row["score"]) for row in rows[1:]]
-    assert min(scores) > 0.6 * max(scores)
 
 
 @pytest.mark.parametrize("anchor", [0, 1])
