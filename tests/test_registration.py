@@ -174,9 +174,11 @@ def test_a_bad_section_is_listed_and_can_be_placed_by_hand(sections):
     np.testing.assert_array_equal(places()["z3.tif"], [-7, 3])
 
 
-@pytest.mark.parametrize("fault", ["fold", "charge", "blank"])
-def test_a_spoiled_section_throws_off_none_behind_it(data, fault):
-    paths = sorted((data / "sections").glob("*.png"))[50:85:5]
+@pytest.mark.parametrize(
+    ("fault", "first"), [("fold", 36), ("fold", 50), ("fold", 156), ("charge", 50), ("blank", 50)]
+)
+def test_a_spoiled_section_throws_off_none_behind_it(data, fault, first):
+    paths = sorted((data / "sections").glob("*.png"))[first : first + 35 : 5]
     thick = np.stack([np.asarray(Image.open(path)) for path in paths]).astype(float)
     y, x = np.indices(thick[3].shape)
     thick[3] = {
@@ -191,6 +193,19 @@ def test_a_spoiled_section_throws_off_none_behind_it(data, fault):
     found = places(align=True)
     errors = np.array([found[f"z{z}.tif"] - drifts[z] for z in (0, 1, 2, 4, 5, 6)])
     assert np.hypot(*np.diff(errors, axis=0).T).max() < 10
+
+
+@pytest.mark.parametrize("anchor", [0, 1])
+def test_a_section_of_noise_neither_sets_nor_gets_the_contrast(sections, anchor):
+    noise = np.random.default_rng(0).normal(200, 6, (2, 250, 250))
+    stack = [noise[0], sections[0], noise[1], sections[1] * 0.5]
+    if anchor:
+        stack[:2] = stack[1::-1]
+    for z, section in enumerate(stack):
+        save(f"raw/z{z}.tif", section.astype("uint8"))
+    stored = az.ingest("raw", "v", match_intensity=True).volume.levels[0][...]
+    np.testing.assert_array_equal(stored[1 - anchor], sections[0])
+    np.testing.assert_allclose(stored[2:].std(axis=(1, 2)), [6, sections[0].std()], rtol=0.05)
 
 
 def test_a_tile_that_matches_nothing_keeps_its_place(sections):

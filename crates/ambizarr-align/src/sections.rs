@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 
 use crate::motion::distance;
-use crate::refine::{best_windows, finer, refine};
+use crate::refine::{best_windows, finer, overlaid, refine};
 use crate::search::{Peak, Search};
 use crate::{Match, Model, Motion, Picture, Verdict, Window};
 
@@ -16,8 +16,8 @@ const MIN_SIDE: usize = 48;
 const SURE: f64 = 3.0;
 /// The merit over two scales that accepts a peak. None of 300 unrelated pairs reached it.
 const AGREED: f64 = 2.2;
-/// The merit of a doubtful peak, which 3 in 100 unrelated pairs reach.
-const LIKELY: f64 = 1.0;
+/// The merit of a doubtful peak, which about 1 in 6 unrelated pairs reach.
+const LIKELY: f64 = 0.6;
 /// Turns of up to 20 degrees are tried before all others.
 const LIKELY_TURN: f64 = PI / 9.0;
 /// A repeat of the texture this many pixels away is too far to be mistaken for a small drift.
@@ -50,6 +50,29 @@ pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
     {
         scales.push(last.each_ref().map(|section| section.reduced(2)));
     }
+    let found = find(&scales, model);
+    if !matches!(found.verdict, Verdict::Accepted | Verdict::Doubtful) {
+        return found;
+    }
+    // Coarser pictures are more alike, so only a score over all scales compares with another's.
+    let scores = Vec::from_iter(scales.iter().filter_map(|pair| correlation(pair, &found.motion)));
+    let score = scores.iter().sum::<f64>() / scores.len().max(1) as f64;
+    Match { score: score.clamp(0.0, 1.0), ..found }
+}
+
+/// How alike two sections are after a motion. None if they share no contrast.
+fn correlation([a, b]: &[Picture; 2], motion: &Motion) -> Option<f64> {
+    let [a, b] = overlaid(a, b, motion);
+    let (a, b) = (a.equalised()?, b.equalised()?);
+    let dot = |p: &Picture, q: &Picture| {
+        let products = p.values.iter().zip(&q.values).map(|(p, q)| f64::from(p * q));
+        products.filter(|product| !product.is_nan()).sum::<f64>()
+    };
+    Some(dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt())
+}
+
+/// The match of two sections, which are given at each scale, the finest first.
+fn find(scales: &[[Picture; 2]], model: Model) -> Match {
     let mut failure = Match::rejected(Verdict::Blank, Motion::default(), 0.0);
     let mut guesses = Vec::new();
     // The widest turn to try, and the longest side at which that takes no more than a second or so.
@@ -75,7 +98,7 @@ pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
     if failure.verdict == Verdict::Blank {
         return failure;
     }
-    likeliest(&guesses, &scales, model).unwrap_or(failure)
+    likeliest(&guesses, scales, model).unwrap_or(failure)
 }
 
 /// Refines a match on each of the finer scales in turn.

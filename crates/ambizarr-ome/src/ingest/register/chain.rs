@@ -3,8 +3,10 @@
 //! A section is compared with the nearest one that is matched itself. If that fails, or scores well
 //! below what is usual there, the next is tried, so that a fold throws off nothing behind it. If
 //! both fail, so are two from before each earlier break. Only then does a section hang on an unmatched
-//! one, which is how a chain goes on after a break.
+//! one, which is how a chain goes on after a break. But a lone unmatched section is probably spoiled,
+//! so the one behind it rather takes its place from a guess across it.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use ambizarr::Result;
@@ -12,7 +14,7 @@ use ambizarr::internal::parallel;
 use ambizarr_align::Motion;
 
 use super::align::{AlignTask, Stitched};
-use super::{Section, Work, motion};
+use super::{Section, Work, brightness, motion};
 use crate::provenance::{SectionFindings, SectionMatch};
 use crate::roles::SectionAt;
 
@@ -21,7 +23,9 @@ pub(super) const REACH: usize = 8;
 /// A match that scores below this share of the best within reach is compared with a second.
 const WEAK: f64 = 0.75;
 /// A guess that scores below this share of the best match within reach is left aside.
-const CHANCE: f64 = 1.0 / 6.0;
+const CHANCE: f64 = 0.22;
+/// A section is sound if its own match has this share of the best score within reach.
+const SOUND: f64 = 0.6;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
 /// The memory that matching two sections takes.
@@ -30,6 +34,16 @@ const TASK_BYTES: u64 = 96 << 20;
 type Sections = BTreeMap<SectionAt, Section>;
 /// Another section, and the match with it.
 type Tried = (SectionAt, SectionMatch);
+
+/// How well a section's place is known.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Footing {
+    /// It has moved as its neighbour did.
+    Blind,
+    /// It is unmatched, and went to its likeliest place.
+    Guessed,
+    Matched,
+}
 
 /// Places the sections that are due, and those that hang on one which has changed.
 pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Result<()> {
@@ -90,6 +104,14 @@ fn findings(sections: &Sections, at: SectionAt) -> &SectionFindings {
     sections[&at].findings.as_ref().expect("it has tiles, and they are stitched")
 }
 
+fn footing(section: &SectionFindings) -> Footing {
+    match (section.is_unmatched, section.chosen().and_then(|own| own.motion)) {
+        (false, _) => Footing::Matched,
+        (true, Some(_)) => Footing::Guessed,
+        (true, None) => Footing::Blind,
+    }
+}
+
 /// The sections that one may hang on, nearest first. In front of the anchor they go on beyond it,
 /// since it may be blank, or gone.
 fn before(
@@ -123,11 +145,10 @@ fn place(
     let near = Vec::from_iter(near.iter().map(|&other| findings(sections, other)));
     let mut own = SectionFindings { chosen, ..findings(sections, at).clone() };
     own.tried = tried.iter().map(|own| own.1).collect();
-    own.target = own.brightness.clone().unwrap_or_default();
-    own.target.extend(near.first().iter().flat_map(|other| &other.target));
+    own.target = brightness::target(&own, &near);
 
     let best = chosen.map(|best| (findings(sections, tried[best].0), tried[best].1));
-    let is_matched = best.is_some_and(|best| best.1.is_accepted);
+    let is_matched = tried.iter().any(|own| own.1.is_accepted);
     // Blank sections at the very start are no break, and the first that shows anything stays put.
     let is_first = near.iter().all(|other| other.is_blank && other.breaks == 0);
     own.is_unmatched = aligns && !is_matched && (own.is_blank || !is_first);
@@ -160,7 +181,7 @@ fn compare(
     let usual = if scores.len() < 2 { 1.0 } else { highest };
     let mut candidates = near.to_vec();
     candidates.retain(|&other| !findings(sections, other).is_blank);
-    candidates.sort_by_key(|&other| findings(sections, other).is_unmatched);
+    candidates.sort_by_key(|&other| Reverse(footing(findings(sections, other))));
 
     let (mut tried, mut best) = (Vec::<Tried>::new(), None::<usize>);
     for other in candidates {
@@ -168,7 +189,7 @@ fn compare(
         let is_settled = |(on, own): Tried| {
             own.is_accepted && (own.score >= WEAK * usual || kind(on) != kind(other))
         };
-        if best.is_some_and(|best| is_settled(tried[best])) {
+        if tried.iter().copied().any(is_settled) {
             break;
         }
         if tried.iter().filter(|own| kind(own.0) == kind(other)).count() == 2 {
@@ -183,10 +204,16 @@ fn compare(
             let its = findings(sections, on);
             let untried = if its.is_unmatched { 0.0 } else { highest.max(own.score) };
             let merit = own.score * its.chosen().map_or(untried, |own| own.score);
-            match (own.is_accepted, own.motion) {
-                (true, _) => (2, merit),
-                (false, Some(_)) => (1, merit / on[1].abs_diff(at[1]) as f64),
-                (false, None) => (0, own.score),
+            let is_sound = its.chosen().is_some_and(|own| own.score >= SOUND * highest);
+            let is_close = near.iter().take(2).any(|other| *other == on);
+            match (own.is_accepted, footing(its)) {
+                (true, Footing::Matched) => (6, merit),
+                (true, Footing::Guessed) => (4, merit),
+                (true, Footing::Blind) => (2, merit),
+                _ if own.motion.is_none() => (0, own.score),
+                (_, Footing::Matched) if is_close && is_sound => (5, merit),
+                (_, Footing::Matched | Footing::Guessed) if is_close => (3, merit),
+                _ => (1, merit / on[1].abs_diff(at[1]) as f64),
             }
         };
         let is_chance = !own.is_accepted && own.motion.is_some() && own.score < CHANCE * highest;
