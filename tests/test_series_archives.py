@@ -391,3 +391,21 @@ def test_the_advice_for_new_variables_places_and_longer_bytes_works():
     advised(lacking, group=group, data=data)
     xr.testing.assert_equal(opened().isel(time=2, lon=[1, 2]), data)
     assert opened().u[:2].isnull().all()
+
+
+@pytest.mark.filterwarnings("ignore:variable 't' has multiple fill values")
+@pytest.mark.parametrize(
+    "missing", [{"missing_value": -99, "_FillValue": -98}, {"missing_value": [-99, -98]}]
+)
+def test_a_variable_may_have_several_missing_values(missing):
+    def part(times, values):
+        return xr.Dataset({"t": ("time", np.int16(values), missing)}, {"time": times})
+
+    stored(part([0, 1, 2], [1, -99, -98])).write(xr.decode_cf(part([4, 5], [-99, 5])), "time")
+    np.testing.assert_array_equal(opened().t, [1, np.nan, np.nan, np.nan, np.nan, 5])
+
+
+def test_numpys_dates_say_what_to_keep_of_another_calendar():
+    data = days("2000-02-26", 6, calendar="noleap", use_cftime=True)
+    stored(data).keep(time=slice(np.datetime64("2000-02-28"), pd.Timestamp("2000-03-02")))
+    xr.testing.assert_equal(opened(), data.isel(time=slice(2, 5)))

@@ -65,6 +65,11 @@ class Encoder:
     def _there_and_back(self, values: NDArray[Any]) -> NDArray[Any]:
         given = xr.Variable("at", values.astype(float) if self.is_packed else values)
         given.encoding = {**self.encoding, "dtype": self.dtype}
+        if "missing_value" in given.encoding:
+            # CF allows several missing values. xarray reads them all, but writes only one.
+            given.encoding.setdefault(
+                "_FillValue", np.ravel(given.encoding.pop("missing_value"))[0]
+            )
         units = self.encoding.get("units")
         if units and units.startswith(("months", "common_years")):
             raise ValueError(f"is stored in {units}, which xarray cannot write")

@@ -8,8 +8,10 @@ from __future__ import annotations
 import contextlib
 import warnings
 from collections.abc import Callable, Mapping
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import xarray as xr
 
 from .._array import Array
@@ -115,7 +117,8 @@ def keep(group: Members, ranges: Mapping[str, slice]) -> None:
                     "`trim` takes positions"
                 )
             indexed = xr.DataArray(stored, {axis: index}, axis)
-            if not len(left := indexed.sel({axis: wanted}).values):
+            span = _as_text(wanted) if isinstance(index, xr.CFTimeIndex) else wanted
+            if not len(left := indexed.sel({axis: span}).values):
                 raise ValueError(
                     f"no `{axis}` of {owner!r} lies in {wanted}, so everything would be deleted"
                 )
@@ -124,6 +127,15 @@ def keep(group: Members, ranges: Mapping[str, slice]) -> None:
             kept.append((series, [None if end is None else own.tobytes() for end, own in ends]))
     for series, (first, last) in kept:
         series.keep(first, last)
+
+
+def _as_text(span: slice) -> slice:
+    """NumPy's and Python's dates compare with no other calendar's, but their text does."""
+
+    def text(end: Any) -> Any:
+        return str(np.datetime64(end, "s")) if isinstance(end, np.datetime64 | date) else end
+
+    return slice(text(span.start), text(span.stop))
 
 
 def _owners(group: Members, axis: str) -> list[Members]:

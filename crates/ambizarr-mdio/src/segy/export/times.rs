@@ -33,7 +33,7 @@ pub(super) struct Times {
 }
 
 /// Where a trace's samples come from and go.
-pub(super) struct Cut {
+pub(super) struct SampleSpan {
     /// Among the selected samples.
     pub recorded: Range<usize>,
     /// The first of those that is written.
@@ -114,13 +114,13 @@ impl Times {
     }
 
     /// Padding follows a trace, unless it would then stand for samples that the selection cuts off.
-    pub fn cut(&self, extent: Option<Extent>) -> Cut {
+    pub fn cut(&self, extent: Option<Extent>) -> SampleSpan {
         let recorded = self.recorded(extent);
         let (start, samples) = self.came_with(extent);
         let end = self.axis.index(start).zip(samples).map(|(first, own)| first + own as i64);
         let is_cut_off = end.is_none_or(|end| end > self.axis.samples as i64);
         let latest = self.axis.samples - if is_cut_off { self.samples } else { 0 };
-        Cut { first: recorded.start.min(latest), recorded }
+        SampleSpan { first: recorded.start.min(latest), recorded }
     }
 
     /// Corrects the file's header for so many traces.
