@@ -99,7 +99,7 @@ fn outliers(edges: &[Vec<Edge>; 2], moves: &[Vec<f64>; 2]) -> Vec<usize> {
 
 /// Moves a group as near to whole pixels as it goes.
 fn settle(places: &mut [[f64; 2]], group: &[usize]) {
-    for k in 0..2 {
+    for k in [0, 1] {
         let sum =
             |wave: fn(f64) -> f64| group.iter().map(|i| wave(places[*i][k] * TAU)).sum::<f64>();
         // The small bias settles exact ties, such as half a pixel, whatever the rounding.
