@@ -8,6 +8,7 @@
 //! |---|---|
 //! | stitch | [`overlap_windows`] and [`match_tiles`] for each pair, then [`place_tiles`] |
 //! | align | a [`Reducer`] with [`section_factor`] for each section, then [`match_sections`] |
+//! | align beside a fold | [`match_halves`], or [`match_side`] where the side is known |
 //! | align large sections exactly | then [`patch_windows`] and [`refine_sections`] |
 //! | even out tiles | [`Overlap::measure`] for each pair, then [`even_tiles`] |
 //! | even out sections | [`Levels::of`] and [`Levels::onto`], where both have [`structure`] |
@@ -29,5 +30,7 @@ pub use intensity::{Intensity, Levels, Overlap, even_tiles, structure};
 pub use layout::{Layout, Link, place_tiles};
 pub use motion::{Match, Model, Motion, Verdict};
 pub use picture::{Picture, Reducer, Window};
-pub use sections::{match_sections, patch_windows, refine_sections, section_factor};
+pub use sections::{
+    match_halves, match_sections, match_side, patch_windows, refine_sections, section_factor,
+};
 pub use tiles::{match_tiles, overlap_windows};

@@ -90,6 +90,9 @@ pub struct Match {
     pub score: f64,
     /// The estimated standard error of the motion, in pixels. Infinite unless accepted.
     pub error: f64,
+    /// Of sections only: how far their agreement lies off the middle of their overlap, in shares of
+    /// its sides, and along `b`'s axes. It is about 0.25 where only one half fits, as beside a fold.
+    pub lean: [f64; 2],
     /// Whether to trust the motion.
     pub verdict: Verdict,
 }
@@ -101,7 +104,7 @@ impl Match {
     }
 
     pub(crate) fn rejected(verdict: Verdict, motion: Motion, score: f64) -> Self {
-        Self { motion, score: score.clamp(0.0, 1.0), error: f64::INFINITY, verdict }
+        Self { motion, score: score.clamp(0.0, 1.0), error: f64::INFINITY, lean: [0.0; 2], verdict }
     }
 }
 

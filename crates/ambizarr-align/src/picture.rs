@@ -112,6 +112,21 @@ impl Picture {
         Picture { values, ..*self }
     }
 
+    /// Where each value lies, from the middle and in shares of the sides.
+    pub(crate) fn offsets(&self) -> impl Iterator<Item = [f64; 2]> {
+        let [height, width] = self.shape;
+        let share = |at: usize, side: usize| (at as f64 + 0.5) / side as f64 - 0.5;
+        (0..height).flat_map(move |y| (0..width).map(move |x| [share(y, height), share(x, width)]))
+    }
+
+    /// The half that lies in a direction from the middle. The other is missing.
+    pub(crate) fn half(&self, side: [f64; 2]) -> Picture {
+        let kept = |(v, [y, x]): (&f32, [f64; 2])| {
+            if y * side[0] + x * side[1] < 0.0 { f32::NAN } else { *v }
+        };
+        self.with(self.values.iter().zip(self.offsets()).map(kept).collect())
+    }
+
     /// Where the centre of a value lies.
     pub(crate) fn place(&self, index: [f64; 2]) -> [f64; 2] {
         [0, 1].map(|k| self.start[k] as f64 + (index[k] + 0.5) * self.factor as f64 - 0.5)

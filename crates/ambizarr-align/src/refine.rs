@@ -147,7 +147,13 @@ pub(crate) fn refine(
                 .sum();
             let (score, error) =
                 ((ab / (aa * bb).sqrt()).clamp(0.0, 1.0), (noise * variance).sqrt() * factor);
-            return Some(Match { motion, score, error, verdict: Verdict::Accepted });
+            return Some(Match {
+                motion,
+                score,
+                error,
+                lean: [0.0; 2],
+                verdict: Verdict::Accepted,
+            });
         }
     }
     None
@@ -155,8 +161,11 @@ pub(crate) fn refine(
 
 /// The match from finer pictures, unless they hold so little but noise that it is the less exact.
 pub(crate) fn finer(coarse: Match, fine: Option<Match>) -> Match {
-    fine.filter(|fine| fine.error < 1.5 * coarse.error + 0.05)
-        .map_or(coarse, |fine| Match { score: coarse.score, ..fine })
+    fine.filter(|fine| fine.error < 1.5 * coarse.error + 0.05).map_or(coarse, |fine| Match {
+        score: coarse.score,
+        lean: coarse.lean,
+        ..fine
+    })
 }
 
 /// Windows of `a` of about `side` squared pixels, in which `b` agrees with it most: one in each

@@ -18,14 +18,21 @@ const SURE: f64 = 3.0;
 const AGREED: f64 = 2.2;
 /// The merit of a doubtful peak, which about 1 in 6 unrelated pairs reach.
 const LIKELY: f64 = 0.6;
-/// Turns of up to 20 degrees are tried before all others.
-const LIKELY_TURN: f64 = PI / 9.0;
+/// A quarter of the side along both axes. Faint evidence moves no section further.
+const MAX_DRIFT: f64 = 0.36;
 /// A repeat of the texture this many pixels away is too far to be mistaken for a small drift.
 const FAR: f64 = 128.0;
 /// Peaks fewer than this many values apart are bumps on one broad peak.
 const SAME: f64 = 6.0;
 /// The side of a patch, in pixels.
 const PATCH: usize = 256;
+
+/// The widest turn to try, and the longest side at which that takes no more than a second or so.
+type Round = (f64, usize);
+const SHIFTS: Round = (0.0, 2 * MAX_SIDE);
+/// Turns of up to 20 degrees are tried before all others.
+const LIKELY_TURNS: Round = (PI / 9.0, 400);
+const ALL_TURNS: Round = (PI, 128);
 
 /// The factor by which to reduce a section of this shape for [`match_sections`]: a power of two
 /// that leaves at most 768 x 768 values.
@@ -40,6 +47,35 @@ pub fn section_factor(shape: [usize; 2]) -> usize {
 /// lie anywhere, but must share about half of the smaller one's height and width. A match that is
 /// neither accepted nor [doubtful](Verdict::Doubtful) moves nothing.
 pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
+    let scales = scales(a, b);
+    let rounds: &[Round] = match model {
+        Model::Translation => &[SHIFTS],
+        Model::Rigid => &[LIKELY_TURNS, ALL_TURNS],
+    };
+    scored(find(&scales, rounds, model), &scales)
+}
+
+/// As [`match_sections`], by only the half of `a` that lies towards `side` from its middle, and
+/// without wide turns. The score and the lean are still those of the whole sections.
+pub fn match_side(a: &Picture, b: &Picture, side: [f64; 2], model: Model) -> Match {
+    let scales = scales(a, b);
+    scored(find_side(&scales, side, model), &scales)
+}
+
+/// The best accepted match of any half of `a`, for sections that do not match as wholes. The two
+/// sides of a fold lie differently, and each is only noise to the other.
+pub fn match_halves(a: &Picture, b: &Picture, model: Model) -> Option<Match> {
+    let scales = scales(a, b);
+    [[1.0, 0.0], [-1.0, 0.0], [0.0, 1.0], [0.0, -1.0]]
+        .into_iter()
+        .map(|side| find_side(&scales, side, model))
+        .filter(|found| found.accepted() && drift(b, &found.motion) < MAX_DRIFT)
+        .map(|found| scored(found, &scales))
+        .max_by(|p, q| p.score.total_cmp(&q.score))
+}
+
+/// Two sections at each scale, the finest first.
+fn scales(a: &Picture, b: &Picture) -> Vec<[Picture; 2]> {
     let factor = a.factor.max(b.factor);
     let clean = |section: &Picture| {
         section.reduced(factor / section.factor).without_hot_pixels().without_padding()
@@ -50,36 +86,50 @@ pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
     {
         scales.push(last.each_ref().map(|section| section.reduced(2)));
     }
-    let found = find(&scales, model);
+    scales
+}
+
+/// A match with its score and its lean. Coarser pictures are more alike, so only a mean over all
+/// scales compares with another's.
+fn scored(found: Match, scales: &[[Picture; 2]]) -> Match {
     if !matches!(found.verdict, Verdict::Accepted | Verdict::Doubtful) {
         return found;
     }
-    // Coarser pictures are more alike, so only a score over all scales compares with another's.
-    let scores = Vec::from_iter(scales.iter().filter_map(|pair| correlation(pair, &found.motion)));
-    let score = scores.iter().sum::<f64>() / scores.len().max(1) as f64;
-    Match { score: score.clamp(0.0, 1.0), ..found }
+    let all = Vec::from_iter(scales.iter().filter_map(|pair| correlation(pair, &found.motion)));
+    let [score, y, x] =
+        [0, 1, 2].map(|k| all.iter().map(|own| own[k]).sum::<f64>() / all.len().max(1) as f64);
+    let lean = if score > 0.0 { [y / score, x / score] } else { [0.0; 2] };
+    let lean = Motion::rotation(-found.motion.angle, [0.0; 2]).apply(lean);
+    Match { score: score.clamp(0.0, 1.0), lean, ..found }
 }
 
-/// How alike two sections are after a motion. None if they share no contrast.
-fn correlation([a, b]: &[Picture; 2], motion: &Motion) -> Option<f64> {
+/// How alike two sections are after a motion, and the moments of that along y and x about the
+/// middle of their overlap. None if they share no contrast.
+fn correlation([a, b]: &[Picture; 2], motion: &Motion) -> Option<[f64; 3]> {
     let [a, b] = overlaid(a, b, motion);
     let (a, b) = (a.equalised()?, b.equalised()?);
     let dot = |p: &Picture, q: &Picture| {
         let products = p.values.iter().zip(&q.values).map(|(p, q)| f64::from(p * q));
-        products.filter(|product| !product.is_nan()).sum::<f64>()
+        let known = products.zip(p.offsets()).filter(|(product, _)| !product.is_nan());
+        known.fold([0.0; 3], |sums, (own, [y, x])| {
+            [sums[0] + own, sums[1] + own * y, sums[2] + own * x]
+        })
     };
-    Some(dot(&a, &b) / (dot(&a, &a) * dot(&b, &b)).sqrt())
+    let (of_a, of_b, [both, y, x]) = (dot(&a, &a), dot(&b, &b), dot(&a, &b));
+    let middle = [1, 2].map(|k| (of_a[k] + of_b[k]) / (of_a[0] + of_b[0]));
+    let sums = [both, y - both * middle[0], x - both * middle[1]];
+    Some(sums.map(|sum| sum / (of_a[0] * of_b[0]).sqrt()))
+}
+
+fn find_side(scales: &[[Picture; 2]], side: [f64; 2], model: Model) -> Match {
+    let halves = Vec::from_iter(scales.iter().map(|[a, b]| [a.half(side), b.clone()]));
+    find(&halves, &[if model == Model::Rigid { LIKELY_TURNS } else { SHIFTS }], model)
 }
 
 /// The match of two sections, which are given at each scale, the finest first.
-fn find(scales: &[[Picture; 2]], model: Model) -> Match {
+fn find(scales: &[[Picture; 2]], rounds: &[Round], model: Model) -> Match {
     let mut failure = Match::rejected(Verdict::Blank, Motion::default(), 0.0);
     let mut guesses = Vec::new();
-    // The widest turn to try, and the longest side at which that takes no more than a second or so.
-    let rounds: &[(f64, usize)] = match model {
-        Model::Translation => &[(0.0, 2 * MAX_SIDE)],
-        Model::Rigid => &[(LIKELY_TURN, 400), (PI, 128)],
-    };
     for &(turn, side) in rounds {
         for (level, pair) in scales.iter().enumerate().rev() {
             if pair[1].values.len() > side * side && level + 1 < scales.len() {
@@ -115,6 +165,7 @@ fn match_at(peak: &Peak, pair: &[Picture; 2], model: Model) -> Match {
         motion: peak.motion,
         score: peak.correlation,
         error: pair[0].factor as f64,
+        lean: [0.0; 2],
         verdict: Verdict::Accepted,
     })
 }
@@ -125,6 +176,12 @@ fn apart(section: &Picture, p: &Motion, q: &Motion) -> f64 {
     let swing =
         ((p.angle - q.angle) / 2.0).sin() * window.shape[0].max(window.shape[1]) as f64 / 2.0;
     distance(p.apply(window.centre()), q.apply(window.centre())).hypot(swing)
+}
+
+/// How far a motion takes a section, as a share of its longer side.
+fn drift(section: &Picture, motion: &Motion) -> f64 {
+    let [height, width] = section.window().shape;
+    apart(section, motion, &Motion::default()) / height.max(width) as f64
 }
 
 /// The match at one scale, among turns of up to `turn` either way, and the best peaks. Their
@@ -187,7 +244,6 @@ fn choose(peaks: &[Peak], b: &Picture) -> Result<Peak, Verdict> {
 /// significance, that at a neighbouring scale, and a small drift.
 fn likeliest(guesses: &[(usize, Peak)], scales: &[[Picture; 2]], model: Model) -> Option<Match> {
     let b = &scales[0][1];
-    let side = b.window().shape[0].max(b.window().shape[1]) as f64;
     let merit = |(level, peak): &(usize, Peak)| {
         let near = |(at, other): &&(usize, Peak)| {
             at.abs_diff(*level) == 1
@@ -196,22 +252,23 @@ fn likeliest(guesses: &[(usize, Peak)], scales: &[[Picture; 2]], model: Model) -
         let support =
             guesses.iter().filter(near).map(|(_, other)| other.significance).fold(-1.0, f64::max);
         peak.significance + 0.5 * support.min(peak.significance)
-            - 4.0 * (apart(b, &peak.motion, &Motion::default()) / side).powi(2)
+            - 4.0 * drift(b, &peak.motion).powi(2)
     };
     let enclosed = guesses.iter().filter(|(_, peak)| peak.enclosed);
     let mut merits: Vec<_> = enclosed.map(|guess| (merit(guess), guess)).collect();
     merits.sort_by(|p, q| q.0.total_cmp(&p.0));
-    let &(most, &(level, peak)) = merits.first().filter(|(most, _)| *most > LIKELY)?;
+    let &(most, &(level, peak)) = merits.first()?;
     let has_a_rival = merits.iter().any(|&(own, &(at, other))| {
         own > 0.5 * most
             && apart(b, &peak.motion, &other.motion) > SAME * (b.factor << at.max(level)) as f64
     });
+    if most > AGREED && !has_a_rival {
+        return Some(sharpen(match_at(&peak, &scales[level], model), &scales[..level], model));
+    }
+    let mut likely = merits.iter().take_while(|own| own.0 > LIKELY).map(|own| *own.1);
+    let (level, peak) = likely.find(|(_, peak)| drift(b, &peak.motion) < MAX_DRIFT)?;
     let found = match_at(&peak, &scales[level], model);
-    Some(if most > AGREED && !has_a_rival {
-        sharpen(found, &scales[..level], model)
-    } else {
-        Match::rejected(Verdict::Doubtful, found.motion, peak.correlation)
-    })
+    Some(Match::rejected(Verdict::Doubtful, found.motion, peak.correlation))
 }
 
 /// Up to nine pairs of windows, in `a` and in `b`, whose pixels [`refine_sections`] needs.

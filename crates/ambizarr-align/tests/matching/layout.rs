@@ -21,7 +21,13 @@ fn grid(side: usize, whole: bool) -> (Vec<[f64; 2]>, Vec<[f64; 2]>, Vec<Link>) {
             Link {
                 a,
                 b,
-                found: Match { motion, score: 0.9, error: 0.03, verdict: Verdict::Accepted },
+                found: Match {
+                    motion,
+                    score: 0.9,
+                    error: 0.03,
+                    lean: [0.0; 2],
+                    verdict: Verdict::Accepted,
+                },
             }
         });
     let links = links.collect();

@@ -87,7 +87,16 @@ pub(crate) struct SectionMatch {
     pub is_accepted: bool,
     /// Onto the other section's stitched tiles. Unless the match is accepted, it is only a guess.
     pub motion: Option<Move>,
+    /// Where in this section the two agree.
+    #[serde(default)]
+    pub lean: Lean,
+    /// The side of the other section that was compared, unless all of it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub side: Option<Lean>,
 }
+
+/// A step along y and x from the middle of a section, in hundredths of its sides.
+type Lean = [i8; 2];
 
 /// A tile or a section that registration could not match. It is stored at its best known place.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -6,8 +6,8 @@ use ambizarr::internal::parallel;
 use ambizarr::internal::tasks::Task;
 use ambizarr::{Result, Store};
 use ambizarr_align::{
-    Match, Model, Motion, Picture, Verdict, Window, match_sections, patch_windows, refine_sections,
-    section_factor,
+    Match, Model, Motion, Picture, Verdict, Window, match_halves, match_sections, match_side,
+    patch_windows, refine_sections, section_factor,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,8 @@ const PRECISION: [f64; 2] = [0.1, 0.5];
 #[derive(Serialize, Deserialize)]
 pub(crate) struct AlignTask {
     pub(super) sections: Vec<Stitched>,
+    /// The side of the earlier section that is compared, unless all of it is.
+    pub(super) side: Option<[i8; 2]>,
     pub(super) methods: Methods,
     pub(super) memory: u64,
 }
@@ -31,6 +33,7 @@ pub(crate) struct AlignTask {
 /// A section's tiles, counted from its pivot.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Stitched {
+    pub z: i64,
     pub tiles: Vec<Member>,
     /// The size that it was given. Stitching changes that a little, which must not change how far
     /// the section is reduced.
@@ -57,11 +60,13 @@ impl AlignTask {
                 Err(undecoded) => return Ok((all, Some(undecoded))),
             };
             if let Some((align, (other, its_picture))) = self.methods.align.zip(previous) {
-                let found = find(&viewer, [other, section], [&its_picture, &picture], align)?;
+                let (pictures, side) = ([&its_picture, &picture], self.side);
+                let found = find(&viewer, [other, section], pictures, side, align)?;
                 let (score, is_accepted) = (found.score, found.accepted());
                 let has_motion = is_accepted || found.verdict == Verdict::Doubtful;
                 let motion = has_motion.then(|| whole(&found, picture.window()));
-                seen.found = Some(SectionMatch { against: (0, 0), score, is_accepted, motion });
+                let (against, lean) = ((0, 0), found.lean.map(|by| (100.0 * by).round() as i8));
+                seen.found = Some(SectionMatch { against, score, is_accepted, motion, lean, side });
             }
             previous = Some((section, picture));
             all.push(seen);
@@ -107,10 +112,19 @@ fn find(
     viewer: &Viewer,
     sections: [&Stitched; 2],
     [a, b]: [&Picture; 2],
+    side: Option<[i8; 2]>,
     align: Align,
 ) -> Result<Match> {
     let model = if align == Align::Rigid { Model::Rigid } else { Model::Translation };
-    let found = match_sections(a, b, model);
+    let mut found = match side {
+        Some(side) => match_side(a, b, side.map(f64::from), model),
+        None => match_sections(a, b, model),
+    };
+    // Between sections that are further apart, the tissue of one half may itself have moved.
+    let are_adjacent = sections[0].z.abs_diff(sections[1].z) == 1;
+    if are_adjacent && side.is_none() && !found.accepted() && found.verdict != Verdict::Blank {
+        found = match_halves(a, b, model).unwrap_or(found);
+    }
     let windows = patch_windows(a, b, &found);
     if windows.is_empty() {
         return Ok(found);

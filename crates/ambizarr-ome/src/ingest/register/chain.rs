@@ -5,6 +5,8 @@
 //! both fail, so are two from before each earlier break. Only then does a section hang on an unmatched
 //! one, which is how a chain goes on after a break. But a lone unmatched section is probably spoiled,
 //! so the one behind it rather takes its place from a guess across it.
+//!
+//! A folded section fits in two ways. The next one must hang on the side by which it was placed.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -26,6 +28,9 @@ const WEAK: f64 = 0.75;
 const CHANCE: f64 = 0.22;
 /// A section is sound if its own match has this share of the best score within reach.
 const SOUND: f64 = 0.6;
+/// Two matches hold on opposite sides of a section if the product of their leans is below this.
+/// Opposite halves give -625.
+const OPPOSITE: f64 = -150.0;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
 /// The memory that matching two sections takes.
@@ -58,7 +63,8 @@ pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Re
         let (section, own) = (&sections[&at], findings(sections, at));
         let nearest = before(sections, at, anchor).find(|other| other.1.findings.is_some());
         let nearest = nearest.filter(|(other, its)| {
-            let is_news = (section.is_new || its.is_new) && known(sections, at, **other).is_none();
+            let is_news =
+                (section.is_new || its.is_new) && known(sections, at, **other, None).is_none();
             let is_of_use =
                 !own.is_by_hand && !own.is_blank && !findings(sections, **other).is_blank;
             work.methods.align.is_some() && is_news && is_of_use
@@ -72,7 +78,7 @@ pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Re
             (None, _) => {}
         }
     }
-    measure(work, sections, runs)?;
+    measure(work, sections, runs, None)?;
 
     for at in order {
         let section = &sections[&at];
@@ -124,10 +130,53 @@ fn before(
     behind.chain(in_front).take(REACH)
 }
 
-/// The match of a section with an `other` as that is now, if it has been measured.
-fn known(sections: &Sections, at: SectionAt, other: SectionAt) -> Option<SectionMatch> {
+/// The match of a section with an `other` as that is now, or with a side of it, if it has been measured.
+fn known(
+    sections: &Sections,
+    at: SectionAt,
+    other: SectionAt,
+    side: Option<[i8; 2]>,
+) -> Option<SectionMatch> {
     let against = (other[1] - at[1], findings(sections, other).version);
-    findings(sections, at).tried.iter().find(|own| own.against == against).copied()
+    findings(sections, at)
+        .tried
+        .iter()
+        .find(|own| (own.against, own.side) == (against, side))
+        .copied()
+}
+
+/// The match of a section with an `other`, or with the side by which that was placed if the whole
+/// fits only on the far side of a fold. None if a tile does not decode.
+fn fit(
+    work: &mut Work,
+    sections: &mut Sections,
+    at: SectionAt,
+    other: SectionAt,
+) -> Result<Option<SectionMatch>> {
+    let side = findings(sections, other).chosen().map_or([0; 2], |its| its.lean);
+    let is_opposite = |own: &SectionMatch| {
+        let turn = Motion::rotation(own.motion.map_or(0.0, |own| own.1), [0.0; 2]);
+        let [y, x] = turn.apply(own.lean.map(f64::from));
+        y * f64::from(side[0]) + x * f64::from(side[1]) < OPPOSITE
+    };
+    let is_known = known(sections, at, other, Some(side)).is_some();
+    let mut measured = |side| -> Result<_> {
+        if known(sections, at, other, side).is_none() {
+            measure(work, sections, vec![vec![other, at]], side)?;
+        }
+        Ok(known(sections, at, other, side))
+    };
+    if !is_known {
+        let whole = measured(None)?;
+        if !whole.as_ref().is_some_and(is_opposite) {
+            return Ok(whole);
+        }
+    }
+    let checked = |own: SectionMatch| SectionMatch {
+        is_accepted: own.is_accepted && !is_opposite(&own),
+        ..own
+    };
+    Ok(measured(Some(side))?.map(checked))
 }
 
 /// What a section's findings become, given the sections that are `near`, nearest first.
@@ -195,10 +244,7 @@ fn compare(
         if tried.iter().filter(|own| kind(own.0) == kind(other)).count() == 2 {
             continue;
         }
-        if known(sections, at, other).is_none() {
-            measure(work, sections, vec![vec![other, at]])?;
-        }
-        let Some(own) = known(sections, at, other) else { break };
+        let Some(own) = fit(work, sections, at, other)? else { break };
         let rank = |(on, own): Tried| {
             // A section that has itself matched weakly may be folded, and fit in two ways.
             let its = findings(sections, on);
@@ -225,15 +271,20 @@ fn compare(
     Ok((tried, best))
 }
 
-/// Looks at each run of sections, and matches each with the one before it there.
-fn measure(work: &mut Work, sections: &mut Sections, runs: Vec<Vec<SectionAt>>) -> Result<()> {
+/// Looks at each run of sections, and matches each with the one before it there, or a side of that.
+fn measure(
+    work: &mut Work,
+    sections: &mut Sections,
+    runs: Vec<Vec<SectionAt>>,
+    side: Option<[i8; 2]>,
+) -> Result<()> {
     let (methods, memory) = (work.methods, work.cx.ingest.memory);
     let at_once = (memory / TASK_BYTES).min(runs.len() as u64).clamp(1, parallel::threads() as u64);
     let mut tasks = Vec::new();
     for run in &runs {
         let stitched = |at: &SectionAt| stitched(work, *at, sections.get_mut(at).expect("loaded"));
         let sections = run.iter().map(stitched).collect::<Result<_>>()?;
-        tasks.push(AlignTask { sections, methods, memory: memory / at_once });
+        tasks.push(AlignTask { sections, side, methods, memory: memory / at_once });
     }
     let outputs = work.run("alignments", tasks, at_once as usize, AlignTask::measure)?;
     for (run, (all, undecoded)) in runs.iter().zip(outputs) {
@@ -266,5 +317,9 @@ fn stitched(work: &mut Work, at: SectionAt, section: &mut Section) -> Result<Sti
         let pose = entry.placed.findings.as_ref().map_or(entry.placed.pose(), |own| own.stitched);
         tiles.push(work.member(at, entry, pose)?);
     }
-    Ok(Stitched { tiles, shape: hull.map_or([1; 2], |hull| super::look::window_of(&hull).shape) })
+    Ok(Stitched {
+        z: at[1],
+        tiles,
+        shape: hull.map_or([1; 2], |hull| super::look::window_of(&hull).shape),
+    })
 }

@@ -193,7 +193,13 @@ impl Mosaic {
             Link {
                 a,
                 b,
-                found: Match { motion: Motion::translation(offset), score, error, verdict },
+                found: Match {
+                    motion: Motion::translation(offset),
+                    score,
+                    error,
+                    lean: [0.0; 2],
+                    verdict,
+                },
             }
         };
         let links: Vec<_> = self.pairs.iter().zip(&self.measured).map(link).collect();
