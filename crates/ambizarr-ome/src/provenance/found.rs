@@ -96,7 +96,7 @@ pub(crate) struct SectionMatch {
 }
 
 /// A step along y and x from the middle of a section, in hundredths of its sides.
-type Lean = [i8; 2];
+pub(crate) type Lean = [i8; 2];
 
 /// A tile or a section that registration could not match. It is stored at its best known place.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -21,7 +21,7 @@ pub(crate) use copy::{PublicNames, Settled, public_name};
 pub use failures::FailedFile;
 pub use found::Unmatched;
 pub(crate) use found::{
-    Brightness, Methods, Move, Pose, SectionFindings, SectionMatch, TileFindings,
+    Brightness, Lean, Methods, Move, Pose, SectionFindings, SectionMatch, TileFindings,
 };
 pub(crate) use mark::{Extent, Mark, dead_marks, live_marks};
 use page::{Entry, Pages};

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use super::look::{Member, Undecoded, View, Viewer, open_files, window_of};
 use super::{brightness, first_channel};
 use crate::Align;
-use crate::provenance::{Brightness, Methods, Move, SectionMatch};
+use crate::provenance::{Brightness, Lean, Methods, Move, SectionMatch};
 use crate::resample::Companions;
 
 /// A motion is made whole if it is off by less than twice its error, within these limits in pixels.
@@ -25,7 +25,7 @@ const PRECISION: [f64; 2] = [0.1, 0.5];
 pub(crate) struct AlignTask {
     pub(super) sections: Vec<Stitched>,
     /// The side of the earlier section that is compared, unless all of it is.
-    pub(super) side: Option<[i8; 2]>,
+    pub(super) side: Option<Lean>,
     pub(super) methods: Methods,
     pub(super) memory: u64,
 }
@@ -63,7 +63,10 @@ impl AlignTask {
                 let (pictures, side) = ([&its_picture, &picture], self.side);
                 let found = find(&viewer, [other, section], pictures, side, align)?;
                 let (score, is_accepted) = (found.score, found.accepted());
-                let has_motion = is_accepted || found.verdict == Verdict::Doubtful;
+                // With mere noise, the likeliest place is only chance.
+                let has_motion = is_accepted
+                    || (found.verdict == Verdict::Doubtful
+                        && !brightness::is_either_noise(pictures));
                 let motion = has_motion.then(|| whole(&found, picture.window()));
                 let (against, lean) = ((0, 0), found.lean.map(|by| (100.0 * by).round() as i8));
                 seen.found = Some(SectionMatch { against, score, is_accepted, motion, lean, side });
@@ -112,7 +115,7 @@ fn find(
     viewer: &Viewer,
     sections: [&Stitched; 2],
     [a, b]: [&Picture; 2],
-    side: Option<[i8; 2]>,
+    side: Option<Lean>,
     align: Align,
 ) -> Result<Match> {
     let model = if align == Align::Rigid { Model::Rigid } else { Model::Translation };

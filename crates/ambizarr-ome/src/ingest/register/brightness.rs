@@ -33,6 +33,12 @@ pub(super) fn change(section: &SectionFindings, c: i64) -> Option<Intensity> {
     (own != target).then(|| levels.onto(&Levels { mean: target[0], spread }))
 }
 
+/// Whether one of two pictures is only noise, beside the other.
+pub(super) fn is_either_noise(pictures: [&Picture; 2]) -> bool {
+    let [Some(a), Some(b)] = pictures.map(measure) else { return false };
+    is_noise_beside(&a, &b) || is_noise_beside(&b, &a)
+}
+
 fn is_noise_beside(&[.., own]: &[f64; 3], &[.., other]: &[f64; 3]) -> bool {
     own < NOISE && CLEARER * own < other
 }

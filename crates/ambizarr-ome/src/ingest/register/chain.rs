@@ -17,7 +17,7 @@ use ambizarr_align::Motion;
 
 use super::align::{AlignTask, Stitched};
 use super::{Section, Work, brightness, motion};
-use crate::provenance::{SectionFindings, SectionMatch};
+use crate::provenance::{Lean, SectionFindings, SectionMatch};
 use crate::roles::SectionAt;
 
 /// A section may hang on any of so many stored sections before it.
@@ -28,9 +28,9 @@ const WEAK: f64 = 0.75;
 const CHANCE: f64 = 0.22;
 /// A section is sound if its own match has this share of the best score within reach.
 const SOUND: f64 = 0.6;
-/// Two matches hold on opposite sides of a section if the product of their leans is below this.
-/// Opposite halves give -625.
-const OPPOSITE: f64 = -150.0;
+/// Two matches with a section hold on one side of it if the product of their leans is above this,
+/// and on opposite sides if it is as far below 0. Exact halves give 625.
+const ONE_SIDED: f64 = 150.0;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
 /// The memory that matching two sections takes.
@@ -135,7 +135,7 @@ fn known(
     sections: &Sections,
     at: SectionAt,
     other: SectionAt,
-    side: Option<[i8; 2]>,
+    side: Option<Lean>,
 ) -> Option<SectionMatch> {
     let against = (other[1] - at[1], findings(sections, other).version);
     findings(sections, at)
@@ -143,6 +143,18 @@ fn known(
         .iter()
         .find(|own| (own.against, own.side) == (against, side))
         .copied()
+}
+
+/// The side by which a section was placed.
+fn lean(sections: &Sections, at: SectionAt) -> Lean {
+    findings(sections, at).chosen().map_or([0; 2], |own| own.lean)
+}
+
+/// The product of a match's lean with a side of the section that it is against.
+fn along(own: &SectionMatch, side: Lean) -> f64 {
+    let turn = Motion::rotation(own.motion.map_or(0.0, |own| own.1), [0.0; 2]);
+    let [y, x] = turn.apply(own.lean.map(f64::from));
+    y * f64::from(side[0]) + x * f64::from(side[1])
 }
 
 /// The match of a section with an `other`, or with the side by which that was placed if the whole
@@ -153,12 +165,8 @@ fn fit(
     at: SectionAt,
     other: SectionAt,
 ) -> Result<Option<SectionMatch>> {
-    let side = findings(sections, other).chosen().map_or([0; 2], |its| its.lean);
-    let is_opposite = |own: &SectionMatch| {
-        let turn = Motion::rotation(own.motion.map_or(0.0, |own| own.1), [0.0; 2]);
-        let [y, x] = turn.apply(own.lean.map(f64::from));
-        y * f64::from(side[0]) + x * f64::from(side[1]) < OPPOSITE
-    };
+    let side = lean(sections, other);
+    let is_opposite = |own: &SectionMatch| along(own, side) < -ONE_SIDED;
     let is_known = known(sections, at, other, Some(side)).is_some();
     let mut measured = |side| -> Result<_> {
         if known(sections, at, other, side).is_none() {
@@ -236,7 +244,10 @@ fn compare(
     for other in candidates {
         let kind = |at| (findings(sections, at).is_unmatched, findings(sections, at).breaks);
         let is_settled = |(on, own): Tried| {
-            own.is_accepted && (own.score >= WEAK * usual || kind(on) != kind(other))
+            // One side of a fold scores low, yet is a truer guide than a match across the section.
+            let is_strong =
+                own.score >= WEAK * usual || along(&own, lean(sections, on)) > ONE_SIDED;
+            own.is_accepted && (is_strong || kind(on) != kind(other))
         };
         if tried.iter().copied().any(is_settled) {
             break;
@@ -262,7 +273,9 @@ fn compare(
                 _ => (1, merit / on[1].abs_diff(at[1]) as f64),
             }
         };
-        let is_chance = !own.is_accepted && own.motion.is_some() && own.score < CHANCE * highest;
+        let is_faint =
+            own.score < CHANCE * highest && along(&own, lean(sections, other)) <= ONE_SIDED;
+        let is_chance = !own.is_accepted && own.motion.is_some() && is_faint;
         if !is_chance && best.is_none_or(|best| rank((other, own)) > rank(tried[best])) {
             best = Some(tried.len());
         }
@@ -276,7 +289,7 @@ fn measure(
     work: &mut Work,
     sections: &mut Sections,
     runs: Vec<Vec<SectionAt>>,
-    side: Option<[i8; 2]>,
+    side: Option<Lean>,
 ) -> Result<()> {
     let (methods, memory) = (work.methods, work.cx.ingest.memory);
     let at_once = (memory / TASK_BYTES).min(runs.len() as u64).clamp(1, parallel::threads() as u64);
