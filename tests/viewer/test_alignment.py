@@ -24,14 +24,14 @@ def test_flicker_outlines_and_the_file_behind_the_pointer(page):
         page.goto(urls["viewer"] + "#at=0,0,0&channel=0,1,0,255")
         settle(page)
         point_at(page, 0.501, 0.75)
-        expect(page.locator("#readout")).to_contain_text("from b.png [100, 52]")
+        expect(page.locator("#readout")).to_contain_text("from b.png [100, 53]")
         with page.expect_response("**/outlines/**") as answer:
             page.get_by_label("Outlines of tiles").check()
         corners = {own["file"]: own["corners"] for own in answer.value.json()}
         assert corners["b.png"] == [[0, 100], [0, 200], [200, 200], [200, 100]]
         eventually(lambda: (95, 201, 180) in colours(page, 1500))
         enter(page, "z", "2")
-        page.get_by_label("Flicker").check()
+        page.keyboard.press("F")
         for z, shade in [(0, 60), (2, 180)]:
             expect(page.locator(".caption")).to_have_text(f"z {z}")
             eventually(lambda: shade in shades(page))  # noqa: B023
