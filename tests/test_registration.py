@@ -175,7 +175,8 @@ def test_a_bad_section_is_listed_and_can_be_placed_by_hand(sections):
 
 
 @pytest.mark.parametrize(
-    ("fault", "first"), [("fold", 36), ("fold", 50), ("fold", 156), ("charge", 50), ("blank", 50)]
+    ("fault", "first"),
+    [("fold", 36), ("fold", 50), ("fold", 156), ("fold", 175), ("charge", 50), ("blank", 50)],
 )
 def test_a_spoiled_section_throws_off_none_behind_it(data, fault, first):
     paths = sorted((data / "sections").glob("*.png"))[first : first + 35 : 5]
