@@ -31,6 +31,8 @@ const SOUND: f64 = 0.6;
 /// Two matches with a section hold on one side of it if the product of their leans is above this,
 /// and on opposite sides if it is as far below 0. Exact halves give 625.
 const ONE_SIDED: f64 = 150.0;
+/// Matches of sound sections seldom lean further than this, so a lesser lean shows no side.
+const EVEN: f64 = 13.0;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
 /// The memory that matching two sections takes.
@@ -150,11 +152,13 @@ fn lean(sections: &Sections, at: SectionAt) -> Lean {
     findings(sections, at).chosen().map_or([0; 2], |own| own.lean)
 }
 
-/// The product of a match's lean with a side of the section that it is against.
+/// The product of a match's lean with a side of the section that it is against, or 0 if either
+/// is slight.
 fn along(own: &SectionMatch, side: Lean) -> f64 {
     let turn = Motion::rotation(own.motion.map_or(0.0, |own| own.1), [0.0; 2]);
     let [y, x] = turn.apply(own.lean.map(f64::from));
-    y * f64::from(side[0]) + x * f64::from(side[1])
+    let [down, across] = side.map(f64::from);
+    if y.hypot(x).min(down.hypot(across)) < EVEN { 0.0 } else { y * down + x * across }
 }
 
 /// The match of a section with an `other`, or with the side by which that was placed if the whole
