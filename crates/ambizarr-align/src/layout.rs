@@ -22,7 +22,7 @@ pub struct Link {
 
 /// Where the tiles of a section lie.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Layout {
+pub struct Arrangement {
     /// The place of each tile.
     pub places: Vec<[f64; 2]>,
     /// The tiles that good matches join, the largest group first. A tile without any is a group of
@@ -42,7 +42,7 @@ pub struct Layout {
 ///
 /// # Panics
 /// If a link names a tile that is not there.
-pub fn place_tiles(stage: &[[f64; 2]], links: &[Link]) -> Layout {
+pub fn place_tiles(stage: &[[f64; 2]], links: &[Link]) -> Arrangement {
     let mut used: Vec<bool> = links.iter().map(|link| link.found.accepted()).collect();
     loop {
         let kept: Vec<usize> = (0..links.len()).filter(|i| used[*i]).collect();
@@ -67,7 +67,7 @@ pub fn place_tiles(stage: &[[f64; 2]], links: &[Link]) -> Layout {
                 .iter()
                 .filter(|group| group.len() > 1)
                 .for_each(|group| settle(&mut places, group));
-            return Layout { places, groups, used };
+            return Arrangement { places, groups, used };
         }
         bad.into_iter().for_each(|i| used[kept[i]] = false);
     }

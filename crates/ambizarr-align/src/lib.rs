@@ -27,8 +27,8 @@ mod shading;
 mod tiles;
 
 pub use intensity::{Intensity, Levels, Overlap, even_tiles, structure};
-pub use layout::{Layout, Link, place_tiles};
-pub use motion::{Match, Model, Motion, Verdict};
+pub use layout::{Arrangement, Link, place_tiles};
+pub use motion::{Match, Model, Motion, Quality};
 pub use picture::{Picture, Reducer, Window};
 pub use sections::{
     match_halves, match_sections, match_side, patch_windows, refine_sections, section_factor,

@@ -53,7 +53,7 @@ pub enum Model {
 
 /// Whether a match can be trusted, and if not, why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum Quality {
     /// The pictures show the same thing, in one place only.
     Accepted,
     /// A picture has no contrast, or too few pixels.
@@ -67,7 +67,7 @@ pub enum Verdict {
     Doubtful,
 }
 
-impl std::fmt::Display for Verdict {
+impl std::fmt::Display for Quality {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
             Self::Accepted => "matched",
@@ -82,10 +82,10 @@ impl std::fmt::Display for Verdict {
 /// How a picture `b` lies on a picture `a`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Match {
-    /// Takes a point in `b`'s coordinates to the same thing in `a`'s. The verdict says if it holds.
+    /// Takes a point in `b`'s coordinates to the same thing in `a`'s. The quality says if it holds.
     pub motion: Motion,
     /// The correlation of the band-passed pictures, from 0 to 1, and for sections its mean over all
-    /// scales. The verdict also weighs the size of the overlap,
+    /// scales. The quality also weighs the size of the overlap,
     /// so no one score divides good matches from bad ones.
     pub score: f64,
     /// The estimated standard error of the motion, in pixels. Infinite unless accepted.
@@ -94,17 +94,17 @@ pub struct Match {
     /// its sides, and along `b`'s axes. It is about 0.25 where only one half fits, as beside a fold.
     pub lean: [f64; 2],
     /// Whether to trust the motion.
-    pub verdict: Verdict,
+    pub quality: Quality,
 }
 
 impl Match {
-    /// Whether the verdict is [`Verdict::Accepted`].
+    /// Whether the quality is [`Quality::Accepted`].
     pub fn accepted(&self) -> bool {
-        self.verdict == Verdict::Accepted
+        self.quality == Quality::Accepted
     }
 
-    pub(crate) fn rejected(verdict: Verdict, motion: Motion, score: f64) -> Self {
-        Self { motion, score: score.clamp(0.0, 1.0), error: f64::INFINITY, lean: [0.0; 2], verdict }
+    pub(crate) fn rejected(quality: Quality, motion: Motion, score: f64) -> Self {
+        Self { motion, score: score.clamp(0.0, 1.0), error: f64::INFINITY, lean: [0.0; 2], quality }
     }
 }
 

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use crate::motion::distance;
-use crate::{Match, Model, Motion, Picture, Verdict, Window};
+use crate::{Match, Model, Motion, Picture, Quality, Window};
 
 const MAX_STEPS: usize = 12;
 /// A step shorter than this many values is the last.
@@ -152,7 +152,7 @@ pub(crate) fn refine(
                 score,
                 error,
                 lean: [0.0; 2],
-                verdict: Verdict::Accepted,
+                quality: Quality::Accepted,
             });
         }
     }

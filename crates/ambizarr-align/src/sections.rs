@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use crate::motion::distance;
 use crate::refine::{best_windows, finer, overlaid, refine};
 use crate::search::{Peak, Search};
-use crate::{Match, Model, Motion, Picture, Verdict, Window};
+use crate::{Match, Model, Motion, Picture, Quality, Window};
 
 /// The side of a square with as many values as a reduced section may have.
 const MAX_SIDE: usize = 768;
@@ -45,7 +45,7 @@ pub fn section_factor(shape: [usize; 2]) -> usize {
 ///
 /// Each is reduced by a power of two, best its [`section_factor`]. They may differ in shape and
 /// lie anywhere, but must share about half of the smaller one's height and width. A match that is
-/// neither accepted nor [doubtful](Verdict::Doubtful) moves nothing.
+/// neither accepted nor [doubtful](Quality::Doubtful) moves nothing.
 pub fn match_sections(a: &Picture, b: &Picture, model: Model) -> Match {
     let scales = scales(a, b);
     let rounds: &[Round] = match model {
@@ -92,7 +92,7 @@ fn scales(a: &Picture, b: &Picture) -> Vec<[Picture; 2]> {
 /// A match with its score and its lean. Coarser pictures are more alike, so only a mean over all
 /// scales compares with another's.
 fn scored(found: Match, scales: &[[Picture; 2]]) -> Match {
-    if !matches!(found.verdict, Verdict::Accepted | Verdict::Doubtful) {
+    if !matches!(found.quality, Quality::Accepted | Quality::Doubtful) {
         return found;
     }
     let all = Vec::from_iter(scales.iter().filter_map(|pair| correlation(pair, &found.motion)));
@@ -128,7 +128,7 @@ fn find_side(scales: &[[Picture; 2]], side: [f64; 2], model: Model) -> Match {
 
 /// The match of two sections, which are given at each scale, the finest first.
 fn find(scales: &[[Picture; 2]], rounds: &[Round], model: Model) -> Match {
-    let mut failure = Match::rejected(Verdict::Blank, Motion::default(), 0.0);
+    let mut failure = Match::rejected(Quality::Blank, Motion::default(), 0.0);
     let mut guesses = Vec::new();
     for &(turn, side) in rounds {
         for (level, pair) in scales.iter().enumerate().rev() {
@@ -140,12 +140,12 @@ fn find(scales: &[[Picture; 2]], rounds: &[Round], model: Model) -> Match {
             if found.accepted() {
                 return sharpen(found, &scales[..level], model);
             }
-            if failure.verdict != Verdict::Ambiguous && found.verdict != Verdict::Blank {
+            if failure.quality != Quality::Ambiguous && found.quality != Quality::Blank {
                 failure = found;
             }
         }
     }
-    if failure.verdict == Verdict::Blank {
+    if failure.quality == Quality::Blank {
         return failure;
     }
     likeliest(&guesses, scales, model).unwrap_or(failure)
@@ -166,7 +166,7 @@ fn match_at(peak: &Peak, pair: &[Picture; 2], model: Model) -> Match {
         score: peak.correlation,
         error: pair[0].factor as f64,
         lean: [0.0; 2],
-        verdict: Verdict::Accepted,
+        quality: Quality::Accepted,
     })
 }
 
@@ -187,7 +187,7 @@ fn drift(section: &Picture, motion: &Motion) -> f64 {
 /// The match at one scale, among turns of up to `turn` either way, and the best peaks. Their
 /// significance is counted from the best that chance is expected to give.
 fn search(pair: &[Picture; 2], turn: f64, model: Model) -> (Match, Vec<Peak>) {
-    let blank = (Match::rejected(Verdict::Blank, Motion::default(), 0.0), Vec::new());
+    let blank = (Match::rejected(Quality::Blank, Motion::default(), 0.0), Vec::new());
     let [Some(a), Some(b)] = pair.each_ref().map(Picture::equalised) else { return blank };
     let shared = [0, 1].map(|k| a.shape[k].min(b.shape[k]) * 2 / 5);
     let start = [0, 1].map(|k| shared[k] as i64 - b.shape[k] as i64);
@@ -208,13 +208,13 @@ fn search(pair: &[Picture; 2], turn: f64, model: Model) -> (Match, Vec<Peak>) {
     // The highest of n normal values lies near the root of 2 ln n.
     let chance = (2.0 * (peaks.len().max(50) as f64).ln()).sqrt();
     let best = if top.significance < chance + SURE || !top.enclosed {
-        Err(Verdict::Weak)
+        Err(Quality::Weak)
     } else {
         choose(&peaks, &b)
     };
     let found = match best {
         Ok(best) => match_at(&best, pair, model),
-        Err(verdict) => Match::rejected(verdict, Motion::default(), top.correlation),
+        Err(quality) => Match::rejected(quality, Motion::default(), top.correlation),
     };
     peaks.truncate(100);
     peaks.iter_mut().for_each(|peak| peak.significance -= chance);
@@ -223,7 +223,7 @@ fn search(pair: &[Picture; 2], turn: f64, model: Model) -> (Match, Vec<Peak>) {
 
 /// The first of the sorted peaks, unless others rival it. Then the nearest is taken, if the others
 /// are exact repeats of the texture that lie much further off.
-fn choose(peaks: &[Peak], b: &Picture) -> Result<Peak, Verdict> {
+fn choose(peaks: &[Peak], b: &Picture) -> Result<Peak, Quality> {
     let drift = |peak: &Peak| apart(b, &peak.motion, &Motion::default());
     let values_apart = |p: &Peak, q: &Peak| apart(b, &p.motion, &q.motion) / b.factor as f64;
     let equals = || peaks.iter().filter(|peak| peaks[0].rivalled_by(peak));
@@ -237,7 +237,7 @@ fn choose(peaks: &[Peak], b: &Picture) -> Result<Peak, Verdict> {
     equals()
         .all(|peak| values_apart(peak, best) < SAME || repeat(peak))
         .then_some(*best)
-        .ok_or(Verdict::Ambiguous)
+        .ok_or(Quality::Ambiguous)
 }
 
 /// The match where no one scale decides: the peak with the most merit, which comes from its own
@@ -268,7 +268,7 @@ fn likeliest(guesses: &[(usize, Peak)], scales: &[[Picture; 2]], model: Model) -
     let mut likely = merits.iter().take_while(|own| own.0 > LIKELY).map(|own| *own.1);
     let (level, peak) = likely.find(|(_, peak)| drift(b, &peak.motion) < MAX_DRIFT)?;
     let found = match_at(&peak, &scales[level], model);
-    Some(Match::rejected(Verdict::Doubtful, found.motion, peak.correlation))
+    Some(Match::rejected(Quality::Doubtful, found.motion, peak.correlation))
 }
 
 /// Up to nine pairs of windows, in `a` and in `b`, whose pixels [`refine_sections`] needs.

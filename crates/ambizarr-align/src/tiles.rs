@@ -2,7 +2,7 @@
 
 use crate::refine::{best_windows, finer, refine};
 use crate::search::Search;
-use crate::{Match, Model, Motion, Picture, Verdict, Window};
+use crate::{Match, Model, Motion, Picture, Quality, Window};
 
 /// An overlap is first reduced to about this many values.
 const SEARCH_VALUES: usize = 24_000;
@@ -43,7 +43,7 @@ fn reachable(a: Window, b: Window, stage: &Motion, radius: f64) -> Option<[Windo
 /// `offset` and `radius` these are. A match that is not accepted keeps `offset`.
 pub fn match_tiles(a: &Picture, b: &Picture, offset: [f64; 2], radius: f64) -> Match {
     let stage = Motion::translation(offset);
-    let mut failure = Match::rejected(Verdict::Blank, stage, 0.0);
+    let mut failure = Match::rejected(Quality::Blank, stage, 0.0);
     let Some(windows) = reachable(a.window(), b.window(), &stage, radius) else { return failure };
     let [a, b] = [a.crop(&windows[0]), b.crop(&windows[1])]
         .map(|overlap| overlap.without_frame().without_hot_pixels());
@@ -54,7 +54,7 @@ pub fn match_tiles(a: &Picture, b: &Picture, offset: [f64; 2], radius: f64) -> M
     }
     // Fine texture shows only in a finer picture, and faint texture in a coarser one.
     for by in [first, first / 2, first * 2, first / 4].into_iter().filter(|by| *by > 0) {
-        if failure.verdict == Verdict::Ambiguous && by > first {
+        if failure.quality == Quality::Ambiguous && by > first {
             continue;
         }
         let reduced = [&a, &b].map(|tile| tile.reduced(by));
@@ -62,7 +62,7 @@ pub fn match_tiles(a: &Picture, b: &Picture, offset: [f64; 2], radius: f64) -> M
         if found.accepted() {
             return sharpen([&a, &b], &reduced, found);
         }
-        if failure.verdict == Verdict::Blank || found.verdict == Verdict::Ambiguous {
+        if failure.quality == Quality::Blank || found.quality == Quality::Ambiguous {
             failure = found;
         }
     }
@@ -71,7 +71,7 @@ pub fn match_tiles(a: &Picture, b: &Picture, offset: [f64; 2], radius: f64) -> M
 
 /// The match at one scale.
 fn search(pair: &[Picture; 2], stage: Motion, radius: f64) -> Match {
-    let blank = Match::rejected(Verdict::Blank, stage, 0.0);
+    let blank = Match::rejected(Quality::Blank, stage, 0.0);
     let [Some(a), Some(b)] = pair.each_ref().map(Picture::texture) else { return blank };
     let expected = a.index(stage.apply(b.place([0.0; 2])));
     let reach = (radius / a.factor as f64 + SLACK).ceil().min(1e9);
@@ -82,20 +82,20 @@ fn search(pair: &[Picture; 2], stage: Motion, radius: f64) -> Match {
     let Some(search) = Search::new(&a, b.shape, lags) else { return blank };
     let peaks = search.peaks(&b, 40);
     let Some((best, others)) = peaks.split_first() else { return blank };
-    let rejected = |verdict| Match::rejected(verdict, stage, best.correlation);
+    let rejected = |quality| Match::rejected(quality, stage, best.correlation);
     if best.significance < MIN_SIGNIFICANCE || !best.enclosed {
-        return rejected(Verdict::Weak);
+        return rejected(Quality::Weak);
     }
     if best.shoulder > MAX_SHOULDER * best.correlation
         || others.iter().any(|other| best.rivalled_by(other))
     {
-        return rejected(Verdict::Ambiguous);
+        return rejected(Quality::Ambiguous);
     }
     refine(std::slice::from_ref(pair), best.motion, Model::Translation, Picture::texture)
         .filter(|found| {
             found.error < MAX_ERROR * a.factor as f64 && found.score > 0.7 * best.correlation
         })
-        .unwrap_or(rejected(Verdict::Weak))
+        .unwrap_or(rejected(Quality::Weak))
 }
 
 /// Refines a match of reduced pictures on a few patches at each finer scale.

@@ -1,4 +1,4 @@
-use ambizarr_align::{Link, Match, Motion, Verdict, place_tiles};
+use ambizarr_align::{Link, Match, Motion, Quality, place_tiles};
 use fastrand::Rng;
 
 use crate::{distance, within};
@@ -26,7 +26,7 @@ fn grid(side: usize, whole: bool) -> (Vec<[f64; 2]>, Vec<[f64; 2]>, Vec<Link>) {
                     score: 0.9,
                     error: 0.03,
                     lean: [0.0; 2],
-                    verdict: Verdict::Accepted,
+                    quality: Quality::Accepted,
                 },
             }
         });
@@ -56,7 +56,7 @@ fn wrong_links_are_left_out_in_any_order() {
 #[test]
 fn whole_places_come_out_whole_and_a_lone_tile_stays() {
     let (stage, truth, mut links) = grid(3, true);
-    links.iter_mut().filter(|link| link.b == 8).for_each(|link| link.found.verdict = Verdict::Weak);
+    links.iter_mut().filter(|link| link.b == 8).for_each(|link| link.found.quality = Quality::Weak);
     let layout = place_tiles(&stage, &links);
     assert_eq!(layout.groups, [(0..8).collect(), vec![8]]);
     assert_eq!(layout.places[8], stage[8]);

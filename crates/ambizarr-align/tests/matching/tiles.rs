@@ -1,4 +1,4 @@
-use ambizarr_align::{Verdict, match_tiles, overlap_windows};
+use ambizarr_align::{Quality, match_tiles, overlap_windows};
 use fastrand::Rng;
 
 use crate::{distance, picture, tissue, within};
@@ -32,23 +32,23 @@ fn noisy_shaded_and_masked_tiles_match_to_a_fraction_of_a_pixel() {
 #[test]
 fn tiles_that_do_not_fix_a_place_are_rejected() {
     type Scene = fn(u64, [f64; 2]) -> f64;
-    let scenes: [(Scene, f64, Verdict); 6] = [
-        (|_, _| 7.0, 0.0, Verdict::Blank),
-        (|_, _| f64::NAN, 0.0, Verdict::Blank),
-        (|_, _| 7.0, 5.0, Verdict::Weak),
-        (tissue, 5.0, Verdict::Weak),
-        (|_, [y, x]| 50.0 * (y / 1.7).sin() * (x / 1.9).sin(), 5.0, Verdict::Ambiguous),
-        (|_, [y, x]| 50.0 * (y / 2.0 - x / 5.0 - 10.0).tanh(), 5.0, Verdict::Ambiguous),
+    let scenes: [(Scene, f64, Quality); 6] = [
+        (|_, _| 7.0, 0.0, Quality::Blank),
+        (|_, _| f64::NAN, 0.0, Quality::Blank),
+        (|_, _| 7.0, 5.0, Quality::Weak),
+        (tissue, 5.0, Quality::Weak),
+        (|_, [y, x]| 50.0 * (y / 1.7).sin() * (x / 1.9).sin(), 5.0, Quality::Ambiguous),
+        (|_, [y, x]| 50.0 * (y / 2.0 - x / 5.0 - 10.0).tanh(), 5.0, Quality::Ambiguous),
     ];
     let mut rng = Rng::with_seed(2);
-    for (i, (scene, noise, verdict)) in scenes.into_iter().enumerate() {
+    for (i, (scene, noise, quality)) in scenes.into_iter().enumerate() {
         let [a, b] = [0, 1].map(|tile| {
             picture([128; 2], |[y, x]| {
                 scene(tile, [y, x + 93.0 * tile as f64]) + within(&mut rng, noise)
             })
         });
         let found = match_tiles(&a, &b, [0.0, 96.0], 16.0);
-        assert!(found.verdict == verdict || (i == 5 && !found.accepted()), "scene {i}: {found:?}");
+        assert!(found.quality == quality || (i == 5 && !found.accepted()), "scene {i}: {found:?}");
         assert_eq!(found.motion.shift, [0.0, 96.0]);
     }
 }
@@ -87,7 +87,7 @@ fn one_speck_in_each_tile_is_no_match() {
         let value = |at| 200.0 * (-distance(at, speck).powi(2) / 6.0).exp();
         picture([128; 2], |at| value(at) + within(&mut rng, 2.0))
     });
-    assert_eq!(match_tiles(&a, &b, [0.0, 96.0], 16.0).verdict, Verdict::Weak);
+    assert_eq!(match_tiles(&a, &b, [0.0, 96.0], 16.0).quality, Quality::Weak);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use ambizarr::internal::parallel;
 use ambizarr::internal::tasks::Task;
 use ambizarr::{Result, Store};
 use ambizarr_align::{
-    Match, Model, Motion, Picture, Verdict, Window, match_halves, match_sections, match_side,
+    Match, Model, Motion, Picture, Quality, Window, match_halves, match_sections, match_side,
     patch_windows, refine_sections, section_factor,
 };
 use serde::{Deserialize, Serialize};
@@ -65,7 +65,7 @@ impl AlignTask {
                 let (score, is_accepted) = (found.score, found.accepted());
                 // With mere noise, the likeliest place is only chance.
                 let has_motion = is_accepted
-                    || (found.verdict == Verdict::Doubtful
+                    || (found.quality == Quality::Doubtful
                         && !brightness::is_either_noise(pictures));
                 let motion = has_motion.then(|| whole(&found, picture.window()));
                 let (against, lean) = ((0, 0), found.lean.map(|by| (100.0 * by).round() as i8));
@@ -125,7 +125,7 @@ fn find(
     };
     // Between sections that are further apart, the tissue of one half may itself have moved.
     let are_adjacent = sections[0].z.abs_diff(sections[1].z) == 1;
-    if are_adjacent && side.is_none() && !found.accepted() && found.verdict != Verdict::Blank {
+    if are_adjacent && side.is_none() && !found.accepted() && found.quality != Quality::Blank {
         found = match_halves(a, b, model).unwrap_or(found);
     }
     let windows = patch_windows(a, b, &found);

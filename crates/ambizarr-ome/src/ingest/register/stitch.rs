@@ -8,7 +8,7 @@ use ambizarr::internal::parallel;
 use ambizarr::internal::tasks::Task;
 use ambizarr::{Result, Store};
 use ambizarr_align::{
-    Intensity, Levels, Link, Match, Motion, Overlap, Verdict, Window, even_tiles, match_tiles,
+    Intensity, Levels, Link, Match, Motion, Overlap, Quality, Window, even_tiles, match_tiles,
     overlap_windows, place_tiles,
 };
 use serde::{Deserialize, Serialize};
@@ -189,7 +189,7 @@ impl Mosaic {
         let link = |(pair, measured): (&Pair, &Measured)| {
             let ([a, b], score) = (pair.tiles.map(|tile| self.tiles[tile].1), measured.score);
             let (offset, error) = measured.offset.unwrap_or((pair.offset, f64::INFINITY));
-            let verdict = measured.offset.map_or(Verdict::Weak, |_| Verdict::Accepted);
+            let quality = measured.offset.map_or(Quality::Weak, |_| Quality::Accepted);
             Link {
                 a,
                 b,
@@ -198,7 +198,7 @@ impl Mosaic {
                     score,
                     error,
                     lean: [0.0; 2],
-                    verdict,
+                    quality,
                 },
             }
         };
