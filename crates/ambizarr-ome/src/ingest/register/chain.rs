@@ -5,6 +5,8 @@
 //! both fail, so are two from before each earlier break. Only then does a section hang on an unmatched
 //! one, which is how a chain goes on after a break. But a lone unmatched section is probably spoiled,
 //! so the one behind it rather takes its place from a guess across it.
+//!
+//! A folded section fits in two ways. The next one must hang on the side by which it was placed.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -15,7 +17,7 @@ use ambizarr_align::Motion;
 
 use super::align::{AlignTask, Stitched};
 use super::{Section, Work, brightness, motion};
-use crate::provenance::{SectionFindings, SectionMatch};
+use crate::provenance::{Lean, SectionFindings, SectionMatch};
 use crate::roles::SectionAt;
 
 /// A section may hang on any of so many stored sections before it.
@@ -26,6 +28,11 @@ const WEAK: f64 = 0.75;
 const CHANCE: f64 = 0.22;
 /// A section is sound if its own match has this share of the best score within reach.
 const SOUND: f64 = 0.6;
+/// Two matches with a section hold on one side of it if the product of their leans is above this,
+/// and on opposite sides if it is as far below 0. Exact halves give 625.
+const ONE_SIDED: f64 = 150.0;
+/// Matches of sound sections seldom lean further than this, so a lesser lean shows no side.
+const EVEN: f64 = 13.0;
 /// A task takes up to so many sections, and each after its first is decoded only once.
 const MAX_RUN: usize = 16;
 /// The memory that matching two sections takes.
@@ -58,7 +65,8 @@ pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Re
         let (section, own) = (&sections[&at], findings(sections, at));
         let nearest = before(sections, at, anchor).find(|other| other.1.findings.is_some());
         let nearest = nearest.filter(|(other, its)| {
-            let is_news = (section.is_new || its.is_new) && known(sections, at, **other).is_none();
+            let is_news =
+                (section.is_new || its.is_new) && known(sections, at, **other, None).is_none();
             let is_of_use =
                 !own.is_by_hand && !own.is_blank && !findings(sections, **other).is_blank;
             work.methods.align.is_some() && is_news && is_of_use
@@ -72,7 +80,7 @@ pub(super) fn chain(work: &mut Work, sections: &mut Sections, anchor: i64) -> Re
             (None, _) => {}
         }
     }
-    measure(work, sections, runs)?;
+    measure(work, sections, runs, None)?;
 
     for at in order {
         let section = &sections[&at];
@@ -124,10 +132,63 @@ fn before(
     behind.chain(in_front).take(REACH)
 }
 
-/// The match of a section with an `other` as that is now, if it has been measured.
-fn known(sections: &Sections, at: SectionAt, other: SectionAt) -> Option<SectionMatch> {
+/// The match of a section with an `other` as that is now, or with a side of it, if it has been measured.
+fn known(
+    sections: &Sections,
+    at: SectionAt,
+    other: SectionAt,
+    side: Option<Lean>,
+) -> Option<SectionMatch> {
     let against = (other[1] - at[1], findings(sections, other).version);
-    findings(sections, at).tried.iter().find(|own| own.against == against).copied()
+    findings(sections, at)
+        .tried
+        .iter()
+        .find(|own| (own.against, own.side) == (against, side))
+        .copied()
+}
+
+/// The side by which a section was placed.
+fn lean(sections: &Sections, at: SectionAt) -> Lean {
+    findings(sections, at).chosen().map_or([0; 2], |own| own.lean)
+}
+
+/// The product of a match's lean with a side of the section that it is against, or 0 if either
+/// is slight.
+fn along(own: &SectionMatch, side: Lean) -> f64 {
+    let turn = Motion::rotation(own.motion.map_or(0.0, |own| own.1), [0.0; 2]);
+    let [y, x] = turn.apply(own.lean.map(f64::from));
+    let [down, across] = side.map(f64::from);
+    if y.hypot(x).min(down.hypot(across)) < EVEN { 0.0 } else { y * down + x * across }
+}
+
+/// The match of a section with an `other`, or with the side by which that was placed if the whole
+/// fits only on the far side of a fold. None if a tile does not decode.
+fn fit(
+    work: &mut Work,
+    sections: &mut Sections,
+    at: SectionAt,
+    other: SectionAt,
+) -> Result<Option<SectionMatch>> {
+    let side = lean(sections, other);
+    let is_opposite = |own: &SectionMatch| along(own, side) < -ONE_SIDED;
+    let is_known = known(sections, at, other, Some(side)).is_some();
+    let mut measured = |side| -> Result<_> {
+        if known(sections, at, other, side).is_none() {
+            measure(work, sections, vec![vec![other, at]], side)?;
+        }
+        Ok(known(sections, at, other, side))
+    };
+    if !is_known {
+        let whole = measured(None)?;
+        if !whole.as_ref().is_some_and(is_opposite) {
+            return Ok(whole);
+        }
+    }
+    let checked = |own: SectionMatch| SectionMatch {
+        is_accepted: own.is_accepted && !is_opposite(&own),
+        ..own
+    };
+    Ok(measured(Some(side))?.map(checked))
 }
 
 /// What a section's findings become, given the sections that are `near`, nearest first.
@@ -187,7 +248,10 @@ fn compare(
     for other in candidates {
         let kind = |at| (findings(sections, at).is_unmatched, findings(sections, at).breaks);
         let is_settled = |(on, own): Tried| {
-            own.is_accepted && (own.score >= WEAK * usual || kind(on) != kind(other))
+            // One side of a fold scores low, yet is a truer guide than a match across the section.
+            let is_strong =
+                own.score >= WEAK * usual || along(&own, lean(sections, on)) > ONE_SIDED;
+            own.is_accepted && (is_strong || kind(on) != kind(other))
         };
         if tried.iter().copied().any(is_settled) {
             break;
@@ -195,10 +259,7 @@ fn compare(
         if tried.iter().filter(|own| kind(own.0) == kind(other)).count() == 2 {
             continue;
         }
-        if known(sections, at, other).is_none() {
-            measure(work, sections, vec![vec![other, at]])?;
-        }
-        let Some(own) = known(sections, at, other) else { break };
+        let Some(own) = fit(work, sections, at, other)? else { break };
         let rank = |(on, own): Tried| {
             // A section that has itself matched weakly may be folded, and fit in two ways.
             let its = findings(sections, on);
@@ -216,7 +277,9 @@ fn compare(
                 _ => (1, merit / on[1].abs_diff(at[1]) as f64),
             }
         };
-        let is_chance = !own.is_accepted && own.motion.is_some() && own.score < CHANCE * highest;
+        let is_faint =
+            own.score < CHANCE * highest && along(&own, lean(sections, other)) <= ONE_SIDED;
+        let is_chance = !own.is_accepted && own.motion.is_some() && is_faint;
         if !is_chance && best.is_none_or(|best| rank((other, own)) > rank(tried[best])) {
             best = Some(tried.len());
         }
@@ -225,15 +288,20 @@ fn compare(
     Ok((tried, best))
 }
 
-/// Looks at each run of sections, and matches each with the one before it there.
-fn measure(work: &mut Work, sections: &mut Sections, runs: Vec<Vec<SectionAt>>) -> Result<()> {
+/// Looks at each run of sections, and matches each with the one before it there, or a side of that.
+fn measure(
+    work: &mut Work,
+    sections: &mut Sections,
+    runs: Vec<Vec<SectionAt>>,
+    side: Option<Lean>,
+) -> Result<()> {
     let (methods, memory) = (work.methods, work.cx.ingest.memory);
     let at_once = (memory / TASK_BYTES).min(runs.len() as u64).clamp(1, parallel::threads() as u64);
     let mut tasks = Vec::new();
     for run in &runs {
         let stitched = |at: &SectionAt| stitched(work, *at, sections.get_mut(at).expect("loaded"));
         let sections = run.iter().map(stitched).collect::<Result<_>>()?;
-        tasks.push(AlignTask { sections, methods, memory: memory / at_once });
+        tasks.push(AlignTask { sections, side, methods, memory: memory / at_once });
     }
     let outputs = work.run("alignments", tasks, at_once as usize, AlignTask::measure)?;
     for (run, (all, undecoded)) in runs.iter().zip(outputs) {
@@ -266,5 +334,9 @@ fn stitched(work: &mut Work, at: SectionAt, section: &mut Section) -> Result<Sti
         let pose = entry.placed.findings.as_ref().map_or(entry.placed.pose(), |own| own.stitched);
         tiles.push(work.member(at, entry, pose)?);
     }
-    Ok(Stitched { tiles, shape: hull.map_or([1; 2], |hull| super::look::window_of(&hull).shape) })
+    Ok(Stitched {
+        z: at[1],
+        tiles,
+        shape: hull.map_or([1; 2], |hull| super::look::window_of(&hull).shape),
+    })
 }
