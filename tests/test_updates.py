@@ -158,8 +158,9 @@ def test_a_source_that_is_replaced_meanwhile_gives_the_copy_nothing(options):
     series(20, 30, "other")
     update(**options)
     group.write(days(0, 10, offset=1), "time")
-    with pytest.raises(OSError, match="while it was being read"):
+    with pytest.raises(OSError, match="while it was being read") as refusal:
         update(progress=replace)
+    assert "gave up" not in str(refusal.value)
     assert float(published().rain.max()) < 100
     assert "an update" in marks[0] and os.getcwd() not in marks[0]
 

@@ -76,8 +76,10 @@ def test_the_viewer_opens_on_data_in_a_volume_that_is_mostly_blank(page):
 def test_a_section_is_itself_or_is_marked_as_a_blend(page):
     stack(values=(40, 0, 120, 160), side=800)
     large = az.create_volume("large", layout="sections", levels=5)
-    large.write(np.uint8([40, 80])[:, None, None] * np.ones((400, 400), "uint8"), (0, 4300, 4300))
-    large.write(np.full((2, 200, 200), 140, "uint8"), (0, 8800, 8800))
+    patch = np.uint8([40, 80])[:, None, None] * np.ones((400, 400), "uint8")
+    patch[:, :100] = 20
+    large.write(patch, (0, 4300, 4300))
+    large.write(np.full((2, 200, 200), 20, "uint8"), (0, 8800, 8800))
     with served("v") as urls:
         page.goto(urls["viewer"])
         for z, shade in [(0, 40), (3, 160), (2, 120)]:

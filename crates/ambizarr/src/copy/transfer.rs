@@ -142,7 +142,7 @@ impl Transfer<'_> {
                     source.confirmed(Some(&part), Ok(()))?;
                     tally = self.share(&span, cell)?;
                 }
-                Way::Repack => retry_if_replaced(|| self.repack(cell, &part))?,
+                Way::Repack => self.repack(cell, &part)?,
                 Way::Recode if source.dtype().is_variable() => {
                     copy.write_strings(self.forth(&part), &source.read_strings(part)?)?
                 }
@@ -205,8 +205,8 @@ impl Transfer<'_> {
         let (objects, grid) = (self.from.objects(), &self.from.metadata.layout.grid);
         let (theirs, chunks) = (objects.chunks()?, self.to.objects().chunks()?);
         let checksums = (coding(self.from).1, coding(self.to).1);
-        let edits = parallel::map(objects.concurrency(), grid.cells(source), |index| {
-            let (cell, mut edits) = (objects.cell(&index), Vec::new());
+        let read = |index: &[i64]| {
+            let (cell, mut edits) = (objects.cell(index), Vec::new());
             let Some(shard) = cell.open(source.contains(&cell.span))? else { return Ok(edits) };
             for chunk in cell.chunks().filter(|chunk| chunk.intersection(source).is_some()) {
                 let Some(coded) = cell.coded(&shard, &chunk)? else { continue };
@@ -230,6 +230,10 @@ impl Transfer<'_> {
                 edits.push(Edit { chunk: self.forth(&chunk), whole: true, what: Some(coded) });
             }
             shard.object.confirm().map(|()| edits)
+        };
+        // Only one object's read is repeated. A replaced array is a conflict too, but it lasts.
+        let edits = parallel::map(objects.concurrency(), grid.cells(source), |index| {
+            retry_if_replaced(|| read(&index))
         });
         let edits = self.from.confirmed(Some(source), edits)?;
         let (cell, mut edits) =
