@@ -209,7 +209,7 @@ def test_a_pending_copy_is_waited_for(azure, end):
     azure.copies_end = end
     line = ["copy", "new", "az://box/a", "--overwrite", *services.flags(azure.options)]
     if end == "failed":
-        refused(*line, saying=["c/0", "failed"])
+        refused(*line, saying=["az://box/a/", "copy of it ended as `failed`"])
         azure.copies_end = "success"
         az.verify("az://box/a", repair=True, storage_options=azure.options)
     else:

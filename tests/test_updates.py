@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import ambizarr as az
@@ -149,12 +150,14 @@ def test_a_member_that_comes_back_is_copied_anew():
 @pytest.mark.parametrize("options", [{}, TWIN, {"compressor": "gzip"}], ids=str)
 def test_a_source_that_is_replaced_meanwhile_gives_the_copy_nothing(options):
     def replace(*_):
-        if not marks:
-            marks.append(Path("c/zarr.json").read_text())
-            shutil.rmtree("g")
-            os.rename("other", "g")
+        # Progress comes from several threads.
+        with lock:
+            if not marks:
+                marks.append(Path("c/zarr.json").read_text())
+                os.rename("g", "former")
+                os.rename("other", "g")
 
-    group, marks = series(), []
+    group, marks, lock = series(), [], threading.Lock()
     series(20, 30, "other")
     update(**options)
     group.write(days(0, 10, offset=1), "time")
