@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ._ingest import IngestReport, ingest
     from ._labels import Labels
     from ._location import PathLike, StorageOptions
-    from ._status import Status
+    from ._status import Status, status
     from ._stream import Stream
     from ._tree import CopyReport, Finding, VerifyReport, copy, upgrade, verify
     from ._volume import Volume, create_volume, open_volume
@@ -43,6 +43,7 @@ else:
             "_dask",
             "_group",
             "_ingest",
+            "_status",
             "_tree",
             "_volume",
         ):
@@ -81,6 +82,7 @@ __all__ = [
     "open_group",
     "open_volume",
     "set_threads",
+    "status",
     "store",
     "upgrade",
     "verify",

@@ -26,6 +26,8 @@ class IngestReport:
         failed: The files left out. A watcher leaves out those that are no images.
         notices: All that was said on the way.
         plan: After a dry run, the `images` with their places, and the `volume` as it would be.
+        volumes: For a plate or a collection, the paths in it of the volumes that the files are of.
+            There is then no `volume`.
     """
 
     volume: Volume | None = None
@@ -34,6 +36,7 @@ class IngestReport:
     failed: int = 0
     notices: tuple[str, ...] = ()
     plan: dict[str, Any] | None = None
+    volumes: tuple[str, ...] = ()
 
 
 def ingest(
@@ -47,7 +50,7 @@ def ingest(
     step: Mapping[str, float] | str | None = None,
     order: str | None = None,
     axes: str | None = None,
-    series: int | None = None,
+    series: int | str | None = None,
     blend: str | None = None,
     overlap: float | str | Sequence[float | str] | None = None,
     stitch: bool = False,
@@ -90,6 +93,9 @@ def ingest(
     `client`, its workers do the work, and must see the files under the same paths. Sources may
     be URLs, which `storage_options` applies to as well. `overlap` is as in "15%", 0.15 or "120px",
     or a pair for y and x. `align` is true, "translation" or "rigid".
+
+    `series="all"` makes `dest` a collection of each file's images, and `{well}` in the `pattern`
+    makes it a plate.
 
     Raises:
         ValueError: If the input is refused, or, once the others are stored, if a file was not,
@@ -135,7 +141,7 @@ def ingest(
         "step": _steps(step),
         "order": order,
         "axes": axes,
-        "series": None if series is None else _values.integer(series, "series", 0),
+        "series": _series(series),
         "blend": blend,
         "overlap": _overlap(overlap),
         "stitch": stitch,
@@ -170,9 +176,14 @@ def ingest(
         raise ValueError(done["unmatched"])
     target = place.of_label(label)
     made = done["volume"] and Volume(target, _native.Volume.open(target.store))
-    return IngestReport(
-        made, done["written"], done["skipped"], done["failed"], (*notices, *failures)
-    )
+    counts = done["written"], done["skipped"], done["failed"]
+    return IngestReport(made, *counts, (*notices, *failures), volumes=tuple(done["volumes"]))
+
+
+def _series(series: int | str | None) -> str | None:
+    if series is None or isinstance(series, str):
+        return series
+    return str(_values.integer(series, "series", 0))
 
 
 def _overlap(overlap: float | str | Sequence[float | str] | None) -> str | None:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import _native, _values
+from ._location import Location, PathLike, StorageOptions
 
 
 class Status(dict[str, Any]):
@@ -40,12 +41,36 @@ class Status(dict[str, Any]):
         return bool(self["ok"])
 
 
+def status(
+    path: PathLike,
+    expect: range | Sequence[int] | None = None,
+    files: bool = False,
+    *,
+    storage_options: StorageOptions = None,
+) -> Status:
+    """Say what a volume, a plate or a collection holds and lacks, as `Volume.status` does.
+
+    That of a plate or a collection has `ok`, the status of each of its `images` by path, their
+    `problems` as members, and all the files that `failed`.
+    """
+    store = Location.of(path, "r", True, storage_options).store
+    found = Status(json.loads(_native.status(store, _ends(expect), files)))
+    if "images" in found:
+        found["images"] = {path: Status(own) for path, own in found["images"].items()}
+    return found
+
+
 def status_of(
     volume: _native.Volume,
     expect: range | Sequence[int] | None,
     files: bool,
     at: Sequence[int] | None,
 ) -> Status:
+    place = _values.optional_integers(at, "at")
+    return Status(json.loads(volume.status(_ends(expect), files, place)))
+
+
+def _ends(expect: range | Sequence[int] | None) -> tuple[int, int] | None:
     if isinstance(expect, range) and expect.step == 1:
         expect = expect.start, expect.stop
     ends = None
@@ -54,4 +79,4 @@ def status_of(
         if len(given) != 2:
             raise ValueError("expect must be a range of z, such as range(0, 2000) or (0, 2000)")
         ends = given[0], given[1]
-    return Status(json.loads(volume.status(ends, files, _values.optional_integers(at, "at"))))
+    return ends

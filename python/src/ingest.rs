@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use ambizarr::internal::{Optional, json};
-use ambizarr_ome::{Event, Report};
+use ambizarr_ome::{Event, Report, Series};
 use pyo3::prelude::*;
 
 use crate::bridge::{self, byte_count, parsed, raise, released};
@@ -27,7 +27,7 @@ struct Given<'py> {
     step: BTreeMap<char, f64>,
     order: Option<String>,
     axes: Option<String>,
-    series: Option<usize>,
+    series: Option<String>,
     blend: Option<String>,
     overlap: Option<String>,
     stitch: bool,
@@ -47,6 +47,7 @@ struct Given<'py> {
 #[derive(IntoPyObject)]
 struct Outcome {
     volume: Option<Volume>,
+    volumes: Vec<String>,
     written: u64,
     skipped: u64,
     failed: u64,
@@ -59,7 +60,15 @@ impl From<Report> for Outcome {
     fn from(report: Report) -> Self {
         let Report { written, skipped, failed, unstored, .. } = report;
         let unmatched = report.check_matched().err().map(|error| error.worded(word));
-        Self { volume: report.volume.map(Volume), written, skipped, failed, unstored, unmatched }
+        Self {
+            volume: report.volume.map(Volume),
+            volumes: report.volumes,
+            written,
+            skipped,
+            failed,
+            unstored,
+            unmatched,
+        }
     }
 }
 
@@ -91,7 +100,7 @@ impl Ingest {
             .maybe(parsed(given.labels.as_deref())?, Ingest::labels)
             .allow_mixed(given.allow_mixed)
             .maybe(given.axes.as_deref(), Ingest::axes)
-            .maybe(given.series, Ingest::series)
+            .maybe(parsed::<Series>(given.series.as_deref())?, Ingest::series)
             .maybe(parsed(given.blend.as_deref())?, Ingest::blend)
             .maybe(parsed(given.overlap.as_deref())?, Ingest::overlap)
             .stitch(given.stitch)

@@ -34,7 +34,7 @@ mod _native {
         mdio::{Dataset, Matches},
         store::Store,
         stream::Stream,
-        tree::{abandon, copy, upgrade, verify},
+        tree::{abandon, copy, status, upgrade, verify},
         view::View,
         volume::Volume,
     };

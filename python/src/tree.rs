@@ -1,5 +1,6 @@
-use ambizarr::internal::Optional;
+use ambizarr::internal::{Optional, json};
 use ambizarr::{CopyOptions, Problem};
+use ambizarr_ome::{Container, Volume};
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
@@ -55,6 +56,21 @@ pub fn copy(py: Python, source: &Store, dest: &Store, given: Copying) -> PyResul
         .executor(executor(given.executor));
     let copy = if given.rebuild_levels { Tree::copy_rebuilding_levels } else { Tree::copy_to };
     released(py, || Ok(copy(&tree, &dest.0, &options)?.kind().to_owned()))
+}
+
+/// The status of a volume, a plate or a collection, as JSON.
+#[pyfunction]
+pub fn status(
+    py: Python,
+    store: &Store,
+    expect: Option<(i64, i64)>,
+    files: bool,
+) -> PyResult<String> {
+    let expect = expect.map(|(start, end)| start..end);
+    released(py, || match Container::find(&store.0)? {
+        Some(container) => container.status(expect, files).map(|all| json::print(&all)),
+        None => Volume::open(&store.0)?.report(expect, files, None).map(|all| json::print(&all)),
+    })
 }
 
 #[pyfunction]

@@ -7,7 +7,7 @@ pub fn word(remedy: &Remedy) -> String {
     // A JSON string or list of them is a Python literal too.
     let call = match remedy {
         Remedy::Option { name, value: Some(value), .. } => match *name {
-            "zarr_format" | "series" => format!("{name}={value}"),
+            "zarr_format" | "series" if value != "all" => format!("{name}={value}"),
             _ => format!("{name}={}", json!(value)),
         },
         Remedy::Option { name, .. } => format!("{name}="),

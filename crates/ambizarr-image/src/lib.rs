@@ -30,5 +30,5 @@ pub use limits::MAX_CHANNELS;
 pub use metadata::{Channel, Conversion, ImageMetadata};
 pub use npy_file::NpyFile;
 pub use npy_header::Header as NpyHeader;
-pub use reading::{Axes, Reading};
-pub use write::{Calibration, export};
+pub use reading::{Axes, Reading, asks_for_series, choose_series};
+pub use write::{Calibration, export, ome_xml_with};

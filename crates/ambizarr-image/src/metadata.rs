@@ -22,6 +22,8 @@ const NAMED_COLOURS: [(&str, &str); 7] = [
 /// What a file says of its pixels, where it does.
 #[derive(Clone, Debug, Default)]
 pub struct ImageMetadata {
+    /// What the file calls the image, among its others.
+    pub name: Option<String>,
     /// The axes z, y and x.
     pub space: [Axis; 3],
     /// The axis of time, where the file says more of it than `time_step` can.
@@ -40,6 +42,10 @@ pub struct ImageMetadata {
     pub corner: [i64; 4],
     /// Where the stage was, in micrometres along the image's y and x.
     pub stage: Option<[f64; 2]>,
+    /// The same along z, at the first section.
+    pub stage_z: Option<f64>,
+    /// Where the first pixel lies in the frame that a file's images share, in micrometres along y and x.
+    pub origin: Option<[f64; 2]>,
     /// Whether its format's own programs show the first row at the bottom.
     pub is_bottom_up: bool,
     /// The files of an image that spans several.

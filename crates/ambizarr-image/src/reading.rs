@@ -61,7 +61,7 @@ impl fmt::Display for Axes {
 }
 
 /// The image that is meant, in a file that holds those which `describe` lists.
-pub(crate) fn choose_series(
+pub fn choose_series(
     count: usize,
     reading: &Reading,
     describe: impl Fn(usize) -> String,
@@ -75,8 +75,18 @@ pub(crate) fn choose_series(
                 (0..count.min(50)).map(|at| format!("\n  {at}: {}", describe(at))).collect();
             listed.extend((count > 50).then(|| "\n  ...".to_owned()));
             let noun = if count == 1 { "image" } else { "images" };
-            let advice = Advice::new("").then("choose one with {}:", [Remedy::option("series")]);
+            let (one, all) = (Remedy::option("series"), Remedy::value("series", "all"));
+            let advice = match count {
+                1 => Advice::new("").then("choose one with {}:", [one]),
+                _ => Advice::new("")
+                    .then("take them all with {}, or choose one with {}:", [all, one]),
+            };
             Err(error!(InvalidInput, "holds {count} {noun}").advised(advice.and(listed.concat())))
         }
     }
+}
+
+/// Whether a file was refused because no image of it was chosen, or one that it lacks.
+pub fn asks_for_series(error: &Error) -> bool {
+    error.remedies().contains(&Remedy::option("series"))
 }

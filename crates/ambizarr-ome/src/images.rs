@@ -3,10 +3,10 @@
 use ambizarr::internal::input::Input;
 use ambizarr::internal::{Advice, Gate, Purpose, is_named_ozx};
 use ambizarr::{Array, Group, Node, Remedy, Result, Store, ensure, error};
-use ambizarr_image::{Axis, Calibration, Image, ImageMetadata, Reading, Role};
+use ambizarr_image::{Axis, Calibration, Image, ImageMetadata, Reading, Role, choose_series};
 
-use crate::Downsample;
 use crate::volume::{Volume, versions};
+use crate::{Container, Downsample};
 
 /// Whether a source is a tree of Zarr, as a folder or zipped, rather than an image file.
 pub(crate) fn holds_zarr(path: &Input) -> bool {
@@ -52,6 +52,7 @@ fn open_zarr(path: &Input, store: &Store, reading: &Reading) -> Result<Image> {
     let notice = Advice::new(format_args!("its labels ({labels}) are left out"))
         .then("; ingest each from `labels/NAME`, with {}", [Remedy::option("label")]);
     let metadata = ImageMetadata {
+        name: volume.name(),
         channels: volume.chosen_channels(),
         holds_labels: volume.is_label() || volume.downsample() == Downsample::Mode,
         notices: Vec::from_iter((!labels.is_empty()).then_some(notice)),
@@ -83,13 +84,9 @@ fn series_of(group: &Group, reading: &Reading) -> Result<Option<Store>> {
     if ome.get("bioformats2raw.layout").is_none() {
         return Ok(None);
     }
-    let series = |number: usize| group.store().child(&number.to_string());
-    ensure!(
-        reading.series.is_some() || Group::open(&series(1)?).is_err(),
-        error!(InvalidInput, "holds several images")
-            .suggest("choose one with {}", [Remedy::option("series")])
-    );
-    let store = series(reading.series.unwrap_or(0))?;
+    let images = Container::of(group).map_or(Ok(Vec::new()), |own| own.images())?;
+    let chosen = choose_series(images.len(), reading, |at| format!("`{}`", images[at]))?;
+    let store = group.store().child(&images[chosen])?;
     ensure!(Volume::describes(&Group::open(&store)?), InvalidInput, "{store}: is no image");
     Ok(Some(store))
 }

@@ -17,6 +17,7 @@
 //! ```
 
 mod abandon;
+mod containers;
 mod effects;
 mod images;
 mod ingest;
@@ -34,8 +35,9 @@ mod volume;
 mod worker;
 
 pub use ambizarr_image::{Axis, Channel, Role};
+pub use containers::{Container, ContainerStatus, Slot};
 pub use ingest::{
-    Arrival, DryRun, Event, Ingest, MovedLabels, Order, PlannedImage, PlannedVolume, Report,
+    Arrival, DryRun, Event, Ingest, MovedLabels, Order, PlannedImage, PlannedVolume, Report, Series,
 };
 pub use overlap::Overlap;
 pub use placement::{Align, Blend};

@@ -10,7 +10,7 @@ use ambizarr::internal::{
 use ambizarr::{CopyOptions, Error, Group, Node, Remedy, Result, Store, ensure, error};
 use ambizarr_mdio::Dataset;
 use ambizarr_ome::hierarchy::{self, VolumeCopy};
-use ambizarr_ome::{Layout, Volume};
+use ambizarr_ome::{Container, Layout, Slot, Volume};
 use serde_json::json;
 
 use crate::Tree;
@@ -41,8 +41,15 @@ impl Tree {
         self.copy(destination, options, true)
     }
 
-    /// Gives a copy the chunks and shards of a layout. Only a volume has one.
+    /// Gives a copy the chunks and shards of a layout. Only a volume has one, and a plate or a
+    /// collection, which takes that of its first image.
     pub fn lay_out(&self, layout: Layout, options: CopyOptions) -> Result<CopyOptions> {
+        if let Self::Group(group) = self
+            && let Some(container) = Container::of(group)
+            && let Some(first) = container.first_image()?
+        {
+            return Volume::open(&group.store().child(&first)?)?.lay_out(layout, options);
+        }
         match self {
             Self::Volume(volume) => volume.lay_out(layout, options),
             _ => Err(error!(InvalidInput, "{}: is no volume, and has no layout", self.store())
@@ -70,7 +77,15 @@ impl Tree {
             })?;
             return Self::open(destination);
         }
+        let slot = match (self, new_version(options)) {
+            (Self::Volume(_), Some(version)) => Slot::find(destination, version)?,
+            (Self::Volume(_), None) => {
+                Slot::find(destination, &ome_version(self.store())?.unwrap_or_default())?
+            }
+            _ => None,
+        };
         let prepared = Destination::open(self.store(), destination, options, rebuild_levels)?;
+        slot.iter().try_for_each(Slot::make_way)?;
         match self {
             Self::Array(array) if rebuild_levels => Err(no_levels(array.store())),
             Self::Array(array) if options.wanted_ome_version().is_some() => {
@@ -90,6 +105,7 @@ impl Tree {
             }
             _ => copy_group(self.store(), &prepared),
         }?;
+        slot.iter().try_for_each(Slot::list)?;
         Self::open(destination)
     }
 }

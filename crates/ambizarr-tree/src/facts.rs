@@ -1,7 +1,7 @@
 //! What is known of a tree, as JSON.
 
 use ambizarr::{Array, Group, Node, Result};
-use ambizarr_ome::{Axis, Role, Volume};
+use ambizarr_ome::{Axis, Container, Role, Volume};
 use serde_json::{Value, json};
 
 use crate::Tree;
@@ -35,6 +35,10 @@ impl Tree {
                     .into_iter()
                     .map(|(path, member)| Ok((path, member.facts(false)?)));
                 facts["members"] = members.collect::<Result<_>>()?;
+                if let Some(container) = Container::of(group) {
+                    facts["container"] = container.kind().into();
+                    facts["images"] = container.images()?.into();
+                }
                 facts
             }
             Self::Dataset(dataset) => {
@@ -86,6 +90,7 @@ fn of_volume(volume: &Volume, usage: bool) -> Result<Value> {
     let mut facts = of_array(&volume.levels()[0], false)?;
     facts["kind"] = "volume".into();
     facts["attributes"] = volume.group().attributes().into();
+    facts["name"] = json!(volume.name());
     facts["voxel_size"] = json!(volume.voxel_size());
     facts["unit"] = json!(volume.unit());
     facts["downsample"] = json!(volume.downsample());

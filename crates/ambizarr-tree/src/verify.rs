@@ -2,7 +2,7 @@
 
 use ambizarr::internal::verify_at;
 use ambizarr::{Executor, Finding, Node, Problem, Result, Store};
-use ambizarr_ome::Volume;
+use ambizarr_ome::{Container, Volume};
 
 use crate::Tree;
 use crate::gate::{verify_above, verify_update, verify_upgrade};
@@ -72,6 +72,9 @@ fn verify_node(node: Node, repair: bool, executor: &Executor) -> Result<Vec<Find
             let kinds = (!has_own_rules(&group)).then_some(has_own_rules as _);
             let mut findings = group.verify_dimensions(repair, kinds)?;
             findings.extend(group.verify_members(repair, &member)?);
+            if let Some(container) = Container::of(&group) {
+                findings.extend(container.verify(repair)?);
+            }
             Ok(findings)
         }
     }

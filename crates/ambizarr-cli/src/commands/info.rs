@@ -10,7 +10,7 @@ use crate::args::Reading;
 use crate::output::{self, bounds, count, list, say, text};
 use ambizarr_tree::Tree;
 
-/// Describe an array, a volume, an MDIO dataset or a group
+/// Describe an array, a volume, a plate, a collection, an MDIO dataset or a group
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   ambizarr info volume.zarr --usage")]
@@ -32,6 +32,10 @@ impl Info {
         let facts = Tree::open(&store)?.describe(self.usage)?;
         if self.json {
             output::say_json(&facts);
+        } else if let Some(images) = facts["images"].as_array() {
+            let (kind, count) = (text(&facts["container"]), count(images.len() as u64, "image"));
+            say(format_args!("{store}: {kind} of {count}"));
+            print_images(&facts, images);
         } else {
             say(format_args!("{store}: {}", text(&facts["kind"])));
             print_own(&facts);
@@ -117,6 +121,41 @@ fn print_own(facts: &Value) {
         row(name, output::dimension(dimension));
     }
     output::table(&rows);
+}
+
+/// A plate's rows and columns, and a line for each image of a plate or a collection.
+fn print_images(facts: &Value, images: &[Value]) {
+    let attributes = &facts["attributes"];
+    let plate = &attributes.get("ome").unwrap_or(attributes)["plate"];
+    for (name, member) in [("rows", "name"), ("columns", "name"), ("wells", "path")] {
+        let Some(all) = plate[name].as_array() else { continue };
+        say(format_args!("  {name:<8} {}", list(all.iter().map(|own| text(&own[member])))));
+    }
+    let columns = ["name", "dimension_names", "shape", "dtype", "unit"];
+    let row = |path: &Value| {
+        let (path, mut cells) = (text(path), Vec::new());
+        let Some(image) = facts["members"].get(&path).filter(|own| own["kind"] == "volume") else {
+            return vec![format!("  {path}"), "(does not open as a volume)".to_owned()];
+        };
+        cells.push(format!("  {path}"));
+        cells.extend(columns.map(|name| text(&image[name])));
+        let axes = image["axes"].as_array().into_iter().flatten();
+        let space = axes.filter(|axis| axis["role"] != "t" && axis["role"] != "c");
+        for member in ["scale", "offset"] {
+            cells.push(list(space.clone().map(|axis| output::size(axis[member].as_f64()))));
+        }
+        let arrays = facts["arrays"].as_object().into_iter().flatten();
+        let own = arrays
+            .filter(|own| own.0.strip_prefix(&path).is_some_and(|rest| rest.starts_with('/')));
+        let bytes = own.filter_map(|own| own.1["bytes"].as_u64()).reduce(u64::saturating_add);
+        cells.extend(bytes.map(|bytes| ByteSize(bytes).to_string()));
+        cells
+    };
+    let header = ["  image", "name", "axes", "shape", "dtype", "unit", "voxel size", "position"];
+    say("");
+    output::table(&Vec::from_iter(
+        [header.map(str::to_owned).into()].into_iter().chain(images.iter().map(row)),
+    ));
 }
 
 fn print_members(facts: &Value) {

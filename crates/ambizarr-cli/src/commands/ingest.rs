@@ -3,7 +3,9 @@ use std::time::{Duration, Instant};
 
 use ambizarr::internal::Optional;
 use ambizarr::{Form, Result, ensure};
-use ambizarr_ome::{Align, Blend, Downsample, Layout, MovedLabels, Order, Overlap, VolumeOptions};
+use ambizarr_ome::{
+    Align, Blend, Downsample, Layout, MovedLabels, Order, Overlap, Series, VolumeOptions,
+};
 use clap::CommandFactory;
 
 use crate::args::{self, Compression, List, Writing};
@@ -19,7 +21,8 @@ use crate::output::{self, count};
 #[command(after_help = "Example:
   ambizarr ingest sections/ volume.zarr --voxel-size 50,4,4 --unit nm
   ambizarr ingest run/ cells.zarr --pattern 'day{t}/*_{c}_z{z}.tif' --dry-run
-  ambizarr ingest raw/ brain.zarr --pattern 's{z}_r{y}_c{x}.tif' --overlap 15% --stitch --align")]
+  ambizarr ingest raw/ brain.zarr --pattern 's{z}_r{y}_c{x}.tif' --overlap 15% --stitch --align
+  ambizarr ingest screen/ plate.zarr --pattern '*_{well}f{field}d{c}.tif'")]
 pub struct Ingest {
     /// TIFF, PNG, JPEG, .npy, ND2, CZI, LIF, MRC, DM3/4 or Zarr images, or folders of them, and last the
     /// volume. With --positions the sources may be left out
@@ -29,7 +32,8 @@ pub struct Ingest {
     /// Fiji, SBEMimage or render
     #[arg(long, value_name = "CSV")]
     positions: Option<PathBuf>,
-    /// Where {t}, {c}, {z}, {y} and {x} are in a path; * is any text, and **/ any folders
+    /// Where {t}, {c}, {z}, {y} and {x} are in a path; * is any text, and **/ any folders. With
+    /// {well} and {field}, DEST is a plate
     #[arg(long, allow_hyphen_values = true)]
     pattern: Option<String>,
     /// Leave out the files and folders that match, as in '*_preview.tif'; may be repeated
@@ -47,9 +51,9 @@ pub struct Ingest {
     /// What each file's dimensions are, slowest first, as in czyx [default: what the file says]
     #[arg(long)]
     axes: Option<String>,
-    /// Which of a file's images to take, counted from 0
-    #[arg(long, value_name = "N")]
-    series: Option<usize>,
+    /// Which of a file's images to take, counted from 0; `all` makes a collection of them
+    #[arg(long, value_name = "N|all")]
+    series: Option<Series>,
     /// Where tiles overlap: last, or feather to fade between them [default: last]
     #[arg(long, value_parser = args::BLENDS, hide_possible_values = true)]
     blend: Option<Blend>,

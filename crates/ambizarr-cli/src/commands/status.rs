@@ -2,7 +2,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use ambizarr::{Result, ensure};
-use ambizarr_ome::{Source, StoredSection, Volume};
+use ambizarr_ome::{Container, Source, StoredSection, Volume};
 use serde_json::json;
 
 use crate::args::{List, Reading, Span};
@@ -18,7 +18,7 @@ const MAX_RANGES: usize = 20;
 #[command(after_help = "Example:
   ambizarr status volume.zarr --expect 0:2000")]
 pub struct Status {
-    /// A volume or a label image
+    /// A volume, a label image, a plate or a collection
     path: PathBuf,
     /// The sections that should be there [default: from the first stored to the last]
     #[arg(long, value_name = "START:END", allow_hyphen_values = true, value_parser = range)]
@@ -46,6 +46,9 @@ fn range(text: &str) -> Result<Range<i64>, &'static str> {
 impl Status {
     pub fn run(self) -> Result<()> {
         let store = self.reading.open(&self.path)?;
+        if let Some(container) = Container::find(&store)? {
+            return self.of_images(&container);
+        }
         let volume = Volume::open(&store)?;
         let report = volume.report(self.expect, self.files, self.at.as_deref())?;
         if self.json {
@@ -57,6 +60,38 @@ impl Status {
             report.at.iter().for_each(|sources| print_sources(sources));
         }
         ensure!(report.status.ok, NotFound, "{store}: is not complete");
+        Ok(())
+    }
+
+    /// A line for each complete image, and the details of the others.
+    fn of_images(self, container: &Container) -> Result<()> {
+        let (store, kind) = (container.store(), container.kind());
+        ensure!(
+            self.at.is_none(),
+            InvalidInput,
+            "{store}: is a {kind}, and --at needs the path of one of its images"
+        );
+        let report = container.status(self.expect, self.files)?;
+        if self.json {
+            output::say_json(&json!(report));
+        } else {
+            say(format_args!("{store}: {kind} of {}", count(report.images.len() as u64, "image")));
+            for (path, own) in &report.images {
+                if own.status.ok {
+                    say(format_args!("{path}: {}", sections(&own.status.stored)));
+                } else {
+                    say(format_args!("{path}:"));
+                    print(&own.status);
+                }
+                own.files.iter().for_each(|sections| print_sections(sections));
+            }
+            report.problems.iter().for_each(|(path, why)| say(format_args!("{path}: {why}")));
+            report
+                .failed
+                .iter()
+                .for_each(|own| say(format_args!("failed: {}: {}", own.file, own.cause)));
+        }
+        ensure!(report.ok, NotFound, "{store}: is not complete");
         Ok(())
     }
 }

@@ -158,6 +158,7 @@ fn keep_written_frames(chosen: &Chosen, entries: &[LsEntry], stack: &mut Stack) 
     );
     let stage = |own: &Value| Some([own["stage_y_um"].as_f64()?, own["stage_x_um"].as_f64()?]);
     stack.about.stage = records.iter().find_map(stage);
+    stack.about.stage_z = records.first().and_then(|own| own["stage_z_um"].as_f64());
     let [depth, channels] = [image.size_z, image.size_c].map(u64::from);
     stack
         .planes

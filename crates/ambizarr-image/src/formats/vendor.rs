@@ -95,6 +95,7 @@ impl Vendor {
         stack.about.channels =
             named.map(|own| channel(own.name.clone(), own.color.as_deref())).collect();
         stack.about.members = members;
+        stack.about.name.clone_from(&image.name);
         Ok(stack)
     }
 

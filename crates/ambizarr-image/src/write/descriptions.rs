@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use ambizarr::{Array, DataType, Region};
 use quick_xml::Writer;
-use quick_xml::events::{BytesDecl, BytesStart, Event};
+use quick_xml::events::{BytesStart, Event};
 
 use crate::axis::{Axis, Role};
 use crate::metadata::Channel;
@@ -73,7 +73,41 @@ impl Calibration {
         self.axes.get(pages.leading[0]?)?.converted("second")
     }
 
+    /// The OME-XML of a TIFF that has these pages.
     pub(super) fn ome(&self, pages: &Pages, data_type: &DataType) -> Option<String> {
+        let [times, depth, channels, ..] = pages.lengths;
+        let mut planes = BytesStart::new("TiffData").with_attributes([("IFD", "0")]);
+        set(&mut planes, "PlaneCount", Some(times * depth * channels));
+        let image = self.image_element(pages, data_type, (0, None), "XYCZT", planes)?;
+        Some(ome_xml_with(None, 0, &image))
+    }
+
+    /// The `Image` of OME-XML with this `number` and `name`, for an array whose pixels the XML does not
+    /// hold. `None` if OME-XML has no such type, or the array no y and x.
+    pub fn ome_image(&self, array: &Array, number: usize, name: Option<&str>) -> Option<String> {
+        let find = |role| self.axes.iter().position(|axis| axis.role == role);
+        let axes = [Role::Time, Role::Z, Role::Channel, Role::Y, Role::X].map(find);
+        let lengths = axes.map(|axis| axis.map_or(1, |at| array.bounds().shape()[at].max(1)));
+        let [t, z, c, y, x] = axes;
+        let pages = Pages { leading: [t, z, c], plane: [y?, x?], lengths };
+        self.image_element(
+            &pages,
+            array.dtype(),
+            (number, name),
+            "XYZCT",
+            BytesStart::new("MetadataOnly"),
+        )
+    }
+
+    /// `planes` says where the pixels are, and `order` how they follow each other there.
+    fn image_element(
+        &self,
+        pages: &Pages,
+        data_type: &DataType,
+        (number, title): (usize, Option<&str>),
+        order: &str,
+        planes: BytesStart,
+    ) -> Option<String> {
         let name = match data_type.to_string().as_str() {
             "float32" => "float".to_owned(),
             "float64" => "double".to_owned(),
@@ -84,8 +118,8 @@ impl Calibration {
         };
         let [times, depth, channels, height, width] = pages.lengths;
         let mut pixels = BytesStart::new("Pixels").with_attributes([
-            ("ID", "Pixels:0"),
-            ("DimensionOrder", "XYCZT"),
+            ("ID", format!("Pixels:{number}").as_str()),
+            ("DimensionOrder", order),
             ("Type", &name),
         ]);
         for (letter, length) in
@@ -116,20 +150,18 @@ impl Calibration {
             let Channel { name, colour, .. } = self.channels.get(at).cloned().unwrap_or_default();
             let rgb = colour.and_then(|colour| u32::from_str_radix(&colour, 16).ok());
             let mut element = BytesStart::new("Channel");
-            set(&mut element, "ID", Some(format!("Channel:0:{at}")));
+            set(&mut element, "ID", Some(format!("Channel:{number}:{at}")));
             set(&mut element, "SamplesPerPixel", Some(1));
             // XML has no way to write most control characters.
             set(&mut element, "Name", name.map(|name| name.replace(char::is_control, "")));
             set(&mut element, "Color", rgb.map(|rgb| (rgb << 8 | 0xff) as i32));
             Event::Empty(element)
         };
-        let mut planes = BytesStart::new("TiffData").with_attributes([("IFD", "0")]);
-        set(&mut planes, "PlaneCount", Some(times * depth * channels));
-        let root = BytesStart::new("OME")
-            .with_attributes([("xmlns", OME_SCHEMA), ("Creator", "ambizarr")]);
-        let nested = [root, BytesStart::new("Image").with_attributes([("ID", "Image:0")]), pixels];
-        let mut events = std::iter::once(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))
-            .chain(nested.iter().map(|element| Event::Start(element.borrow())))
+        let mut image = BytesStart::new("Image");
+        set(&mut image, "ID", Some(format!("Image:{number}")));
+        set(&mut image, "Name", title.map(|title| title.replace(char::is_control, "")));
+        let nested = [image, pixels];
+        let mut events = (nested.iter().map(|element| Event::Start(element.borrow())))
             .chain((0..channels as usize).map(channel))
             .chain([Event::Empty(planes)])
             .chain(is_placed.then_some(Event::Empty(first)))
@@ -197,6 +229,25 @@ impl Calibration {
             self.channels.get(..channels as usize).filter(|_| channels > 1)?.iter().map(table);
         [Some(header)].into_iter().chain(tables).collect()
     }
+}
+
+/// An OME-XML `document` of ours, or a new one, with this `Image` as the one of its `number`.
+pub fn ome_xml_with(document: Option<&str>, number: usize, image: &str) -> String {
+    const START: &str = r#"<Image ID="Image:"#;
+    let new = format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?><OME xmlns="{OME_SCHEMA}" Creator="ambizarr"></OME>"#
+    );
+    let document = document.filter(|own| own.contains("</OME>")).unwrap_or(&new);
+    let mut images = document.match_indices(START).filter_map(|(at, _)| {
+        let own: usize = document[at + START.len()..].split('"').next()?.parse().ok()?;
+        Some((own, at, at + document[at..].find("</Image>")? + "</Image>".len()))
+    });
+    let last = document.rfind("</OME>").unwrap_or(0);
+    let (start, end) = match images.find(|own| own.0 >= number) {
+        Some((own, start, end)) => (start, if own == number { end } else { start }),
+        None => (last, last),
+    };
+    [&document[..start], image, &document[end..]].concat()
 }
 
 /// Gives an element an attribute, if its value is known.

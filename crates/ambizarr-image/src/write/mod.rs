@@ -12,7 +12,7 @@ use std::path::Path;
 
 use ambizarr::internal::files;
 use ambizarr::{Array, Region, Result, error};
-pub use descriptions::Calibration;
+pub use descriptions::{Calibration, ome_xml_with};
 use picture::ReadBlock;
 
 use crate::npy_header;

@@ -49,3 +49,32 @@ impl FromStr for MovedLabels {
         }
     }
 }
+
+/// Which of a file's images an ingest takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Series {
+    /// The one with this number, counted from 0.
+    One(usize),
+    /// Each, as an image of a collection, or as a field of a plate's well.
+    All,
+}
+
+impl From<usize> for Series {
+    fn from(number: usize) -> Self {
+        Self::One(number)
+    }
+}
+
+impl FromStr for Series {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.eq_ignore_ascii_case("all") {
+            return Ok(Self::All);
+        }
+        text.parse().map(Self::One).map_err(|_| {
+            error!(InvalidInput, "`{text}` is not a series; use a number from 0, or all")
+        })
+    }
+}

@@ -9,8 +9,9 @@ use ambizarr::{Form, Remedy, Result, Store, ensure, error};
 use serde::Serialize;
 
 use super::context::Context;
-use super::discover::{self, Scheme};
+use super::discover::{self, Scheme, Source};
 use super::log::Log;
+use super::many::Setup;
 use super::options::{Event, Ingest};
 use super::target::Target;
 use super::tile::Tile;
@@ -27,8 +28,11 @@ pub struct DryRun {
     pub images: Vec<PlannedImage>,
     /// How many tasks a cluster would draw level 0 in.
     pub tasks: usize,
-    /// The volume as it would be.
+    /// The volume as it would be. Of a plate or a collection, the first.
     pub volume: PlannedVolume,
+    /// Each of them, for a plate or a collection.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub volumes: Vec<PlannedVolume>,
 }
 
 /// Where an image would go.
@@ -37,6 +41,9 @@ pub struct DryRun {
 pub struct PlannedImage {
     /// The path of its file.
     pub file: String,
+    /// The path of its volume within a plate or a collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volume: Option<String>,
     /// Its time.
     pub t: i64,
     /// Its first channel.
@@ -61,6 +68,9 @@ pub struct PlannedImage {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct PlannedVolume {
+    /// Its path within a plate or a collection.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
     /// Whether the volume is there already.
     pub exists: bool,
     /// The names of the axes.
@@ -98,7 +108,10 @@ pub(super) fn dry_run(ingest: &Ingest, store: &Store) -> Result<DryRun> {
     };
     let lenient =
         Ingest { skips_bad_files: true, on_event: Some(Arc::new(note)), ..ingest.clone() };
-    let outcome = foresee(&lenient, store);
+    let outcome = match Setup::new(&lenient, store)? {
+        Some(setup) => setup.foresee(),
+        None => foresee(&lenient, store, None),
+    };
     let mut failures = std::mem::take(&mut *lock(&failures));
     let count = failures.len();
     match &failures[..] {
@@ -113,11 +126,16 @@ pub(super) fn dry_run(ingest: &Ingest, store: &Store) -> Result<DryRun> {
     Err(summary)
 }
 
-fn foresee(ingest: &Ingest, store: &Store) -> Result<DryRun> {
+/// Finds the `sources` itself, unless they are given.
+pub(super) fn foresee(
+    ingest: &Ingest,
+    store: &Store,
+    sources: Option<Vec<Source>>,
+) -> Result<DryRun> {
     let (target, log) = (Target::open(ingest, store)?, Log::new(ingest));
     let (cx, mut scheme) =
         (Context { ingest, target: &target, log: &log }, Scheme::new(ingest, &target)?);
-    let sources = discover::sources(cx, &mut scheme)?;
+    let sources = sources.map_or_else(|| discover::sources(cx, &mut scheme), Ok)?;
     let files = discover::open(cx, &scheme, sources)?;
     let found = discover::place(cx, &mut scheme, &files)?;
     ensure!(!found.tiles.is_empty(), InvalidInput, "none of the files could be read");
@@ -154,7 +172,9 @@ fn foresee(ingest: &Ingest, store: &Store) -> Result<DryRun> {
     });
     Ok(DryRun {
         images: images.collect(),
+        volumes: Vec::new(),
         volume: PlannedVolume {
+            path: None,
             exists: target.volume.is_some(),
             axes: volume.axis_names().into_iter().map(str::to_owned).collect(),
             dtype: base.dtype().to_string(),
@@ -178,7 +198,19 @@ impl PlannedImage {
         let ((c, channels), file) =
             (placed.channels.unwrap_or((0, 1)), mask_urls(path.display().to_string()));
         let matrix = (matrix != IDENTITY).then_some(matrix);
-        Self { file, t: *t, c, z: *z, y, x, matrix, channels, shape: placed.shape, done }
+        Self {
+            file,
+            volume: None,
+            t: *t,
+            c,
+            z: *z,
+            y,
+            x,
+            matrix,
+            channels,
+            shape: placed.shape,
+            done,
+        }
     }
 }
 

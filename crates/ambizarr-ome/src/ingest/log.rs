@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use ambizarr::internal::parallel::lock;
 use ambizarr::internal::{Advice, notify};
@@ -13,7 +13,7 @@ use super::options::{Event, Ingest};
 pub(super) struct Log<'a> {
     ingest: &'a Ingest,
     /// The topics of the notices that are given only once.
-    told: Mutex<HashSet<String>>,
+    told: Arc<Mutex<HashSet<String>>>,
     /// The files that are left out so far, and whether each is an image.
     failures: Mutex<BTreeMap<PathBuf, bool>>,
     /// What the volume has not yet been told: why a file has failed, or that it has another chance.
@@ -24,7 +24,7 @@ impl<'a> Log<'a> {
     pub fn new(ingest: &'a Ingest) -> Self {
         Self {
             ingest,
-            told: Mutex::default(),
+            told: ingest.member.as_ref().map(|own| own.told.clone()).unwrap_or_default(),
             failures: Mutex::default(),
             unrecorded: Mutex::default(),
         }
@@ -64,6 +64,14 @@ impl<'a> Log<'a> {
     /// The files that have failed since the last call, with the causes, and those that no longer have.
     pub fn take_unrecorded(&self) -> BTreeMap<PathBuf, Option<String>> {
         std::mem::take(&mut *lock(&self.unrecorded))
+    }
+
+    /// Takes over the failures of one image's run, and those that it had no volume to record in.
+    pub fn take_in(&self, other: &Log) {
+        let failures = lock(&other.failures).clone();
+        lock(&self.failures).extend(failures);
+        let unrecorded = other.take_unrecorded();
+        lock(&self.unrecorded).extend(unrecorded);
     }
 
     pub fn has_failed(&self, path: &Path) -> bool {

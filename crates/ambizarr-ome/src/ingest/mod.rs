@@ -9,7 +9,7 @@
 //! | [`commit`] | pixels | shards, levels and records |
 //!
 //! Each stage uses only the stages before it. [`run`] chains them, [`dry_run`] stops after the plan,
-//! and [`watch`] loops round them all.
+//! and [`watch`] loops round them all. [`many`] gives each image of a plate or a collection a run.
 
 mod choices;
 mod commit;
@@ -18,6 +18,7 @@ mod discover;
 mod dry_run;
 mod finder;
 mod log;
+mod many;
 mod options;
 mod plan;
 mod register;
@@ -35,7 +36,7 @@ use std::path::PathBuf;
 
 use ambizarr::internal::notify;
 use ambizarr::{Result, Store};
-pub use choices::{MovedLabels, Order};
+pub use choices::{MovedLabels, Order, Series};
 pub(crate) use commit::DrawTask;
 pub use dry_run::{DryRun, PlannedImage, PlannedVolume};
 pub use options::{Event, Ingest, Report};
@@ -52,6 +53,9 @@ impl Ingest {
     /// Names and headers are all checked before anything is written. A file whose pixels then fail
     /// to decode is left out, and counted in the report.
     pub fn run(&self, store: &Store) -> Result<Report> {
+        if let Some(setup) = many::Setup::new(self, store)? {
+            return with_notices(|| setup.run());
+        }
         self.reporting(store, |run| {
             let cx = context::Context { ingest: self, target: &run.target, log: &run.log };
             let sources = discover::sources(cx, &mut run.scheme)?;
@@ -61,8 +65,11 @@ impl Ingest {
 
     /// Ingests files as they land, until `stop` says so. What has landed by then is still stored.
     pub fn watch(&self, store: &Store, stop: impl Fn() -> bool) -> Result<Report> {
-        Self { watches: true, skips_bad_files: true, ..self.clone() }
-            .reporting(store, |run| watch::watch(run, stop))
+        let ingest = Self { watches: true, skips_bad_files: true, ..self.clone() };
+        match many::Setup::new(&ingest, store)? {
+            Some(setup) => with_notices(|| setup.watch(stop)),
+            None => ingest.reporting(store, |run| watch::watch(run, None, stop)),
+        }
     }
 
     /// Checks all that [`run`](Self::run) checks first, says what that would do, and writes nothing.
@@ -85,12 +92,15 @@ impl Ingest {
         store: &Store,
         work: impl FnOnce(&mut Run) -> Result<()>,
     ) -> Result<Report> {
-        let run = || {
+        with_notices(|| {
             let mut run = Run::start(self, store)?;
             work(&mut run)?;
             run.finish()
-        };
-        let (report, notices) = notify::collect(run);
-        Ok(Report { notices, ..report? })
+        })
     }
+}
+
+fn with_notices(work: impl FnOnce() -> Result<Report>) -> Result<Report> {
+    let (report, notices) = notify::collect(work);
+    Ok(Report { notices, ..report? })
 }

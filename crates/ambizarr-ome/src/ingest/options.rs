@@ -9,7 +9,8 @@ use std::time::{Duration, SystemTime};
 use ambizarr::{Error, Executor, Form, Region, Remedy, Result, ensure, error};
 use ambizarr_image::Reading;
 
-use super::choices::{MovedLabels, Order};
+use super::choices::{MovedLabels, Order, Series};
+use super::many::Member;
 use super::watch::Arrival;
 use crate::overlap::Overlap;
 use crate::placement::Align;
@@ -44,6 +45,9 @@ pub struct Ingest {
     pub(super) order: Option<Order>,
     pub(super) axes: Option<String>,
     pub(super) series: Option<usize>,
+    pub(super) all_series: bool,
+    /// Present if the volume is one of a container's many, in this ingest.
+    pub(super) member: Option<Member>,
     pub(super) blend: Option<Blend>,
     pub(super) overlap: Option<Overlap>,
     pub(super) stitches: bool,
@@ -98,6 +102,9 @@ pub struct Report {
     pub form_before: Option<Form>,
     /// The volume at the end, if it exists.
     pub volume: Option<Volume>,
+    /// The paths of the volumes that the files belong to, if they are a plate's or a collection's.
+    /// There is then no [`volume`](Self::volume).
+    pub volumes: Vec<String>,
     /// Images stored.
     pub written: u64,
     /// Images that an earlier run had stored.
@@ -152,6 +159,8 @@ impl Ingest {
             order: None,
             axes: None,
             series: None,
+            all_series: false,
+            member: None,
             blend: None,
             overlap: None,
             stitches: false,
@@ -182,6 +191,8 @@ impl Ingest {
 
     /// Says where `{t}`, `{c}`, `{z}`, `{y}` and `{x}` are in the path below a source folder, as in
     /// `day{t}/**/*_z{z}.tif`. A `*` is any text within a name, and `**/` any folders.
+    ///
+    /// `{well}`, or `{row}` and `{column}`, make a plate, and `{field}` numbers each well's images.
     pub fn pattern(self, pattern: &str) -> Self {
         Self { pattern: Some(pattern.to_owned()), ..self }
     }
@@ -215,9 +226,12 @@ impl Ingest {
         Self { axes: Some(axes.to_owned()), ..self }
     }
 
-    /// Chooses among the images in a file, counted from 0.
-    pub fn series(self, series: usize) -> Self {
-        Self { series: Some(series), ..self }
+    /// Chooses among the images in a file, counted from 0. [`Series::All`] makes a collection of them.
+    pub fn series(self, series: impl Into<Series>) -> Self {
+        match series.into() {
+            Series::One(number) => Self { series: Some(number), all_series: false, ..self },
+            Series::All => Self { series: None, all_series: true, ..self },
+        }
     }
 
     /// What is stored where tiles overlap. By default a section keeps its way, and a new one takes
@@ -313,6 +327,11 @@ impl Ingest {
         } else {
             options
         }
+    }
+
+    /// Whether one file is the whole volume, whatever its name.
+    pub(super) fn is_of_one_file(&self) -> bool {
+        self.member.as_ref().is_some_and(|own| own.is_one_file)
     }
 
     /// The registration that it asks for itself.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use ambizarr::internal::input::absolute;
 use ambizarr::internal::{Advice, Draft, mask_urls};
@@ -15,6 +16,7 @@ use super::options::{Ingest, Report};
 use super::plan::{self, Request, Requests, SectionPlan};
 use super::target::Target;
 use super::tile::Tile;
+use crate::containers::Slot;
 use crate::provenance::{FailedFile, Mark};
 use crate::roles::SectionAt;
 
@@ -131,6 +133,7 @@ impl<'a> Run<'a> {
             sound.for_each(|tile| self.scheme.tally.note(tile, false));
             stored.iter().for_each(|tile| self.scheme.tally.note(tile, true));
             self.publish()?;
+            self.list()?;
             self.note_unmatched(&drawn)?;
         }
         if self.draft.is_none() {
@@ -217,7 +220,9 @@ impl<'a> Run<'a> {
 
     /// Commits the plans, and plans again what a bad file or a concurrent writer has spoiled.
     fn draw(&mut self, mut plans: Vec<SectionPlan>, mark: &mut Mark) -> Result<()> {
-        let progress = commit::Progress::new(plans.iter().map(SectionPlan::stores).sum());
+        let shared = self.ingest.member.as_ref().and_then(|own| own.progress.clone());
+        let total = plans.iter().map(SectionPlan::stores).sum();
+        let progress = shared.unwrap_or_else(|| Arc::new(commit::Progress::new(total)));
         for attempt in 0.. {
             if plans.is_empty() {
                 break;
@@ -247,6 +252,12 @@ impl<'a> Run<'a> {
         commit::publish(&mut self.target, draft)
     }
 
+    /// Lists the volume in the plate or the collection that it lies in.
+    fn list(&self) -> Result<()> {
+        let is_whole = self.target.volume.is_some() && self.draft.is_none();
+        self.target.slot.iter().filter(|_| is_whole).try_for_each(Slot::list)
+    }
+
     pub fn finish(mut self) -> Result<Report> {
         self.record_failures(&[])?;
         let (failed, failed_images) = self.log.failed();
@@ -257,6 +268,7 @@ impl<'a> Run<'a> {
             self.target.destination
         );
         self.publish()?;
+        self.list()?;
         if self.ingest.watches {
             (self.report.written, self.report.skipped) = self.scheme.tally.counts();
         }

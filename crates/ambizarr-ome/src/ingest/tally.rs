@@ -10,7 +10,7 @@ use crate::roles::SectionAt;
 type Image = (usize, SectionAt, Option<(i64, u64)>);
 
 /// The files that a watcher has stored or found stored, and whether it wrote each of their images.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Tally(HashMap<PathBuf, HashMap<Image, bool>>);
 
 impl Tally {

@@ -8,6 +8,7 @@ use ambizarr::{Error, ErrorKind, Node, Remedy, Result, Store, ensure, error};
 
 use super::discover::Excluded;
 use super::options::Ingest;
+use crate::containers::{Slot, VERSION};
 use crate::provenance::{PublicNames, Records, Sections};
 use crate::resample::Companions;
 use crate::roles::SectionAt;
@@ -23,6 +24,8 @@ pub(super) struct Target {
     pub volume: Option<Volume>,
     /// The image that the volume is a label of, and its name there.
     pub image: Option<(Volume, String)>,
+    /// Its place in a plate or a collection.
+    pub slot: Option<Slot>,
     /// Opens sources, with the settings of the destination's store.
     pub inputs: Inputs,
     pub companions: Arc<Companions>,
@@ -57,11 +60,16 @@ impl Target {
             }
             Err(error) => absent(error)?,
         };
+        let slot = match &volume {
+            _ if image.is_some() => None,
+            Some(volume) => Slot::of(volume)?,
+            None => Slot::find(&destination, VERSION)?,
+        };
         let excluded = Excluded::new(&ingest.excluded)?;
         let inputs = store.inputs();
         let companions =
             Arc::new(Companions::new(crate::images::open, inputs.clone(), ingest.memory / 16));
-        let target = Self { destination, volume, image, inputs, companions, excluded };
+        let target = Self { destination, volume, image, slot, inputs, companions, excluded };
         ensure!(
             ingest.blend != Some(Blend::Feather) || !target.holds_labels(ingest),
             error!(InvalidInput, "labels cannot be mixed")

@@ -6,18 +6,22 @@ use ambizarr::{DataType, Error, ErrorKind, Form, Group, Remedy, Result, Store, e
 use super::axes::StoredAxis;
 use super::display::Display;
 use super::{Description, Downsample, Settings, Sighting, Volume, VolumeOptions};
+use crate::containers::{Slot, VERSION};
 
 impl Volume {
-    /// Stores an empty volume.
+    /// Stores an empty volume. A plate or a collection that it lies in then lists it.
     pub fn create(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
         let described = options.channel_names.len().max(options.channel_colors.len()) as u64;
         let channels = options.channels.or((described > 0).then_some(described));
-        Self::create_exactly(
+        let slot = Slot::find(store, VERSION)?;
+        slot.iter().try_for_each(Slot::make_way)?;
+        let volume = Self::create_exactly(
             store,
             data_type,
             &VolumeOptions { channels, ..options.clone() },
             &mut || Ok(()),
-        )
+        )?;
+        slot.iter().try_for_each(Slot::list).map(|()| volume)
     }
 
     /// Here a name does not make a channel axis, since an image without one has a name too.
@@ -43,11 +47,15 @@ impl Volume {
                 .display
                 .extend((downsample != Downsample::Mode).then(|| (0, Display::default())));
             let scale = axes.iter().map(|axis| axis.scale.unwrap_or(1.0)).collect();
-            Ok(Description::compose(
+            let mut attributes = Description::compose(
                 &Vec::from_iter(axes.iter().map(StoredAxis::of)),
                 scale,
                 &settings,
-            ))
+            );
+            if let Some(name) = &options.name {
+                attributes["ome"]["multiscales"][0]["name"] = name.as_str().into();
+            }
+            Ok(attributes)
         };
         let attributes = describe().map_err(|error: Error| error.at(store))?;
         let create = |store: &Store| {

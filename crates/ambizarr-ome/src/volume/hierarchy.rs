@@ -9,6 +9,7 @@ use serde_json::Value;
 pub use super::copy::VolumeCopy;
 pub use super::versions::{as_version, as_version_0_5, check_convertible};
 use super::{Volume, transformations};
+use crate::Container;
 
 /// The members of a group. Where the store cannot be listed, as a web server cannot, they are those
 /// that the group's OME-Zarr attributes name.
@@ -32,6 +33,14 @@ pub fn members(group: &Group) -> Result<BTreeMap<String, Node>> {
     let items = lists.into_iter().filter_map(|list| list.as_array()).flatten();
     let paths = items.filter_map(|item| item.get("path").unwrap_or(item).as_str());
     let mut found = BTreeMap::new();
+    if let Some(collection) = Container::of(group).filter(|own| !own.is_plate()) {
+        for path in collection.images()?.into_iter().chain(["OME".to_owned()]) {
+            match Node::open(&group.store().child(&path)?) {
+                Err(error) if error.kind() == ErrorKind::NotFound && path == "OME" => {}
+                node => _ = found.insert(path, node?),
+            }
+        }
+    }
     for path in paths.chain(Volume::describes(group).then_some("labels")) {
         match Node::open(&group.store().child(path)?) {
             Err(error) if error.kind() == ErrorKind::NotFound && path == "labels" => {}

@@ -85,6 +85,11 @@ impl Volume {
         }
     }
 
+    /// The name that its OME-Zarr attributes give it.
+    pub fn name(&self) -> Option<String> {
+        Some(self.group.attributes().get("ome")?["multiscales"][0]["name"].as_str()?.to_owned())
+    }
+
     /// Opens the levels of a group that is a volume.
     pub fn from_group(group: Group) -> Result<Self> {
         Self::with_levels(group.clone(), |path| group.array(path))

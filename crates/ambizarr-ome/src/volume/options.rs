@@ -1,7 +1,7 @@
 //! How a new volume is stored.
 
 use ambizarr::{Array, ArrayBuilder, Compressor, DataType, Form, Remedy, Result, ensure, error};
-use ambizarr_image::units::{length_unit, tidy};
+use ambizarr_image::units::{length_unit, ratio, tidy};
 use ambizarr_image::{Axis, Channel};
 
 use super::Downsample;
@@ -22,6 +22,9 @@ pub struct VolumeOptions {
     pub(crate) time_step: Option<f64>,
     /// The axes t, z, y and x as the first image has them, with the offsets of coordinate 0.
     pub(crate) source: Option<Box<[Axis; 4]>>,
+    /// On z, y and x, a position of the stage in micrometres, and the coordinate that lies there.
+    pub(crate) stage: [Option<[f64; 2]>; 3],
+    pub(crate) name: Option<String>,
     /// The number of sections, where that is known to be all there will be.
     pub(crate) depth: Option<u64>,
     /// The height and the width of a section, where they are known.
@@ -170,6 +173,14 @@ impl VolumeOptions {
                 *axis = converted;
             } else if let Some(unit) = unit.filter(|_| own.is_none() && axis.scale.is_some()) {
                 axis.unit = Some(unit.to_owned());
+            }
+        }
+        for (axis, stage) in space.iter_mut().zip(self.stage) {
+            let factor = axis.unit.as_ref().and_then(|unit| ratio("micrometer", unit));
+            if let (None, Some([at, coordinate]), Some(factor), Some(scale)) =
+                (axis.offset, stage, factor, axis.scale)
+            {
+                axis.offset = Some(tidy(at * factor - coordinate * scale));
             }
         }
         let leading = [self.has_times.then_some(time), self.channels.map(|_| Axis::named("c"))];

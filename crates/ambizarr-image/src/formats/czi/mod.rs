@@ -52,6 +52,8 @@ pub(super) fn open(given: &Input, reading: &Reading) -> Result<Stack> {
         stack.about.notices.push(Advice::new("its XML cannot be parsed, so its sizes are unknown"));
     }
     measure(&text, &xml, scene, reading, &mut stack)?;
+    stack.about.name.clone_from(&scene.name);
+    stack.about.origin = origin(&xml, scene, &stack);
     let stamps = timestamps(scene, &header.timestamps(&source)?, &files)?;
     stack.about.time_step = time_step(xml.t_increment_s, &stamps);
     if stack.planes[0].1.samples == 1 {
@@ -192,6 +194,20 @@ fn measure(
         [sizes.distance_y, sizes.distance_x].map(|size| size.map(|size| size / scene.zoom));
     stack.about.measure([sizes.distance_z.filter(|_| is_even), y, x], "micrometer");
     Ok(())
+}
+
+/// Where a scene's first pixel lies: by the stage position of its centre, or else in the document's frame.
+fn origin(xml: &ImageXml, scene: &Scene, stack: &Stack) -> Option<[f64; 2]> {
+    let described = xml.scenes.get(&(scene.subblocks[0].along('S').start as u32));
+    let centre = described.and_then(|own| Some([own.center_y_um?, own.center_x_um?]));
+    let along = |axis: usize| {
+        let size = stack.about.space[axis + 1].scale?;
+        Some(match centre {
+            Some(centre) => centre[axis] - (scene.shape()[axis] as f64 - 1.0) / 2.0 * size,
+            None => scene.origin()[axis] as f64 * size,
+        })
+    };
+    Some([along(0)?, along(1)?])
 }
 
 /// The seconds at each time: of one plane that every time has in a subblock of its own, or else from

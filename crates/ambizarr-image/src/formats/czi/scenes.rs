@@ -111,13 +111,18 @@ impl Scene<'_> {
         Ok((common_type(&types), samples[0].min(3) as u64))
     }
 
-    pub fn describe(&self) -> String {
-        let ([t, z, c], origin) = (self.lengths(), self.origin());
-        let [y, x] = [0, 1].map(|axis| {
+    /// The height and the width of the box around its pixels.
+    pub fn shape(&self) -> [u64; 2] {
+        let origin = self.origin();
+        [0, 1].map(|axis| {
             let end =
                 |own: &&Subblock| self.corner(own)[axis].abs_diff(origin[axis]) + own.shape()[axis];
             self.subblocks.iter().map(end).max().unwrap_or(0)
-        });
+        })
+    }
+
+    pub fn describe(&self) -> String {
+        let ([t, z, c], [y, x]) = (self.lengths(), self.shape());
         let kind = self.format().map_or("unsupported".into(), |format| format.0.to_string());
         describe_series(self.name.as_deref(), [t, c, z, y, x], &kind)
     }

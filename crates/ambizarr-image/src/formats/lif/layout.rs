@@ -75,6 +75,20 @@ impl<'a> MemoryLayout<'a> {
         [self.times.count(), channels, self.sections.count(), height, width]
     }
 
+    /// Where the stage puts a series, in micrometres along y and x. A place of 0 was not recorded.
+    pub fn origin(&self, series: u64) -> Option<[f64; 2]> {
+        let (scan, mut positions) = (self.image.tile_scan.as_ref()?, self.series.positions(series));
+        let number = positions.find(|own| own.0.axis == Axis::Mosaic).map_or(0, |own| own.1);
+        let tile =
+            scan.tiles.get(number as usize).filter(|own| [own.pos_y, own.pos_x] != [0.0; 2])?;
+        let signed = |metres: f64, is_flipped: bool| metres * if is_flipped { -1e6 } else { 1e6 };
+        let [y, x] = [signed(tile.pos_y, scan.flip_y), signed(tile.pos_x, scan.flip_x)];
+        let [y, x] = if scan.swap_xy { [x, y] } else { [y, x] };
+        let inset =
+            |at: usize, axis| self.corners[0][at] as f64 * spacing(self.image, axis).unwrap_or(0.0);
+        Some([y - inset(0, Axis::Y), x - inset(1, Axis::X)])
+    }
+
     /// Refuses strides by which samples of `item` bytes would overlap, or lie past any file's end.
     pub fn check_strides(&self, item: u64) -> Result<()> {
         let mut long: Vec<_> = self.image.dimensions.iter().filter(|own| own.count > 1).collect();

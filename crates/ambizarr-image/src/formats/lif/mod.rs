@@ -58,15 +58,21 @@ pub(super) fn open(path: &Input, reading: &Reading) -> Result<Stack> {
     if x.is_some() && (y.is_some() || image.count(Axis::Y) == 1) {
         stack.about.measure([z, y, x], "micrometer");
     }
+    stack.about.name = Some(image.name.clone() + &label(layout, series));
+    stack.about.origin = layout.origin(series);
     stack.about.time_step = step_of_times(layout);
     stack.about.channels = channels(layout);
     Ok(stack)
 }
 
-fn describe((layout, series): (&MemoryLayout, u64)) -> String {
+/// What tells one series of an image from its others.
+fn label(layout: &MemoryLayout, series: u64) -> String {
     let positions = layout.series.positions(series);
-    let label =
-        String::from_iter(positions.map(|(own, at)| format!(" [{} {at}]", own.axis.name())));
+    String::from_iter(positions.map(|(own, at)| format!(" [{} {at}]", own.axis.name())))
+}
+
+fn describe((layout, series): (&MemoryLayout, u64)) -> String {
+    let label = label(layout, series);
     let types: Result<Vec<_>> = layout.image.channels.iter().map(stored_type).collect();
     let mut kind = match types {
         Ok(types) if !types.is_empty() => common_type(&types).to_string(),

@@ -171,6 +171,7 @@ pub(in crate::formats) fn open_nd(path: &Input, reading: &Reading) -> Result<Sta
     let channel =
         |&wave: &usize| Channel { name: nd.waves.get(wave).cloned(), ..Channel::default() };
     stack.about.channels = waves.iter().map(channel).collect();
+    stack.about.name = nd.stages.get(stage).cloned();
     stack.about.members = found.values().map(|file| file.to_path_buf()).collect();
     Ok(stack)
 }

@@ -39,6 +39,7 @@ struct Entry {
     place: [Value; 3],
     /// The place along all other axes, such as `position 2` or `column 0, row 1`.
     series: String,
+    position_name: Option<String>,
     seconds: Option<f64>,
     micrometres_in_z: Option<f64>,
     stage: Option<[f64; 2]>,
@@ -85,6 +86,8 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
     let chosen = &series[choose_series(series.len(), reading, |at| series[at].clone())?];
     all.retain(|entry| entry.series == *chosen);
     let mut stack = arrange(tiff, &all, is_ndtiff)?;
+    stack.about.name =
+        all.iter().find_map(|entry| entry.position_name.clone()).or(Some(chosen.clone()));
     if files.len() > 1 {
         stack.path = Some(files[0].to_path_buf());
         stack.about.members = files.iter().map(|file| file.to_path_buf()).collect();
@@ -142,6 +145,7 @@ fn arrange(tiff: &Tiff, entries: &[Entry], may_retake: bool) -> Result<Stack> {
         stack_of(dimensions, placed.iter().map(|(&at, entry)| (at, entry.page.clone())).collect())?;
     calibration::measure(tiff, &[0], &mut stack.about);
     stack.about.stage = entries.iter().find_map(|entry| entry.stage);
+    stack.about.stage_z = placed.values().next().and_then(|entry| entry.micrometres_in_z);
     let (summary, first) = (summary(tiff).unwrap_or_default(), page_metadata(tiff, 0));
     let start = placed.keys().next().copied().unwrap_or(0);
     // The values along one axis, through the first plane.
@@ -218,6 +222,7 @@ fn entries(tiff: &Tiff, index: &ndtiff::Index) -> Result<Option<Vec<Entry>>> {
             page: tiff.page(page)?,
             place,
             series: Vec::from_iter(series).join(", "),
+            position_name: own["PositionName"].as_str().map(str::to_owned),
             seconds: number(&own["ElapsedTime-ms"]).map(|ms| ms / 1e3),
             stage: stage(&own),
             micrometres_in_z: number(&own["ZPosition_um_Intended"]).or(number(&own["ZPositionUm"])),

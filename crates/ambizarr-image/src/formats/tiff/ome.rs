@@ -249,6 +249,7 @@ impl Xml {
         );
         let mut stack = stack_of(dimensions, pages.into_iter().collect())?;
         metadata.notices.append(&mut stack.about.notices);
+        metadata.name.clone_from(&image.name);
         let bits = metadata.bits.or(stack.about.bits);
         stack.about = ImageMetadata { bits, conversions: stack.about.conversions, ..metadata };
         if found < count && alone.is_none() && !reading.may_be_partial {

@@ -122,6 +122,8 @@ pub(super) fn describe_pixels(pixels: &OmePixels, first: &Page, about: &mut Imag
         about.measure([z, y, x], "micrometer");
     }
     about.stage = pixels.planes.iter().find_map(|own| Some([own.position_y?, own.position_x?]));
+    let lowest = pixels.planes.iter().find(|own| own.the_z == 0);
+    about.stage_z = lowest.and_then(|own| own.position_z);
     about.bits =
         pixels.significant_bits.map(u64::from).filter(|bits| (1..first.bits).contains(bits));
     about.time_step =

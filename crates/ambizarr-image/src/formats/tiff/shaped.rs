@@ -46,7 +46,10 @@ pub(super) fn open(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> {
         Some(name) => format!("`{name}`, shape {:?}", all[at].shape),
         None => format!("shape {:?}", all[at].shape),
     };
-    all[choose_series(all.len(), reading, describe)?].stack(tiff, reading).map(Some)
+    let chosen = &all[choose_series(all.len(), reading, describe)?];
+    let mut stack = chosen.stack(tiff, reading)?;
+    stack.about.name = chosen.described["name"].as_str().map(str::to_owned);
+    Ok(Some(stack))
 }
 
 impl Series {

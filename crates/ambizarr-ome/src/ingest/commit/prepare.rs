@@ -26,6 +26,9 @@ pub(in crate::ingest) fn prepare(
 ) -> Result<(Volume, Option<Mark>)> {
     plan::check_axes(cx, found)?;
     let (Context { ingest, target, .. }, mut mark) = (cx, Mark::default());
+    if let Some(slot) = target.slot.as_ref().filter(|_| target.volume.is_none()) {
+        slot.make_way()?;
+    }
     if ingest.overwrite && target.volume.is_none() && draft.is_none() {
         *draft = Some(Draft::begin(&target.destination, true, "an ingest")?);
     }

@@ -48,6 +48,12 @@ pub(super) fn number_channels(
     // Where the user's names are the files' own words, they fix the order whichever comes first.
     let names = &cx.ingest.options.channel_names;
     let is_given = |word: &Natural| names.iter().any(|name| Natural::of(name) == *word);
+    // The images of a container have their channels in one order, whichever each gets first.
+    let shared = cx.ingest.member.as_ref().map_or(&[][..], |own| &own.channel_keys[..]);
+    let agrees = keys.iter().zip(shared).all(|(own, other)| Natural::of(own) == Natural::of(other));
+    if agrees && !words.is_empty() {
+        keys.extend_from_slice(shared.get(keys.len()..).unwrap_or_default());
+    }
     if keys.is_empty() && each == 1 && !words.is_empty() && words.keys().all(is_given) {
         keys = names.clone();
     }

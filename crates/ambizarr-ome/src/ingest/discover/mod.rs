@@ -23,7 +23,7 @@ use ambizarr::{Result, ensure};
 pub(super) use companions::companions_of;
 pub(super) use exclude::Excluded;
 pub(super) use list::{Source, list};
-pub(super) use names::{Natural, commonest_kind, is_plain_alone};
+pub(super) use names::{Fields, Matcher, Natural, commonest_kind, is_plain_alone};
 pub(super) use open::{File, open};
 pub(super) use place::{Tiles, place};
 pub(super) use retaken::{is_retaken, note_retaken};

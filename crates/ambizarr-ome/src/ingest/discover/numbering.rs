@@ -24,10 +24,11 @@ pub(super) fn settle(cx: Context, scheme: &mut Scheme, files: &[File]) -> Result
     }
     let rules = cx.target.source_rules()?;
     scheme.adopt(&rules)?;
-    if !scheme.is_settled() {
+    let is_unsettled = |scheme: &Scheme| !scheme.is_settled() && !cx.ingest.is_of_one_file();
+    if is_unsettled(scheme) {
         scheme.matcher = super::stage::one_section(cx, scheme, files)?;
     }
-    let is_new = !scheme.is_settled() && cx.ingest.at.is_none();
+    let is_new = is_unsettled(scheme) && cx.ingest.at.is_none();
     let lone = if is_new { guess_pattern(cx, scheme, files)? } else { None };
     let stored = cx.target.volume.as_ref().map(|volume| stored_shift(volume, &rules));
     let stored = stored.transpose()?.flatten();

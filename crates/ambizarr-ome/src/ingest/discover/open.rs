@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use ambizarr::internal::{Spares, parallel};
 use ambizarr::{ErrorKind, Remedy, Result, error};
-use ambizarr_image::Reading;
+use ambizarr_image::{Reading, asks_for_series};
 
 use super::list::{Source, file_name};
 use super::names::Named;
@@ -87,7 +87,9 @@ pub(in crate::ingest) fn open(
                     note_retaken(cx, &source.path);
                     continue;
                 }
-                if sources.len() > 1 && !cx.ingest.skips_bad_files {
+                let has_others = sources.len() > 1 || cx.ingest.member.is_some();
+                let has_several = outcome.as_ref().is_err_and(asks_for_series);
+                if has_others && !has_several && !cx.ingest.skips_bad_files {
                     let way = [Remedy::option("exclude")];
                     outcome = outcome.map_err(|own| own.suggest("{} leaves it out", way));
                 }

@@ -170,8 +170,10 @@ fn start_by_name<'f>(
         fields => fields?,
     };
     // More files are to come, so a single picture is no lone file.
-    let is_placed =
-        scheme.is_settled() || !cx.ingest.watches || file.opened.image.sections.len() > 1;
+    let is_placed = scheme.is_settled()
+        || !cx.ingest.watches
+        || cx.ingest.is_of_one_file()
+        || file.opened.image.sections.len() > 1;
     ensure!(
         is_placed,
         error!(InvalidInput, "`{name}` has no section number in its name").suggest(

@@ -71,6 +71,8 @@ impl Scheme {
                 || ingest.pattern.is_none()
                 || ingest.at.is_some()
                 || registration.methods.stitch
+                || ingest.all_series
+                || matcher.iter().any(|own| own.names_wells() || own.names_fields())
                 || "tczyx".chars().any(has),
             InvalidInput,
             "the pattern `{}` needs a field such as `{{z}}`, where the number is",

@@ -24,13 +24,16 @@ use gather::Gatherer;
 use seen::{QUIET, Seen};
 
 use super::discover::{self, Source};
+use super::many::Images;
 use super::options::Event;
 use super::run::Run;
 
 const POLL: Duration = Duration::from_millis(200);
 
-struct Watcher<'r, 'a> {
+struct Watcher<'r, 'a, 'i> {
     run: &'r mut Run<'a>,
+    /// Present if arrivals go to the images of a container, and not to the run's volume.
+    images: Option<&'r mut Images<'i>>,
     files: Files,
     folders: Folders,
     table: Seen,
@@ -40,11 +43,16 @@ struct Watcher<'r, 'a> {
 }
 
 /// Ingests files as they land, until `stop` says so. What has landed by then is still stored.
-pub(super) fn watch(run: &mut Run, stop: impl Fn() -> bool) -> Result<()> {
+pub(super) fn watch(
+    run: &mut Run,
+    images: Option<&mut Images>,
+    stop: impl Fn() -> bool,
+) -> Result<()> {
     // A source that is missing at the start is a typing error, not a hiccup of the network.
     discover::list(run.context(), &run.scheme)?;
     let mut watcher = Watcher {
         run,
+        images,
         files: Files::default(),
         folders: Folders::new(),
         table: Seen::new(),
@@ -64,7 +72,7 @@ pub(super) fn watch(run: &mut Run, stop: impl Fn() -> bool) -> Result<()> {
     watcher.finish()
 }
 
-impl Watcher<'_, '_> {
+impl Watcher<'_, '_, '_> {
     /// Looks for new files. The `last` look leaves nothing for a later one.
     fn find(&mut self, last: bool) {
         let found = match self.run.scheme.table {
@@ -89,9 +97,12 @@ impl Watcher<'_, '_> {
         let (due, is_backlog) = self.files.due(self.run);
         self.report_empty(false)?;
         due.iter().for_each(|source| self.run.log.forget_failure(&source.path));
+        if let Some(images) = &mut self.images {
+            return images.store(self.run, due);
+        }
         let due = self.evidence.pass(self.run, due)?;
         let due = self.gatherer.pass(self.run, due, is_backlog)?;
-        self.store(due)
+        store(self.run, due)
     }
 
     /// Stores all that has landed, and accounts for every file that it cannot store.
@@ -103,7 +114,7 @@ impl Watcher<'_, '_> {
         }
         self.poll()?;
         let rest = self.gatherer.rest();
-        self.store(rest)?;
+        store(self.run, rest)?;
         self.report_empty(true)?;
         self.evidence.give_up(self.run);
         for (Source { path, .. }, lacking) in self.files.incomplete(self.run) {
@@ -129,41 +140,41 @@ impl Watcher<'_, '_> {
         }
         Ok(())
     }
+}
 
-    fn store(&mut self, due: Vec<Source>) -> Result<()> {
-        if due.is_empty() {
-            return Ok(());
-        }
-        let run = &mut *self.run;
-        let form = |run: &Run| run.target.volume.as_ref().map(|volume| volume.levels()[0].form());
-        let old_form = form(run);
-        let had_a_pattern = run.scheme.matcher.is_some() || run.scheme.table.is_some();
-        let stored = match run.take(due.clone()) {
-            // Some of these files cannot be placed, but the others can, and so may later ones.
-            Err(error)
-                if error.kind() == ErrorKind::InvalidInput
-                    && run.target.volume.is_some()
-                    && had_a_pattern =>
-            {
-                if let [source] = &due[..] {
-                    run.log.fail(&source.path, error);
-                    return Ok(());
-                }
-                let (first, second) = due.split_at(due.len() / 2);
-                return self.store(first.to_vec()).and_then(|()| self.store(second.to_vec()));
-            }
-            outcome => outcome?,
-        };
-        run.finds_moves = false;
-        if let Some(volume) = run.target.volume.as_ref().filter(|_| !stored.is_empty()) {
-            run.ingest.tell(Event::Stored {
-                images: stored.len() as u64,
-                arrivals: Arrival::all(&stored, volume.roles()?.time.is_some()),
-                time: std::time::SystemTime::now(),
-                bounds: volume.levels()[0].bounds().clone(),
-                new_form: form(run).filter(|new| Some(*new) != old_form),
-            });
-        }
-        Ok(())
+/// Stores arrivals in the run's volume, and tells of them.
+pub(super) fn store(run: &mut Run, due: Vec<Source>) -> Result<()> {
+    if due.is_empty() {
+        return Ok(());
     }
+    let form = |run: &Run| run.target.volume.as_ref().map(|volume| volume.levels()[0].form());
+    let old_form = form(run);
+    let had_a_pattern = run.scheme.matcher.is_some() || run.scheme.table.is_some();
+    let stored = match run.take(due.clone()) {
+        // Some of these files cannot be placed, but the others can, and so may later ones.
+        Err(error)
+            if error.kind() == ErrorKind::InvalidInput
+                && run.target.volume.is_some()
+                && had_a_pattern =>
+        {
+            if let [source] = &due[..] {
+                run.log.fail(&source.path, error);
+                return Ok(());
+            }
+            let (first, second) = due.split_at(due.len() / 2);
+            return store(run, first.to_vec()).and_then(|()| store(run, second.to_vec()));
+        }
+        outcome => outcome?,
+    };
+    run.finds_moves = false;
+    if let Some(volume) = run.target.volume.as_ref().filter(|_| !stored.is_empty()) {
+        run.ingest.tell(Event::Stored {
+            images: stored.len() as u64,
+            arrivals: Arrival::all(&stored, volume.roles()?.time.is_some()),
+            time: std::time::SystemTime::now(),
+            bounds: volume.levels()[0].bounds().clone(),
+            new_form: form(run).filter(|new| Some(*new) != old_form),
+        });
+    }
+    Ok(())
 }

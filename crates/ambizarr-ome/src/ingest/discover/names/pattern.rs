@@ -4,12 +4,21 @@ use ambizarr::{Error, Remedy, Result, ensure, error};
 use ambizarr_image::formats::stem;
 use regex_lite::{Regex, escape};
 
+use crate::containers::Well;
 use crate::volume::{Pattern, Shift};
 
 const WHOLE: &str = "(-?[0-9]+)";
 const DECIMAL: &str = "([-+]?[0-9]+(?:[.,][0-9]+)?)";
 /// A channel is one word if that fits, and otherwise any text.
 const CHANNELS: [&str; 2] = ["([^/_. -]+)", "([^/]+?)"];
+/// The fields that say which image a file is of: each with the letter that stands for it here, and what
+/// it matches. The largest plates have fewer rows than BZ, so a `*` in front loses few letters to a row.
+const OF_IMAGES: [(&str, char, &str); 4] = [
+    ("{well}", 'W', "([ab]?[a-z][0-9]{1,3})"),
+    ("{row}", 'R', "([ab]?[a-z]|[0-9]+)"),
+    ("{column}", 'C', "([0-9]+)"),
+    ("{field}", 'F', "([0-9]+)"),
+];
 
 /// What a name says.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -19,6 +28,8 @@ pub(in crate::ingest) struct Fields {
     pub z: Option<i64>,
     pub y: Option<i64>,
     pub x: Option<i64>,
+    pub well: Option<Well>,
+    pub field: Option<u64>,
 }
 
 impl Fields {
@@ -53,6 +64,12 @@ impl Matcher {
             ))
         };
         let (first, fields) = compile(text, CHANNELS[0])?;
+        ensure!(
+            fields.contains(&'R') == fields.contains(&'C'),
+            InvalidInput,
+            "the pattern `{}` needs both `{{row}}` and `{{column}}`, or `{{well}}`",
+            pattern.text
+        );
         let second = fields.contains(&'c').then(|| compile(text, CHANNELS[1])).transpose()?;
         let folders = compile(&text[..text.rfind('/').map_or(0, |at| at + 1)], CHANNELS[1])?.0;
         Ok(Self {
@@ -65,6 +82,14 @@ impl Matcher {
 
     pub fn has(&self, field: char) -> bool {
         self.fields.contains(&field)
+    }
+
+    pub fn names_wells(&self) -> bool {
+        self.has('W') || self.has('R')
+    }
+
+    pub fn names_fields(&self) -> bool {
+        self.has('F')
     }
 
     /// How many folders deep it reaches, or `None` if there is no limit.
@@ -91,19 +116,45 @@ impl Matcher {
 
     pub fn read(&self, name: &str) -> Result<Fields> {
         let captures = self.captures(name).ok_or_else(|| self.misfit(name))?;
-        let mut fields = Fields::default();
+        let (mut fields, mut lines) = (Fields::default(), [None; 2]);
         for (&field, text) in
             self.fields.iter().zip(captures.iter().skip(1).flatten().map(|own| own.as_str()))
         {
             let agrees = match field {
                 'c' => fields.c.get_or_insert(text.to_owned()).eq_ignore_ascii_case(text),
+                'W' => {
+                    let (row, column) = text.split_at(text.find(char::is_numeric).unwrap_or(0));
+                    let well = Well::new(row, column).map_err(|error| error.at(name))?;
+                    *fields.well.get_or_insert(well) == well
+                }
+                'R' | 'C' => {
+                    lines[usize::from(field == 'C')].get_or_insert(text).eq_ignore_ascii_case(text)
+                }
+                'F' => {
+                    let number = self.coordinate(name, field, text)?.unsigned_abs();
+                    *fields.field.get_or_insert(number) == number
+                }
                 _ => {
                     let slot = [&mut fields.t, &mut fields.z, &mut fields.y, &mut fields.x];
                     let at = self.coordinate(name, field, text)?;
                     *slot["tzyx".find(field).unwrap_or(1)].get_or_insert(at) == at
                 }
             };
-            ensure!(agrees, InvalidInput, "`{name}` gives `{field}` twice, with different values");
+            let field = || {
+                OF_IMAGES
+                    .iter()
+                    .find(|own| own.1 == field)
+                    .map_or(field.to_string(), |own| own.0.into())
+            };
+            ensure!(
+                agrees,
+                InvalidInput,
+                "`{name}` gives `{}` twice, with different values",
+                field()
+            );
+        }
+        if let [Some(row), Some(column)] = lines {
+            fields.well = Some(Well::new(row, column).map_err(|error| error.at(name))?);
         }
         Ok(Fields { z: fields.z.map(|z| z.saturating_sub(self.pattern.first)), ..fields })
     }
@@ -161,6 +212,16 @@ impl Matcher {
 fn translate(pattern: &Pattern, mut text: &str, channel: &str) -> Result<(String, Vec<char>)> {
     let (mut source, mut fields) = (String::new(), Vec::new());
     while let Some(first) = text.chars().next() {
+        let starts =
+            |word: &str| text.get(..word.len()).is_some_and(|own| own.eq_ignore_ascii_case(word));
+        if let Some((word, letter, piece)) =
+            OF_IMAGES.into_iter().find(|own| pattern.given && starts(own.0))
+        {
+            source += piece;
+            fields.push(letter);
+            text = &text[word.len()..];
+            continue;
+        }
         let field = match text.as_bytes() {
             [b'{', field, b'}', ..] if pattern.given || *field == b'z' => {
                 Some(field.to_ascii_lowercase() as char)
@@ -175,7 +236,7 @@ fn translate(pattern: &Pattern, mut text: &str, channel: &str) -> Result<(String
             Some(other) => {
                 return Err(error!(
                     InvalidInput,
-                    "the pattern `{}` has `{{{other}}}`; the fields are t, c, z, y and x",
+                    "the pattern `{}` has `{{{other}}}`; the fields are t, c, z, y and x, and for a plate well, row, column and field",
                     pattern.text
                 ));
             }

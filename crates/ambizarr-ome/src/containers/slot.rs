@@ -1,0 +1,106 @@
+//! The place of one image in a container. Whatever makes a volume asks here whether it has one.
+
+use ambizarr::{ErrorKind, Remedy, Result, Store, ensure, error};
+
+use super::{Container, collection, ome_of, plate};
+use crate::Volume;
+
+/// An image's path in a plate has so many names.
+const MAX_DEPTH: usize = 3;
+
+/// A path at which a plate or a collection can list an image.
+#[derive(Clone, Debug)]
+pub struct Slot {
+    pub(crate) container: Container,
+    pub(crate) path: String,
+}
+
+impl Slot {
+    /// The slot at `store` for a new image of this `version` of OME-Zarr, if a container lies above.
+    /// Refuses a place that the container could not list.
+    pub fn find(store: &Store, version: &str) -> Result<Option<Self>> {
+        let (mut above, mut path) = (store.parent(), String::new());
+        for _ in 0..MAX_DEPTH {
+            let Some((parent, name)) = above else { break };
+            path = if path.is_empty() { name } else { format!("{name}/{path}") };
+            if let Some(container) = Container::find(&parent)? {
+                return container.slot(&path, version);
+            }
+            above = parent.parent();
+        }
+        Ok(None)
+    }
+
+    /// The slot of a volume that exists. One that its container cannot list has none.
+    pub(crate) fn of(volume: &Volume) -> Result<Option<Self>> {
+        let ome = ome_of(volume.group());
+        match Self::find(volume.store(), ome["version"].as_str().unwrap_or_default()) {
+            Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
+            found => found,
+        }
+    }
+
+    /// Readies the container for the image, before that is made.
+    pub fn make_way(&self) -> Result<()> {
+        if self.container.is_plate() {
+            return plate::make_way(self.container.store(), &self.path);
+        }
+        // An image that was put here by hand has no key, and must keep its number from others.
+        let count = self.number() + 1;
+        self.container.clone().update_record(|record| {
+            record.keys.resize(record.keys.len().max(count), String::new())
+        })?;
+        collection::make_way(&self.container)
+    }
+
+    /// Lists the image, which must open by now.
+    pub fn list(&self) -> Result<()> {
+        match self.container.is_plate() {
+            true => plate::list(&self.container, &self.path),
+            false => collection::list(&self.container, self.number()),
+        }
+    }
+
+    fn number(&self) -> usize {
+        self.path.parse().expect("a collection's slot is a number")
+    }
+}
+
+impl Container {
+    /// `None` for what the container's readers would pass over, or another tool's collection.
+    pub(super) fn slot(&self, path: &str, version: &str) -> Result<Option<Slot>> {
+        let (store, kind) = (self.store(), self.kind());
+        if self.is_plate() {
+            plate::check(self, path).map_err(|error| error.at(store))?;
+        } else {
+            let number = path.parse::<usize>().ok().filter(|own| own.to_string() == path);
+            let Some(number) = number.filter(|_| self.has_record()) else { return Ok(None) };
+            let next = self.record()?.keys.len();
+            ensure!(
+                number <= next,
+                InvalidInput,
+                "{store}: numbers its images in a row, so the next is {next}, not {number}"
+            );
+        }
+        self.check_takes(version).map_err(|error| error.at(format_args!("the {kind} {store}")))?;
+        Ok(Some(Slot { container: self.clone(), path: path.to_owned() }))
+    }
+
+    /// Refuses an image of another version, since a hierarchy of OME-Zarr has only one.
+    pub(crate) fn check_takes(&self, version: &str) -> Result<()> {
+        ensure!(
+            !self.group.is_v2(),
+            error!(InvalidInput, "is Zarr v2, which is only read")
+                .suggest("first run {}", [Remedy::Upgrade { path: self.store().to_string() }])
+        );
+        let own = self.ome["version"].as_str().unwrap_or_default();
+        ensure!(
+            own == version,
+            error!(InvalidInput, "is OME-Zarr {own}, but the image would be {version}").suggest(
+                "make the image elsewhere, and copy it in with {}",
+                [Remedy::value("ome_version", own)]
+            )
+        );
+        Ok(())
+    }
+}
