@@ -83,7 +83,7 @@ def test_a_plate_grows_in_any_order_as_it_began():
     ("pattern", "name", "path"),
     [
         ("{well}.png", "h12.png", "H/12/0"),
-        ("*{WELL}_z{z}.png", "plateB02_z0.png", "B/2/0"),
+        ("*{WELL}_z{z}.png", "dataB02_z0.png", "B/2/0"),
         ("{well}/{field}/*.png", "D04/003/x.png", "D/4/3"),
         ("r{row}c{column}f{field}.png", "r02c11f01.png", "B/11/1"),
     ],

@@ -36,17 +36,18 @@ pub(super) fn list(container: &Container, number: usize) -> Result<()> {
     let volume = Volume::open(&store.child(&path)?)?;
     let image =
         volume.calibration(0).ome_image(&volume.levels()[0], number, volume.name().as_deref());
-    match image.filter(|_| !container.record().is_ok_and(|own| own.lacks_xml)) {
+    match image {
         Some(image) => store.update(XML, |stored| {
             let stored = stored.map(String::from_utf8_lossy);
             let new = ome_xml_with(stored.as_deref(), number, &image);
             Ok((Some(&*new) != stored.as_deref()).then(|| new.into_bytes()))
         })?,
-        // OME-XML has no integers of 64 bits, and must describe all images or none.
-        None => {
-            container.clone().update_record(|record| record.lacks_xml = true)?;
-            store.delete(XML)?;
-        }
+        None => container.clone().update_record(|record| record.lacks_xml = true)?,
+    }
+    // OME-XML has no integers of 64 bits, and must describe all images or none.
+    if Container::find(store)?.map(|now| now.record()).transpose()?.is_some_and(|own| own.lacks_xml)
+    {
+        store.delete(XML)?;
     }
     patch(&store.child(GROUP)?, &container.ome["version"], |ome| {
         let mut series = paths(&ome["series"]);

@@ -100,8 +100,15 @@ pub(super) fn make_way(store: &Store, path: &str) -> Result<()> {
 pub(super) fn list(container: &Container, path: &str) -> Result<()> {
     let (store, version) = (container.store(), &container.ome["version"]);
     let (well, field) = path.rsplit_once('/').expect("it was checked");
+    let (plate, listed) = (&container.ome["plate"], fields(store, well)?);
+    if listed.iter().any(|own| own == path)
+        && items(&plate["wells"]).iter().any(|own| own["path"] == well)
+        && plate["field_count"].as_u64().is_none_or(|most| most >= listed.len() as u64)
+    {
+        return Ok(());
+    }
     let mut image = json!({"path": field});
-    if let [only] = items(&container.ome["plate"]["acquisitions"]) {
+    if let [only] = items(&plate["acquisitions"]) {
         image["acquisition"] = only["id"].clone();
     }
     let mut count = 0;

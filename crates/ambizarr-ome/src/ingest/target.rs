@@ -51,6 +51,11 @@ impl Target {
             |error: Error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) };
         let volume = match Node::open(&destination) {
             _ if ingest.overwrite => None,
+            Ok(Node::Group(group)) if !Volume::describes(&group) => {
+                // A plate knows best why one of its rows or wells is no place for an image.
+                Slot::find(&destination, VERSION)?;
+                Some(Volume::from_group(group)?)
+            }
             Ok(Node::Group(group)) => Volume::from_group(group).map(Some).or_else(absent)?,
             Ok(Node::Array(_)) => {
                 return Err(error!(
@@ -66,7 +71,8 @@ impl Target {
             None => Slot::find(&destination, VERSION)?,
         };
         let excluded = Excluded::new(&ingest.excluded)?;
-        let inputs = store.inputs();
+        let inputs =
+            ingest.member.as_ref().map_or_else(|| store.inputs(), |own| own.inputs.clone());
         let companions =
             Arc::new(Companions::new(crate::images::open, inputs.clone(), ingest.memory / 16));
         let target = Self { destination, volume, image, slot, inputs, companions, excluded };

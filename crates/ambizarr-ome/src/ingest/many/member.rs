@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
 
+use ambizarr::internal::input::Inputs;
 use ambizarr::{Group, Result, Store};
 
 use super::route::Routed;
@@ -26,6 +27,8 @@ pub(in crate::ingest) struct Member {
     pub channel_keys: Vec<String>,
     /// Whether one file is all of it, so that no number in that file's name is a section's.
     pub is_one_file: bool,
+    /// Opens sources with the settings of the container's store, wherever the image is made.
+    pub inputs: Inputs,
     pub told: Told,
     pub progress: Option<Arc<Progress>>,
 }
@@ -66,6 +69,7 @@ impl Job {
             name: routed.name.clone(),
             channel_keys: if is_label { Vec::new() } else { record.channel_keys.clone() },
             is_one_file: !setup.joins_files,
+            inputs: setup.store.inputs(),
             told: told.clone(),
             progress: None,
         });

@@ -167,9 +167,22 @@ impl Images<'_> {
     fn preview(&self, routed: &[Routed]) -> Result<Vec<Job>> {
         let mut record =
             self.container.as_ref().map_or(Ok(Record::default()), Container::record)?;
+        let (ingest, known) = (&self.setup.ingest, record.keys.len());
         self.setup.note(&mut record, routed);
-        let is_replaced = self.setup.ingest.overwrite && self.setup.ingest.label.is_none();
-        self.jobs(&if is_replaced { Store::memory() } else { self.store.clone() }, record, routed)
+        let is_replaced = ingest.overwrite && ingest.label.is_none();
+        let mut jobs = self.jobs(
+            &if is_replaced { Store::memory() } else { self.store.clone() },
+            record,
+            routed,
+        )?;
+        for job in &mut jobs {
+            // A collection has no place yet for a number that it has not given out.
+            if job.path.parse().is_ok_and(|number: usize| number >= known) && ingest.label.is_none()
+            {
+                job.store = Store::memory();
+            }
+        }
+        Ok(jobs)
     }
 
     /// Makes the container, and agrees with concurrent writers on the images' numbers and channels.
@@ -222,6 +235,7 @@ impl Images<'_> {
             let last = whole.rsplit('/').next().unwrap_or_default();
             scout.scheme.matcher.as_ref().map_or(last, |own| own.tail(&whole)).to_owned()
         };
+        let folder = format!("{}/", self.store);
         container.update_record(|record| {
             record.failed.retain(|file, _| !scout.target.excluded.has(Path::new(file)));
             for source in tried.iter().filter(|own| !scout.log.has_failed(&own.path)) {
@@ -230,7 +244,7 @@ impl Images<'_> {
             for (path, cause) in &news {
                 let Some(cause) = cause else { continue };
                 let cause = cause.replace(&path.display().to_string(), &name(path));
-                record.failed.insert(name(path), cause);
+                record.failed.insert(name(path), cause.replace(&folder, ""));
             }
         })
     }

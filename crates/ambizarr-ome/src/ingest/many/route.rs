@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 
-use ambizarr::internal::Advice;
+use ambizarr::internal::{Advice, parallel};
 use ambizarr::{ErrorKind, Remedy, Result};
 use ambizarr_image::formats::is_index;
-use ambizarr_image::{Image, Reading, asks_for_series};
+use ambizarr_image::{Image, Reading, Section, asks_for_series};
 
 use super::setup::Setup;
 use crate::containers::Well;
@@ -41,8 +41,10 @@ struct Found {
     /// `None` for the only one.
     series: Option<usize>,
     name: Option<String>,
-    /// The name of the first file with its pixels, where an image may lie in other files.
-    holder: Option<String>,
+    /// The first file with its pixels.
+    holder: Option<PathBuf>,
+    /// Whether the file is one of a set, of which each may describe the images of all.
+    is_of_a_set: bool,
 }
 
 /// The images of these files: a plate's in the order of its wells, and a collection's in that of
@@ -50,6 +52,7 @@ struct Found {
 pub(super) fn route(scout: &Run, setup: &Setup, mut sources: Vec<Source>) -> Result<Vec<Routed>> {
     sources.sort_by_cached_key(|own| (!is_index(&own.path), Natural::of(&own.name)));
     let (mut images, mut numbers) = (Vec::<(_, Routed)>::new(), BTreeMap::new());
+    let mut files = 0;
     let (mut members, mut holders) = (HashSet::new(), HashSet::new());
     for source in sources {
         if members.contains(&source.path) {
@@ -58,17 +61,21 @@ pub(super) fn route(scout: &Run, setup: &Setup, mut sources: Vec<Source>) -> Res
         let matcher = scout.scheme.matcher.as_ref();
         let read = matcher.map_or(Ok(Fields::default()), |own| own.read(&source.name));
         let Some(fields) = scout.log.skip_if_watching(&source.path, read)? else { continue };
+        files += 1;
         let found = images_in(scout, setup, &source, &mut members);
         for found in scout.log.skip_if_watching(&source.path, found)?.into_iter().flatten() {
-            let (place, name) = place_of(setup, &source, &fields, &found);
-            // Each file of a set describes the images of all.
-            let holder = found
-                .holder
-                .as_ref()
-                .map_or(source.path.clone(), |own| source.path.with_file_name(own));
-            if !holders.insert((holder, found.series)) {
+            let holder = holder_of(&source, &found);
+            if !holders.insert((holder.path.clone(), found.series)) {
                 continue;
             }
+            let (place, name) = place_of(setup, &holder, &fields, &found);
+            // An image is on record under one name, through whichever file of its set it was found.
+            let is_alike =
+                |own: Found| (own.name, own.holder) == (found.name.clone(), found.holder.clone());
+            let opens_it = holder.path != source.path
+                && !is_index(&source.path)
+                && open(scout, setup, &holder, found.series, &mut members).is_ok_and(is_alike);
+            let source = if opens_it { holder } else { source.clone() };
             let at = *numbers.entry(place.clone()).or_insert_with(|| {
                 let order = (
                     fields.well,
@@ -81,12 +88,11 @@ pub(super) fn route(scout: &Run, setup: &Setup, mut sources: Vec<Source>) -> Res
                 images.push((order, Routed { place, name, series, sources, channels }));
                 images.len() - 1
             });
-            images[at].1.sources.push(source.clone());
+            images[at].1.sources.push(source);
             images[at].1.channels.extend(fields.c.clone());
         }
     }
     images.sort_by_key(|own| own.0);
-    let files = HashSet::<_>::from_iter(images.iter().map(|own| &own.1.sources[0].path)).len();
     if !setup.joins_files && files > 1 {
         scout.log.note_once("apart", || {
             Advice::new("each file has images of its own").then(
@@ -111,8 +117,8 @@ fn place_of(setup: &Setup, source: &Source, fields: &Fields, found: &Found) -> (
         let key = format!("{} {number}", if fields.field.is_some() { "field" } else { "series" });
         return (Place::Series(key.clone()), own.unwrap_or(key));
     }
-    let file = found.holder.as_ref().unwrap_or(&source.name);
-    let is_alone = found.holder.is_some() || setup.ingest.sources == [source.path.clone()];
+    let file = &source.name;
+    let is_alone = found.is_of_a_set || setup.ingest.sources == [source.path.clone()];
     let name = match (own, found.series) {
         (_, None) if !is_alone => file.clone(),
         (Some(own), _) if is_alone => own,
@@ -132,24 +138,16 @@ fn images_in(
     members: &mut HashSet<PathBuf>,
 ) -> Result<Vec<Found>> {
     if !setup.ingest.all_series {
-        return Ok(vec![Found { series: None, name: None, holder: None }]);
+        return Ok(vec![Found { series: None, name: None, holder: None, is_of_a_set: false }]);
     }
-    let (input, reading) =
-        (scout.target.inputs.at(&source.path), setup.ingest.reading(setup.joins_files)?);
-    let mut open = |series: Option<usize>| -> Result<Found> {
-        let image = crate::images::open(&input, &Reading { series, ..reading.clone() })?;
-        members.extend(image.about.members.iter().cloned());
-        let holder = holder_of(&image).filter(|_| !image.about.members.is_empty());
-        Ok(Found { series, name: image.about.name.filter(|own| !own.trim().is_empty()), holder })
-    };
-    match open(None) {
+    match open(scout, setup, source, None, members) {
         Err(error) if asks_for_series(&error) => {}
         only => return Ok(vec![only?]),
     }
     let mut found = Vec::new();
     for series in 0..MAX_SERIES {
-        ambizarr::internal::parallel::checkpoint()?;
-        match open(Some(series)) {
+        parallel::checkpoint()?;
+        match open(scout, setup, source, Some(series), members) {
             Err(error) if asks_for_series(&error) => break,
             Err(error)
                 if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported) =>
@@ -159,10 +157,33 @@ fn images_in(
             image => found.push(image?),
         }
     }
-    Ok(found)
+    let is_of_a_set = found.iter().any(|own| own.is_of_a_set);
+    Ok(found.into_iter().map(|own| Found { is_of_a_set, ..own }).collect())
 }
 
-fn holder_of(image: &Image) -> Option<String> {
-    let files = image.sections.first()?.files();
-    Some(files.first()?.file_name()?.to_string_lossy().into_owned())
+fn open(
+    scout: &Run,
+    setup: &Setup,
+    source: &Source,
+    series: Option<usize>,
+    members: &mut HashSet<PathBuf>,
+) -> Result<Found> {
+    let reading = Reading { series, ..setup.ingest.reading(setup.joins_files)? };
+    let Image { sections, about, .. } =
+        crate::images::open(&scout.target.inputs.at(&source.path), &reading)?;
+    let holder = sections.iter().flat_map(Section::files).next().map(PathBuf::from);
+    let (name, is_of_a_set) =
+        (about.name.filter(|own| !own.trim().is_empty()), !about.members.is_empty());
+    members.extend(about.members);
+    Ok(Found { series, name, holder, is_of_a_set })
+}
+
+/// The file that stands for an image: in a set the first with its pixels, and otherwise the `source`.
+fn holder_of(source: &Source, found: &Found) -> Source {
+    let Some(path) = found.holder.clone().filter(|_| found.is_of_a_set) else {
+        return source.clone();
+    };
+    let folders = &source.name[..source.name.rfind('/').map_or(0, |at| at + 1)];
+    let name = format!("{folders}{}", path.file_name().unwrap_or_default().to_string_lossy());
+    Source { path, name, row: None }
 }

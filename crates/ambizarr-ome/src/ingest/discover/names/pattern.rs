@@ -12,7 +12,7 @@ const DECIMAL: &str = "([-+]?[0-9]+(?:[.,][0-9]+)?)";
 /// A channel is one word if that fits, and otherwise any text.
 const CHANNELS: [&str; 2] = ["([^/_. -]+)", "([^/]+?)"];
 /// The fields that say which image a file is of: each with the letter that stands for it here, and what
-/// it matches. The largest plates have fewer rows than BZ, so a `*` in front loses few letters to a row.
+/// it matches. The largest plates have fewer rows than BZ.
 const OF_IMAGES: [(&str, char, &str); 4] = [
     ("{well}", 'W', "([ab]?[a-z][0-9]{1,3})"),
     ("{row}", 'R', "([ab]?[a-z]|[0-9]+)"),
@@ -117,13 +117,16 @@ impl Matcher {
     pub fn read(&self, name: &str) -> Result<Fields> {
         let captures = self.captures(name).ok_or_else(|| self.misfit(name))?;
         let (mut fields, mut lines) = (Fields::default(), [None; 2]);
-        for (&field, text) in
-            self.fields.iter().zip(captures.iter().skip(1).flatten().map(|own| own.as_str()))
-        {
+        for (&field, found) in self.fields.iter().zip(captures.iter().skip(1).flatten()) {
+            let text = found.as_str();
             let agrees = match field {
                 'c' => fields.c.get_or_insert(text.to_owned()).eq_ignore_ascii_case(text),
                 'W' => {
                     let (row, column) = text.split_at(text.find(char::is_numeric).unwrap_or(0));
+                    // In `dataB01`, a `*` in front is meant to take all of `data`.
+                    let ends_a_word = name[..found.start()].ends_with(char::is_alphabetic)
+                        && self.pattern.text.to_lowercase().contains("*{well}");
+                    let row = if ends_a_word { &row[row.len() - 1..] } else { row };
                     let well = Well::new(row, column).map_err(|error| error.at(name))?;
                     *fields.well.get_or_insert(well) == well
                 }
