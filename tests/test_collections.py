@@ -169,5 +169,5 @@ def test_copies_keep_a_collection():
     assert zarr.open_group("old/OME", mode="r").attrs["series"] == ["0", "1"]
     shutil.unpack_archive("c.ozx", "unpacked", "zip")
     with served("c") as urls:
-        az.copy(urls["zarr3"], "fetched")
+        az.copy(urls["zarr"], "fetched")
     assert images("unpacked") == images("fetched") == images()

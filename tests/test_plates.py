@@ -250,7 +250,7 @@ def test_the_commands_take_a_plate():
     az.copy("p", "p.ozx")
     assert list(az.status("p.ozx").images) == listed() and az.verify("p.ozx")
     with served("p") as urls:
-        reply = ask(f"{urls['zarr3']}/zarr.json")[2]
+        reply = ask(f"{urls['zarr']}/zarr.json")[2]
         assert json.loads(reply)["attributes"]["ome"]["plate"] == plate()
     shutil.rmtree("p/B/2/0")
     assert "B/2/0" in cli("status", "p", status=1).stdout
