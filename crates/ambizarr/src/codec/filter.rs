@@ -22,6 +22,15 @@ pub(super) enum Filter {
     Foreign(foreign::Filter),
 }
 
+/// A coded chunk that `had` a CRC-32C at its end or not, for an array that `wants` one or not.
+pub(crate) fn change_checksum(coded: bytes::Bytes, had: bool, wants: bool) -> bytes::Bytes {
+    match (had, wants) {
+        (true, false) => coded.slice(..coded.len().saturating_sub(4)),
+        (false, true) => [&coded[..], &Filter::Crc32c.checksum(&coded)[..]].concat().into(),
+        _ => coded,
+    }
+}
+
 impl Filter {
     /// `None` if the codec is not one from bytes to bytes that we know.
     pub fn parse(codec: &Member, item: usize) -> Result<Option<Self>> {

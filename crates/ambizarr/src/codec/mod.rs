@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 pub use compressor::{Compressor, little_endian};
 use filter::Filter;
+pub(crate) use filter::change_checksum;
 pub(crate) use parse::Codecs;
 pub(crate) use strings::Strings;
 

@@ -148,8 +148,7 @@ impl<'a> ArrayCopy<'a> {
         };
         let held =
             self.earlier.map(|own| if own.padding.is_some() { &own.span } else { &own.kept });
-        if let Some(held) = held.into_iter().chain(&self.touched).cloned().reduce(|a, b| a.hull(&b))
-        {
+        if let Some(held) = Region::around(held.into_iter().chain(&self.touched)) {
             let wanted = if padding.is_some() { span } else { kept };
             clear(transfer.to, &transfer.forth(&held), &transfer.forth(wanted))?;
         }

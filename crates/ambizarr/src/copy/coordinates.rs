@@ -52,7 +52,9 @@ fn unit_seconds(array: &Array) -> Option<f64> {
         ("min", 60.0),
         ("s", 1.0),
         ("mil", 1e-3),
+        ("ms", 1e-3),
         ("mic", 1e-6),
+        ("us", 1e-6),
         ("n", 1e-9),
     ];
     let found = starts.into_iter().find(|(start, _)| units.starts_with(start));
@@ -77,7 +79,7 @@ impl Coordinates {
         let mut unknown = kept.range(0).filter(|at| !earlier.values.contains_key(at));
         let unknown = unknown.next().map(|at| at..unknown.next_back().unwrap_or(at) + 1);
         let due = changed.iter().filter_map(|part| part.intersection(kept));
-        let due = due.chain(unknown.map(|range| Region::of([range]))).reduce(|a, b| a.hull(&b));
+        let due = Region::around(due.chain(unknown.map(|range| Region::of([range]))));
         let mut later = earlier.clone();
         let Some(due) = due else { return Ok(Some(later)) };
         let elements = match array.dtype().size() {

@@ -12,6 +12,7 @@ use super::{CopyOptions, Window};
 use crate::Result;
 use crate::array::Array;
 use crate::buffer::Blob;
+use crate::codec::change_checksum;
 use crate::geometry::{Dims, Grid, Region};
 use crate::objects::{Edit, retry_if_replaced};
 use crate::store::tasks::{Task, shares};
@@ -204,7 +205,7 @@ impl Transfer<'_> {
     fn repack(&self, index: &[i64], source: &Region) -> Result<()> {
         let (objects, grid) = (self.from.objects(), &self.from.metadata.layout.grid);
         let (theirs, chunks) = (objects.chunks()?, self.to.objects().chunks()?);
-        let checksums = (coding(self.from).1, coding(self.to).1);
+        let (had_checksum, wants_checksum) = (coding(self.from).1, coding(self.to).1);
         let read = |index: &[i64]| {
             let (cell, mut edits) = (objects.cell(index), Vec::new());
             let Some(shard) = cell.open(source.contains(&cell.span))? else { return Ok(edits) };
@@ -220,13 +221,7 @@ impl Transfer<'_> {
                     false => theirs.chain.check_checksum(Blob::Shared(coded.clone())),
                 };
                 sound.map_err(|error| error.at(cell.locate()))?;
-                let coded = match checksums {
-                    (true, false) => coded.slice(..coded.len().saturating_sub(4)),
-                    (false, true) => {
-                        [&coded[..], &crc_fast::crc32_iscsi(&coded).to_le_bytes()].concat().into()
-                    }
-                    _ => coded,
-                };
+                let coded = change_checksum(coded, had_checksum, wants_checksum);
                 edits.push(Edit { chunk: self.forth(&chunk), whole: true, what: Some(coded) });
             }
             shard.object.confirm().map(|()| edits)
