@@ -1,9 +1,12 @@
 """OME-Zarr in one zipped file."""
 
+import functools
+import http.server
 import json
 import os
 import pickle
 import shutil
+import threading
 import zipfile
 from pathlib import Path
 
@@ -72,6 +75,45 @@ def test_every_command_that_reads_takes_it():
         equal(zarr.open_array(f"{urls['zarr']}/0", mode="r"), base()[...])
     for words in [("ingest", "v", "new.ozx"), ("grow", "v.ozx", "--axis", "z", "--after", "1")]:
         refused(*words, saying=["zipped", "cannot be changed"])
+
+
+def test_a_plate_is_read_from_a_web_server_and_its_fields_are_ingested():
+    volume().labels["mito"].write(noise((2, 4, 4)), (0, 0, 0))
+    well = {"path": "A/1", "rowIndex": 0, "columnIndex": 0}
+    plate = {"rows": [{"name": "A"}], "columns": [{"name": "1"}], "wells": [well]}
+    root = zarr.create_group("p", attributes={"ome": {"version": "0.5", "plate": plate}})
+    attributes = {"ome": {"version": "0.5", "well": {"images": [{"path": "0"}]}}}
+    root.create_group("A").create_group("1", attributes=attributes)
+    az.copy("v", "p/A/1/0", sync=False)
+    az.copy("p", "p.ozx", ome_version="0.6", sync=False)
+    field = ngff_zarr.from_hcs_zarr("p.ozx", validate=True).get_well("A", "1").get_image(0)
+    equal(np.asarray(field.images[0].data), base()[...])
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=os.getcwd())
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/p.ozx"
+        for source, dest in [("p.ozx", "near"), (url, "far")]:
+            assert az.verify(source)
+            for written in [6, 0]:
+                assert az.ingest(f"{source}/A/1/0", dest, sync=False).written == written
+            az.ingest(f"{source}/A/1/0/labels/mito", dest, label="mito", sync=False)
+            for path in ["", "/labels/mito"]:
+                equal(base(dest + path)[...], base(f"v{path}")[...])
+        server.shutdown()
+    os.rename("p.ozx", "v/inner.ozx")
+    with pytest.raises(ValueError, match=r"inner\.ozx, and no zipped OME-Zarr may lie in another"):
+        az.copy("v", "outer.ozx")
+
+
+def test_objects_beyond_4_gib_are_read():
+    volume()
+    with open("v.ozx", "wb") as file:
+        # A hole, which takes no space.
+        file.seek(5 << 30)
+        with zipfile.ZipFile(file, "w") as archive:
+            for name in files("v"):
+                archive.write(Path("v", name), name)
+    np.testing.assert_equal(levels("v.ozx"), levels())
 
 
 def test_other_tools_files():

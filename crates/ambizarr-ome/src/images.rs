@@ -10,7 +10,7 @@ use crate::volume::{Volume, versions};
 
 /// Whether a source is a tree of Zarr, as a folder or zipped, rather than an image file.
 pub(crate) fn holds_zarr(path: &Input) -> bool {
-    is_named_ozx(path) || path.is_dir()
+    is_named_ozx(path) || path.zipped_above().is_some() || path.is_dir()
 }
 
 /// Reads the header of an image file, a Zarr array, or level 0 of an OME-Zarr image.

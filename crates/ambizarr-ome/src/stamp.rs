@@ -54,5 +54,6 @@ pub(crate) fn checksum(source: &Input) -> Result<u32> {
 }
 
 fn files(source: &Input) -> Result<Vec<(Input, FileStat)>> {
+    let source = source.zipped_above().unwrap_or_else(|| source.clone());
     source.stat()?.map_or_else(|| source.files(), |facts| Ok(vec![(source.clone(), facts)]))
 }

@@ -121,8 +121,17 @@ impl Input {
         Ok(InputFile { content, position: Mutex::new(0) })
     }
 
-    /// `None` for a folder.
+    /// The zipped OME-Zarr that this path leads into, if it does.
+    pub fn zipped_above(&self) -> Option<Self> {
+        let named = self.path.ancestors().skip(1).filter(|own| super::is_named_ozx(own));
+        named.map(|own| self.at(own)).find(|own| matches!(own.stat(), Ok(Some(_))))
+    }
+
+    /// `None` for a folder. A path within a zipped OME-Zarr changes when that file does.
     pub fn stat(&self) -> Result<Option<FileStat>> {
+        if let Some(file) = self.zipped_above() {
+            return file.stat();
+        }
         if !is_url(&self.path) {
             let metadata = self.path.metadata()?;
             return Ok((!metadata.is_dir()).then(|| FileStat::from(&metadata)));

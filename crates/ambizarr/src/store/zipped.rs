@@ -143,6 +143,13 @@ fn pack(tree: &Store, comment: &str, file: &mut File) -> Result<()> {
     let name_of = |key: &str| key.rsplit('/').next().unwrap_or(key).to_owned();
     let mut keys = Vec::from_iter(tree.list("", true)?.into_iter().map(|entry| entry.name));
     keys.retain(|key| !name_of(key).starts_with(".ambizarr"));
+    if let Some(inner) = keys.iter().find(|key| is_named_ozx(Path::new(key))) {
+        return Err(error!(
+            InvalidInput,
+            "would hold {inner}, and no zipped OME-Zarr may lie in another"
+        )
+        .advise("move that file out of the source first"));
+    }
     keys.sort_by_cached_key(|key| match name_of(key) == ROOT_DOCUMENTS[0] {
         true => (key.matches('/').count(), key.clone()),
         false => (usize::MAX, key.clone()),

@@ -75,7 +75,7 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
             || facts.is_none()
             || is_an_image(source)
             || formats::is_index(source)
-            || is_named_ozx(source)
+            || source.ancestors().any(is_named_ozx)
             || cx.ingest.sources.len() == 1
         {
             let whole = absolute(source).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
