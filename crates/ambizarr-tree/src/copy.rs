@@ -166,7 +166,7 @@ impl Kinds for KindsOfTree<'_> {
 
     fn finish(&self, draft: &Store, update: Option<&Update>) -> Result<Regions> {
         if let Some(plan) = self.volumes.get("").filter(|_| update.is_none()) {
-            note_thick_padding(plan, self.options)?;
+            note_padding(plan, self.options)?;
         }
         let mut unsettled = Regions::new();
         for (path, plan) in self.volumes {
@@ -196,10 +196,15 @@ impl Kinds for KindsOfTree<'_> {
     }
 }
 
-fn note_thick_padding(plan: &VolumeCopy, options: &CopyOptions) -> Result<()> {
+fn note_padding(plan: &VolumeCopy, options: &CopyOptions) -> Result<()> {
     let (_, window) = plan.windows(options.is_padded())?.swap_remove(0);
     let (kept, span) = (window.kept.shape(), window.span.shape());
-    if window.span.size() / 2 > window.kept.size() {
+    if options.is_padded() && plan.forgoes_sharing(options)? {
+        notify::notice(format!(
+            "for {kept:?} elements, sharing the source's shards is not worth the padding, so the \
+             copy has shards of its own, and the shape {span:?}"
+        ));
+    } else if window.span.size() / 2 > window.kept.size() {
         let notice =
             format!("the copy is padded from {kept:?} to {span:?}, to keep what is stored");
         let advice = "; without {} it is recoded, and has the source's shape";
@@ -240,12 +245,12 @@ fn plan_volumes(nodes: &Nodes, destination: &Destination) -> Result<VolumeCopies
         let image = plans.iter().find(|(above, _)| folder == Some(&join(above, "labels")));
         let bounds = volume.levels()[0].bounds().clone();
         let plan = match image {
-            Some((_, image)) => image.of_label(volume, options.has_region())?,
+            Some((_, image)) => image.of_label(volume, options)?,
             None if path.is_empty() => {
                 let kept = options.kept(&bounds).map_err(|error| error.at(source))?;
-                VolumeCopy::new(volume, kept, rebuilds, options.shares_objects())?
+                VolumeCopy::new(volume, kept, rebuilds, options)?
             }
-            None => VolumeCopy::new(volume, bounds, rebuilds, options.shares_objects())?,
+            None => VolumeCopy::new(volume, bounds, rebuilds, options)?,
         };
         let plan = plan.anchored(|level| destination.start(&join(&path, level)).map(Vec::from))?;
         plans.insert(path, plan);

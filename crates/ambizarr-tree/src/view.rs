@@ -17,7 +17,8 @@ impl Tree {
     /// Work that has stopped unfinished is refused, and running work is no obstacle. A key fails
     /// once its array has been replaced, or trimmed there. Unbuilt levels are left out.
     pub fn view(&self) -> Result<PlainView> {
-        Gate::open(self.store(), Purpose::Show, marks_for_a_view, |gate| self.show(gate))?.1.view()
+        let show = |gate: &Gate| self.show(gate, true);
+        Gate::open(self.store(), Purpose::Show, marks_for_a_view, show)?.1.view()
     }
 
     /// The [`view`](Self::view) of what is at `store` now. A caller that follows changes gives its
@@ -29,7 +30,8 @@ impl Tree {
             let store = store.below(path)?;
             let was_shown = before.is_some_and(|view| view.attributes(path).is_some());
             let inspect: Inspector = if was_shown { no_marks } else { marks_for_a_view };
-            let show = |gate: &Gate| Self::open(&store)?.show(gate);
+            let is_first = before.is_none() && path.is_empty();
+            let show = |gate: &Gate| Self::open(&store)?.show(gate, is_first);
             Gate::open(&store, Purpose::Show, inspect, show).map(|own| own.1)
         };
         let by_field = || plates::field_by_field(store, show);
@@ -39,7 +41,9 @@ impl Tree {
         }
     }
 
-    fn show(&self, gate: &Gate) -> Result<Shown> {
+    /// Colours for a label that has none are found by reading it. That is too dear for a plate, and
+    /// for each view of a caller that follows changes, so only one that `is_first` of a volume has them.
+    fn show(&self, gate: &Gate, is_first: bool) -> Result<Shown> {
         let pinned = |array: &Array| gate.pinned(&Volume::guard_any_level(array.clone()));
         let root = match self {
             Self::Array(array) => {
@@ -56,7 +60,10 @@ impl Tree {
             nodes.extend(levels.map(|(path, level)| (path.to_owned(), Node::Array(level.clone()))));
         }
         for (path, volume) in volumes(&nodes)? {
-            let (attributes, unbuilt) = volume.without_unbuilt_levels();
+            let (mut attributes, unbuilt) = volume.without_unbuilt_levels();
+            if is_first && matches!(self, Self::Volume(_)) {
+                volume.colour_view(&mut attributes)?;
+            }
             for level in unbuilt {
                 let reason = format!("{}/{level}: is not yet computed", volume.store());
                 withheld.insert(join(&path, level), reason);

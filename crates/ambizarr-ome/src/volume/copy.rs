@@ -3,20 +3,20 @@
 use std::ops::Range;
 
 use ambizarr::internal::{Regions, Update, Window, cannot_update};
-use ambizarr::{Array, CopyOptions, ErrorKind, JsonObject, Region, Result, Store, ensure, error};
+use ambizarr::{
+    Array, CopyOptions, ErrorKind, Form, JsonObject, Region, Result, Store, ensure, error,
+};
 use ambizarr_image::Role;
-use num_integer::gcd;
 use serde_json::Value;
 
 use super::channels::default_plane;
 use super::description::set_translation;
+use super::padding::Reuse;
 use super::transformations::datasets;
 use super::{Settings, Volume};
 use crate::inventory::{Area, Planes};
 use crate::provenance::{Placed, Sections, Settled};
 
-/// Levels that together hold a smaller share of the elements are not worth more padding.
-const NEGLIGIBLE: f64 = 0.005;
 const BLOCK_BYTES: u64 = 64 << 20;
 
 /// The plan for copying one volume. Make it before any pixel is read, copy the levels that
@@ -34,7 +34,8 @@ pub struct VolumeCopy {
     is_anchored: bool,
     /// Whether only level 0 is copied, and the others are computed from it.
     rebuilds: bool,
-    shares: bool,
+    /// What the padding is chosen for.
+    reuse: Reuse,
     /// The records of the sections, as they were before any pixel was read.
     sections: Sections,
     /// The planes of the part that is kept, likewise.
@@ -42,19 +43,25 @@ pub struct VolumeCopy {
 }
 
 impl VolumeCopy {
-    /// Plans a copy of the part `kept` of level 0, which `shares` whole objects with it or not.
-    pub fn new(volume: Volume, kept: Region, rebuilds: bool, shares: bool) -> Result<Self> {
+    /// Plans a copy of the part `kept` of level 0.
+    pub fn new(
+        volume: Volume,
+        kept: Region,
+        rebuilds: bool,
+        options: &CopyOptions,
+    ) -> Result<Self> {
         let unbuilt = Volume::pyramid_mark(volume.store(), &volume.group.attributes());
         unbuilt.filter(|_| !rebuilds).map_or(Ok(()), |mark| Err(mark.error()))?;
         let levels = if rebuilds { 1 } else { volume.levels.len() };
-        let padded = volume.padded(&kept, levels, shares)?;
+        let reuse = Reuse::choose(&volume.levels[0], &kept, options);
+        let padded = volume.padded(&kept, levels, reuse)?;
         let sections =
             volume.records().map(|records| records.snapshot_for_copy(&kept)).transpose()?;
         volume.check_not_lost(&kept)?;
         let planes = volume.inventory().map(|inventory| inventory.planes(&kept)).transpose()?;
         let (sections, planes) = (sections.unwrap_or_default(), planes.unwrap_or_default());
         let (starts, is_anchored) = (Vec::new(), false);
-        Ok(Self { volume, kept, padded, starts, is_anchored, rebuilds, shares, sections, planes })
+        Ok(Self { volume, kept, padded, starts, is_anchored, rebuilds, reuse, sections, planes })
     }
 
     /// Has each level start where `start` says, given its path, that it does in an earlier copy.
@@ -70,25 +77,32 @@ impl VolumeCopy {
     }
 
     /// Plans the copy of one of this image's labels. A label on the image's grid starts where the
-    /// image does, and is cut like it if the copy `has_region`.
-    pub fn of_label(&self, label: Volume, has_region: bool) -> Result<Self> {
+    /// image does, and is cut like it if the copy has a region.
+    pub fn of_label(&self, label: Volume, options: &CopyOptions) -> Result<Self> {
         let bounds = label.levels[0].bounds().clone();
         if !label.is_on_the_grid_of(&self.volume) {
-            return Self::new(label, bounds, self.rebuilds, self.shares);
+            return Self::new(label, bounds, self.rebuilds, options);
         }
         let kept = label.region_like(&self.volume, &self.kept)?.intersection(&bounds);
         let padded = label.region_like(&self.volume, &self.padded)?;
-        let kept = kept.filter(|_| has_region).unwrap_or(bounds);
+        let kept = kept.filter(|_| options.has_region()).unwrap_or(bounds);
         Ok(Self {
             padded,
             is_anchored: self.is_anchored,
-            ..Self::new(label, kept, self.rebuilds, self.shares)?
+            ..Self::new(label, kept, self.rebuilds, options)?
         })
     }
 
     /// The volume that is copied.
     pub fn source(&self) -> &Volume {
         &self.volume
+    }
+
+    /// Whether the copy has less padding than sharing the source's objects would take.
+    pub fn forgoes_sharing(&self, options: &CopyOptions) -> Result<bool> {
+        let [needed, chosen] =
+            [Reuse::Objects, self.reuse].map(|reuse| self.volume.padded(&self.kept, 1, reuse));
+        Ok(options.shares_objects() && needed? != chosen?)
     }
 
     /// The path of each level that is copied, and which part of it, with padding or without.
@@ -210,8 +224,7 @@ impl VolumeCopy {
             copy.record_unlisted()?;
             let mut changed = Vec::new();
             if let Some((update, path)) = update {
-                let base = [path, self.volume.paths()[0]].join("/");
-                let own = update.changed(base.trim_start_matches('/'));
+                let own = self.changed(update, path);
                 changed.extend(own.iter().chain(&torn).map(|part| part.shifted(&by)));
                 copy.keep_built_levels(&update.store().below(path)?, &mut changed)?;
                 if !changed.is_empty() || !copy.settings()?.unbuilt.is_empty() {
@@ -231,12 +244,42 @@ impl VolumeCopy {
                 }
             }
         }
+        self.colour_label(&copy, &by, update)?;
         copy.inventory().filter(|_| options.is_v2()).map(|own| own.remove()).transpose()?;
         let levels = self.volume.paths().into_iter().zip(self.volume.factors());
         let unsettled = levels.map(|(path, factors)| {
             (path.to_owned(), stale.iter().map(|part| part.coarsened(&factors)).collect())
         });
         Ok((count, unsettled.collect()))
+    }
+
+    /// The regions of level 0 that an `update` copies, where the volume is at `path` in its tree.
+    fn changed(&self, update: &Update, path: &str) -> Vec<Region> {
+        update.changed([path, self.volume.paths()[0]].join("/").trim_start_matches('/'))
+    }
+
+    /// Lists the colours of a plain `copy` of a label that has no such list. An update adds to the
+    /// earlier copy's list, and so reads only what it has copied.
+    fn colour_label(
+        &self,
+        copy: &Volume,
+        by: &[i64],
+        update: Option<(&Update, &str)>,
+    ) -> Result<()> {
+        if !self.volume.lacks_colours() || copy.levels[0].form() != Form::Plain {
+            return Ok(());
+        }
+        let earlier = match update.map(|(own, path)| Volume::open(&own.store().below(path)?)) {
+            Some(Err(error)) if error.kind() == ErrorKind::NotFound => None,
+            earlier => earlier.transpose()?,
+        };
+        let parts = match update.filter(|_| earlier.is_some()) {
+            Some((own, path)) => {
+                self.changed(own, path).iter().map(|own| own.shifted(by)).collect()
+            }
+            None => copy.levels[0].stored_parts()?,
+        };
+        copy.colour_copy(earlier.as_ref(), &parts)
     }
 
     /// Gives the `copy` the planes that it holds, moved `by` as their pixels were, and lists its objects.
@@ -355,40 +398,5 @@ impl Volume {
         }
         default_plane(&mut attributes);
         attributes
-    }
-
-    /// Extends `kept` in front to a corner of level 0's objects, or of its chunks unless the copy
-    /// `shares` objects. Going further starts the coarser levels at the same place, and then keeps
-    /// their objects too, but that may take only a quarter of the extent.
-    fn padded(&self, kept: &Region, levels: usize, shares: bool) -> Result<Region> {
-        let (levels, origin) =
-            (&self.levels[..levels.min(self.levels.len())], self.levels[0].origin());
-        let object = |level: &Array| level.shards().filter(|_| shares).unwrap_or(level.chunks());
-        let size =
-            |from: usize| levels[from..].iter().map(|own| own.bounds().size() as f64).sum::<f64>();
-        let padding = |axis: usize, period: u64| {
-            (kept.lower()[axis] - origin[axis]).rem_euclid(period as i64) as u64
-        };
-        let (axes, least) = (0..kept.rank(), object(&levels[0]));
-        let widened = |axis: usize, period: u64, span: u64| {
-            let period = (period / gcd(period, span)).saturating_mul(span).min(1 << 61);
-            let allowed = padding(axis, least[axis]).max(kept.shape()[axis] / 4);
-            (padding(axis, period) <= allowed).then_some(period)
-        };
-        let mut periods = least.clone();
-        for factors in (1..levels.len()).map(|level| self.description.factors(level)) {
-            for (axis, period) in periods.iter_mut().enumerate() {
-                *period = widened(axis, *period, factors[axis]).unwrap_or(*period);
-            }
-        }
-        for level in (1..levels.len()).take_while(|&level| size(level) >= NEGLIGIBLE * size(0)) {
-            let (lengths, factors) = (object(&levels[level]), self.description.factors(level));
-            let span = |axis: usize| lengths[axis].saturating_mul(factors[axis]);
-            let wider = axes.clone().map(|axis| widened(axis, periods[axis], span(axis)));
-            let Some(wider) = wider.collect::<Option<Vec<_>>>() else { break };
-            periods = wider;
-        }
-        let start = |axis: usize| kept.lower()[axis] - padding(axis, periods[axis]) as i64;
-        Region::new(axes.map(|axis| start(axis)..kept.upper()[axis]))
     }
 }

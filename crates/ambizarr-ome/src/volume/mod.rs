@@ -21,6 +21,7 @@ mod layout;
 mod marks;
 mod method;
 mod options;
+mod padding;
 mod pages;
 mod pyramid;
 mod rescale;

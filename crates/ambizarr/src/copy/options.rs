@@ -134,7 +134,18 @@ impl CopyOptions {
 
     /// Whether the copy may [`link`](Self::link) whole shards.
     pub fn shares_objects(&self) -> bool {
-        self.link && !self.is_v2()
+        self.link && !self.is_v2() && !self.changes_objects()
+    }
+
+    /// Whether the copy is to have other chunks, shards or codecs than its source.
+    pub(super) fn changes_objects(&self) -> bool {
+        let is_reshaped = self.chunks.is_some() || self.shards.is_some();
+        is_reshaped || self.compressor.is_some() || self.checksum == Some(false)
+    }
+
+    /// Whether [`update`](Self::update) is on.
+    pub fn is_an_update(&self) -> bool {
+        self.update
     }
 
     /// Leaves the copying of objects to this executor's workers.

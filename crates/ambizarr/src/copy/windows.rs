@@ -89,15 +89,12 @@ pub(super) fn gain(
     padded: &Windows,
     options: &CopyOptions,
 ) -> Result<u64> {
-    let is_recoded =
-        options.chunks.is_some() || options.shards.is_some() || options.compressor.is_some();
-    let is_recoded = is_recoded || options.checksum == Some(false);
     let gains = |(path, array): &(&String, &Array)| {
         let zeros = vec![0; array.bounds().rank()];
         let agrees = |windows: &Windows| {
             array.metadata.layout.grid.lines_up(windows[*path].span.lower(), &zeros, &zeros)
         };
-        let is_repacked = is_recoded || options.is_v2() && array.shards().is_some();
+        let is_repacked = options.changes_objects() || options.is_v2() && array.shards().is_some();
         !is_repacked && agrees(padded) && !agrees(windows)
     };
     let sizes = |array: &Array| Ok(array.objects().list()?.iter().map(|own| own.1).sum::<u64>());
