@@ -1,6 +1,7 @@
 """OME-Zarr 0.6, and the metadata that other readers need."""
 
 import json
+import shutil
 from pathlib import Path
 
 import ambizarr as az
@@ -10,7 +11,7 @@ import pytest
 import xarray as xr
 import zarr
 from ome_zarr_models import v05, v06
-from support import ask, base, cli, document, equal, levels, noise, save, served, tensorstore
+from support import ask, base, cli, document, equal, files, levels, noise, save, served, tensorstore
 
 TWIN = {"form": "plain", "link": True, "pad": True, "sync": False}
 ATLAS = {
@@ -133,6 +134,7 @@ def test_other_transformations_are_kept_or_refused_by_name():
         lambda: az.zarr_store("v", zarr_format=2),
         lambda: az.ingest("v", "c"),
         lambda: setattr(volume, "voxel_size", (1, 1, 1)),
+        lambda: volume.translate((2, 0, 0)),
     ]:
         with pytest.raises(Exception, match="`affine` from `physical` to `atlas`"):
             attempt()
@@ -162,12 +164,35 @@ def test_a_draft_of_the_version_is_brought_up_to_date():
 
     def as_a_draft(own):
         own["version"] = "0.6.dev2"
+        own["multiscales"][0]["coordinateSystems"][0]["name"] = "stage"
         for level in own["multiscales"][0]["datasets"]:
-            level["coordinateTransformations"][0].update(input=level["path"], output="physical")
+            level["coordinateTransformations"][0].update(input=level["path"], output="stage")
 
     edit("v", as_a_draft)
     az.copy("v", "c", ome_version="0.6", sync=False)
     assert cube("v").equals(cube("old")) and validate("c")[1].scale["x"] == 4
+    # A scene refers to it by this name.
+    assert ome("c")["multiscales"][0]["coordinateSystems"][0]["name"] == "stage"
+
+
+def test_a_new_volume_has_the_version_that_is_asked_for():
+    az.create_volume("made", ome_version=0.6, channels=2, sync=False).write(
+        noise((2, 1, 4, 4)), (0, 0, 0, 0)
+    )
+    assert validate("made")[0].data.shape == (2, 1, 4, 4)
+    first, second = (save(f"z{z}.png", noise((8, 8), seed=z + 1)) for z in [0, -1])
+    cli("ingest", first, "v", "--ome-version", "0.6", "--voxel-size", "3,2,2", "--levels", "2")
+    az.ingest(second, "v", sync=False)
+    az.ingest(first, "v", label="cells", sync=False)
+    az.copy("v", "plain", form="plain", sync=False)
+    for path in ["plain", "plain/labels/cells"]:
+        assert ome(path)["version"] == "0.6" and validate(path)[0].translation["z"] == -3
+    equal(np.asarray(validate("plain")[0].data)[0], noise((8, 8)))
+    for label in [None, "new"]:
+        with pytest.raises(ValueError, match=r'is OME-Zarr "0\.6", not "0\.5"'):
+            az.ingest(first, "v", label=label, ome_version="0.5")
+    with pytest.raises(ValueError, match=r"0\.5 or 0\.6"):
+        az.create_volume("old", ome_version="0.4")
 
 
 @pytest.mark.parametrize(
@@ -211,27 +236,71 @@ def test_a_label_has_a_colour_for_each_value_while_they_are_few():
     assert listed("cells") == [0, 7, 200]
 
 
+def test_a_label_without_colours_gets_them_when_it_is_handed_on():
+    def listed(attributes):
+        return [own["label-value"] for own in attributes["image-label"].get("colors", [])]
+
+    label = ours().labels["mito"]
+    label.write(np.arange(1, 1281).reshape(4, 16, 20), (-1, 0, 0))
+    az.copy("v", "twin", update=True, **TWIN)
+    view = zarr.open_group(az.zarr_store("v"), mode="r")["labels/mito"].attrs["ome"]
+    assert listed(ome("twin/labels/mito")) == listed(view) == list(range(1281))
+    label.write(np.array([[5000]]), (5, 0, 0))
+    az.copy("v", "twin", update=True, sync=False)
+    assert listed(ome("twin/labels/mito")) == [*range(1281), 5000]
+    before = files("twin")
+    az.copy("v", "twin", update=True, sync=False)
+    assert files("twin") == before and listed(ome("v/labels/mito")) == []
+    # A partial list would hide the other values in napari.
+    label.write(np.arange(21000).reshape(1, 100, 210), (0, 0, 0))
+    az.copy("v", "twin", update=True, sync=False)
+    assert listed(ome("twin/labels/mito")) == []
+
+    shutil.copytree(Path(__file__).parent / "promises/0.2.0/mosaic", "old")
+    az.copy("old", "older", zarr_format=2, sync=False)
+    attributes = json.loads(Path("older/labels/cells/.zattrs").read_text())
+    assert listed(attributes) == sorted({0, *base("old/labels/cells")[...].flat})
+
+
 @pytest.mark.parametrize(
-    ("layout", "start", "link", "depth"),
+    ("layout", "start", "count", "more", "depth", "is_shared"),
     [
-        ("blocks", -3, True, 37),
-        ("blocks", -3, False, 21),
-        ("blocks", 32, True, 8),
-        ("sections", -3, True, 9),
+        ("blocks", -3, 8, {}, 9, False),
+        ("blocks", -3, 8, {"link": False}, 9, False),
+        ("blocks", -3, 8, {"update": True}, 37, True),
+        ("blocks", -3, 16, {}, 29, False),
+        ("blocks", -3, 40, {}, 69, True),
+        ("blocks", -3, 40, {"checksum": "none"}, 53, False),
+        ("blocks", 32, 8, {}, 8, True),
+        ("sections", -3, 8, {}, 9, True),
     ],
+    ids=str,
 )
-def test_a_twin_is_thin_and_opens_on_data(layout, start, link, depth):
+def test_a_twin_is_thin_and_opens_on_data(layout, start, count, more, depth, is_shared):
     options = {"layout": layout, "levels": 6, "form": "bounds", "sync": False}
-    az.create_volume("v", voxel_size=(1, 1, 1), **options).write(noise((8, 9, 9)), (start, 0, 0))
+    sections = noise((count, 9, 9))
+    az.create_volume("v", voxel_size=(1, 1, 1), **options).write(sections, (start, 0, 0))
     edit("v", lambda own: own["omero"].update(rdefs={"model": "color"}))
-    report = az.copy("v", "twin", **TWIN | {"link": link})
+    report = az.copy("v", "twin", **TWIN | more)
     defaults, pixels = ome("twin")["omero"]["rdefs"], zarr.open_array("twin/0", mode="r")
     assert pixels.shape[0] == depth and defaults["defaultT"] == 0
-    equal(pixels[defaults["defaultZ"]], noise((8, 9, 9))[0])
-    assert any("is padded" in own for own in report.notices) == (depth > 16)
-    assert all((own.stat().st_nlink > 1) == link for own in Path("twin/0/c").glob("*/*/*"))
+    equal(pixels[defaults["defaultZ"]], sections[0])
+    assert any("is padded" in own for own in report.notices) == (depth > 2 * count)
+    assert any("not worth" in own for own in report.notices) == (not more and not is_shared)
+    assert {own.stat().st_nlink > 1 for own in Path("twin/0/c").glob("*/*/*")} == {is_shared}
     for level in range(6):
         assert cube("twin", level).sel(cube("v", level).coords).equals(cube("v", level))
+
+
+def test_padding_is_thick_only_where_much_is_shared():
+    volume = az.create_volume("v", voxel_size=(1, 1, 1), levels=1, sync=False)
+    for corner in [(-3, 0, 0), (4, 12000, 12000)]:
+        volume.write(noise((1, 2, 2)), corner)
+    az.copy("v", "twin", **TWIN)
+    assert base("twin").shape[0] == 37 and Path("twin/0/c/0/0/0").stat().st_nlink == 2
+    volume.write(noise((1, 2, 2)), (90, 0, 0))
+    az.copy("v", "part", region="20:60,:9,:9", **TWIN)
+    assert base("part").shape == (40, 9, 9)
 
 
 def test_a_twin_does_not_open_on_a_section_that_was_never_stored():

@@ -68,6 +68,7 @@ def ingest(
     form: str | None = None,
     levels: int | None = None,
     downsample: str | None = None,
+    ome_version: str | None = None,
     memory: int | str = "1GiB",
     replace: bool = False,
     labels: str | None = None,
@@ -123,6 +124,7 @@ def ingest(
         form=form,
         levels=levels,
         downsample=downsample,
+        ome_version=ome_version,
         overwrite=overwrite,
     )
     options = {

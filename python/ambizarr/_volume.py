@@ -148,6 +148,7 @@ def create_volume(
     form: str | None = None,
     levels: int | None = None,
     downsample: str = "mean-stored",
+    ome_version: str | None = None,
     overwrite: bool = False,
     sync: bool = True,
     storage_options: StorageOptions = None,
@@ -159,8 +160,8 @@ def create_volume(
 
     `voxel_size`, `chunks` and `shards` are for z, y and x, and the size is in nanometres unless a
     `unit` is given. Without `levels`, they are added as the volume outgrows them. `downsample` is
-    "mean-stored", "mean", "mean-nonfill", "max", or "mode" for labels. The rest is as for
-    `create_array`.
+    "mean-stored", "mean", "mean-nonfill", "max", or "mode" for labels. `ome_version` is "0.5", the
+    default, or "0.6". The rest is as for `create_array`.
     """
     location = Location.of(path, "r+", sync, storage_options)
     description = describe(
@@ -177,6 +178,7 @@ def create_volume(
         form=form,
         levels=levels,
         downsample=downsample,
+        ome_version=ome_version,
         overwrite=overwrite,
     )
     descr = _values.to_descr(_values.storable(dtype))
@@ -195,6 +197,8 @@ def describe(**given: Any) -> dict[str, Any]:
             options[name] = _values.integers(value, name, 1)
         elif name in ("voxel_size", "channel_names", "channel_colors"):
             options[name] = value.split(",") if isinstance(value, str) else list(value)
+        elif name == "ome_version":
+            options[name] = str(value)
         elif name == "time_step" and not isinstance(value, str):
             options[name] = f"{float(value)}s"
     return options

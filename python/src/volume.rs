@@ -29,6 +29,7 @@ pub struct Description {
     form: Option<String>,
     levels: Option<usize>,
     downsample: Option<String>,
+    ome_version: Option<String>,
     overwrite: bool,
 }
 
@@ -49,6 +50,7 @@ impl Description {
             .form(parsed(self.form.as_deref())?)
             .maybe(parsed(self.compressor.as_deref())?, VolumeOptions::compressor)
             .maybe(parsed(self.downsample.as_deref())?, VolumeOptions::downsample)
+            .maybe(self.ome_version.as_deref(), VolumeOptions::ome_version)
             .overwrite(self.overwrite))
     }
 }

@@ -111,6 +111,9 @@ pub struct Ingest {
     /// How coarser levels are computed: max suits sparse spots, and mode labels [default: mean-stored]
     #[arg(long, value_name = "METHOD", value_parser = args::METHODS, hide_possible_values = true)]
     downsample: Option<Downsample>,
+    /// The version of OME-Zarr for a new volume [default: 0.5]
+    #[arg(long, value_name = "0.5|0.6", value_parser = ["0.5", "0.6"], hide_possible_values = true)]
+    ome_version: Option<String>,
     /// The most pixel data to hold; the rest waits in TMPDIR
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = args::bytes)]
     memory: u64,
@@ -233,6 +236,7 @@ impl Ingest {
             .form(self.form)
             .maybe(self.levels, VolumeOptions::levels)
             .maybe(self.downsample, VolumeOptions::downsample)
+            .maybe(self.ome_version.as_deref(), VolumeOptions::ome_version)
             .overwrite(self.overwrite)
     }
 }

@@ -75,6 +75,8 @@ impl Target {
                 files::check_outside(path, &target.destination)?;
             }
         }
+        ingest.options.version()?;
+        target.image.iter().try_for_each(|(image, _)| image.check_version(&ingest.options))?;
         if let Some(volume) = &target.volume {
             volume.roles()?;
             volume.check_options(&ingest.options)?;

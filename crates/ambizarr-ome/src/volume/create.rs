@@ -5,6 +5,8 @@ use ambizarr::{DataType, Error, ErrorKind, Form, Group, Remedy, Result, Store, e
 
 use super::axes::StoredAxis;
 use super::display::Display;
+use super::transformations::is_0_6;
+use super::versions::as_version;
 use super::{Description, Downsample, Settings, Sighting, Volume, VolumeOptions};
 
 impl Volume {
@@ -43,11 +45,8 @@ impl Volume {
                 .display
                 .extend((downsample != Downsample::Mode).then(|| (0, Display::default())));
             let scale = axes.iter().map(|axis| axis.scale.unwrap_or(1.0)).collect();
-            Ok(Description::compose(
-                &Vec::from_iter(axes.iter().map(StoredAxis::of)),
-                scale,
-                &settings,
-            ))
+            let axes = Vec::from_iter(axes.iter().map(StoredAxis::of));
+            as_version(Description::compose(&axes, scale, &settings), options.version()?)
         };
         let attributes = describe().map_err(|error: Error| error.at(store))?;
         let create = |store: &Store| {
@@ -107,8 +106,20 @@ impl Volume {
         Ok(volume)
     }
 
+    /// Refuses another version of OME-Zarr than the one that the volume and its labels have.
+    pub(crate) fn check_version(&self, options: &VolumeOptions) -> Result<()> {
+        let (asked, stored) = (options.version()?, &self.group.attributes()["ome"]["version"]);
+        ensure!(
+            options.ome_version.is_none() || is_0_6(stored) == (asked == "0.6"),
+            error!(InvalidInput, "{}: is OME-Zarr {stored}, not {asked:?}", self.store())
+                .suggest("leave out {}, or give it to `copy`", [Remedy::option("ome_version")])
+        );
+        Ok(())
+    }
+
     /// Refuses options that an existing volume does not have, rather than ignore them.
     pub(crate) fn check_options(&self, options: &VolumeOptions) -> Result<()> {
+        self.check_version(options)?;
         let (base, store) = (&self.levels[0], self.store());
         let last = |sizes: &[u64]| format!("{:?}", &sizes[sizes.len().saturating_sub(3)..]);
         let scale = self.voxel_size();

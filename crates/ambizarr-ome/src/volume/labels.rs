@@ -276,6 +276,9 @@ impl Volume {
         outcome: &Outcome,
     ) -> Result<Vec<(String, Self, Change)>> {
         let (followers, moves) = (self.followers()?, outcome.translation.iter().any(|&by| by != 0));
+        for own in followers.iter().map(|own| &own.1).chain([self]).filter(|_| moves) {
+            own.check_unlinked("a translation would make untrue")?;
+        }
         ensure!(
             !moves || followers.len() == labels_of(&self.group)?.len(),
             InvalidInput,

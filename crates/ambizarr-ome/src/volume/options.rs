@@ -33,6 +33,7 @@ pub struct VolumeOptions {
     pub(crate) form: Option<Form>,
     pub(crate) levels: Option<usize>,
     pub(crate) downsample: Option<Downsample>,
+    pub(crate) ome_version: Option<String>,
     pub(crate) overwrite: bool,
 }
 
@@ -114,9 +115,25 @@ impl VolumeOptions {
         Self { downsample: Some(downsample), ..self }
     }
 
+    /// The version of OME-Zarr: 0.5, which is the default, or 0.6.
+    pub fn ome_version(self, version: &str) -> Self {
+        Self { ome_version: Some(version.to_owned()), ..self }
+    }
+
     /// Replaces an array or group that is there.
     pub fn overwrite(self, overwrite: bool) -> Self {
         Self { overwrite, ..self }
+    }
+
+    /// The version of OME-Zarr that a new volume gets.
+    pub(crate) fn version(&self) -> Result<&str> {
+        let version = self.ome_version.as_deref().unwrap_or("0.5");
+        ensure!(
+            ["0.5", "0.6"].contains(&version),
+            InvalidInput,
+            "a new volume is OME-Zarr 0.5 or 0.6, not {version:?}; `copy` makes 0.4 of it"
+        );
+        Ok(version)
     }
 
     pub(crate) fn unit_name(&self) -> Result<Option<&'static str>> {

@@ -60,12 +60,14 @@ impl Volume {
         ))
     }
 
+    /// Refuses to move voxels from which a transformation leads to another coordinate system.
+    pub(super) fn check_unlinked(&self, work: &str) -> Result<()> {
+        let advice = "remove it from `ome.multiscales` first";
+        self.description.check_unlinked(work).map_err(|own| own.at(self.store()).advise(advice))
+    }
+
     pub(super) fn rescale(&mut self, scales: &Scales) -> Result<()> {
-        let check = |own: &Self| {
-            own.description.check_unlinked("other sizes would make untrue").map_err(|error| {
-                error.at(own.store()).advise("remove it from `ome.multiscales` first")
-            })
-        };
+        let check = |own: &Self| own.check_unlinked("other sizes would make untrue");
         check(self)?;
         let mut labels = BTreeMap::new();
         for (name, label) in self.labels()? {

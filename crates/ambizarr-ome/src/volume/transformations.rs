@@ -218,6 +218,25 @@ pub(super) fn lowered(pyramid: &Value) -> Result<Value> {
     Ok(own.into())
 }
 
+/// Spells a draft's pyramid as 0.6 does. Its coordinate systems keep the names that a scene may use.
+pub(super) fn respell_draft(pyramid: &mut Value) -> Result<()> {
+    let rank = axes(pyramid).len();
+    for level in pyramid["datasets"].as_array_mut().into_iter().flatten() {
+        let output = json!({"name": system_name(&level[TRANSFORMATIONS][0]["output"])});
+        let steps = steps_of(level, rank)?;
+        level[TRANSFORMATIONS] = json!([{"input": {"path": level["path"]}, "output": output}]);
+        set_steps(level, steps);
+    }
+    let links =
+        pyramid.get_mut(TRANSFORMATIONS).and_then(Value::as_array_mut).into_iter().flatten();
+    for (key, end) in links.filter_map(Value::as_object_mut).flatten() {
+        if end.is_string() && ["input", "output"].contains(&key.as_str()) {
+            *end = json!({"name": end.take()});
+        }
+    }
+    Ok(())
+}
+
 /// A pyramid of 0.5 as 0.6 has it. Its own scale and translation go into those of its levels.
 pub(super) fn raised(pyramid: &Value) -> Result<Value> {
     let (axes, mut levels) = (axes(pyramid), pyramid["datasets"].as_array().cloned());

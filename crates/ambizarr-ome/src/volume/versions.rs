@@ -4,7 +4,7 @@
 use ambizarr::{Group, JsonObject, Remedy, Result, ensure, error};
 use serde_json::{Value, json};
 
-use super::transformations::{is_0_6, is_a_draft, links, lowered, raised};
+use super::transformations::{is_0_6, is_a_draft, links, lowered, raised, respell_draft};
 use super::{Description, Settings};
 
 /// The attributes that carry a version of their own in 0.4.
@@ -59,8 +59,9 @@ pub fn as_version(mut attributes: JsonObject, version: &str) -> Result<JsonObjec
             parts(value).for_each(|part| _ = part.shift_remove("version"));
         }
     } else if own != version && pyramids(&mut attributes).any(|pyramid| is_a_draft(pyramid)) {
-        lower(&mut attributes, version)?;
-        raise(&mut attributes)?;
+        // Drafts spell the other transformations in many ways, so those are refused.
+        lower(&mut attributes.clone(), version)?;
+        pyramids(&mut attributes).filter(|own| is_a_draft(own)).try_for_each(respell_draft)?;
     }
     attributes["ome"]["version"] = version.into();
     Ok(if version == "0.4" { as_version_0_4(attributes) } else { attributes })
