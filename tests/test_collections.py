@@ -93,6 +93,7 @@ def test_a_lif_image_lies_at_its_tiles_position():
     assert images() == [("a", [0, 1000, -2000])]
 
 
+@pytest.mark.slow
 def test_a_real_lif_gives_all_its_images(data):
     source = data / "instruments/xz-example.lif"
     az.ingest(source, "c", series="all", sync=False)

@@ -255,3 +255,15 @@ def test_the_commands_take_a_plate():
     shutil.rmtree("p/B/2/0")
     assert "B/2/0" in cli("status", "p", status=1).stdout
     assert "is gone" in cli("verify", "p", status=1).stdout
+
+
+def test_new_images_take_the_plates_version():
+    deliver("A01f0")
+    ingest(ome_version="0.6")
+    deliver("B02f0")
+    ingest(), az.create_volume("p/C/1/0")
+    for path in ["p", "p/B/2", "p/A/1/0", "p/B/2/0", "p/C/1/0"]:
+        assert document(path)["attributes"]["ome"]["version"] == "0.6"
+    assert [own["path"] for own in plate()["wells"]] == ["A/1", "B/2", "C/1"]
+    with pytest.raises(ValueError, match="ome_version"):
+        az.copy("p/A/1/0", "p/A/1/1", ome_version="0.5")

@@ -19,9 +19,6 @@ pub(crate) use well::Well;
 
 use crate::volume::versions::as_version_0_5;
 
-/// The version of OME-Zarr that new volumes have.
-pub(crate) const VERSION: &str = "0.5";
-
 /// A handle to an OME-Zarr plate, or to a collection of images in bioformats2raw's layout.
 #[derive(Clone, Debug)]
 pub struct Container {
@@ -50,10 +47,10 @@ impl Container {
     }
 
     /// Stores a collection, or a plate with room for these `wells`. A concurrent writer's serves too.
-    pub(crate) fn create(store: &Store, wells: Option<&[Well]>) -> Result<Self> {
+    pub(crate) fn create(store: &Store, version: &str, wells: Option<&[Well]>) -> Result<Self> {
         let ome = match wells {
-            Some(wells) => json!({"version": VERSION, "plate": plate::new(store, wells)}),
-            None => json!({"version": VERSION, "bioformats2raw.layout": 3}),
+            Some(wells) => json!({"version": version, "plate": plate::new(store, version, wells)}),
+            None => json!({"version": version, "bioformats2raw.layout": 3}),
         };
         let mut attributes = JsonObject::from_iter([("ome".to_owned(), ome.clone())]);
         Record::default().store(&mut attributes);

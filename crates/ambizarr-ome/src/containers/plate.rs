@@ -5,23 +5,29 @@ use ambizarr::{Group, JsonObject, Result, Store, ensure, error};
 use serde_json::{Value, json};
 
 use super::well::{Line, Well};
-use super::{Container, VERSION, items, ome_at, patch, paths};
+use super::{Container, items, ome_at, patch, paths};
 
 /// How many wells or images are opened at once.
 pub(super) const READERS: usize = 16;
 
 /// The attribute of a plate that has the rows and columns of these `wells`, and lists none yet.
-pub(super) fn new(store: &Store, wells: &[Well]) -> Value {
+pub(super) fn new(store: &Store, version: &str, wells: &[Well]) -> Value {
     let place = store.to_string();
     let name = place.rsplit(['/', '\\']).find(|name| !name.is_empty()).unwrap_or("plate");
     let name = name.trim_end_matches(".zarr").trim_end_matches(".ome");
-    let mut plate =
-        json!({"version": VERSION, "name": name, "rows": [], "columns": [], "wells": []});
+    let mut plate = versioned(&version.into());
+    plate["name"] = name.into();
+    ["rows", "columns", "wells"].into_iter().for_each(|list| plate[list] = json!([]));
     for (at, line) in Line::BOTH.into_iter().enumerate() {
         let last = wells.iter().map(|well| well.0[at]).max().unwrap_or(0);
         add_line(&mut plate, line, &line.name(last, 0));
     }
     plate
+}
+
+/// An empty `plate` or `well`. In 0.5 each repeats the version.
+fn versioned(version: &Value) -> Value {
+    if version == "0.5" { json!({"version": version}) } else { json!({}) }
 }
 
 pub(super) fn images(plate: &Container) -> Result<Vec<String>> {
@@ -122,7 +128,7 @@ pub(super) fn list(container: &Container, path: &str) -> Result<()> {
         }
         count = images.len() as u64;
         if !ome["well"].is_object() {
-            ome["well"] = if *version == VERSION { json!({"version": version}) } else { json!({}) };
+            ome["well"] = versioned(version);
         }
         ome["well"]["images"] = images.into();
         Ok(())

@@ -90,7 +90,7 @@ impl Container {
                 continue;
             }
             let ome = ome_of(&group);
-            let slot = match self.slot(&path, ome["version"].as_str().unwrap_or_default()) {
+            let slot = match self.slot(&path, ome["version"].as_str()) {
                 Err(error) if error.kind() == ErrorKind::InvalidInput => None,
                 slot => slot?,
             };

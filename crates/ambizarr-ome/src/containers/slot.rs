@@ -4,6 +4,7 @@ use ambizarr::{ErrorKind, Remedy, Result, Store, ensure, error};
 
 use super::{Container, collection, ome_of, plate};
 use crate::Volume;
+use crate::volume::transformations::is_0_6;
 
 /// An image's path in a plate has so many names.
 const MAX_DEPTH: usize = 3;
@@ -16,9 +17,9 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// The slot at `store` for a new image of this `version` of OME-Zarr, if a container lies above.
-    /// Refuses a place that the container could not list.
-    pub fn find(store: &Store, version: &str) -> Result<Option<Self>> {
+    /// The slot at `store` for a new image, if a container lies above. Refuses a place that the
+    /// container could not list, and a `version` of OME-Zarr other than its own.
+    pub fn find(store: &Store, version: Option<&str>) -> Result<Option<Self>> {
         let (mut above, mut path) = (store.parent(), String::new());
         for _ in 0..MAX_DEPTH {
             let Some((parent, name)) = above else { break };
@@ -34,10 +35,15 @@ impl Slot {
     /// The slot of a volume that exists. One that its container cannot list has none.
     pub(crate) fn of(volume: &Volume) -> Result<Option<Self>> {
         let ome = ome_of(volume.group());
-        match Self::find(volume.store(), ome["version"].as_str().unwrap_or_default()) {
+        match Self::find(volume.store(), ome["version"].as_str()) {
             Err(error) if error.kind() == ErrorKind::InvalidInput => Ok(None),
             found => found,
         }
+    }
+
+    /// The version of OME-Zarr that a new volume gets here.
+    pub(crate) fn version(&self) -> String {
+        if is_0_6(&self.container.ome["version"]) { "0.6" } else { "0.5" }.to_owned()
     }
 
     /// Readies the container for the image, before that is made.
@@ -68,8 +74,8 @@ impl Slot {
 
 impl Container {
     /// `None` for what the container's readers would pass over, or another tool's collection.
-    pub(super) fn slot(&self, path: &str, version: &str) -> Result<Option<Slot>> {
-        let (store, kind) = (self.store(), self.kind());
+    pub(super) fn slot(&self, path: &str, version: Option<&str>) -> Result<Option<Slot>> {
+        let store = self.store();
         if self.is_plate() {
             plate::check(self, path).map_err(|error| error.at(store))?;
         } else {
@@ -82,24 +88,28 @@ impl Container {
                 "{store}: numbers its images in a row, so the next is {next}, not {number}"
             );
         }
-        self.check_takes(version).map_err(|error| error.at(format_args!("the {kind} {store}")))?;
+        self.check_takes(version).map_err(|error| error.at(store))?;
         Ok(Some(Slot { container: self.clone(), path: path.to_owned() }))
     }
 
     /// Refuses an image of another version, since a hierarchy of OME-Zarr has only one.
-    pub(crate) fn check_takes(&self, version: &str) -> Result<()> {
+    pub(crate) fn check_takes(&self, version: Option<&str>) -> Result<()> {
         ensure!(
             !self.group.is_v2(),
             error!(InvalidInput, "is Zarr v2, which is only read")
                 .suggest("first run {}", [Remedy::Upgrade { path: self.store().to_string() }])
         );
-        let own = self.ome["version"].as_str().unwrap_or_default();
+        let own = &self.ome["version"];
+        let own = if is_0_6(own) { "0.6" } else { own.as_str().unwrap_or_default() };
+        let asked = version.map(|asked| if is_0_6(&asked.into()) { "0.6" } else { asked });
         ensure!(
-            own == version,
-            error!(InvalidInput, "is OME-Zarr {own}, but the image would be {version}").suggest(
-                "make the image elsewhere, and copy it in with {}",
-                [Remedy::value("ome_version", own)]
+            asked.is_none_or(|asked| asked == own),
+            error!(
+                InvalidInput,
+                "is OME-Zarr {own}, but the image would be {}",
+                asked.unwrap_or(own)
             )
+            .suggest("give {}", [Remedy::value("ome_version", own)])
         );
         Ok(())
     }

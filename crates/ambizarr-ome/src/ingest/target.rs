@@ -8,7 +8,7 @@ use ambizarr::{Error, ErrorKind, Node, Remedy, Result, Store, ensure, error};
 
 use super::discover::Excluded;
 use super::options::Ingest;
-use crate::containers::{Slot, VERSION};
+use crate::containers::Slot;
 use crate::provenance::{PublicNames, Records, Sections};
 use crate::resample::Companions;
 use crate::roles::SectionAt;
@@ -53,7 +53,7 @@ impl Target {
             _ if ingest.overwrite => None,
             Ok(Node::Group(group)) if !Volume::describes(&group) => {
                 // A plate knows best why one of its rows or wells is no place for an image.
-                Slot::find(&destination, VERSION)?;
+                Slot::find(&destination, None)?;
                 Some(Volume::from_group(group)?)
             }
             Ok(Node::Group(group)) => Volume::from_group(group).map(Some).or_else(absent)?,
@@ -68,7 +68,7 @@ impl Target {
         let slot = match &volume {
             _ if image.is_some() => None,
             Some(volume) => Slot::of(volume)?,
-            None => Slot::find(&destination, VERSION)?,
+            None => Slot::find(&destination, ingest.options.ome_version.as_deref())?,
         };
         let excluded = Excluded::new(&ingest.excluded)?;
         let inputs =
@@ -89,6 +89,8 @@ impl Target {
                 files::check_outside(path, &target.destination)?;
             }
         }
+        ingest.options.version()?;
+        target.image.iter().try_for_each(|(image, _)| image.check_version(&ingest.options))?;
         if let Some(volume) = &target.volume {
             volume.roles()?;
             volume.check_options(&ingest.options)?;

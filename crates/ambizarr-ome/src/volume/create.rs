@@ -5,20 +5,23 @@ use ambizarr::{DataType, Error, ErrorKind, Form, Group, Remedy, Result, Store, e
 
 use super::axes::StoredAxis;
 use super::display::Display;
+use super::transformations::is_0_6;
+use super::versions::as_version;
 use super::{Description, Downsample, Settings, Sighting, Volume, VolumeOptions};
-use crate::containers::{Slot, VERSION};
+use crate::containers::Slot;
 
 impl Volume {
     /// Stores an empty volume. A plate or a collection that it lies in then lists it.
     pub fn create(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
         let described = options.channel_names.len().max(options.channel_colors.len()) as u64;
         let channels = options.channels.or((described > 0).then_some(described));
-        let slot = Slot::find(store, VERSION)?;
+        let slot = Slot::find(store, options.ome_version.as_deref())?;
+        let ome_version = slot.as_ref().map(Slot::version).or(options.ome_version.clone());
         slot.iter().try_for_each(Slot::make_way)?;
         let volume = Self::create_exactly(
             store,
             data_type,
-            &VolumeOptions { channels, ..options.clone() },
+            &VolumeOptions { channels, ome_version, ..options.clone() },
             &mut || Ok(()),
         )?;
         slot.iter().try_for_each(Slot::list).map(|()| volume)
@@ -47,15 +50,12 @@ impl Volume {
                 .display
                 .extend((downsample != Downsample::Mode).then(|| (0, Display::default())));
             let scale = axes.iter().map(|axis| axis.scale.unwrap_or(1.0)).collect();
-            let mut attributes = Description::compose(
-                &Vec::from_iter(axes.iter().map(StoredAxis::of)),
-                scale,
-                &settings,
-            );
+            let axes = Vec::from_iter(axes.iter().map(StoredAxis::of));
+            let mut attributes = Description::compose(&axes, scale, &settings);
             if let Some(name) = &options.name {
                 attributes["ome"]["multiscales"][0]["name"] = name.as_str().into();
             }
-            Ok(attributes)
+            as_version(attributes, options.version()?)
         };
         let attributes = describe().map_err(|error: Error| error.at(store))?;
         let create = |store: &Store| {
@@ -115,8 +115,20 @@ impl Volume {
         Ok(volume)
     }
 
+    /// Refuses another version of OME-Zarr than the one that the volume and its labels have.
+    pub(crate) fn check_version(&self, options: &VolumeOptions) -> Result<()> {
+        let (asked, stored) = (options.version()?, &self.group.attributes()["ome"]["version"]);
+        ensure!(
+            options.ome_version.is_none() || is_0_6(stored) == (asked == "0.6"),
+            error!(InvalidInput, "{}: is OME-Zarr {stored}, not {asked:?}", self.store())
+                .suggest("leave out {}, or give it to `copy`", [Remedy::option("ome_version")])
+        );
+        Ok(())
+    }
+
     /// Refuses options that an existing volume does not have, rather than ignore them.
     pub(crate) fn check_options(&self, options: &VolumeOptions) -> Result<()> {
+        self.check_version(options)?;
         let (base, store) = (&self.levels[0], self.store());
         let last = |sizes: &[u64]| format!("{:?}", &sizes[sizes.len().saturating_sub(3)..]);
         let scale = self.voxel_size();

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use ambizarr::{ErrorKind, Group, Node, Result, Store};
+use ambizarr::{ErrorKind, Group, JsonObject, Node, Result, Store};
 use serde_json::Value;
 
 pub use super::copy::VolumeCopy;
@@ -54,9 +54,8 @@ pub fn members(group: &Group) -> Result<BTreeMap<String, Node>> {
     Ok(found)
 }
 
-/// The files other than Zarr's that a group's attributes name, for a store that cannot be listed.
-pub fn named_files(group: &Group) -> Vec<&'static str> {
-    let attributes = as_version_0_5(group).attributes();
+/// The files other than Zarr's that a group's attributes name, where those are of 0.5 or later.
+pub fn named_files(attributes: &JsonObject) -> Vec<&'static str> {
     let has_xml = attributes.get("ome").and_then(|ome| ome.get("bioformats2raw.layout"));
     has_xml.map(|_| "OME/METADATA.ome.xml").into_iter().collect()
 }

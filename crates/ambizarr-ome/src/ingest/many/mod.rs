@@ -196,7 +196,11 @@ impl Images<'_> {
         }));
         let mut container = match self.container.take() {
             Some(container) => container,
-            None => Container::create(&self.store, self.setup.is_plate.then_some(&wells[..]))?,
+            None => Container::create(
+                &self.store,
+                self.setup.ingest.options.version()?,
+                self.setup.is_plate.then_some(&wells[..]),
+            )?,
         };
         container.update_record(|record| self.setup.note(record, routed))?;
         let record = container.record()?;

@@ -6,7 +6,7 @@ use ambizarr::{Remedy, Result, Store, ensure, error};
 
 use super::route::{Place, Routed};
 use crate::Volume;
-use crate::containers::{Container, Described, Record, Slot, VERSION};
+use crate::containers::{Container, Described, Record, Slot};
 use crate::ingest::discover::{Matcher, Natural};
 use crate::ingest::{Ingest, Order};
 use crate::volume::{Pattern, SourceRules};
@@ -50,7 +50,7 @@ impl Setup {
         }
         check_options(&ingest, has_fields)?;
         let (mut store, mut well) = (store.clone(), None);
-        if let Some(slot) = Slot::find(&store.child("0")?, VERSION).ok().flatten()
+        if let Some(slot) = Slot::find(&store.child("0")?, None).ok().flatten()
             && let Some((path, _)) =
                 slot.path.rsplit_once('/').filter(|_| !has_wells && !is_replaced)
         {
@@ -58,14 +58,16 @@ impl Setup {
             container = Some(slot.container);
         } else {
             ensure!(
-                Slot::find(&store, VERSION)?.is_none(),
+                Slot::find(&store, None)?.is_none(),
                 InvalidInput,
                 "{store}: is the place of one image, and cannot hold several; give its plate or collection"
             );
         }
         let is_plate = has_wells || well.is_some();
         match &container {
-            Some(container) => check_container(container, is_plate)?,
+            Some(container) => {
+                check_container(container, is_plate, ingest.options.ome_version.as_deref())?
+            }
             None => {
                 ensure!(
                     ingest.label.is_none(),
@@ -180,7 +182,7 @@ fn check_options(ingest: &Ingest, has_fields: bool) -> Result<()> {
     Ok(())
 }
 
-fn check_container(container: &Container, is_plate: bool) -> Result<()> {
+fn check_container(container: &Container, is_plate: bool, version: Option<&str>) -> Result<()> {
     ensure!(container.is_plate() == is_plate, misfit(container));
     ensure!(
         is_plate || container.has_record(),
@@ -188,7 +190,7 @@ fn check_container(container: &Container, is_plate: bool) -> Result<()> {
         "{}: is another tool's collection, which does not say what files its images are of; choose another path",
         container.store()
     );
-    container.check_takes(VERSION).map_err(|error| error.at(container.store()))
+    container.check_takes(version).map_err(|error| error.at(container.store()))
 }
 
 /// The ingest does not say which of the container's images its files go to.
