@@ -18,7 +18,7 @@ impl Tree {
     /// once its array has been replaced, or trimmed there. Unbuilt levels are left out.
     pub fn view(&self) -> Result<PlainView> {
         let show = |gate: &Gate| self.show(gate, true);
-        Gate::open(self.store(), Purpose::Show, marks_for_a_view, show)?.1.view()
+        Gate::open(self.store(), Purpose::Show, marks_for_a_view, show)?.1.view(self.store())
     }
 
     /// The [`view`](Self::view) of what is at `store` now. A caller that follows changes gives its
