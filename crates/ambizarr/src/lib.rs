@@ -65,6 +65,7 @@ pub use view::PlainView;
 /// | make a node that appears whole or not at all | `Draft`, `create_whole` |
 /// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Destination`, `Kinds`, `Update`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
 /// | copy a tree into one zipped file, and know such a file | `copy_zipped`, `wants_a_zipped_copy`, `is_named_ozx` |
+/// | name N5 and precomputed, where Zarr was expected | `foreign_format` |
 /// | tell whether a later view keeps the meaning of every index | `Indexes` |
 /// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
 /// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `no_marks`, `marks_above` |
@@ -91,6 +92,7 @@ pub mod internal {
     };
     pub use crate::group::{Nodes, Planned, Verifier, can_name_an_array, verify_at};
     pub use crate::hierarchy::{Draft, create_whole};
+    pub use crate::metadata::foreign::foreign_format;
     pub use crate::objects::{Expected, Kernel, Reduction};
     pub use crate::recovery::{
         Gate, Inspector, Liveness, Mark, Pending, Purpose, Running, Work, marks_above, no_marks,

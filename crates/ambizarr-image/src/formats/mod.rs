@@ -2,6 +2,7 @@
 
 mod czi;
 mod dm;
+mod imaris;
 mod jpeg;
 mod lif;
 mod mrc;
@@ -68,6 +69,12 @@ const FORMATS: &[Format] = &[
     Format { name: "CZI", extensions: &["czi"], recognizes: czi::recognizes, open: czi::open },
     Format { name: "LIF", extensions: &["lif"], recognizes: lif::recognizes, open: lif::open },
     Format {
+        name: "Imaris",
+        extensions: &["ims"],
+        recognizes: imaris::recognizes,
+        open: imaris::open,
+    },
+    Format {
         name: "DM3/4",
         extensions: &["dm3", "dm4"],
         recognizes: dm::recognizes,
@@ -106,9 +113,9 @@ const FORMATS: &[Format] = &[
 ];
 
 /// Images of kinds that we do not read, which a folder's listing must not pass over in silence.
-const OTHER_IMAGES: [&str; 22] = [
-    "bmp", "dcm", "dv", "emd", "gif", "h5", "hdf5", "ics", "ims", "j2k", "jp2", "mrxs", "nii",
-    "nrrd", "oib", "oif", "oir", "pgm", "ser", "vsi", "webp", "zvi",
+const OTHER_IMAGES: [&str; 21] = [
+    "bmp", "dcm", "dv", "emd", "gif", "h5", "hdf5", "ics", "j2k", "jp2", "mrxs", "nii", "nrrd",
+    "oib", "oif", "oir", "pgm", "ser", "vsi", "webp", "zvi",
 ];
 
 /// A name without its extension, if that is an image's.

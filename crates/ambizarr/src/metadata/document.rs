@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::foreign::foreign_format;
 pub(crate) use super::v2::{V2_ATTRIBUTES, V2_LISTING, V2_NAMES};
 use super::{pending_trim, v2};
 use crate::store::Store;
@@ -63,13 +64,19 @@ impl Document {
     }
 
     pub fn load(store: &Store) -> Result<Self> {
-        Self::find(store)?.ok_or_else(|| match store.get(WORK_RECORD) {
+        // On a disk, looking inside another format's file of metadata fails.
+        let found = Self::find(store).map_err(|error| match error.kind() {
+            ErrorKind::InvalidInput => foreign_format(store).unwrap_or(error),
+            _ => error,
+        });
+        found?.ok_or_else(|| match store.get(WORK_RECORD) {
             Ok(Some(_)) => error!(
                 NotFound,
                 "{store}: is incomplete: it is still being made, or that was interrupted"
             )
             .suggest("if it has stopped, {} finishes or removes it", [Remedy::repair(store)]),
-            _ => missing().at(store),
+            _ => foreign_format(store)
+                .map_or_else(|| missing().at(store), |error| error.of_kind(ErrorKind::NotFound)),
         })
     }
 

@@ -1,6 +1,7 @@
 //! An array's `zarr.json`: parsed into what the engine needs, and patched rather than regenerated.
 
 pub(crate) mod document;
+pub(crate) mod foreign;
 mod form;
 mod keys;
 mod layout;

@@ -38,6 +38,7 @@ pub(crate) use sharing::Sharing;
 pub(crate) use staging::TEMPORARY_SUFFIX;
 pub use zipped::is_named_ozx;
 
+use crate::support::foreign::Foreign;
 use crate::support::limits;
 use crate::{Result, ensure, error};
 
@@ -104,6 +105,9 @@ impl StoreOptions {
     /// Like [`open`](Self::open), but a zipped file is only an object.
     fn open_outside(&self, location: &Path) -> Result<Store> {
         ensure!(!location.as_os_str().is_empty(), InvalidInput, "the path is empty");
+        if let Some(format) = location.to_str().and_then(Foreign::of_url) {
+            return Err(format.refusal().at(location.display()));
+        }
         let on_disk = |path: &Path| -> Result<(Arc<dyn Backend>, _)> {
             Ok((
                 Arc::new(local::Local::new(path, !self.no_sync, self.single_machine()?)?),

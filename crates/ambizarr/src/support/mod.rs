@@ -1,6 +1,7 @@
 //! What every other module may use. Nothing here knows of Zarr.
 
 pub(crate) mod error;
+pub(crate) mod foreign;
 pub mod json;
 pub(crate) mod limits;
 pub(crate) mod member;

@@ -6,7 +6,7 @@ use openreadout_tiff::{Flavor, TiffDataset};
 
 use super::file::Tiff;
 use super::tags::{DESCRIPTION, SOFTWARE};
-use crate::formats::{namespace, vendor};
+use crate::formats::{extension, namespace, vendor};
 use crate::nesting::{check_no_entities, check_xml_depth};
 use crate::reading::Reading;
 use crate::stack::Stack;
@@ -101,6 +101,7 @@ fn check_readable(tiff: &Tiff, software: &str, reading: &Reading) -> Result<()> 
         (text.starts_with("FLIMimage parameters"), "a FLIMage file, whose rows hold lifetimes"),
         (software.starts_with("MedScan") && overlaps, "a Trestle slide, whose tiles overlap"),
         (tiff.has(DNG), "a DNG file of raw sensor data"),
+        (extension(&tiff.path) == "ims", "an Imaris 3 file, whose tiles are sections"),
     ];
     if let Some((_, what)) = scrambled.iter().find(|own| own.0) {
         return Err(error!(InvalidInput, "is {what}").advise("export it as OME-TIFF"));

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ambizarr::internal::input::{Input, absolute};
-use ambizarr::internal::{is_named_ozx, notify};
-use ambizarr::{Error, Remedy, Result, error};
+use ambizarr::internal::{foreign_format, is_named_ozx, notify};
+use ambizarr::{Error, ErrorKind, Remedy, Result, error};
 
 use super::exclude::Excluded;
 use super::scheme::Scheme;
@@ -52,12 +52,20 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
     for source in cx.ingest.sources.iter().filter(|path| !excluded.has(path)) {
         let source = cx.target.inputs.at(source);
         listing.links.clear();
-        let (source, facts) = (&source, source.stat().map_err(|error| error.at(source.display()))?);
+        let (source, facts) = (&source, source.stat());
+        // A web server's folder is not found.
+        if facts.as_ref().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+            check_not_foreign(source)?;
+        }
+        let facts = facts.map_err(|error| error.at(source.display()))?;
         let is_a_folder = facts.is_none() && !is_zarr(source);
         if is_a_folder {
             let (before, depth) =
                 (listing.files.len(), matcher.map_or(0, |own| own.depth().unwrap_or(MAX_DEPTH)));
             listing.walk(source, "", depth)?;
+            if listing.files.len() == before {
+                check_not_foreign(source)?;
+            }
             if scheme.sequence.is_some() && matcher.is_none() && listing.files.len() == before {
                 listing.walk(source, "", MAX_DEPTH)?;
             }
@@ -78,6 +86,9 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
             || is_named_ozx(source)
             || cx.ingest.sources.len() == 1
         {
+            if facts.is_some() && !is_an_image(source) && !is_named_ozx(source) {
+                check_not_foreign(source)?;
+            }
             let whole = absolute(source).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             let name = matcher.map_or_else(|| file_name(source), |own| own.tail(&whole).to_owned());
             listing.files.push(Source { path: source.to_path_buf(), name, row: None });
@@ -96,6 +107,11 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
         name_by_path(&mut listing.files);
     }
     Ok(listing)
+}
+
+/// Refuses N5 and Neuroglancer precomputed by name.
+fn check_not_foreign(source: &Input) -> Result<()> {
+    source.store().ok().and_then(|store| foreign_format(&store)).map_or(Ok(()), Err)
 }
 
 pub(super) fn nothing_found(cx: Context, scheme: &Scheme, listing: &Listing) -> Error {
