@@ -74,3 +74,13 @@ def place(request, tmp_path, url):
     if request.param == "disk":
         return Place(str(tmp_path / "a.zarr"), {})
     return Place(url, services.options(request.getfixturevalue("s3")))
+
+
+@pytest.fixture
+def upload(s3, url):
+    def put(folder):
+        for file in filter(Path.is_file, Path(folder).rglob("*")):
+            key = f"{url.rpartition('/')[2]}/{file.relative_to(folder)}"
+            services.client(s3).upload_file(str(file), services.BUCKET, key)
+
+    return put

@@ -251,8 +251,8 @@ def test_a_zarr_array_is_a_source(version):
 
 
 def test_an_unsupported_file_is_named_as_such():
-    Path("a.ims").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(100))
-    refused("ingest", "a.ims", "v", saying=["a.ims"])
+    Path("a.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(100))
+    refused("ingest", "a.h5", "v", saying=["a.h5", "unsupported format"])
     assert not Path("v").exists()
 
 

@@ -11,16 +11,6 @@ import tifffile
 from support import base, cli, equal, levels, noise, refused, save
 
 
-@pytest.fixture
-def upload(s3, url):
-    def put(folder):
-        for file in filter(Path.is_file, Path(folder).rglob("*")):
-            key = f"{url.rpartition('/')[2]}/{file.relative_to(folder)}"
-            services.client(s3).upload_file(str(file), services.BUCKET, key)
-
-    return put
-
-
 @pytest.mark.slow
 def test_a_folder_of_sections(proxy, url, upload):
     model = noise((5, 300, 200))

@@ -49,4 +49,4 @@ def _wait(_: object) -> None:
 
 
 def _run(paths: list[str], text: str, like: Location, _after: object = None) -> str:
-    return _native.run_task([replace(like, path=path).store for path in paths], text)
+    return _native.run_task([replace(like, path=path, below=()).store for path in paths], text)

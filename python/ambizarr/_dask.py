@@ -1,10 +1,10 @@
-"""Dask arrays, out and in."""
+"""Storing arrays that are larger than memory, through Dask."""
 
 from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,27 @@ from ._array import Array, _ranges
 from ._cluster import in_rounds
 from ._volume import Volume
 
-if TYPE_CHECKING:
-    import dask.array
+
+class _TensorStore:
+    """Gives a tensorstore array NumPy's manners: its type, and indices that start at 0."""
+
+    def __init__(self, source: Any) -> None:
+        self.source = source.translate_to[0] if source.ndim else source
+        self.shape, self.ndim, self.dtype = source.shape, source.ndim, source.dtype.numpy_dtype
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.source[key].read().result()
+
+
+def _check_order(labels: Sequence[str], array: Array) -> None:
+    """Refuses a source that has one of the array's axes in another place."""
+    names = list(array.dimension_names)
+    for label, name in zip(reversed(labels), reversed(names), strict=False):
+        if label and label != name and label in names:
+            raise ValueError(
+                f"the source has the axes {list(labels)}, but the array has {names}; "
+                "transpose it first, as `source.T` does"
+            )
 
 
 class _Target:
@@ -33,7 +52,7 @@ class _Target:
 
 
 def store(
-    source: dask.array.Array,
+    source: Any,
     array: Array | Volume,
     at: Sequence[int] | int | None = None,
     grow: bool = False,
@@ -43,33 +62,44 @@ def store(
 ) -> Any:
     """Write a Dask array with its first element at the coordinate `at`, by default `array.lower`.
 
+    It also takes an array that is read by slices, as those of tensorstore, zarr and h5py are. One
+    of tensorstore keeps its own coordinates unless `at` is given.
+
     The array grows once, now. Each stored object then goes to one task, however `source` is
     chunked. A volume always grows, and its pyramid follows in the same way. With
     `compute=False`, returns what `dask.compute` will run.
     """
     import dask.array as da
+    from dask.base import is_dask_collection
     from dask.delayed import delayed
 
     volume, array = (array, array.levels[0]) if isinstance(array, Volume) else (None, array)
 
+    if hasattr(source, "translate_to"):
+        _check_order(source.domain.labels, array)
+        if at is None:
+            at = (*array.lower[: max(array.ndim - source.ndim, 0)], *source.origin)
+        source = _TensorStore(source)
     if not np.can_cast(source.dtype, array.dtype):
         raise ValueError(
             f"{source.dtype} data may change if stored as {array.dtype}; convert it first"
         )
     if source.ndim > array.ndim or any(np.isnan(length) for length in source.shape):
         raise ValueError(f"shape {source.shape} must be known, and have at most {array.ndim} axes")
-    source = source[(None,) * (array.ndim - source.ndim)] if source.ndim < array.ndim else source
-    corner, shape = (
-        array._snapshot.corner(array.lower if at is None else at),
-        tuple(map(int, source.shape)),
-    )
+    added = array.ndim - source.ndim
+    corner = array._snapshot.corner(array.lower if at is None else at)
+    shape = (1,) * added + tuple(map(int, source.shape))
     if volume is None:
         array._make_room(corner, shape, grow, form)
     else:
         handle, rounds = volume._handle.begin_shared_write((corner, shape), form)
         volume._take(handle)
         array = volume.levels[0]
-    aligned = source.rechunk(array._cuts(_ranges(corner, shape)))
+    cuts = array._cuts(_ranges(corner, shape))
+    if not is_dask_collection(source):
+        meta = np.empty((0,) * source.ndim, source.dtype)
+        source = da.from_array(source, cuts[added:], name=False, fancy=False, meta=meta)
+    aligned = (source[(None,) * added] if added else source).rechunk(cuts)
     target: Any = _Target(copy.copy(array), corner, volume is not None)
     if volume is None:
         return da.store(aligned, target, lock=False, compute=compute)

@@ -66,6 +66,7 @@ pub use view::PlainView;
 /// | copy, upgrade or verify a tree with kinds that the engine does not know | `Nodes`, `copy_nodes`, `Destination`, `Kinds`, `Update`, `nodes_in_folders`, `Window`, `upgrade_nodes`, `Verifier`, `verify_at`, `persists` |
 /// | copy a tree into one zipped file, and know such a file | `copy_zipped`, `wants_a_zipped_copy`, `is_named_ozx` |
 /// | name N5 and precomputed, where Zarr was expected | `foreign_format` |
+/// | undo HDF5's filters | `fletcher32`, `unshuffle` |
 /// | tell whether a later view keeps the meaning of every index | `Indexes` |
 /// | record work that takes several writes | `Work`, `Running`, `Pending`, `Planned` |
 /// | read only what is whole, and ask what is unfinished | `Gate`, `Purpose`, `Inspector`, `Mark`, `Liveness`, `no_marks`, `marks_above` |
@@ -85,7 +86,7 @@ pub mod internal {
         CheckTask, Derivation, commit_reducing, expect_objects, loss_at, reuse_memory,
     };
     pub use crate::buffer::Spares;
-    pub use crate::codec::little_endian;
+    pub use crate::codec::{fletcher32, little_endian, unshuffle};
     pub use crate::copy::{
         CopyTask, Destination, Kinds, Regions, Update, Window, Windows, cannot_update, copy_nodes,
         copy_zipped, nodes_in_folders, unfinished_update, wants_a_zipped_copy,

@@ -87,7 +87,7 @@ impl Filter {
 }
 
 /// HDF5's: over big-endian words, of which the last may lack its low byte.
-fn fletcher32(bytes: &[u8]) -> u32 {
+pub fn fletcher32(bytes: &[u8]) -> u32 {
     let fold = |sum: u32| (sum & 0xffff) + (sum >> 16);
     let (low, high) = bytes.chunks(2).fold((0, 0), |(low, high), word| {
         let low = fold(low + u32::from(u16::from_be_bytes([word[0], *word.get(1).unwrap_or(&0)])));

@@ -22,7 +22,9 @@ use std::sync::Arc;
 
 pub use compressor::{Compressor, little_endian};
 use filter::Filter;
+pub use filter::fletcher32;
 pub(crate) use parse::Codecs;
+pub use shuffle::undo_bytes as unshuffle;
 pub(crate) use strings::Strings;
 
 use crate::buffer::{self, Blob, Buffer, Shape};

@@ -12,7 +12,7 @@ pub(super) fn bytes(elements: &[u8], item: usize, planes: &mut [u8]) {
     }
 }
 
-pub(super) fn undo_bytes(planes: &[u8], item: usize, elements: &mut [u8]) {
+pub fn undo_bytes(planes: &[u8], item: usize, elements: &mut [u8]) {
     match item {
         2 => unshuffle::<2>(planes, elements),
         4 => unshuffle::<4>(planes, elements),

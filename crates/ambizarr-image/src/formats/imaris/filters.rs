@@ -1,5 +1,6 @@
 //! Undoing the filters that an HDF5 chunk has passed through.
 
+use ambizarr::internal::{fletcher32, unshuffle};
 use ambizarr::{Result, ensure};
 use openreadout_codecs::{hdf5_lz4_decode, lzf_decode, zlib_decode};
 
@@ -41,37 +42,20 @@ impl Filter {
                 ensure!(claimed < Some(limit as u64), damaged("an LZ4 chunk claims too much"));
                 hdf5_lz4_decode(&bytes).map_err(damaged)
             }
-            Self::Shuffle => Ok(unshuffle(bytes, item)),
+            Self::Shuffle => {
+                // Bytes after the last whole element stay where they are.
+                let (mut elements, whole) = (bytes.clone(), bytes.len() / item * item);
+                unshuffle(&bytes[..whole], item, &mut elements[..whole]);
+                Ok(elements)
+            }
             Self::Fletcher32 => {
                 let split = bytes.split_last_chunk::<CHECKSUM_BYTES>();
-                let is_sound = split.is_some_and(|(data, sum)| fletcher32(data) == *sum);
+                let is_sound =
+                    split.is_some_and(|(data, sum)| fletcher32(data).to_le_bytes() == *sum);
                 ensure!(is_sound, damaged("the checksum of a chunk is wrong"));
                 bytes.truncate(bytes.len() - CHECKSUM_BYTES);
                 Ok(bytes)
             }
         }
     }
-}
-
-/// A shuffled chunk has every element's first byte first, then every second byte, and so on.
-fn unshuffle(shuffled: Vec<u8>, item: usize) -> Vec<u8> {
-    let count = shuffled.len() / item;
-    if item == 1 || count == 0 {
-        return shuffled;
-    }
-    let mut bytes = shuffled.clone();
-    for (at, plane) in shuffled.chunks_exact(count).take(item).enumerate() {
-        bytes.chunks_exact_mut(item).zip(plane).for_each(|(element, &byte)| element[at] = byte);
-    }
-    bytes
-}
-
-/// HDF5's: over big-endian words, of which the last may lack its low byte.
-fn fletcher32(bytes: &[u8]) -> [u8; CHECKSUM_BYTES] {
-    let fold = |sum: u32| (sum & 0xffff) + (sum >> 16);
-    let (low, high) = bytes.chunks(2).fold((0, 0), |(low, high), word| {
-        let low = fold(low + u32::from(u16::from_be_bytes([word[0], *word.get(1).unwrap_or(&0)])));
-        (low, fold(high + low))
-    });
-    (high << 16 | low).to_le_bytes()
 }

@@ -165,6 +165,11 @@ pub(super) fn failed(error: hdf5_pure::Error) -> Error {
         hdf5_pure::Error::Format(FormatError::UnsupportedExternalStorage) => {
             unsupported("external storage")
         }
+        hdf5_pure::Error::Format(FormatError::InvalidLayoutVersion(5)) => {
+            error!(InvalidInput, "has the layout of HDF5 2.0, which is unsupported").advise(
+                "write it again for HDF5 1.10, as h5py does with `libver=(\"v110\", \"v110\")`",
+            )
+        }
         other => damaged(other),
     }
 }

@@ -146,6 +146,12 @@ fn lif() {
     });
 }
 
+/// The sample is what `write` in `tests/test_imaris.py` makes, in HDF5's form without checksums.
+#[test]
+fn imaris() {
+    fuzz_file(&[("a.ims", include_bytes!("sample.ims"))], 0..usize::MAX, false);
+}
+
 #[test]
 fn png_and_jpeg() -> Result<()> {
     // A checksum covers every chunk, so only a change after the last can be accepted.
