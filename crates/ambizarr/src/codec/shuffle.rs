@@ -12,6 +12,7 @@ pub(super) fn bytes(elements: &[u8], item: usize, planes: &mut [u8]) {
     }
 }
 
+/// Puts the bytes of each element of `item` bytes together again.
 pub fn undo_bytes(planes: &[u8], item: usize, elements: &mut [u8]) {
     match item {
         2 => unshuffle::<2>(planes, elements),
