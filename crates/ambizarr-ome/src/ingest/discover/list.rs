@@ -83,7 +83,7 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
             || facts.is_none()
             || is_an_image(source)
             || formats::is_index(source)
-            || is_named_ozx(source)
+            || source.ancestors().any(is_named_ozx)
             || cx.ingest.sources.len() == 1
         {
             if facts.is_some() && !is_an_image(source) && !is_named_ozx(source) {
