@@ -11,8 +11,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use ambizarr::Result;
 use ambizarr::internal::parallel;
+use ambizarr::{Region, Result};
 use ambizarr_align::Motion;
 
 use super::align::{AlignTask, Stitched};
@@ -50,6 +50,21 @@ enum Footing {
     /// It is unmatched, and went to its likeliest place.
     Guessed,
     Matched,
+}
+
+/// How far a match can be trusted to place a section, from least to most. A guess is a match that
+/// was not accepted, but has a likeliest place.
+#[derive(PartialEq, PartialOrd)]
+enum Trust {
+    NoPlace,
+    /// A guess against a blind section, or one beyond the nearest two.
+    RemoteGuess,
+    MatchWithBlind,
+    CloseGuess,
+    MatchWithGuessed,
+    /// A guess against a close section that has itself matched well.
+    SoundGuess,
+    MatchWithMatched,
 }
 
 /// Places the sections that are due, and those that hang on one which has changed.
@@ -268,13 +283,13 @@ fn compare(
             let is_sound = its.chosen().is_some_and(|own| own.score >= SOUND * highest);
             let is_close = near.iter().take(2).any(|other| *other == on);
             match (own.is_accepted, footing(its)) {
-                (true, Footing::Matched) => (6, merit),
-                (true, Footing::Guessed) => (4, merit),
-                (true, Footing::Blind) => (2, merit),
-                _ if own.motion.is_none() => (0, own.score),
-                (_, Footing::Matched) if is_close && is_sound => (5, merit),
-                (_, Footing::Matched | Footing::Guessed) if is_close => (3, merit),
-                _ => (1, merit / on[1].abs_diff(at[1]) as f64),
+                (true, Footing::Matched) => (Trust::MatchWithMatched, merit),
+                (true, Footing::Guessed) => (Trust::MatchWithGuessed, merit),
+                (true, Footing::Blind) => (Trust::MatchWithBlind, merit),
+                _ if own.motion.is_none() => (Trust::NoPlace, own.score),
+                (_, Footing::Matched) if is_close && is_sound => (Trust::SoundGuess, merit),
+                (_, Footing::Matched | Footing::Guessed) if is_close => (Trust::CloseGuess, merit),
+                _ => (Trust::RemoteGuess, merit / on[1].abs_diff(at[1]) as f64),
             }
         };
         let is_faint =
@@ -326,17 +341,16 @@ fn measure(
 }
 
 fn stitched(work: &mut Work, at: SectionAt, section: &mut Section) -> Result<Stitched> {
-    let (mut tiles, mut hull) = (Vec::new(), None::<ambizarr::Region>);
+    let (mut tiles, mut boxes) = (Vec::new(), Vec::new());
     for number in section.in_order() {
         let entry = &mut section.tiles[number];
-        let given = entry.placed.as_given().bounds()?;
-        hull = Some(hull.map_or(given.clone(), |hull| hull.hull(&given)));
+        boxes.push(entry.placed.as_given().bounds()?);
         let pose = entry.placed.findings.as_ref().map_or(entry.placed.pose(), |own| own.stitched);
         tiles.push(work.member(at, entry, pose)?);
     }
     Ok(Stitched {
         z: at[1],
         tiles,
-        shape: hull.map_or([1; 2], |hull| super::look::window_of(&hull).shape),
+        shape: Region::around(boxes).map_or([1; 2], |hull| super::look::window_of(&hull).shape),
     })
 }
