@@ -13,6 +13,7 @@ import tifffile
 from PIL import Image
 from renderapi import transform as rt
 from renderapi.transform.utils import estimate_dstpts
+from scipy.ndimage import gaussian_filter
 from support import base, noise, save
 
 HEIGHT, WIDTH = 40, 56
@@ -254,16 +255,36 @@ def test_imod_turns_about_the_middle_with_y_up(kind):
     assert az.ingest(kind, "v", positions="a.xg").skipped == 2
 
 
+@pytest.mark.parametrize("is_pairwise", [False, True])
+@pytest.mark.parametrize("kind", ["a.mrc", "a.tif"])
+def test_the_images_show_what_the_lines_of_an_xf_mean(kind, is_pairwise):
+    tissue = gaussian_filter(np.random.default_rng(0).normal(size=(5, 160, 160)), (1.5, 2, 2))
+    tissue = (tissue / tissue.std() * 20 + 100).astype("f4")
+    places = np.array([[0, 0], [7, -4], [2, 9], [-8, 3], [-3, -6]])
+    shown = [
+        own[20 + y :, 20 + x :][:120, :120] for own, (y, x) in zip(tissue, places, strict=True)
+    ]
+    mrcfile.write("a.mrc", np.array(shown)), tifffile.imwrite("a.tif", np.array(shown))
+    lines = np.diff(places, axis=0, prepend=0) if is_pairwise else places
+    up = 1 if kind == "a.mrc" else -1
+    place("".join(f"1 0 0 1 {x} {up * y}\n" for y, x in lines), "a.xf", kind)
+    assert np.array_equal(base().at[:, 10:110, 10:110], tissue[:, 30:130, 30:130])
+
+
+def test_an_xf_whose_meaning_nothing_shows_is_refused():
+    tifffile.imwrite("a.tif", noise((3, 64, 64)), photometric="minisblack")
+    with pytest.raises(ValueError, match=r"a\.xf: .* name it \.xg .* or \.prexf"):
+        place(UNMOVED + "1 0 0 1 2 0\n1 0 0 1 3 0\n", "a.xf", "a.tif")
+    assert not Path("v").exists()
+    place(UNMOVED * 2 + "1 0 0 1 3 0\n", "a.xf", "a.tif")
+    assert np.array_equal(base()[2, :, 3:], noise((3, 64, 64))[2])
+
+
 @pytest.mark.parametrize(
     ("name", "first", "lefts"),
-    [
-        ("a.xg", 0, [0, 2, 3]),
-        ("a.xf", 0, [0, 2, 5]),
-        ("a.xf", 1, [1, 2, 3]),
-        ("a.prexf", 1, [0, 2, 5]),
-    ],
+    [("a.xg", 0, [0, 2, 3]), ("a.xf", 1, [1, 2, 3]), ("a.prexf", 1, [0, 2, 5])],
 )
-def test_an_xf_that_leaves_its_first_section_is_chained(name, first, lefts):
+def test_a_name_or_a_first_line_says_whether_lines_are_chained(name, first, lefts):
     pixels = noise((3, 4, 5))
     tifffile.imwrite("a.tif", pixels, photometric="minisblack")
     place("".join(f"1 0 0 1 {x} 0\n" for x in (first, 2, 3)), name, "a.tif")

@@ -113,6 +113,10 @@ impl Default for Placement {
     }
 }
 
+pub(crate) fn inverted([[a, b], [c, d]]: Matrix) -> Matrix {
+    [[d, -b], [-c, a]].map(|row| row.map(|entry| entry / (a * d - b * c)))
+}
+
 impl Placement {
     pub fn at(corner: [i64; 2]) -> Self {
         Self { corner, fraction: [0.0; 2], matrix: IDENTITY }
@@ -197,8 +201,7 @@ impl Placement {
     }
 
     pub fn inverse(&self) -> Matrix {
-        let [[a, b], [c, d]] = self.matrix;
-        [[d, -b], [-c, a]].map(|row| row.map(|entry| entry / (a * d - b * c)))
+        inverted(self.matrix)
     }
 
     /// The box, in c, y and x, around all that an image of `shape` covers.

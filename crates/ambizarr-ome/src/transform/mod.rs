@@ -8,7 +8,7 @@ use std::sync::Arc;
 use landmarks::{LocalFit, Model, Spline};
 use serde::{Deserialize, Serialize};
 
-use crate::placement::{IDENTITY, Matrix};
+use crate::placement::{IDENTITY, Matrix, inverted};
 
 /// In y and x. A pixel's centre is at its row and column.
 pub(crate) type Point = [f64; 2];
@@ -102,6 +102,12 @@ impl Affine {
     pub fn then(self, next: Self) -> Self {
         let row = |[y, x]: Point| [0, 1].map(|at| y * self.matrix[0][at] + x * self.matrix[1][at]);
         Self { matrix: next.matrix.map(row), shift: next.apply(self.shift) }
+    }
+
+    /// That of a singular matrix is not finite.
+    pub fn inverse(self) -> Self {
+        let back = Self { matrix: inverted(self.matrix), shift: [0.0; 2] };
+        Self { shift: back.apply(self.shift).map(|own| -own), ..back }
     }
 
     pub fn apply(&self, [y, x]: Point) -> Point {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ambizarr::internal::Advice;
 use ambizarr::internal::input::absolute;
+use ambizarr::internal::{Advice, notify};
 use ambizarr::{Result, ensure, error};
-use ambizarr_image::Image;
+use ambizarr_image::{Image, Section};
 
+use super::likeness::truer_placing;
 use super::numbers;
 use super::row::{Parsed, Row};
 use crate::transform::{Affine, Transform};
@@ -18,6 +19,25 @@ pub(in crate::ingest) struct Stack {
     pub image: Image,
     /// The z of its first section.
     pub z: i64,
+}
+
+/// The transforms of a file, each after its line's number.
+#[derive(Default)]
+pub(super) struct Lines {
+    pub transforms: Vec<(u64, Affine)>,
+    meaning: Meaning,
+}
+
+/// What a line takes its section to. The file does not say.
+#[derive(Clone, Copy, Default)]
+enum Meaning {
+    /// Its place in the aligned stack, as for newstack.
+    #[default]
+    Place,
+    /// The section before, as for xftoxg.
+    Pairwise,
+    /// Either of those, so the images must show which.
+    Unknown,
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {
@@ -52,30 +72,77 @@ pub(super) fn parse(text: &str, path: &Path) -> Result<Parsed> {
         });
         Ok((number, found?))
     };
-    let mut parsed =
-        Parsed { lines: lines(text).map(parse).collect::<Result<_>>()?, ..Parsed::default() };
-    // xfalign and Midas take each section to the one before, and so leave the first alone. A tilt
-    // series' .xf takes each to its place, and its .prexf to the one before.
-    let is_prexf = has_extension(path, &["prexf"]);
-    if (is_prexf || has_extension(path, &["xf"])) && !parsed.lines.is_empty() {
-        if is_prexf {
-            // As in xftoxg, the first line has no section before it.
-            parsed.lines[0].1 = Affine::UNMOVED;
+    let mut transforms: Vec<_> = lines(text).map(parse).collect::<Result<_>>()?;
+    let (mut meaning, mut notices) = (Meaning::Place, Vec::new());
+    // xfalign and Midas take each section to the one before, and so leave the first alone. So does
+    // an alignment of all sections to the first. A tilt series' .xf takes each to its place.
+    match transforms.first_mut() {
+        // As in xftoxg, the first line has no section before it.
+        Some((_, first)) if has_extension(path, &["prexf"]) => {
+            (*first, meaning) = (Affine::UNMOVED, Meaning::Pairwise);
         }
-        let is_pairwise = parsed.lines[0].1 == Affine::UNMOVED;
-        parsed.notices.push(Advice::new(match is_pairwise {
-            true => "each line is taken to align a section to the one before, as for xftoxg; name it .xg if each gives a section's own place",
-            false => "its first line moves its section, so each line is taken to give a section's own place, as for newstack; name it .prexf if each aligns a section to the one before",
-        }));
-        for at in (1..parsed.lines.len()).filter(|_| is_pairwise) {
-            parsed.lines[at].1 = parsed.lines[at].1.then(parsed.lines[at - 1].1);
+        Some((_, first)) if has_extension(path, &["xf"]) && *first == Affine::UNMOVED => {
+            meaning = Meaning::Unknown;
+        }
+        Some(_) if has_extension(path, &["xf"]) => notices.push(Advice::new(
+            "its first line moves its section, so each line gives a section's own place, as for \
+             newstack; name it .prexf if each aligns a section to the one before",
+        )),
+        _ => {}
+    }
+    Ok(Parsed { lines: Lines { transforms, meaning }, notices, ..Parsed::default() })
+}
+
+/// From the pixels of each of the `planes` to the volume, given where a line takes each.
+fn placing(lines: impl Iterator<Item = Affine>, planes: &[(&Image, &Section)]) -> Vec<Affine> {
+    // A line turns about the middle of its image, and brings that to the middle of the first.
+    let middle =
+        |plane: &Section| [plane.height, plane.width].map(|side| (side as f64 - 1.0) / 2.0);
+    let shift = |shift| Affine { shift, ..Affine::UNMOVED };
+    let place = |(mut affine, (image, plane)): (Affine, &(&Image, &Section))| {
+        // IMOD's y goes up. It keeps an MRC file's rows in their order, and reverses any other's.
+        if !image.about.is_bottom_up {
+            let Affine { matrix: [[yy, yx], [xy, xx]], shift: [y, x] } = affine;
+            affine = Affine { matrix: [[yy, -yx], [-xy, xx]], shift: [-y, x] };
+        }
+        shift(middle(plane).map(|at| -at)).then(affine.then(shift(middle(planes[0].1))))
+    };
+    lines.zip(planes).map(place).collect()
+}
+
+impl Lines {
+    /// From the pixels of each section to the volume, given a plane of each.
+    fn placing(&self, planes: &[(&Image, &Section)]) -> Result<Vec<Affine>> {
+        let lines = || self.transforms.iter().map(|&(_, affine)| affine);
+        let chained = lines().scan(Affine::UNMOVED, |so_far, line| {
+            *so_far = line.then(*so_far);
+            Some(*so_far)
+        });
+        let (direct, chained) = (placing(lines(), planes), placing(chained, planes));
+        match self.meaning {
+            Meaning::Pairwise => Ok(chained),
+            Meaning::Unknown if direct != chained => {
+                let readings =
+                    ["gives a section's own place", "aligns a section to the one before"];
+                let truer = truer_placing(planes, [&direct, &chained])?.ok_or_else(|| {
+                    error!(
+                        InvalidInput,
+                        "neither it nor the images show what its lines mean; name it .xg if each \
+                         {}, as for newstack, or .prexf if each {}, as for xftoxg",
+                        readings[0],
+                        readings[1]
+                    )
+                })?;
+                notify::notice(format!("the images show that each transform {}", readings[truer]));
+                Ok(if truer == 0 { direct } else { chained })
+            }
+            _ => Ok(direct),
         }
     }
-    Ok(parsed)
 }
 
 /// A row for each plane of the `stacks`, by the line of its section.
-pub(super) fn rows(lines: &[(u64, Affine)], stacks: &[Stack]) -> Result<Vec<Row>> {
+pub(super) fn rows(lines: &Lines, stacks: &[Stack]) -> Result<Vec<Row>> {
     let mut sections = BTreeMap::<_, Vec<_>>::new();
     for stack in stacks {
         for plane in &stack.image.sections {
@@ -90,24 +157,16 @@ pub(super) fn rows(lines: &[(u64, Affine)], stacks: &[Stack]) -> Result<Vec<Row>
         }
     }
     ensure!(
-        lines.len() == sections.len(),
+        lines.transforms.len() == sections.len(),
         InvalidInput,
         "has {} transforms, but the sources have {} sections; give the stack, or the folder, that it was made for",
-        lines.len(),
+        lines.transforms.len(),
         sections.len()
     );
-    let (mut rows, mut common) = (Vec::new(), None);
-    for (&(line, mut affine), ((t, z), planes)) in lines.iter().zip(sections) {
-        let (Stack { image, .. }, first) = planes[0];
-        // IMOD's y goes up. It keeps an MRC file's rows in their order, and reverses any other's.
-        if !image.about.is_bottom_up {
-            let Affine { matrix: [[yy, yx], [xy, xx]], shift: [y, x] } = affine;
-            affine = Affine { matrix: [[yy, -yx], [-xy, xx]], shift: [-y, x] };
-        }
-        // It turns about the middle of the image, and brings that to the middle of the first.
-        let middle = [first.height, first.width].map(|side| (side as f64 - 1.0) / 2.0);
-        let shift = |shift| Affine { shift, ..Affine::UNMOVED };
-        let steps = [shift(middle.map(|at| -at)), affine, shift(*common.get_or_insert(middle))];
+    let firsts = Vec::from_iter(sections.values().map(|planes| (&planes[0].0.image, planes[0].1)));
+    let placed = lines.transforms.iter().zip(lines.placing(&firsts)?);
+    let mut rows = Vec::new();
+    for ((&(line, _), affine), ((t, z), planes)) in placed.zip(sections) {
         for (Stack { name, image, .. }, plane) in planes {
             let path = absolute(&image.path);
             rows.push(Row {
@@ -118,7 +177,7 @@ pub(super) fn rows(lines: &[(u64, Affine)], stacks: &[Stack]) -> Result<Vec<Row>
                 ..Row::of_transforms(
                     &path.to_string_lossy(),
                     line,
-                    steps.map(Transform::Affine).into(),
+                    vec![Transform::Affine(affine)],
                 )?
             });
         }

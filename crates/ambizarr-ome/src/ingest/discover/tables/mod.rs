@@ -4,6 +4,7 @@ mod csv;
 mod fiji;
 mod header;
 mod imod;
+mod likeness;
 mod numbers;
 mod paths;
 mod render;
@@ -28,7 +29,6 @@ pub(in crate::ingest) use save::{check_save_positions, save_positions};
 
 use crate::provenance::{Placed, PublicNames};
 use crate::roles::SectionAt;
-use crate::transform::Affine;
 
 const MAX_BYTES: u64 = 256 << 20;
 
@@ -55,7 +55,7 @@ pub(in crate::ingest) struct Table {
     text: String,
     head: Option<usize>,
     /// IMOD's transforms, which become rows once their images are known.
-    lines: Vec<(u64, Affine)>,
+    lines: imod::Lines,
     /// The rows that name a file for a z.
     index: HashMap<(String, Option<i64>), Vec<usize>>,
     /// The rows at each corner, since one file may have very many.
@@ -75,7 +75,7 @@ impl Table {
             acquisition: None,
             text: String::new(),
             head: None,
-            lines: Vec::new(),
+            lines: imod::Lines::default(),
             voxel_size: None,
             index: HashMap::new(),
             corners: HashMap::new(),
@@ -189,7 +189,7 @@ impl Table {
 
     /// Whether it has only transforms, for [`apply_to`](Self::apply_to).
     pub fn names_no_files(&self) -> bool {
-        !self.lines.is_empty()
+        !self.lines.transforms.is_empty()
     }
 
     /// Makes a row for each plane of these images.

@@ -4,9 +4,10 @@ use ambizarr::internal::Advice;
 use ambizarr::{DataType, Result, ensure, error};
 use ambizarr_image::Image;
 
+use super::imod::Lines;
 use crate::effects::Effects;
 use crate::placement::{Blend, Matrix, Placement};
-use crate::transform::{Affine, Chain, Transform};
+use crate::transform::{Chain, Transform};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(in crate::ingest) struct Row {
@@ -57,8 +58,8 @@ pub(super) struct Parsed {
     pub ignored: Option<String>,
     /// In nanometres.
     pub voxel_size: Option<[f64; 3]>,
-    /// In place of rows: a transform for each section, after its line's number.
-    pub lines: Vec<(u64, Affine)>,
+    /// In place of rows: IMOD's transform for each section.
+    pub lines: Lines,
 }
 
 impl Parsed {
