@@ -79,6 +79,33 @@ def test_a_dead_first_trace_does_not_speak_for_the_file():
     assert load()["cdp_x"][1, 1] == 2.5
 
 
+@pytest.mark.parametrize("template", ["PostStack3DTime", "PostStack2DTime"])
+def test_a_blank_first_header_is_not_line_0(template):
+    traces = CUBE if "3D" in template else made_up.line()
+    write(traces)
+    patch(3601, "240x")
+    is_refused("trace 1 of a.sgy has no place", template=template, chunks=None)
+    patch(3629, ">h", 2)
+    assert load(template=template, chunks=None)["trace_mask"][...].sum() == len(traces) - 1
+
+
+def test_line_numbers_of_0_are_a_place_only_where_the_survey_has_them():
+    write([*CUBE, {"inline": 0, "crossline": 0}])
+    is_refused("trace 31 of a.sgy has no place")
+    write(made_up.grid(inline=[0, 1], crossline=[0, 1, 2]))
+    patch(3601, "240x")
+    dataset = load()
+    assert dataset["inline"][0] == dataset["crossline"][0] == 0 and dataset["trace_mask"][0, 0]
+
+
+@pytest.mark.parametrize("slip", ["iline", "in_line", "inlin", "inlnie"])
+def test_a_slip_in_a_name_does_not_leave_a_dimension_at_its_standard_byte(slip):
+    write([own | {"true": own["inline"] + 900} for own in CUBE], {"true": "9:int32"})
+    is_refused(f"has no `{slip}`, but has `inline`", header=f"{slip}=9")
+    dataset = load(header=f"{slip}=9,inline=189")
+    assert (dataset["inline"][0], dataset["headers"].field(slip)[0, 0]) == (110, 1010)
+
+
 def test_both_codings_of_a_doubted_coordinate_are_shown():
     places = {"cdp_x": "181:ibm32", "cdp_y": "185:ibm32"}
     write(CUBE, places, cdp_x=5e5, cdp_y=6e6, coordinate_scalar=-100)

@@ -176,6 +176,36 @@ def test_a_stray_bin_or_a_large_file_hides_no_swath_off_the_grid():
     assert az.mdio.import_segy(good, "d", add=True, dry_run=True).sizes["inline"] == 30
 
 
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_the_files_of_a_first_import_share_a_grid(dry_run):
+    def both(traces, places=None):
+        paths = [made_up.write("a.sgy", CUBE[:15]), made_up.write("b.sgy", traces, places)]
+        return az.mdio.import_segy(paths, "d", chunks=[4, 4, 8], dry_run=dry_run, sync=False)
+
+    with pytest.raises(ValueError, match=r"b\.sgy .* off the grid"):
+        both([own | {"cdp_x": own["cdp_x"] + 100_000} for own in CUBE[15:]])
+    with pytest.raises(ValueError, match=r"b\.sgy: .* other bytes.*add=True.*cdp_x=73"):
+        both(CUBE[15:], {"cdp_x": "73:int32", "cdp_y": "77:int32"})
+    assert not Path("d/zarr.json").exists()
+    assert both(CUBE[15:]).sizes["inline"] == 6
+
+
+def test_offsets_at_an_undeclared_byte_do_not_become_0():
+    traces, moved = (
+        [own | {"offset": at} for own in CUBE for at in (50, 90)],
+        {"offset": "233:int32"},
+    )
+    with pytest.raises(ValueError, match="`offset` at byte 37 is 0"):
+        load(traces, places=moved, **UNBINNED)
+    load(traces[:20], **UNBINNED)
+    is_refused("offset=BYTE.*offset=37", traces[20:40], places=moved)
+    load(traces[20:40], places=moved, add=True, header="offset=233")
+    zeros = [own | {"offset": 0, "channel": own["offset"]} for own in traces[40:50]]
+    load(zeros, add=True, header="offset=37")
+    dataset = load([own | {"offset": 0} for own in CUBE[25:]], add=True)
+    equal(dataset["offset"][:, 0, 0], [50, 50, 50, 50, 0, 0])
+
+
 def test_a_dry_run_checks_everything_and_writes_nothing():
     assert load(CUBE[10:], dry_run=True).sizes == {"inline": 4, "crossline": 5, "time": 12}
     assert "would be" in cli("segy", "import", "a.sgy", "d", "--dry-run").stdout

@@ -13,6 +13,7 @@ use super::file::{
 };
 use super::header_fields::HeaderFields;
 use super::samples::Format;
+use super::survey::census::is_blank;
 use super::text;
 use super::time::MAX_SAMPLES;
 use super::trace_header::{Role, TraceFields};
@@ -265,15 +266,20 @@ impl Parser {
         intervals.into_iter().find(|interval| interval.is_normal() && *interval > 0.0)
     }
 
-    /// The headers of the first live trace among 0, 1, 3, 7 and so on, or else those of the first.
+    /// The headers of the first live trace among 0, 1, 3, 7 and so on that has any, or else those of
+    /// the first.
     fn live_header(&self, framing: Framing, traces: u64) -> Result<Vec<u8>> {
         let read = |trace: u64| {
             let start = framing.start + trace * self.trace_bytes(framing);
             self.read(start..start + self.headers_bytes())
         };
+        let starts_blank = is_blank(&read(0)?);
         for trace in (0..64).map(|power| (1u64 << power) - 1).take_while(|&trace| trace < traces) {
             let headers = read(trace)?;
-            if self.fields.role(&headers) == Role::Live {
+            // After a blank first header, one that gives another length holds leftovers.
+            let is_junk = starts_blank
+                && ![0, framing.samples as usize].contains(&self.fields.samples(&headers));
+            if self.fields.role(&headers) == Role::Live && !is_blank(&headers) && !is_junk {
                 return Ok(headers);
             }
         }

@@ -119,6 +119,7 @@ impl Import {
             survey.keys(&geometry, &Numbering::of(dataset, &geometry)?, false, advise)?;
         let live = keys.census.live();
         traces.join_times(&geometry.headers, keys.census.time(survey)?)?;
+        self.check_set(survey, &geometry, &keys)?;
         let mut notices = notices::of_headers(survey, &geometry, &keys)?;
         if let Some(axis) = order_axis(&geometry) {
             ensure!(

@@ -39,6 +39,7 @@ impl Import {
         let (keys, axes, grid) = survey
             .new_grid(&geometry, self.fill_gaps, |error| guess::advise(error, survey, &geometry))?;
         let (time, written) = (keys.census.time(survey)?, keys.census.live());
+        self.check_set(survey, &geometry, &keys)?;
         notices::of_headers(survey, &geometry, &keys)?.into_iter().for_each(notify::notice);
         drop(keys);
         if self.fill_gaps
@@ -58,10 +59,11 @@ impl Import {
             let place = draft.as_ref().map_or_else(Store::memory, |draft| draft.store().clone());
             let mut dataset = Dataset::create_in(&spec, &place)?;
             let traces = Traces::new(survey, &dataset, &geometry, time, self.data_memory(&grid))?;
-            let filled = match self.dry_run {
-                true => traces.check_samples().map(drop),
-                false => fill(&traces, &axes, &grid),
-            };
+            let filled =
+                traces.check_on_grid(&geometry, &axes, &grid).and_then(|()| match self.dry_run {
+                    true => traces.check_samples().map(drop),
+                    false => fill(&traces, &axes, &grid),
+                });
             if filled.is_err() && traces.is_inexact.load(Relaxed) && data_type == DataType::Float32
             {
                 notify::notice(Advice::new(

@@ -19,6 +19,7 @@ mod relocation;
 mod store;
 mod traces;
 mod turn;
+mod unset;
 mod variables;
 mod vertical;
 

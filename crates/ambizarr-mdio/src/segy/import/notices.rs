@@ -42,13 +42,13 @@ pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> R
         &"bytes 89 and 90 call the coordinates angles, but they are too large for that, so they \
          have no unit",
     );
-    // A name that is one slip from that of a dimension leaves the dimension at its standard byte.
     for name in geometry
         .headers
         .by_name
         .keys()
         .filter(|name| !template.uses(name) && default_field(name).is_none())
     {
+        check_name(name, geometry)?;
         say(
             true,
             &format_args!(
@@ -72,6 +72,38 @@ pub(super) fn of_headers(survey: &Survey, geometry: &Geometry, keys: &Keys) -> R
         notices.push(text.then("; {} takes them as live", [ignoring("trace_id_code")]));
     }
     Ok(notices)
+}
+
+/// Refuses a `name` that is a slip for one of the template's, which would stay at its standard byte.
+fn check_name(name: &str, Geometry { template, headers, .. }: &Geometry) -> Result<()> {
+    let mut unplaced = (template.spatial.iter().chain(&template.coordinates))
+        .map(|own| own.name)
+        .filter(|own| !headers.by_name.contains_key(*own) && !headers.ignored.contains(*own));
+    let is_elsewhere = |own: &str| default_field(own) != headers.by_name.get(name).copied();
+    let Some(meant) = unplaced.find(|own| is_elsewhere(own) && is_a_slip(name, own)) else {
+        return Ok(());
+    };
+    let place = Remedy::value("header", format_args!("{meant}=BYTE"));
+    Err(error!(InvalidInput, "{} has no `{name}`, but has `{meant}`", template.name)
+        .suggest("give {}, in its place or as well", [place]))
+}
+
+/// Whether `typed` is another program's word for `name`, or is one keystroke from it.
+fn is_a_slip(typed: &str, name: &str) -> bool {
+    let typed = match typed.replace('_', "").as_str() {
+        "il" | "iline" | "inline3d" => "inline".to_owned(),
+        "xl" | "xline" | "crossline3d" => "crossline".to_owned(),
+        other => other.to_owned(),
+    };
+    let name = name.replace('_', "");
+    let (mut typed, mut name) = (typed.as_bytes(), name.as_bytes());
+    while !typed.is_empty() && typed.first() == name.first() {
+        (typed, name) = (&typed[1..], &name[1..]);
+    }
+    while !typed.is_empty() && typed.last() == name.last() {
+        (typed, name) = (&typed[..typed.len() - 1], &name[..name.len() - 1]);
+    }
+    matches!((typed, name), ([] | [_], [] | [_])) || typed.len() == 2 && typed.iter().rev().eq(name)
 }
 
 fn check_meaning(file: &Segy, Geometry { template, headers, .. }: &Geometry) -> Result<()> {

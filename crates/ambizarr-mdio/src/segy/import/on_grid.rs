@@ -1,6 +1,7 @@
-//! Whether a swath's coordinates lie where the dataset's grid puts its line numbers.
+//! Whether a file's coordinates lie where the grid of the dataset, and of the files before it, puts
+//! its line numbers.
 
-use ambizarr::{Region, Remedy, Result, Selection, ensure, error};
+use ambizarr::{Region, Remedy, Result, Selection, error};
 
 use super::traces::Traces;
 use crate::cells::Cells;
@@ -65,7 +66,10 @@ impl Traces<'_> {
                 [x, y],
             )
         });
-        let known: Vec<_> = known.collect();
+        let mut known: Vec<_> = known.collect();
+        if known.is_empty() && self.survey.files.len() == 1 {
+            return Ok(());
+        }
 
         let file_of = |trace: u32| self.survey.find(trace).0;
         let mut live = vec![Vec::new(); self.survey.files.len()];
@@ -73,54 +77,61 @@ impl Traces<'_> {
             live[file_of(trace)].push(cell);
         }
         let most = (SAMPLE / live.len()).max(LEAST_PER_FILE);
-        let sample =
-            live.iter().flat_map(|own| spread(own.len(), most).into_iter().map(move |at| own[at]));
-        let (mut new, mut traces, mut reader) = (Vec::new(), Vec::new(), None);
-        for cell in sample {
-            let run = self.convert(&grid.traces[cell..=cell], &mut reader)?;
-            let place =
-                [x, y].map(|at| self.coordinates[at].element.number(&run.coordinates[at], true));
-            let own = bin(&grid.cells.coordinates(cell), place);
-            if own.is_located() {
-                new.push(own);
-                traces.push(grid.traces[cell]);
+        let (mut doubted, mut reader) = (Vec::new(), None);
+        for (file, cells) in live.iter().enumerate().filter(|(_, cells)| !cells.is_empty()) {
+            let (mut new, mut traces) = (Vec::new(), Vec::new());
+            for cell in spread(cells.len(), most).into_iter().map(|at| cells[at]) {
+                let run = self.convert(&grid.traces[cell..=cell], &mut reader)?;
+                let place = [x, y]
+                    .map(|at| self.coordinates[at].element.number(&run.coordinates[at], true));
+                let own = bin(&grid.cells.coordinates(cell), place);
+                if own.is_located() {
+                    new.push(own);
+                    traces.push(grid.traces[cell]);
+                }
+            }
+            doubted.extend(new.is_empty().then_some(file));
+            let strays = strays(&known, &new);
+            if let Some(&(at, off)) = strays.first().filter(|_| 20 * strays.len() >= new.len()) {
+                self.check_coordinate_bytes(geometry, file)?;
+                return Err(error!(
+                    InvalidInput,
+                    "{} has the coordinates {:?}, which lie {off:.2} off the grid of the traces \
+                     that came before that file",
+                    self.survey.describe(traces[at]),
+                    new[at].place
+                )
+                .suggest(
+                    "check its line numbers, coordinates and their scalar with {}; a swath of \
+                     another grid needs a dataset of its own",
+                    [Remedy::option("header")],
+                ));
+            }
+            if known.len() < 4 * SAMPLE {
+                known.append(&mut new);
             }
         }
-        let strays = strays(&known, &new);
-        for file in (0..live.len()).filter(|&file| !live[file].is_empty()) {
-            let located = traces.iter().filter(|&&trace| file_of(trace) == file).count();
-            let own = Vec::from_iter(strays.iter().filter(|(at, _)| file_of(traces[*at]) == file));
-            if known.is_empty() || 20 * own.len() < located {
-                continue;
-            }
-            self.check_coordinate_bytes(geometry, file)?;
-            let Some(&&(at, off)) = own.first() else { continue };
-            return Err(error!(
-                InvalidInput,
-                "{} has the coordinates {:?}, which lie {off:.2} off the grid of {}",
-                self.survey.describe(traces[at]),
-                new[at].place,
-                self.dataset.store()
-            )
-            .suggest(
-                "check its line numbers, coordinates and their scalar with {}; a swath of another \
-                 grid needs a dataset of its own",
-                [Remedy::option("header")],
-            ));
-        }
-        Ok(())
+        let mut doubted = doubted.into_iter().filter(|_| !known.is_empty());
+        doubted.try_for_each(|file| self.check_coordinate_bytes(geometry, file))
     }
 
     /// A file may lack coordinates, but must not lose those that it has at other bytes.
     fn check_coordinate_bytes(&self, geometry: &Geometry, file: usize) -> Result<()> {
         let file = &self.survey.files[file];
         let found = FirstHeaders::read(file)?.coordinates(geometry);
-        ensure!(
-            found.by_name.is_empty(),
-            error!(InvalidInput, "{}: has its coordinates at other bytes", file.path.display())
-                .suggest("give {}", [Remedy::value("header", found)])
-        );
-        Ok(())
+        if found.by_name.is_empty() {
+            return Ok(());
+        }
+        let error =
+            error!(InvalidInput, "{}: has its coordinates at other bytes", file.path.display());
+        let header = Remedy::value("header", found);
+        Err(match self.survey.files.len() {
+            1 => error.suggest("give {}", [header]),
+            _ => error.suggest(
+                "import it after the others, with {} and {}",
+                [Remedy::switch("add"), header],
+            ),
+        })
     }
 }
 

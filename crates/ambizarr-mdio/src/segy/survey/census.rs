@@ -296,7 +296,7 @@ fn read(
     }
 }
 
-fn is_blank(header: &[u8]) -> bool {
+pub(crate) fn is_blank(header: &[u8]) -> bool {
     header.iter().all(|&byte| byte == 0)
 }
 
