@@ -275,6 +275,7 @@ def back_with_another_packing(group):
 REFUSALS = {
     "another value at index 0": some_hours_later,
     "packing": back_with_another_packing,
+    "missing value": lambda group: group["hail"].attrs.update({"_FillValue": -1}),
     "grown in front": lambda group: group.write(days(-2, 0), "time"),
     "other dates": lambda group: series(20, 30),
     "another value": end_with_other_dates,

@@ -51,8 +51,8 @@ impl<'a> ArrayCopy<'a> {
             earlier.is_none_or(|own| own.layout == layout),
             cannot_update(error!(
                 Conflict,
-                "{}: has been replaced by an array of another type, layout or packing, or by one \
-                 whose numbers stand for other dates",
+                "{}: has been replaced by an array of another type, layout, packing or missing \
+                 value, or by one whose numbers stand for other dates",
                 from.store()
             ))
         );

@@ -1,6 +1,6 @@
 //! The dates or line numbers that readers have been given for a dimension's indexes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,10 @@ pub(crate) fn decoding(array: &Array) -> Value {
     let units = Some(&attributes["units"]).filter(|_| is_a_duration || array.holds_dates());
     let others =
         ["calendar", "scale_factor", "add_offset", "_Unsigned"].map(|own| &attributes[own]);
-    json!([units, others])
+    // Readers take NaN for missing whether or not it is named.
+    let is_nan = |own: &[u8]| array.dtype().to_f64(own).is_some_and(|own| own[0].is_nan());
+    let masks = BTreeSet::from_iter(array.masks().into_iter().filter(|own| !is_nan(own)));
+    json!([units, others, masks])
 }
 
 /// The seconds in the unit of an array of dates.

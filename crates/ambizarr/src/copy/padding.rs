@@ -102,7 +102,7 @@ impl Padding {
                 );
                 Err(match destination.update {
                     Some(_) => error.suggest(
-                        "give it the attribute `_FillValue`, or replace the copy by {} without {}",
+                        "give it the attribute `_FillValue`, and replace the copy by {} without {}",
                         ["overwrite", "update"].map(Remedy::switch),
                     ),
                     None => error

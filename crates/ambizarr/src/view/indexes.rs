@@ -36,7 +36,7 @@ impl Indexes {
             ensure!(
                 decoding(&then) == decoding(array),
                 Conflict,
-                "{store}: is packed otherwise, or its numbers stand for other dates"
+                "{store}: is packed otherwise, has another missing value, or its numbers stand for other dates"
             );
         }
         Ok(())
