@@ -3,6 +3,7 @@ import shutil
 import signal
 from pathlib import Path
 
+import ambizarr as az
 import numpy as np
 import pytest
 import tifffile
@@ -235,6 +236,32 @@ def test_a_tile_that_hides_another_is_pointed_out():
     Path("at.csv").write_text("file,z\na.png,0\nb.png,0\n")
     assert "`b.png` covers `a.png`" in cli("ingest", "v", "--positions", "at.csv").stderr
     refused("ingest", "at.csv", "w", saying=["--positions"])
+
+
+def test_a_section_in_a_format_that_is_not_read_is_refused():
+    save("in/s0.png", noise((4, 4))), save("in/s1.png", noise((4, 4)))
+    for other in "overview.bmp", "s0.h5", "s7.h5", "s2.bmp":
+        Path("in", other).write_bytes(b"BM" + bytes(64))
+    with pytest.raises(Exception, match=r"s2\.bmp: .*unsupported format.*exclude"):
+        az.ingest("in", "v")
+    assert az.ingest("in", "v", exclude="s2.bmp").written == 2
+
+
+def test_a_row_whose_section_is_corrected_leaves_no_copy_behind():
+    save("a.png", noise((4, 4))), save("b.png", noise((4, 4), seed=1))
+
+    def ingest(rows, table="at.csv", **options):
+        Path(table).write_text("file,z\n" + "\n".join(rows.split()))
+        return az.ingest([], "v", positions=table, sync=False, **options).volume.status().stored
+
+    ingest("a.png,0 b.png,10")
+    with pytest.raises(ValueError, match=r"`b\.png` at z = 1, .* at z = 10.*replace"):
+        ingest("a.png,0 b.png,1")
+    assert ingest("a.png,0 b.png,1", replace=True) == [[0, 2]]
+    with pytest.raises(ValueError, match="an earlier run"):
+        ingest("a.png,1 b.png,2", "other.csv")
+    assert ingest("a.png,0 b.png,1 b.png,2") == [[0, 3]]
+    assert ingest("a.png,3", "other.csv") == [[0, 4]]
 
 
 def test_a_unit_converts_the_voxel_size_of_the_images():

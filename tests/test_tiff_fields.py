@@ -107,6 +107,11 @@ def test_pages_must_agree():
     assert "min-is-white" in refusal("a.tif")
     write_pages(noise((2, 8, 9)), resolution=lambda at: [1e4 * (at + 1)] * 2, resolutionunit=3)
     assert sizes(ingested("a.tif")) is None
+    tifffile.imwrite("b.tif", noise((8, 9)), resolution=(1e4, 1e4), resolutionunit=3)
+    ingested("b.tif")
+    with pytest.raises(ValueError, match=r"several pixel sizes.*allow_mixed"):
+        az.ingest("a.tif", "v", at=1)
+    assert az.ingest("a.tif", "v", at=1, allow_mixed=True).volume.levels[0].shape[0] == 3
 
 
 def test_an_image_behind_its_thumbnail_is_not_passed_over():

@@ -24,6 +24,8 @@ const NAMED_COLOURS: [(&str, &str); 7] = [
 pub struct ImageMetadata {
     /// The axes z, y and x.
     pub space: [Axis; 3],
+    /// Whether its planes state different pixel sizes, so that it has none.
+    pub has_mixed_sizes: bool,
     /// The axis of time, where the file says more of it than `time_step` can.
     pub time: Option<Axis>,
     /// The seconds from one time to the next.

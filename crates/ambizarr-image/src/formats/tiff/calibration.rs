@@ -51,6 +51,7 @@ pub(super) fn measure(tiff: &Tiff, pages: &[usize], about: &mut ImageMetadata) {
             let z = gatan_length(tiff, pages[0], 2).map(|z| convert(z, "nanometer", unit));
             tiff.measure(pages[0], [z, Some(y), Some(x)], unit, about);
         } else {
+            about.has_mixed_sizes = true;
             about.notices.push("its pages differ in pixel size, so it gives none".into());
         }
         return;

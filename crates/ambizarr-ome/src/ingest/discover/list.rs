@@ -1,6 +1,7 @@
 //! Listing the image files in the source folders.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -34,7 +35,7 @@ pub(in crate::ingest) struct Listing {
     /// The folders that were looked into.
     pub folders: Vec<PathBuf>,
     /// Images in formats that we do not read.
-    others: Vec<PathBuf>,
+    others: Vec<Source>,
     /// Images in folders that the pattern does not speak of, and folders that were not looked into.
     passed_over: Vec<PathBuf>,
     excluded: Excluded,
@@ -83,6 +84,7 @@ pub(in crate::ingest) fn list(cx: Context, scheme: &Scheme) -> Result<Listing> {
             listing.files.push(Source { path: source.to_path_buf(), name, row: None });
         }
     }
+    listing.take_lookalikes();
     let mut seen = HashSet::new();
     listing.files.retain(|file| seen.insert(file.path.clone()));
     if let Some(flat_field) = &scheme.flat_field {
@@ -103,7 +105,7 @@ pub(super) fn nothing_found(cx: Context, scheme: &Scheme, listing: &Listing) -> 
         return error!(
             Unsupported,
             "{}: is in an unsupported format: it is not {}",
-            other.display(),
+            other.path.display(),
             formats::names()
         );
     }
@@ -127,8 +129,9 @@ pub(super) fn nothing_found(cx: Context, scheme: &Scheme, listing: &Listing) -> 
 /// Names the first of the images that a listing leaves out.
 pub(super) fn note_passed_over(scheme: &Scheme, listing: &Listing) {
     let reaches_folders = scheme.matcher.as_ref().is_some_and(|own| own.depth() != Some(0));
+    let others = Vec::from_iter(listing.others.iter().map(|file| file.path.clone()));
     for (paths, what) in [
-        (&listing.others, "of an unsupported format"),
+        (&others, "of an unsupported format"),
         (&listing.passed_over, "outside the pattern's folders"),
     ] {
         let first = paths.first().filter(|path| reaches_folders || formats::is_other_image(path));
@@ -163,11 +166,32 @@ impl Listing {
             {
                 self.files.push(Source { path, name, row: None });
             } else if formats::is_other_image(&path) {
-                self.others.push(path);
+                self.others.push(Source { path, name, row: None });
             }
         }
         self.walking.pop();
         Ok(())
+    }
+
+    /// An image that we do not read, but whose name differs from the sources' only in its numbers, is
+    /// one of them. It counts as a source, so that it is refused and leaves no hole. A kind of file
+    /// that accompanies sources under their own names holds no further section.
+    fn take_lookalikes(&mut self) {
+        if self.others.is_empty() {
+            return;
+        }
+        let stem = |file: &Source| file.path.with_extension("");
+        let series = |file: &Source| {
+            stem(file).to_string_lossy().replace(|c: char| c.is_ascii_digit() || c == '-', "")
+        };
+        let kind = |file: &Source| file.path.extension().map(OsStr::to_ascii_lowercase);
+        let stems: HashSet<_> = self.files.iter().map(stem).collect();
+        let known: HashSet<_> = self.files.iter().map(series).collect();
+        let companions: HashSet<_> =
+            self.others.iter().filter(|file| stems.contains(&stem(file))).map(kind).collect();
+        self.files.extend(self.others.extract_if(.., |file| {
+            known.contains(&series(file)) && !companions.contains(&kind(file))
+        }));
     }
 
     /// Whether a folder is a link back to one that is being walked, or a link that has been followed

@@ -81,7 +81,9 @@ pub(in crate::ingest) fn open(
                 continue;
             };
             let mut outcome = outcome.clone().map_err(|error| as_table(error, &source.path));
-            let is_bad = outcome.as_ref().is_err_and(|own| own.kind() == ErrorKind::InvalidInput);
+            let is_bad = outcome.as_ref().is_err_and(|own| {
+                matches!(own.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported)
+            });
             if is_bad && source.row.is_none() && cx.ingest.at.is_none() {
                 if is_retaken(cx, scheme, &source.path)? {
                     note_retaken(cx, &source.path);

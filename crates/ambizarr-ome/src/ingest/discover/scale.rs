@@ -99,6 +99,13 @@ pub(super) fn check_scale(cx: Context, scheme: &mut Scheme, start: &Start, z: i6
             )));
         }
         let accepted = accepted_sizes(cx, scheme);
+        ensure!(
+            !image.about.has_mixed_sizes || is_transformed || accepted.is_empty(),
+            ways_on(error!(
+                InvalidInput,
+                "{path}: has pages of several pixel sizes, but the volume's other images have one"
+            ))
+        );
         if let Some(([y, x], [usual_y, usual_x])) = size
             .filter(|size| !accepted.iter().any(|usual| is_close(*size, *usual)))
             .zip(accepted.first())

@@ -56,7 +56,10 @@ pub(super) fn plan(
     match moves {
         _ if cx.ingest.at.is_some() => {}
         true => moves::find_departures(cx, scheme, &mut requests, &mut recorded)?,
-        false => moves::note_copies(cx, scheme, tiles, &recorded),
+        false => {
+            moves::refuse_departures(cx, scheme, &requests, &recorded)?;
+            moves::note_copies(cx, scheme, tiles, &recorded);
+        }
     }
     let plans = plan_against(cx, scheme, requests, recorded)?;
     // A stack that is refused in one section is left out of all.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use ambizarr::internal::Advice;
-use ambizarr::{Remedy, Result};
+use ambizarr::{Remedy, Result, error};
 
 use super::merge::is_another_file;
 use super::section::Requests;
@@ -13,6 +13,14 @@ use crate::ingest::tile::Tile;
 use crate::provenance::{Placed, Sections};
 use crate::roles::SectionAt;
 
+/// A tile on record, whose file now goes to another section.
+struct Departure {
+    at: SectionAt,
+    old: Placed,
+    /// The file as the run places it.
+    tile: Tile,
+}
+
 /// A file that is now placed in another section leaves the one that it was in.
 pub(super) fn find_departures(
     cx: Context,
@@ -20,12 +28,56 @@ pub(super) fn find_departures(
     requests: &mut Requests,
     recorded: &mut Sections,
 ) -> Result<()> {
+    let (found, sections) = departures(cx, scheme, requests, recorded)?;
+    for Departure { at, old, .. } in found {
+        requests.entry(at).or_default().departed.push(old);
+    }
+    recorded.extend(sections);
+    Ok(())
+}
+
+/// Without `replace`, a file whose row now names another section would show in both.
+pub(super) fn refuse_departures(
+    cx: Context,
+    scheme: &Scheme,
+    requests: &Requests,
+    recorded: &Sections,
+) -> Result<()> {
+    let Some(table) = scheme.table.as_ref().filter(|_| !cx.ingest.watches) else { return Ok(()) };
+    for Departure { at, old, tile } in departures(cx, scheme, requests, recorded)?.0 {
+        // A table of other sections may mean to use a file once more, as in place of a lost one.
+        let is_corrected = old.table.is_some_and(|id| id == table.id || requests.contains_key(&at));
+        if is_corrected && !cx.log.has_failed(&tile.path) {
+            let error = error!(
+                InvalidInput,
+                "{}: puts `{}` at z = {}, but an earlier run stored it at z = {}",
+                table.path.display(),
+                old.file,
+                tile.at[1],
+                at[1]
+            );
+            let way = "move it with {}, or keep both by giving it a row for each";
+            let error = error.suggest(way, [Remedy::switch("replace")]);
+            cx.log.skip_if_watching::<()>(&tile.path, Err(error))?;
+        }
+    }
+    Ok(())
+}
+
+/// The tiles on record whose files now go elsewhere, and the records of the sections concerned.
+fn departures(
+    cx: Context,
+    scheme: &Scheme,
+    requests: &Requests,
+    recorded: &Sections,
+) -> Result<(Vec<Departure>, Sections)> {
+    let (mut found, mut concerned) = (Vec::<Departure>::new(), Sections::new());
     let Some(records) = cx.target.records().map(|records| records.knowing(scheme.names())) else {
-        return Ok(());
+        return Ok((found, concerned));
     };
     let mut arrivals = HashMap::<_, Vec<Tile>>::new();
     let mut wanted = HashSet::new();
-    for (at, request) in requests.iter() {
+    for (at, request) in requests {
         let names: HashSet<_> = recorded
             .get(at)
             .iter()
@@ -40,7 +92,7 @@ pub(super) fn find_departures(
         }
     }
     if arrivals.is_empty() {
-        return Ok(());
+        return Ok((found, concerned));
     }
     records.scan(
         |_, _| true,
@@ -72,16 +124,17 @@ pub(super) fn find_departures(
                         continue;
                     };
                     if tile.pixels.is_recorded_by(old)? {
-                        requests.entry(at).or_default().departed.push(old.clone());
+                        found.push(Departure { at, old: old.clone(), tile: tile.clone() });
                     }
                 }
-                if requests.contains_key(&at) {
-                    recorded.insert(at, section);
+                if requests.contains_key(&at) || found.last().is_some_and(|own| own.at == at) {
+                    concerned.insert(at, section);
                 }
             }
             Ok(())
         },
-    )
+    )?;
+    Ok((found, concerned))
 }
 
 /// Unless it replaces, a file that now goes to another section leaves its old pixels behind.
