@@ -44,8 +44,13 @@ pub(super) fn refuse_departures(
     recorded: &Sections,
 ) -> Result<()> {
     let Some(table) = scheme.table.as_ref().filter(|_| !cx.ingest.watches) else { return Ok(()) };
+    // A table of other sections may mean to use a file once more, as in place of a lost one.
+    let tiles = requests.values().flat_map(|request| &request.tiles);
+    let files: HashSet<_> = tiles.map(|tile| &tile.placed.file).collect();
+    if !recorded.values().flat_map(|own| &own.contents.tiles).any(|old| files.contains(&old.file)) {
+        return Ok(());
+    }
     for Departure { at, old, tile } in departures(cx, scheme, requests, recorded)?.0 {
-        // A table of other sections may mean to use a file once more, as in place of a lost one.
         let is_corrected = old.table.is_some_and(|id| id == table.id || requests.contains_key(&at));
         if is_corrected && !cx.log.has_failed(&tile.path) {
             let error = error!(

@@ -1,5 +1,7 @@
 //! Which of two placings of a stack makes neighbouring sections look alike.
 
+use std::collections::BTreeSet;
+
 use ambizarr::Result;
 use ambizarr::internal::Spares;
 use ambizarr_align::{Picture, Reducer, Window};
@@ -9,15 +11,16 @@ use crate::transform::{Affine, Point};
 
 /// So many pairs of neighbours are compared.
 const PAIRS: usize = 5;
-/// A section is reduced until no side is longer than this.
-const MAX_SIDE: usize = 512;
+/// Sections are compared at each of these sizes. Small shifts show only at a fine one, and thick
+/// sections are alike only at a coarse one.
+const SIDES: [usize; 4] = [1024, 256, 96, 48];
 /// Slopes are taken over so many reduced pixels. Unlike values, they hardly show the illumination.
 const REACH: f64 = 3.0;
 /// A correlation, as Fisher's z, counts as better than another by this much and four standard errors.
 const MARGIN: f64 = 0.1;
 const BAND_BYTES: u64 = 1 << 20;
 
-/// The index of the placing that most pairs of neighbours favour, if no pair favours the other.
+/// The index of the placing that at least half the pairs favour, if no pair favours the other.
 /// A placing has a map for each of the `planes`, from its pixels to the volume.
 pub(super) fn truer_placing(
     planes: &[(&Image, &Section)],
@@ -38,28 +41,30 @@ pub(super) fn truer_placing(
     let mut votes = [0; 2];
     for &at in &pairs {
         let (previous, own) = (reduced(planes[at - 1])?, reduced(planes[at])?);
-        if let Some(better) = better_map(&own, &previous, onto_previous(at)) {
+        let better = |(own, previous)| better_map(own, previous, onto_previous(at));
+        for better in BTreeSet::from_iter(own.iter().zip(&previous).filter_map(better)) {
             votes[better] += 1;
         }
     }
     Ok((0..2).find(|&at| 2 * votes[at] >= pairs.len().max(1) && votes[1 - at] == 0))
 }
 
-/// A section's first channel.
-fn reduced((image, section): (&Image, &Section)) -> Result<Picture> {
+/// A section's first channel, at each of the [`SIDES`].
+fn reduced((image, section): (&Image, &Section)) -> Result<[Picture; SIDES.len()]> {
     let shape = [section.height, section.width].map(|side| side as usize);
-    let factor = shape[0].max(shape[1]).div_ceil(MAX_SIDE);
-    let mut reducer = Reducer::new(Window { start: [0; 2], shape }, factor);
+    let (whole, longest) = (Window { start: [0; 2], shape }, shape[0].max(shape[1]));
+    let mut reducers = SIDES.map(|side| Reducer::new(whole, longest.div_ceil(side)));
     image.decode(section, BAND_BYTES, &Spares::default(), |band| {
         let values = (band.channel == 0).then(|| image.data_type.to_f64(&band.bytes)).flatten();
         if let Some(values) = values {
             let rows = (band.rows.end - band.rows.start) as usize;
             let window = Window { start: [band.rows.start as i64, 0], shape: [rows, shape[1]] };
-            reducer.add(window, &Vec::from_iter(values.into_iter().map(|own| own as f32)));
+            let values = Vec::from_iter(values.into_iter().map(|own| own as f32));
+            reducers.iter_mut().for_each(|reducer| reducer.add(window, &values));
         }
         Ok(())
     })?;
-    Ok(reducer.finish())
+    Ok(reducers.map(Reducer::finish))
 }
 
 /// The value over a pixel of the section, or NaN.
