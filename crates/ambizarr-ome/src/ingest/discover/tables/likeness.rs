@@ -1,7 +1,5 @@
 //! Which of two placings of a stack makes neighbouring sections look alike.
 
-use std::collections::BTreeSet;
-
 use ambizarr::Result;
 use ambizarr::internal::Spares;
 use ambizarr_align::{Picture, Reducer, Window};
@@ -10,7 +8,7 @@ use ambizarr_image::{Image, Section};
 use crate::transform::{Affine, Point};
 
 /// So many pairs of neighbours are compared.
-const PAIRS: usize = 5;
+const PAIRS: usize = 8;
 /// Sections are compared at each of these sizes. Small shifts show only at a fine one, and thick
 /// sections are alike only at a coarse one.
 const SIDES: [usize; 4] = [1024, 256, 96, 48];
@@ -20,7 +18,17 @@ const REACH: f64 = 3.0;
 const MARGIN: f64 = 0.1;
 const BAND_BYTES: u64 = 1 << 20;
 
-/// The index of the placing that at least half the pairs favour, if no pair favours the other.
+/// Sums over pairs of neighbours, at one size.
+#[derive(Clone, Copy, Default)]
+struct Evidence {
+    pairs: f64,
+    /// For each placing, the correlation of slopes as Fisher's z.
+    scores: [f64; 2],
+    /// That of the difference between the scores, by chance.
+    variance: f64,
+}
+
+/// The index of the placing that is clearly better at some size, if the other is at none.
 /// A placing has a map for each of the `planes`, from its pixels to the volume.
 pub(super) fn truer_placing(
     planes: &[(&Image, &Section)],
@@ -38,15 +46,15 @@ pub(super) fn truer_placing(
     let mut pairs = Vec::from_iter((1..planes.len()).filter(|&at| disagreement(at) > 1e-6));
     pairs.sort_by(|&a, &b| disagreement(b).total_cmp(&disagreement(a)));
     pairs.truncate(PAIRS);
-    let mut votes = [0; 2];
-    for &at in &pairs {
+    let mut sizes = [Evidence::default(); SIDES.len()];
+    for at in pairs {
         let (previous, own) = (reduced(planes[at - 1])?, reduced(planes[at])?);
-        let better = |(own, previous)| better_map(own, previous, onto_previous(at));
-        for better in BTreeSet::from_iter(own.iter().zip(&previous).filter_map(better)) {
-            votes[better] += 1;
+        for (size, evidence) in sizes.iter_mut().enumerate() {
+            evidence.add(&own[size], &previous[size], onto_previous(at));
         }
     }
-    Ok((0..2).find(|&at| 2 * votes[at] >= pairs.len().max(1) && votes[1 - at] == 0))
+    let is_favoured = |at: usize| sizes.iter().any(|evidence| evidence.favours(at));
+    Ok((0..2).find(|&at| is_favoured(at) && !is_favoured(1 - at)))
 }
 
 /// A section's first channel, at each of the [`SIDES`].
@@ -77,22 +85,33 @@ fn value_at(picture: &Picture, point: Point) -> f64 {
     }
 }
 
-/// The index of the map under which a picture's slopes are clearly more like those of the `previous`.
-fn better_map(own: &Picture, previous: &Picture, maps: [Affine; 2]) -> Option<usize> {
-    let (reach, [height, width]) = (REACH * own.factor() as f64, own.window().shape);
-    let places = |side: usize| (0..side).step_by(2 * own.factor()).map(|at| at as f64);
-    let points = places(height).flat_map(|y| places(width).map(move |x| [y, x]));
-    let slopes = points.map(|[y, x]| {
-        let slope = |picture, map: Affine| {
-            value_at(picture, map.apply([y + reach, x + reach]))
-                - value_at(picture, map.apply([y, x]))
-        };
-        [slope(previous, maps[0]), slope(previous, maps[1]), slope(own, Affine::UNMOVED)]
-    });
-    let slopes = Vec::from_iter(slopes.filter(|all| all.iter().all(|own| own.is_finite())));
-    let product = |a: usize, b: usize| slopes.iter().map(|own| own[a] * own[b]).sum::<f64>();
-    let correlation = |at: usize| product(at, 2) / (product(at, at) * product(2, 2)).sqrt();
-    let scores = [0, 1].map(|at| correlation(at).clamp(-0.99, 0.99).atanh());
-    let margin = MARGIN + 4.0 * (2.0 / slopes.len() as f64).sqrt();
-    (0..2).find(|&at| scores[at] > scores[1 - at].max(0.0) + margin)
+impl Evidence {
+    /// Compares a picture's slopes with those of the `previous`, under each map.
+    fn add(&mut self, own: &Picture, previous: &Picture, maps: [Affine; 2]) {
+        let (reach, [height, width]) = (REACH * own.factor() as f64, own.window().shape);
+        let places = |side: usize| (0..side).step_by(2 * own.factor()).map(|at| at as f64);
+        let points = places(height).flat_map(|y| places(width).map(move |x| [y, x]));
+        let slopes = points.map(|[y, x]| {
+            let slope = |picture, map: Affine| {
+                value_at(picture, map.apply([y + reach, x + reach]))
+                    - value_at(picture, map.apply([y, x]))
+            };
+            [slope(previous, maps[0]), slope(previous, maps[1]), slope(own, Affine::UNMOVED)]
+        });
+        let slopes = Vec::from_iter(slopes.filter(|all| all.iter().all(|own| own.is_finite())));
+        let product = |a: usize, b: usize| slopes.iter().map(|own| own[a] * own[b]).sum::<f64>();
+        let correlation = |at: usize| product(at, 2) / (product(at, at) * product(2, 2)).sqrt();
+        let scores = [0, 1].map(|at| correlation(at).clamp(-0.99, 0.99).atanh());
+        // A blank section has no correlation.
+        if scores.iter().all(|own| own.is_finite()) {
+            self.pairs += 1.0;
+            self.scores = [0, 1].map(|at| self.scores[at] + scores[at]);
+            self.variance += 2.0 / slopes.len() as f64;
+        }
+    }
+
+    fn favours(&self, at: usize) -> bool {
+        let margin = MARGIN * self.pairs + 4.0 * self.variance.sqrt();
+        self.scores[at] > self.scores[1 - at].max(0.0) + margin
+    }
 }
