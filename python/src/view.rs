@@ -3,6 +3,7 @@ use ambizarr::internal::json;
 use ambizarr_tree::Tree;
 use pyo3::prelude::*;
 
+use crate::array::Array;
 use crate::bridge::{self, raise, released};
 use crate::store::Store;
 
@@ -31,6 +32,11 @@ impl View {
 
     fn get(&self, py: Python, key: &str) -> PyResult<Option<Vec<u8>>> {
         released(py, || self.0.get(key))
+    }
+
+    /// The array at a path, with its own coordinates. Its reads fail wherever the view's would.
+    fn array(&self, path: &str) -> Option<Array> {
+        self.0.array(path).cloned().map(Array)
     }
 
     fn paths(&self) -> Vec<&str> {

@@ -1,0 +1,12 @@
+"""ITK's reader of OME-Zarr 0.4, which gives one channel at a time, with x first."""
+
+import itk
+import sample
+
+for channel, expected in enumerate(sample.pixels()):
+    reader = itk.OMEZarrNGFFImageIO.New()
+    reader.SetChannelIndex(channel)
+    image = itk.imread("v2.zarr", imageio=reader)
+    position, voxel = (list(own)[:3][::-1] for own in (image.GetOrigin(), image.GetSpacing()))
+    sample.check_pixels(itk.array_from_image(image).squeeze(), expected, position, voxel)
+sample.report("itk-ioomezarrngff", "the v2 copy, with positions")

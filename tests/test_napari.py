@@ -1,0 +1,174 @@
+"""The layer data that napari is given. `scripts/try-readers` tries napari itself."""
+
+import copy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import ambizarr as az
+import npe2
+import numpy as np
+import pytest
+from ambizarr.napari_plugin import get_reader
+from plugin_support import PIXELS, collection, grown, plate
+from support import FORMS, equal, noise, save, served
+
+
+def layers(path):
+    return {settings["name"]: (data, settings, kind) for data, settings, kind in read(path)}
+
+
+def read(path):
+    return get_reader(path)(path)
+
+
+def test_napari_finds_the_plugin():
+    manifest = npe2.PluginManifest.from_distribution("ambizarr")
+    manager = npe2.PluginManager()
+    manager.register(manifest)
+    for path in ["v.zarr", "V.OZX", ".", "s3://b/v.zarr/labels/a", "http://127.0.0.1/v/"]:
+        assert list(manager.iter_compatible_readers(path)), path
+    assert not list(manager.iter_compatible_readers("http://127.0.0.1/a.tif"))
+    grown()
+    (reader,) = manager.iter_compatible_readers("v.zarr")
+    found = reader.exec(kwargs={"path": ["v.zarr"], "stack": False, "_registry": manager.commands})
+    assert [kind for *_, kind in found(["v.zarr"], stack=False)] == ["image", "image", "labels"]
+
+
+def test_ambizarr_imports_neither_napari_nor_bioio():
+    code = """import sys; from ambizarr import *
+assert not [name for name in sys.modules if "napari" in name or "bioio" in name]"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def check(path):
+    found = layers(path)
+    assert list(found) == ["dapi", "gfp", "cells"]
+    for (data, settings, _), pixels in zip(found.values(), [*PIXELS, PIXELS[0] % 3], strict=True):
+        equal(data[0], pixels)
+        assert (settings["scale"], settings["translate"]) == ((5, 4, 4), (-15, -28, -24))
+        assert settings["units"] == ("nanometer",) * 3
+        assert settings["axis_labels"] == ("z", "y", "x")
+    data, settings, _ = found["gfp"]
+    assert (settings["colormap"], settings["contrast_limits"]) == ("#00FF00", (0, 50))
+    return data
+
+
+@pytest.mark.parametrize("form", [own for own in FORMS if own != "offset-keys"])
+def test_a_grown_volume(form):
+    grown(form=form)
+    assert len(check(Path("v.zarr"))) == 3
+
+
+@pytest.mark.parametrize("way", ["v.ozx", "0.4", "0.6", "url"])
+def test_every_way_to_it_gives_the_same_layers(way):
+    grown()
+    if way == "url":
+        with served("v.zarr") as urls:
+            levels = [*map(np.asarray, check(urls["zarr"]))]
+    else:
+        az.copy("v.zarr", way, **{} if way == "v.ozx" else {"ome_version": way})
+        levels = check(way)
+    for own, expected in zip(levels, check("v.zarr"), strict=True):
+        equal(own, expected)
+
+
+@pytest.mark.parametrize("lower", [(0, 0, 0), (-3, -7, -6), (-10, -1, -13)])
+def test_a_coarser_element_is_the_one_stored_where_napari_draws_it(lower):
+    volume = az.create_volume("v", "uint16", (1, 1, 1), levels=4, sync=False)
+    volume.write(noise((11, 37, 32), "uint16"), lower)
+    ((data, _, _),) = read("v")
+    for shown, stored, factors in zip(data, volume.levels, volume.factors, strict=True):
+        assert shown.shape[0] == 11
+        centres = (
+            first + (np.arange(count) + 0.5) * (length / count)
+            for first, count, length in zip(lower, shown.shape, (11, 37, 32), strict=True)
+        )
+        picks = [(own // factor).astype(int) for own, factor in zip(centres, factors, strict=True)]
+        expected = stored.at[np.ix_(*picks)]
+        equal(shown, expected)
+        for key in [-1, (2, slice(1, None, 2)), (..., slice(None, None, -1)), slice(3, 3)]:
+            equal(copy.deepcopy(shown)[key], expected[key])
+
+
+def test_nothing_is_read_until_it_is_shown_and_a_loss_is_an_error():
+    grown()
+    shutil.rmtree("v.zarr/0/c")
+    data, _, _ = layers("v.zarr")["dapi"]
+    with pytest.raises(az.CorruptDataError, match="lost"):
+        data[0][0]
+
+
+def test_labels_alone_and_values_without_a_colour():
+    label = grown().labels["cells"]
+    ome = label.attrs["ome"]
+    ome["image-label"]["colors"] = [{"label-value": 1, "rgba": [255, 0, 0, 255]}]
+    label.attrs["ome"] = ome
+    for path in ["v.zarr/labels", "v.zarr/labels/cells/"]:
+        data, settings, kind = layers(path)["cells"]
+        equal(data[0], PIXELS[0] % 3)
+        colours = settings["colormap"]
+        assert (kind, colours[0][3], colours[1], colours[None][3]) == ("labels", 0, (1, 0, 0, 1), 1)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_an_array_lies_at_its_coordinates(form):
+    array = az.create_array("a", (0, 6, 3), "bool", (2, 6, 3), dimension_names=["day", "y", None])
+    array.prepend(mask := noise((4, 6, 3)) > 99, form=form)
+    data, settings, _ = layers("a")["a"]
+    equal(data, mask)
+    assert (settings["translate"], settings["rgb"]) == ((-4, 0, 0), False)
+    assert settings["axis_labels"] == ("day", "y", "axis 2")
+
+
+def test_a_collection_keeps_each_image_at_its_place():
+    collection([(0, 0, 0), (0, -20, 5), (0, 0, 0)])
+    places = {name: own[1]["translate"] for name, own in layers("c.zarr").items()}
+    assert places == {"0": (0, 0, 0), "1": (0, -10, 2.5), "2": (0, 0, 0)}
+
+
+def test_many_images_share_a_layer():
+    collection([(0, 0, 20 * n - 40) for n in range(17)])
+    ((data, settings, _),) = read("c.zarr")
+    assert settings["translate"] == (0, 0, -20)
+    equal(data[0][0, 0, ::20], range(1, 18))
+    equal(data[1][0, 0, ::10], range(1, 18))
+
+
+def test_a_plate_without_positions_is_laid_out_by_wells():
+    fields = plate(dict.fromkeys(["A/2/0", "A/2/1", "A/10/0", "B/2/0"], (0, 0, 0)))
+    fields[3].labels["cells"] = np.full((1, 8, 12), 9, "uint8")
+    (data, image, _), (cells, label, _) = read("p.zarr")
+    picture = data[0][0]
+    equal(np.bincount(picture.ravel())[1:], [8 * 12] * 4)
+    corners = [np.argwhere(picture == value)[0].tolist() for value in (1, 2, 3, 4)]
+    assert corners == [[0, 0], [0, 12], [0, 213], [9, 0]]
+    assert np.subtract(label["translate"], image["translate"]) == pytest.approx((0, 4.5, 0), 0.03)
+    equal(cells[0], 9)
+
+
+def test_a_plate_with_stage_positions_keeps_them():
+    plate({"A/1/0": (0, -30, 0), "A/1/1": (0, -30, 11), "B/1/0": (0, 50, 2)})
+    ((data, settings, _),) = read("p.zarr")
+    assert settings["translate"] == (0, -15, 0) and data[0].shape == (1, 88, 23)
+    assert [data[0][0, 0, 10], data[0][0, 0, 22], data[0][0, 80, 2]] == [1, 2, 3]
+
+
+@pytest.mark.filterwarnings("error")
+def test_there_is_no_reader_for_anything_else():
+    save("tiffs/a.tif", noise((4, 4)))
+    Path("text.ozx").write_text("text")
+    az.create_group("group.zarr")
+    az.create_volume("empty.zarr")
+    az.create_array("line.zarr", 5, "uint8")
+    az.create_array("words.zarr", (2, 2), str)
+    for path in [*Path().iterdir(), "tiffs/a.tif", "absent.zarr", "ftp://127.0.0.1/v.zarr", []]:
+        assert get_reader(path) is None, path
+
+
+def test_a_damaged_volume_has_no_reader_and_says_why():
+    grown()
+    shutil.rmtree("v.zarr/1")
+    with pytest.warns(UserWarning, match="v.zarr"):
+        assert get_reader("v.zarr") is None
