@@ -5,6 +5,7 @@ import numpy as np
 from support import noise
 
 PIXELS, LOWER = noise((2, 5, 21, 26), "uint16"), (0, -3, -7, -6)
+SMALL = {"chunks": (2, 8, 8), "shards": (4, 16, 16)}
 
 
 def grown(path="v.zarr", **options):
@@ -15,9 +16,9 @@ def grown(path="v.zarr", **options):
         (5, 4, 4),
         channel_names=["dapi", "gfp"],
         channel_colors=["0000FF", "00FF00"],
-        chunks=(2, 8, 8),
         levels=3,
         sync=False,
+        **SMALL,
         **options,
     )
     volume.write(PIXELS[:, 3:], (0, 0, -7, -6))
@@ -28,7 +29,9 @@ def grown(path="v.zarr", **options):
 
 
 def image(path, value, at=(0, 0, 0), shape=(1, 8, 12), levels=2):
-    volume = az.create_volume(path, "uint8", (1, 0.5, 0.5), "um", levels=levels, sync=False)
+    volume = az.create_volume(
+        path, "uint8", (1, 0.5, 0.5), "um", levels=levels, sync=False, **SMALL
+    )
     volume.write(np.full(shape, value, "uint8"), (0, 0, 0))
     volume.translate(at)
     return volume

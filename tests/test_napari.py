@@ -11,7 +11,7 @@ import npe2
 import numpy as np
 import pytest
 from ambizarr.napari_plugin import get_reader
-from plugin_support import PIXELS, collection, grown, plate
+from plugin_support import PIXELS, SMALL, collection, grown, plate
 from support import FORMS, equal, noise, save, served
 
 
@@ -32,8 +32,9 @@ def test_napari_finds_the_plugin():
     assert not list(manager.iter_compatible_readers("http://127.0.0.1/a.tif"))
     grown()
     (reader,) = manager.iter_compatible_readers("v.zarr")
-    found = reader.exec(kwargs={"path": ["v.zarr"], "stack": False, "_registry": manager.commands})
-    assert [kind for *_, kind in found(["v.zarr"], stack=False)] == ["image", "image", "labels"]
+    manager.activate("ambizarr")
+    found = manager.commands.execute(reader.command, ("v.zarr",))
+    assert [kind for *_, kind in found("v.zarr")] == ["image", "image", "labels"]
 
 
 def test_ambizarr_imports_neither_napari_nor_bioio():
@@ -76,7 +77,7 @@ def test_every_way_to_it_gives_the_same_layers(way):
 
 @pytest.mark.parametrize("lower", [(0, 0, 0), (-3, -7, -6), (-10, -1, -13)])
 def test_a_coarser_element_is_the_one_stored_where_napari_draws_it(lower):
-    volume = az.create_volume("v", "uint16", (1, 1, 1), levels=4, sync=False)
+    volume = az.create_volume("v", "uint16", (1, 1, 1), levels=4, sync=False, **SMALL)
     volume.write(noise((11, 37, 32), "uint16"), lower)
     ((data, _, _),) = read("v")
     for shown, stored, factors in zip(data, volume.levels, volume.factors, strict=True):

@@ -54,7 +54,7 @@ def a_volume_as_it_grows() -> None:
     check_axes_cross_at_zero()
     cells.visible, nuclei.contrast_limits = True, (100, 1500)
     viewer.dims.set_point(0, -1.0)
-    camera.center, camera.zoom = (0, 80, 80), 6
+    camera.center, camera.zoom = (0, 170, 230), 6
     before = drawn("before-growth")
 
     lower, shape = (-8, -610, -777), (14, 1507, 1976)
@@ -103,7 +103,7 @@ def a_volume_that_gains_levels() -> None:
     )
     action.trigger()
     np.testing.assert_array_equal(image.data[0], sample.pixels()[1])
-    camera.center, camera.zoom = (0, 0, 0), 0.5
+    camera.center, camera.zoom = (0, 0, 0), 0.2
     assert drawn("more-levels").any() and image.data_level > 0
 
 

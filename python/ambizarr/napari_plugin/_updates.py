@@ -58,9 +58,11 @@ def _update_location(viewer: Any, shown: list[tuple[Any, Origin]], now: list[Lay
 def _update_layer(layer: Any, origin: Origin, now: LayerData) -> None:
     (data, settings, kind), before = now, origin.settings
     changed = {name for name in {*settings, *before} if settings.get(name) != before.get(name)}
-    locked = getattr(layer, "locked_data_level", None)
+    level, locked = layer.data_level, getattr(layer, "locked_data_level", None)
     layer.multiscale = settings["multiscale"]
     layer.data = data
+    # napari has gone to the coarsest level, which would flash until it draws again.
+    layer.data_level = min(level, len(layer.level_shapes) - 1)
     if locked is not None:
         layer.locked_data_level = locked
     if changed & {"scale", "translate", "units"}:
