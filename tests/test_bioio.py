@@ -14,6 +14,8 @@ from bioio_base.exceptions import UnsupportedFileFormatError
 from plugin_support import PIXELS, collection, grown, plate
 from support import equal, noise, save, served
 
+pytestmark = pytest.mark.slow
+
 
 def check(image):
     assert (image.dims.order, image.shape) == ("TCZYX", (1, *PIXELS.shape))

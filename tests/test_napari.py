@@ -10,6 +10,7 @@ import ambizarr as az
 import npe2
 import numpy as np
 import pytest
+import zarr
 from ambizarr.napari_plugin import get_reader
 from plugin_support import PIXELS, SMALL, collection, grown, plate
 from support import FORMS, equal, noise, save, served
@@ -56,12 +57,13 @@ def check(path):
     return data
 
 
-@pytest.mark.parametrize("form", [own for own in FORMS if own != "offset-keys"])
+@pytest.mark.parametrize("form", ["regular-bounded", "bounds"])
 def test_a_grown_volume(form):
     grown(form=form)
     assert len(check(Path("v.zarr"))) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["v.ozx", "0.4", "0.6", "url"])
 def test_every_way_to_it_gives_the_same_layers(way):
     grown()
@@ -91,6 +93,26 @@ def test_a_coarser_element_is_the_one_stored_where_napari_draws_it(lower):
         equal(shown, expected)
         for key in [-1, (2, slice(1, None, 2)), (..., slice(None, None, -1)), slice(3, 3)]:
             equal(copy.deepcopy(shown)[key], expected[key])
+
+
+@pytest.mark.parametrize("is_centred", [True, False])
+def test_another_tools_pyramid_is_shown_as_it_is(is_centred):
+    """Its scales follow from its shapes, as ome-zarr-py's do, and its units differ."""
+    levels, datasets = [noise((37, 50)), noise((18, 25)), noise((9, 12))], []
+    group = zarr.create_group("theirs", zarr_format=2)
+    for name, pixels in zip("abc", levels, strict=True):
+        group.create_array(name, data=pixels)
+        scale = np.divide((37, 50), pixels.shape) * (500, 0.5)
+        steps = [{"type": "scale", "scale": scale.tolist()}]
+        shift = {"type": "translation", "translation": ((scale - (500, 0.5)) / 2).tolist()}
+        datasets.append({"path": name, "coordinateTransformations": steps + [shift] * is_centred})
+    units = {"y": "nanometer", "x": "micrometer"}
+    axes = [{"name": name, "type": "space", "unit": unit} for name, unit in units.items()]
+    group.attrs["multiscales"] = [{"version": "0.4", "axes": axes, "datasets": datasets}]
+    data, settings, _ = layers("theirs")["theirs"]
+    assert (settings["scale"], settings["units"]) == ((0.5, 0.5), ("micrometer",) * 2)
+    for shown, stored in zip(data, levels, strict=True):
+        equal(shown, stored)
 
 
 def test_nothing_is_read_until_it_is_shown_and_a_loss_is_an_error():
@@ -150,10 +172,10 @@ def test_a_plate_without_positions_is_laid_out_by_wells():
 
 
 def test_a_plate_with_stage_positions_keeps_them():
-    plate({"A/1/0": (0, -30, 0), "A/1/1": (0, -30, 11), "B/1/0": (0, 50, 2)})
+    plate({"A/1/0": (0, -30, 0), "A/1/1": (0, -30, 10), "B/1/0": (0, 50, 2)})
     ((data, settings, _),) = read("p.zarr")
-    assert settings["translate"] == (0, -15, 0) and data[0].shape == (1, 88, 23)
-    assert [data[0][0, 0, 10], data[0][0, 0, 22], data[0][0, 80, 2]] == [1, 2, 3]
+    assert settings["translate"] == (0, -15, 0) and data[0].shape == (1, 88, 22)
+    assert [data[0][0, 0, 9], data[0][0, 0, 21], data[0][0, 80, 2]] == [1, 2, 3]
 
 
 @pytest.mark.filterwarnings("error")

@@ -122,7 +122,9 @@ def pyramid(pieces: Sequence[Piece]) -> list[Canvas]:
     deepest = max(pieces, key=lambda piece: len(piece.image.levels))
     last, canvases = len(deepest.image.levels) - 1, [Canvas(pieces, 0, extent)]
     for level in range(1, last + 1):
-        shape = [math.ceil(n / f) for n, f in zip(extent, deepest.factors(level), strict=True)]
+        factors = deepest.factors(level)
+        # Another tool's factors may be fractions, and are rounded where they are stored.
+        shape = [math.ceil(n / f - 1e-3) or 1 for n, f in zip(extent, factors, strict=True)]
         for axis, length in enumerate(extent[:-2]):
             if level < last or length <= _MAX_SECTIONS_IN_3D:
                 shape[axis] = length
