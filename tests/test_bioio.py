@@ -1,6 +1,7 @@
 """The bioio plugin. `scripts/try-readers` tries it beside bioio-ome-zarr."""
 
 import pickle
+import shutil
 from datetime import timedelta
 from pathlib import Path
 
@@ -89,6 +90,13 @@ def test_each_image_of_a_plate_or_collection_is_a_scene():
     image.set_resolution_level(1)
     image.set_scene(1)
     equal(image.data, np.full((1, 1, 1, 8, 12), 2))
+
+
+def test_a_damaged_volume_is_refused_with_the_cause():
+    grown()
+    shutil.rmtree("v.zarr/1")
+    with pytest.raises((OSError, az.CorruptDataError), match=r"v\.zarr"):
+        BioImage("v.zarr")
 
 
 def test_other_things_are_left_alone():

@@ -1,6 +1,7 @@
 """The layer data that napari is given. `scripts/try-readers` tries napari itself."""
 
 import copy
+import json
 import shutil
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import pytest
 import zarr
 from ambizarr.napari_plugin import get_reader
 from plugin_support import PIXELS, SMALL, collection, grown, plate
-from support import FORMS, equal, noise, save, served
+from support import FORMS, document, equal, noise, save, served
 
 
 def layers(path):
@@ -135,6 +136,14 @@ def test_labels_alone_and_values_without_a_colour():
         assert (kind, colours[0][3], colours[1], colours[None][3]) == ("labels", 0, (1, 0, 0, 1), 1)
 
 
+def test_a_volume_in_the_form_of_one_level():
+    volume = az.create_volume("v", form="offset-keys", levels=1, sync=False, **SMALL)
+    volume.write(noise((8, 8, 8)), (-4, 0, 0))
+    data, settings, _ = layers("v")["v"]
+    equal(data, noise((8, 8, 8)))
+    assert settings["translate"] == (-4, 0, 0)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_an_array_lies_at_its_coordinates(form):
     array = az.create_array("a", (0, 6, 3), "bool", (2, 6, 3), dimension_names=["day", "y", None])
@@ -188,6 +197,19 @@ def test_there_is_no_reader_for_anything_else():
     az.create_array("words.zarr", (2, 2), str)
     for path in [*Path().iterdir(), "tiffs/a.tif", "absent.zarr", "ftp://127.0.0.1/v.zarr", []]:
         assert get_reader(path) is None, path
+
+
+@pytest.mark.parametrize("part", [None, {"channels": [1], "colors": [3, {"label-value": 1}]}])
+def test_display_settings_that_make_no_sense_are_left_out(part):
+    grown()
+    for path, name in [("v.zarr", "omero"), ("v.zarr/labels/cells", "image-label")]:
+        metadata = document(path)
+        metadata["attributes"]["ome"] |= {name: part, "plate": part}
+        Path(path, "zarr.json").write_text(json.dumps(metadata))
+    found = layers("v.zarr")
+    assert (
+        list(found) == ["channel 0", "channel 1", "cells"] and "colormap" not in found["cells"][1]
+    )
 
 
 def test_a_damaged_volume_has_no_reader_and_says_why():

@@ -69,6 +69,17 @@ class Image:
         return _channel_axis(self.axes)
 
     @property
+    def label_colors(self) -> dict[int, tuple[float, ...]]:
+        """The red, green, blue and opacity, from 0 to 1, of each label value that has them."""
+        colors = {}
+        for entry in _listed(self.metadata, "image-label", "colors"):
+            match entry:
+                case {"label-value": int(value) | float(value), "rgba": [_, _, _, _] as parts}:
+                    if all(isinstance(own, int | float) and 0 <= own <= 255 for own in parts):
+                        colors[int(value)] = tuple(own / 255 for own in parts)
+        return colors
+
+    @property
     def owner(self) -> str:
         """The path of the image that a label belongs to. For any other image, its own."""
         return f"/{self.path}".rpartition("/labels/")[0][1:] if self.is_label else self.path
@@ -84,11 +95,11 @@ def images_at(location: Location) -> list[Image]:
         found = _of_array(Array(location, handle))
     else:
         groups = {path: _ome(view, path) for path in view.paths() if view.array(path) is None}
-        series, wells = groups.get("OME", {}).get("series", []), _wells(groups)
+        series, wells = _listed(groups, "OME", "series"), _wells(groups)
         paths = [path for path, ome in groups.items() if "multiscales" in ome]
         found = [_of_volume(location, view, path, groups[path]) for path in paths]
         found = [replace(own, well=wells.get(own.owner.rpartition("/")[0])) for own in found]
-        order = {path: at for at, path in enumerate(series)}
+        order = {str(path): at for at, path in enumerate(series)}
         found.sort(key=lambda own: (order.get(own.owner, len(order)), _natural(own.path)))
     return [own for own in found if own.base.size and own.base.dtype.kind in "biuf"]
 
@@ -101,12 +112,19 @@ def _ome(view: _native.View, path: str) -> dict[str, Any]:
 
 def _wells(groups: dict[str, dict[str, Any]]) -> dict[str, tuple[int, int]]:
     """The row and the column of each well, by its path."""
-    return {
-        _join(path, well["path"]): (well["rowIndex"], well["columnIndex"])
-        for path, ome in groups.items()
-        for well in ome.get("plate", {}).get("wells", [])
-        if {"path", "rowIndex", "columnIndex"} <= well.keys()
-    }
+    wells = {}
+    for path, ome in groups.items():
+        for well in _listed(ome, "plate", "wells"):
+            match well:
+                case {"path": str(name), "rowIndex": int(row), "columnIndex": int(column)}:
+                    wells[_join(path, name)] = row, column
+    return wells
+
+
+def _listed(members: dict[str, Any], part: str, name: str) -> list[Any]:
+    """The list at `members[part][name]`. They only help to show an image, so none is needed."""
+    found = members[part].get(name) if isinstance(members.get(part), dict) else None
+    return found if isinstance(found, list) else []
 
 
 def _of_array(array: Array) -> list[Image]:
@@ -139,7 +157,8 @@ def _of_volume(root: Location, view: _native.View, path: str, ome: dict[str, Any
             axis = replace(axis, unit=volume.unit, scale=size, offset=offset)
         axes.append(axis)
     coordinates = _channel_coordinates(base, tuple(axes))
-    active = [own.get("active") is not False for own in ome.get("omero", {}).get("channels", [])]
+    entries = _listed(ome, "omero", "channels")
+    active = [not isinstance(own, dict) or own.get("active") is not False for own in entries]
     described = volume.channel_names, volume.channel_colors, volume.display_range, active
     channels = list(map(Channel, coordinates, *described))
     channels += map(Channel, coordinates[len(channels) :])

@@ -1,5 +1,6 @@
 """Real napari with our plugin. What is drawn is checked in screenshots, which are kept."""
 
+from pathlib import Path
 from typing import Any
 
 import ambizarr as az
@@ -8,6 +9,7 @@ import numpy as np
 import sample
 from ambizarr import napari_plugin
 from qtpy.QtWidgets import QApplication
+from tifffile import imwrite
 
 viewer = napari.Viewer()
 viewer.window.resize(1300, 900)
@@ -107,6 +109,24 @@ def a_volume_that_gains_levels() -> None:
     assert drawn("more-levels").any() and image.data_level > 0
 
 
+def a_plate_as_wells_arrive() -> None:
+    def arrive(well: str) -> None:
+        for field, channel in np.ndindex(4, 2):
+            pixels = sample.pixels((0, -150, 100 * field), (1, 300, 300))[channel, 0]
+            imwrite(f"wells/scan_{well}f{field}d{channel}.tif", pixels)
+        az.ingest("wells", "plate.zarr", pattern="*_{well}f{field}d{c}.tif")
+
+    Path("wells").mkdir()
+    arrive("B02")
+    arrive("B04")
+    first, _ = viewer.open("plate.zarr", plugin="ambizarr")
+    arrive("A01")
+    napari_plugin.refresh(viewer)
+    assert len(viewer.layers) == 2 and np.count_nonzero(first.data[0]) == 12 * 300 * 300
+    viewer.reset_view()
+    assert drawn("plate").any()
+
+
 def copies() -> None:
     for path in ("twin.zarr", "v2.zarr", "v06.zarr", "one.ozx"):
         _, grid, _ = viewer.open(path, plugin="ambizarr")
@@ -114,8 +134,8 @@ def copies() -> None:
         viewer.layers.clear()
 
 
-for check in (a_volume_as_it_grows, a_volume_that_gains_levels, copies):
+for check in (a_volume_as_it_grows, a_volume_that_gains_levels, a_plate_as_wells_arrive, copies):
     check()
     viewer.layers.clear()
 viewer.close()
-sample.report("napari", "with the plugin, the volume as it grows, and its copies")
+sample.report("napari", "with the plugin, the volume as it grows, its copies, and a plate")

@@ -15,6 +15,7 @@ from bioio_base import constants, exceptions, io, types
 from .._array import Array
 from .._images import Image, images_at
 from .._location import Location, PathLike, StorageOptions
+from .._native import CorruptDataError
 
 _DIMENSIONS = "TCZYX"
 # s3fs's names of settings, and ours.
@@ -71,6 +72,9 @@ class Reader(bioio_base.reader.Reader):
             cls(image, fs_kwargs)
         except exceptions.UnsupportedFileFormatError:
             return False
+        except (OSError, CorruptDataError):
+            # It is damaged or unfinished, and opening it says so better than the next reader would.
+            return True
         return True
 
     @staticmethod

@@ -131,12 +131,7 @@ def _image_settings(members: Sequence[tuple[Image, int]]) -> dict[str, Any]:
 
 def _label_settings(members: Sequence[tuple[Image, int]]) -> dict[str, Any]:
     """The listed colours, and one for all other values. Without a list, napari chooses."""
-    colors = {
-        int(entry["label-value"]): tuple(part / 255 for part in entry["rgba"])
-        for image, _ in members
-        for entry in image.metadata.get("image-label", {}).get("colors") or []
-        if "label-value" in entry and len(entry.get("rgba") or []) == 4
-    }
+    colors = {value: own for image, _ in members for value, own in image.label_colors.items()}
     greatest = max(map(abs, colors), default=0)
     if not greatest or (greatest >= _MAX_PLAIN_LABEL and not importlib.util.find_spec("numba")):
         return {}
