@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use ambizarr::internal::{Advice, parallel};
 use ambizarr::{ErrorKind, Remedy, Result};
 use ambizarr_image::formats::is_index;
-use ambizarr_image::{Image, Reading, Section, asks_for_series};
+use ambizarr_image::{Axis, Image, Reading, Section, asks_for_series};
 
 use super::setup::Setup;
 use crate::containers::Well;
@@ -37,10 +37,12 @@ pub(super) struct Routed {
 }
 
 /// One of a file's images.
+#[derive(Default)]
 struct Found {
     /// `None` for the only one.
     series: Option<usize>,
     name: Option<String>,
+    space: [Axis; 3],
     /// The first file with its pixels.
     holder: Option<PathBuf>,
     /// Whether the file is one of a set, of which each may describe the images of all.
@@ -70,8 +72,9 @@ pub(super) fn route(scout: &Run, setup: &Setup, mut sources: Vec<Source>) -> Res
             }
             let (place, name) = place_of(setup, &holder, &fields, &found);
             // An image is on record under one name, through whichever file of its set it was found.
-            let is_alike =
-                |own: Found| (own.name, own.holder) == (found.name.clone(), found.holder.clone());
+            let is_alike = |own: Found| {
+                (&own.name, &own.space, &own.holder) == (&found.name, &found.space, &found.holder)
+            };
             let opens_it = holder.path != source.path
                 && !is_index(&source.path)
                 && open(scout, setup, &holder, found.series, &mut members).is_ok_and(is_alike);
@@ -138,7 +141,7 @@ fn images_in(
     members: &mut HashSet<PathBuf>,
 ) -> Result<Vec<Found>> {
     if !setup.ingest.all_series {
-        return Ok(vec![Found { series: None, name: None, holder: None, is_of_a_set: false }]);
+        return Ok(vec![Found::default()]);
     }
     match open(scout, setup, source, None, members) {
         Err(error) if asks_for_series(&error) => {}
@@ -175,7 +178,7 @@ fn open(
     let (name, is_of_a_set) =
         (about.name.filter(|own| !own.trim().is_empty()), !about.members.is_empty());
     members.extend(about.members);
-    Ok(Found { series, name, holder, is_of_a_set })
+    Ok(Found { series, name, space: about.space, holder, is_of_a_set })
 }
 
 /// The file that stands for an image: in a set the first with its pixels, and otherwise the `source`.
