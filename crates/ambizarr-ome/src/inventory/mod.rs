@@ -18,10 +18,10 @@ mod update;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use ambizarr::internal::expect_objects;
-use ambizarr::internal::parallel::{self, lock};
+use ambizarr::internal::parallel;
 use ambizarr::{Array, Error, ErrorKind, Region, Remedy, Result};
 use page::Page;
 pub(crate) use page::{Area, Plane};
@@ -50,7 +50,7 @@ pub(crate) struct Inventory {
     blanked: Blanked,
     /// What the pages are shown with, although it is not yet recorded.
     coming: Option<Arc<Update>>,
-    seen: Arc<Mutex<Seen>>,
+    seen: Arc<RwLock<Seen>>,
 }
 
 /// Gives the numbers of those absent cells of a level 0 that an earlier release deleted for being
@@ -184,8 +184,17 @@ impl Inventory {
         Ok(self.listed()?.iter().copied().filter(is_inside).collect())
     }
 
+    /// Every thread that computes a level asks for each chunk, so readers do not exclude each other.
+    fn seen(&self) -> RwLockReadGuard<'_, Seen> {
+        self.seen.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn seen_mut(&self) -> RwLockWriteGuard<'_, Seen> {
+        self.seen.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn listed(&self) -> Result<Arc<[PageAt]>> {
-        if let Some(listed) = lock(&self.seen).listed.clone() {
+        if let Some(listed) = self.seen().listed.clone() {
             return Ok(listed);
         }
         let store = self.base.store();
@@ -199,7 +208,7 @@ impl Inventory {
         pages.extend(self.coming.iter().flat_map(|update| update.pages(self)));
         pages.sort_unstable();
         pages.dedup();
-        Ok(lock(&self.seen).listed.get_or_insert(pages.into()).clone())
+        Ok(self.seen_mut().listed.get_or_insert(pages.into()).clone())
     }
 
     /// The pages of a region, each with its time.
@@ -210,7 +219,7 @@ impl Inventory {
     }
 
     fn page(&self, at: PageAt) -> Result<Arc<Page>> {
-        if let Some(page) = lock(&self.seen).pages.get(&at) {
+        if let Some(page) = self.seen().pages.get(&at) {
             return Ok(page.clone());
         }
         let (store, key) = (self.base.store(), at.key(DIRECTORY));
@@ -221,7 +230,7 @@ impl Inventory {
             None => self.derive(at)?,
         };
         self.coming.iter().try_for_each(|update| update.apply(self, at, &mut page).map(drop))?;
-        Ok(lock(&self.seen).pages.entry(at).or_insert(Arc::new(page)).clone())
+        Ok(self.seen_mut().pages.entry(at).or_insert(Arc::new(page)).clone())
     }
 
     fn parse(&self, bytes: &[u8]) -> Result<Page> {

@@ -53,6 +53,17 @@ impl Update {
         Ok(Self { sections: Some(boxes), ..Self::written(regions) })
     }
 
+    /// Several writes of one kind, as one.
+    pub fn together<'u>(updates: impl IntoIterator<Item = &'u Self>) -> Self {
+        let mut all = Self::written(Vec::new());
+        for Self { regions, sections, stale, .. } in updates.into_iter().cloned() {
+            all.regions.extend(regions);
+            all.stale.extend(stale);
+            sections.into_iter().for_each(|own| all.sections.get_or_insert_default().extend(own));
+        }
+        all
+    }
+
     pub fn with_stale(self, stale: Vec<Region>) -> Self {
         Self { stale, ..self }
     }

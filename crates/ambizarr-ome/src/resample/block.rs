@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ambizarr::{Region, Result, error};
+use multiversion::multiversion;
 
 use super::adjusted;
 use super::canvas::{Canvas, Loaded};
@@ -59,7 +60,8 @@ impl Block {
                 surface.is_drawn[elements].fill(true);
             }
         }
-        for (layer, loaded) in self.layers.iter().map(|&at| &scene.layers[at]).zip(canvases) {
+        for (&at, loaded) in self.layers.iter().zip(canvases) {
+            let layer = &scene.layers[at];
             let is_nearest = renderer.is_nearest || layer.footprint.placement.hits_centres();
             // No element may be weighed in twice.
             let mut parts = Vec::<Region>::new();
@@ -77,10 +79,15 @@ impl Block {
                 }
                 continue;
             }
+            let others = self.layers.iter().filter(|&&other| feathers && other != at);
+            let shared = |&other: &usize| {
+                scene.layers[other].footprint.bounds.intersection(&layer.footprint.bounds)
+            };
+            let overlaps = Vec::from_iter(others.filter_map(shared));
             for part in
                 parts.iter().flat_map(|part| in_small_windows(part, &layer.footprint, canvas))
             {
-                paint(&mut surface, &layer.footprint, canvas, &part, is_nearest)?;
+                paint(&mut surface, &layer.footprint, canvas, &part, is_nearest, &overlaps)?;
             }
         }
         surface.emit(renderer.fill.len(), put)
@@ -136,20 +143,35 @@ fn needed(footprint: &Footprint, part: &Region) -> [Range<u64>; 2] {
 }
 
 impl Surface<'_> {
+    /// Only within the `overlaps` with other tiles is there anything to feather.
     fn paint<T: Sample>(
         &mut self,
         footprint: &Footprint,
         canvas: &Canvas,
         part: &Region,
         is_nearest: bool,
+        overlaps: &[Region],
     ) -> Result<()> {
         let channel = part.lower()[0].abs_diff(footprint.bounds.lower()[0]);
         let (window, item) = (canvas.window(channel, needed(footprint, part))?, size_of::<T>());
-        for (line, first, elements) in covered(self.bounds, footprint, part) {
+        for (y, (line, first, elements)) in part.range(1).zip(covered(self.bounds, footprint, part))
+        {
             let into = &mut self.bytes[elements.start * item..elements.end * item];
             along::<T>(&window, footprint.shape, &line, first, is_nearest, into);
-            if let Some(means) = self.means.get_mut(elements.clone()) {
-                feather::<T>(into, means, footprint.shape, &line, first);
+            let crossed = overlaps.iter().filter(|own| own.range(1).contains(&y));
+            let within = |x: i64| x.saturating_sub(first).clamp(0, elements.len() as i64) as usize;
+            let columns = crossed.map(|own| within(own.lower()[2])..within(own.upper()[2]));
+            let hull = |a: Range<usize>, b: Range<usize>| a.start.min(b.start)..a.end.max(b.end);
+            if let Some(own) = columns.filter(|own| !own.is_empty()).reduce(hull) {
+                let (values, first) =
+                    (&mut into[own.start * item..own.end * item], first + own.start as i64);
+                feather::<T>(
+                    values,
+                    &mut self.means[elements.clone()][own],
+                    footprint.shape,
+                    &line,
+                    first,
+                );
             }
             self.is_drawn[elements].fill(true);
         }
@@ -179,6 +201,7 @@ impl Surface<'_> {
 }
 
 /// Replaces a tile's values along a line with the weighted means of all tiles so far.
+#[multiversion(targets("x86_64+avx2"))]
 fn feather<T: Sample>(
     values: &mut [u8],
     means: &mut [(f64, f64)],

@@ -146,7 +146,7 @@ impl Mapping {
             });
             if let Some([top, bottom, left, right]) = boxed {
                 let own = Region::new([top..bottom + 1, left..right + 1])?;
-                hull = Some(hull.map_or(own.clone(), |hull| hull.hull(&own)));
+                hull = Region::around(hull.iter().chain([&own]));
             }
             parallel::checkpoint()?;
         }

@@ -1,17 +1,9 @@
 //! Writing: the pixels of level 0, then the inventory, and then the pyramid above them.
 
-use std::sync::Mutex;
+use ambizarr::{Array, Batch, Element, Group, Region, Result, ensure};
 
-use ambizarr::internal::commit_reducing;
-use ambizarr::internal::parallel::wait_for;
-use ambizarr::{Array, Batch, Element, Executor, Group, Region, Result, ensure};
-
-use super::pyramid::InHand;
-use super::{Settings, Volume};
+use super::{Round, Settings, Turns, Volume};
 use crate::inventory::Update;
-
-/// The most of a coarser level to compute while its children are written.
-const IN_HAND_BYTES: u64 = 64 << 20;
 
 impl Volume {
     /// Starts a batch of writes anywhere, for [`commit`](Self::commit).
@@ -143,44 +135,10 @@ impl Volume {
     /// Stores a batch that fills these regions. Gives the number of objects written, at all levels.
     pub(crate) fn commit_within(&mut self, batch: Batch, regions: Vec<Region>) -> Result<u64> {
         self.prepare_write(&regions)?;
-        let (base, coarser) =
-            self.commit_in_turn(batch, &Update::written(regions), &Mutex::default())?;
-        Ok(base + coarser)
-    }
-
-    /// Stores a batch, for threads that share a `turn`. They write level 0 side by side, and the
-    /// other levels one after another, since there each would spoil the other's work. Gives the
-    /// objects written at level 0, and at the others.
-    pub(crate) fn commit_in_turn(
-        &mut self,
-        batch: Batch,
-        update: &Update,
-        turn: &Mutex<()>,
-    ) -> Result<(u64, u64)> {
-        let Some(hull) = Region::around(&update.regions) else {
-            return Ok((0, 0));
-        };
-        let is_ready = self.levels[0].bounds().contains(&hull) && !self.wants_a_level();
-        let held = (!is_ready).then(|| wait_for(turn)).transpose()?;
-        self.grow_to(&hull, batch.named_form())?;
-        // Levels come first, so that the write knows how to reduce its chunks.
-        let early = if self.wants_a_level() { self.update_pyramid(&[])? } else { 0 };
-        drop(held);
-
-        let room = IN_HAND_BYTES.min(batch.memory() / 3);
-        let weights = self.weights().map(|inventory| inventory.after(update));
-        let reduction = self.reduction(1, weights.as_ref(), room)?;
-        let written = commit_reducing(&mut self.levels[0], batch, reduction.as_ref());
-        let written = self.as_ours(written)?;
-        let _held = wait_for(turn)?;
-        let stale = [&self.record(update)?[..], &update.regions].concat();
-        let in_hand = reduction.map(|reduction| InHand {
-            reduction,
-            weights,
-            method: self.downsample(),
-            memory: room / 4,
-        });
-        Ok((written, early + self.update_pyramid_from(&Executor::default(), &stale, in_hand)?))
+        let (update, turns) = (Update::written(regions), Turns::default());
+        let round = Round::new(update.clone(), batch.memory() / 3);
+        let (base, early) = self.commit_in_round(batch, &update.regions, &round, &turns)?;
+        Ok(base + early + self.end_round(&round, &update, &turns)?)
     }
 
     /// Records a write in the inventory. Gives the other regions whose pyramid that makes stale.

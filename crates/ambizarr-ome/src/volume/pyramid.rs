@@ -22,7 +22,8 @@ const OVERVIEW: u64 = 256;
 pub(super) struct InHand {
     pub reduction: Reduction,
     pub weights: Option<Inventory>,
-    pub method: Downsample,
+    /// The method, and the step from level 0.
+    pub rules: (Downsample, Vec<u64>),
     /// How much of each further level may be kept likewise.
     pub memory: u64,
 }
@@ -97,9 +98,10 @@ impl Volume {
             self.description.settings.iter().flat_map(|settings| settings.unbuilt.clone());
         let recorded: Vec<_> = recorded.filter(|mark| mark.level < self.levels.len()).collect();
         marks.extend_from_slice(&recorded);
-        let (mut own, mut weights, memory) = match in_hand
-            .filter(|own| own.method == self.downsample())
-        {
+        let is_current = |own: &InHand| {
+            self.levels.len() > 1 && own.rules == (self.downsample(), self.description.step(1))
+        };
+        let (mut own, mut weights, memory) = match in_hand.filter(is_current) {
             Some(InHand { reduction, weights, memory, .. }) => (Some(reduction), weights, memory),
             None => (None, self.weights(), 0),
         };
@@ -260,7 +262,7 @@ impl Volume {
                 };
                 let start = row.lower()[last];
                 let data = row.with_range(last, start + first as i64..start + end as i64 + 1)?;
-                hull = Some(hull.map_or(data.clone(), |hull| hull.hull(&data)));
+                hull = Region::around(hull.iter().chain([&data]));
             }
             let shape = hull.as_ref().map(Region::shape);
             if shape

@@ -9,8 +9,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use ambizarr::internal::notify;
 use ambizarr::internal::parallel::{self, lock};
+use ambizarr::internal::{Spares, notify, reuse_memory};
 use ambizarr::{Array, Element, Error, Region, Result, ensure, error};
 
 use super::Volume;
@@ -20,6 +20,9 @@ use crate::roles::{Roles, SectionAt};
 const MAX_BYTES: u64 = 1 << 30;
 /// Complete layers of so many bytes gain nothing by waiting for more.
 const ENOUGH_BYTES: u64 = 32 << 20;
+/// A backlog is stored about so many bytes at a time, so that its first frames show sooner and their
+/// memory serves later ones.
+const BATCH_BYTES: u64 = 128 << 20;
 /// How often a caller that waits looks for Ctrl-C.
 const TICK: Duration = Duration::from_millis(100);
 
@@ -91,6 +94,7 @@ pub struct Stream {
 struct Shared {
     queue: Mutex<Queue>,
     changed: Condvar,
+    spares: Spares,
 }
 
 #[derive(Debug, Default)]
@@ -216,7 +220,7 @@ impl Stream {
         );
         let following = self.roles.region([t, after], &part)?;
         let ends_a_layer = !self.base.round_to_objects(&region).contains(&following);
-        let (came, bytes) = (Instant::now(), data.to_vec());
+        let (came, bytes) = (Instant::now(), self.shared.spares.copy_of(data));
         let mut queue = self.wait_until(|queue| queue.bytes < MAX_BYTES)?;
         queue.bytes += data.len() as u64;
         queue.frames.push_back(Frame { at: [t, z], region, bytes, came, ends_a_layer });
@@ -283,7 +287,7 @@ impl Shared {
         {
             let (started, z, came) = (Instant::now(), frames[0].at[1], frames[0].came);
             let bytes: u64 = frames.iter().map(|frame| frame.bytes.len() as u64).sum();
-            let attempt = std::panic::AssertUnwindSafe(|| store(&mut volume, frames));
+            let attempt = std::panic::AssertUnwindSafe(|| store(&mut volume, frames, &self.spares));
             let outcome = std::panic::catch_unwind(attempt)
                 .unwrap_or_else(|_| Err(error!(Io, "{}: the stream has crashed", volume.store())));
             last_store = started.elapsed();
@@ -326,6 +330,14 @@ impl Queue {
     /// since the layer's next frames would rewrite them.
     fn due(&self, is_late: bool) -> usize {
         let complete = self.frames.iter().rposition(|frame| frame.ends_a_layer);
+        let mut bytes = 0;
+        let fills_a_batch = |frame: &Frame| {
+            bytes += frame.bytes.len() as u64;
+            bytes >= BATCH_BYTES && frame.ends_a_layer
+        };
+        if let Some(last) = self.frames.iter().position(fills_a_batch) {
+            return last + 1;
+        }
         match complete {
             _ if self.is_urgent || self.is_closed => self.frames.len(),
             Some(last) if is_late || self.bytes >= ENOUGH_BYTES => last + 1,
@@ -335,9 +347,10 @@ impl Queue {
     }
 }
 
-fn store(volume: &mut Volume, frames: Vec<Frame>) -> Result<()> {
+fn store(volume: &mut Volume, frames: Vec<Frame>, spares: &Spares) -> Result<()> {
     // The frames are in memory already, so the batch has no reason to spill them.
     let batch = volume.batch(u64::MAX);
+    reuse_memory(&batch, spares);
     frames.into_iter().try_for_each(|frame| batch.write_bytes(&frame.region, frame.bytes))?;
     volume.commit(batch).map(drop)
 }

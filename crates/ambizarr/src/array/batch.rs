@@ -11,7 +11,7 @@ use crate::buffer::{Buffer, Shape, Spares, View, Window};
 use crate::dtype::Element;
 use crate::geometry::Region;
 use crate::metadata::Form;
-use crate::objects::{Chunks, Patch, Reduction, Source};
+use crate::objects::{Patch, Reduction, Source};
 use crate::support::parallel::lock;
 use crate::{Error, Result, ensure};
 
@@ -79,17 +79,17 @@ impl Array {
     /// Stores a batch that was started on this array, and takes the grown bounds. Gives the number
     /// of objects written.
     pub fn commit(&mut self, batch: Batch) -> Result<u64> {
-        batch.commit(self, None)
+        batch.commit(self, None, false)
     }
 }
 
-/// Like [`Array::commit`], and gives `reduction` the chunks that it writes.
+/// Like [`Array::commit`], for data that only `reduction` needs soon. That gets the written chunks.
 pub fn commit_reducing(
     array: &mut Array,
     batch: Batch,
     reduction: Option<&Reduction>,
 ) -> Result<u64> {
-    batch.commit(array, reduction)
+    batch.commit(array, reduction, true)
 }
 
 /// Has a batch give the vectors that are written back to `spares`, once it is done with them.
@@ -194,8 +194,14 @@ impl Batch {
         lock(&self.gathered).writes.iter().map(|write| write.0.clone()).collect()
     }
 
-    fn commit(self, array: &mut Array, reduction: Option<&Reduction>) -> Result<u64> {
-        let Some(hull) = Region::around(self.regions()) else {
+    fn commit(
+        self,
+        array: &mut Array,
+        reduction: Option<&Reduction>,
+        may_be_bulk: bool,
+    ) -> Result<u64> {
+        let regions = self.regions();
+        let Some(hull) = Region::around(&regions) else {
             return Ok(0);
         };
         let is_same = |array: &Array| {
@@ -212,8 +218,8 @@ impl Batch {
             array.store
         );
         array.check_can_write(&hull)?;
-        let (gathered, chunks) =
-            (lock(&self.gathered), Chunks { reduction, ..array.fixed_chunks()? });
+        let (gathered, chunks) = (lock(&self.gathered), array.fixed_chunks()?.reducing(reduction));
+        let chunks = if may_be_bulk { chunks.bulk(&regions) } else { chunks };
         let patches = gathered.writes.iter().map(|(region, held)| {
             let source = match *held {
                 Held::InMemory(ref bytes) => Source::Memory(View::new(

@@ -1,11 +1,12 @@
 //! An array whose elements are computed from blocks of another's, as in a pyramid.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::Array;
 use crate::buffer::{Blob, Buffer, Shape, View, Window};
 use crate::geometry::{Dims, Region};
-use crate::objects::{Cell, Chunks, Edit, Reduction, Shard, retry_if_replaced};
+use crate::objects::{Cell, Chunks, Edit, Recalled, Reduction, Shard, retry_if_replaced};
 use crate::store::{First, Object, WriteAction};
 use crate::support::parallel;
 use crate::{ErrorKind, Result, ensure};
@@ -23,6 +24,7 @@ pub struct Derivation<'a> {
     fine: Chunks<'a>,
     coarse: Chunks<'a>,
     reduction: &'a Reduction,
+    has_next: bool,
 }
 
 /// The fine objects behind one coarse object, each held at one version.
@@ -50,17 +52,19 @@ impl<'a> Derivation<'a> {
             coarse.store,
             fine.store
         );
-        let coarse = Chunks { reduction: next, ..coarse.fixed_chunks()? };
-        Ok(Self { fine: fine.fixed_chunks()?, coarse, reduction })
+        let coarse = coarse.fixed_chunks()?.reducing(next);
+        Ok(Self { fine: fine.fixed_chunks()?, coarse, reduction, has_next: next.is_some() })
     }
 
     /// Recomputes these regions of the coarse array. Gives the number of objects written.
     pub fn update(&self, regions: &[Region]) -> Result<u64> {
+        // Without a next reduction, whoever computes the next array will read this one.
+        let coarse = self.coarse.bulk(if self.has_next { regions } else { &[] });
         let changed = self.for_each_cell(regions, |cell, edits| {
             let mut changed = false;
             retry_if_replaced(|| {
                 let mut pinned = Pinned::new();
-                self.coarse.objects.store.update_object(&cell.key, &mut |old| {
+                coarse.update_cell(cell, &mut |old| {
                     pinned = self.pin(edits)?;
                     let action = match self.recompute(cell, edits, old, &pinned) {
                         // If the damage is in a fine object instead, this meets it again.
@@ -182,31 +186,37 @@ impl<'a> Derivation<'a> {
     fn reduce(&self, part: &Region, pinned: &Pinned, is_blank: bool) -> Result<Option<Buffer>> {
         let (Reduction { factors, kernel, .. }, chain) = (self.reduction, &self.coarse.chain);
         let (children, metadata) = (part.refined(factors), self.fine.objects.metadata);
-        let stored = metadata.chunks.cells(&children).filter_map(|index| {
-            let span = metadata.chunks.span(&index);
+        let (mut in_hand, mut is_all_in_hand) = (Vec::new(), true);
+        for span in metadata.chunks.cells(&children).map(|index| metadata.chunks.span(&index)) {
             let (cell, shard) = &pinned[metadata.layout.grid.cell_box(&span).lower()];
-            let shard = shard.as_ref().filter(|own| own.index.get(cell.slot(&span)).is_some())?;
-            let recalled = self.reduction.recall(cell, shard, &span);
-            Some(recalled.map(|own| own.map(|own| (span.coarsened(factors), own))))
-        });
-        let Some(in_hand) = stored.collect::<Result<Option<Vec<_>>>>()? else {
-            let mut fine = Buffer::new(chain.decoded_bytes(&children.dims()));
-            self.fine.read_pinned(&children.into(), &mut fine, |index| &pinned[index])?;
-            let mut reduced = Buffer::new(chain.decoded_bytes(&part.dims()));
-            kernel(&fine, part, &mut reduced)?;
-            return Ok(Some(reduced));
-        };
+            match self.reduction.recall(cell, shard.as_ref(), &span)? {
+                Recalled::InHand(block) => in_hand.push(block),
+                Recalled::Blank => is_all_in_hand = false,
+                Recalled::Unknown => {
+                    let mut fine = Buffer::new(chain.decoded_bytes(&children.dims()));
+                    self.fine.read_pinned(&children.into(), &mut fine, |index| &pinned[index])?;
+                    let mut reduced = Buffer::new(chain.decoded_bytes(&part.dims()));
+                    kernel(&fine, part, &mut reduced)?;
+                    return Ok(Some(reduced));
+                }
+            }
+        }
         if is_blank && in_hand.is_empty() {
             return Ok(None);
         }
-        let mut reduced = chain.blank(&part.dims());
+        let mut reduced = match is_all_in_hand {
+            true => Buffer::new(chain.decoded_bytes(&part.dims())),
+            false => chain.blank(&part.dims()),
+        };
+        in_hand.sort_unstable_by_key(Arc::as_ptr);
+        in_hand.dedup_by_key(|block| Arc::as_ptr(block));
         let mut window = Window::new(&mut reduced, Shape::packed(&part.dims(), chain.item()));
-        for (span, bytes) in in_hand {
-            let Some(shared) = span.intersection(part) else { continue };
-            let view = View::new(&bytes, Shape::packed(&span.dims(), chain.item()));
+        for block in in_hand {
+            let Some(shared) = block.span.intersection(part) else { continue };
+            let view = View::new(&block.bytes, Shape::packed(&block.span.dims(), chain.item()));
             window
                 .narrow(&shared.slices_in(part))
-                .copy_from(&view.narrow(&shared.slices_in(&span)));
+                .copy_from(&view.narrow(&shared.slices_in(&block.span)));
         }
         Ok(Some(reduced))
     }
@@ -227,6 +237,9 @@ impl<'a> Derivation<'a> {
             let Some(reduced) = self.reduce(&edit.what, pinned, old.is_none())? else {
                 return Ok(None);
             };
+            if old.is_none() && lost.is_empty() && part == shape && chain.is_sealed_copy() {
+                return self.coarse.encode(chain, &edit.chunk, reduced);
+            }
             let before = old.map(Blob::into_shared);
             let decoded = before
                 .clone()

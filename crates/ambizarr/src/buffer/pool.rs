@@ -18,18 +18,77 @@ const SHARED_BYTES: usize = 48 << 20;
 const SMALLEST_KEPT: usize = 4 << 10;
 
 thread_local! {
-    static NEAR: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+    static NEAR: RefCell<Near> = const { RefCell::new(Near(Vec::new())) };
+}
+
+struct Near(Vec<Vec<u8>>);
+
+impl Drop for Near {
+    fn drop(&mut self) {
+        self.0.drain(..).for_each(|spare| lock(shared()).keep(spare));
+    }
 }
 
 #[derive(Default)]
 struct Shared {
-    spare: Vec<Vec<u8>>,
+    /// By the logarithm of their size.
+    spare: [Vec<Vec<u8>>; LARGEST_KEPT.ilog2() as usize + 1],
     bytes: usize,
+    long_jobs: usize,
+}
+
+impl Shared {
+    fn keep(&mut self, spare: Vec<u8>) {
+        if self.long_jobs > 0 || self.bytes + spare.len() <= SHARED_BYTES {
+            self.bytes += spare.len();
+            self.spare[spare.len().ilog2() as usize].push(spare);
+        }
+    }
+
+    /// Where none is large enough, as many bytes of others go. So the pool never holds more than
+    /// was once in use, and sizes that nobody wants drain away.
+    fn take(&mut self, length: usize) -> Option<Vec<u8>> {
+        let classes = self.spare.iter_mut().skip(length.ilog2() as usize).take(2);
+        let found = classes.filter_map(|own| own.pop_if(|last| last.len() >= length)).next();
+        match &found {
+            Some(spare) => self.bytes -= spare.len(),
+            None => self.shrink_to(self.bytes.saturating_sub(length)),
+        }
+        found
+    }
+
+    fn shrink_to(&mut self, bytes: usize) {
+        for class in &mut self.spare {
+            while let Some(spare) = class.pop_if(|_| self.bytes > bytes) {
+                self.bytes -= spare.len();
+            }
+        }
+    }
 }
 
 fn shared() -> &'static Mutex<Shared> {
     static SHARED: PerProcess<Mutex<Shared>> = PerProcess::new();
     SHARED.get(Mutex::default)
+}
+
+/// While one lives, the pool keeps every buffer that comes back.
+pub(super) struct LongJob(&'static Mutex<Shared>);
+
+impl Default for LongJob {
+    fn default() -> Self {
+        lock(shared()).long_jobs += 1;
+        Self(shared())
+    }
+}
+
+impl Drop for LongJob {
+    fn drop(&mut self) {
+        let mut shared = lock(self.0);
+        shared.long_jobs -= 1;
+        if shared.long_jobs == 0 {
+            shared.shrink_to(SHARED_BYTES);
+        }
+    }
 }
 
 /// Scratch memory. Its content is arbitrary until written.
@@ -43,14 +102,9 @@ impl Buffer {
     /// every stage of its coding.
     pub fn new(length: usize) -> Self {
         let fits = |spare: &Vec<u8>| (length..=length.saturating_mul(4)).contains(&spare.len());
-        let near = || NEAR.with_borrow_mut(|near| Some(near.remove(near.iter().rposition(fits)?)));
-        let far = || {
-            // Taking the last even if it does not fit lets sizes that nobody wants drain away.
-            let mut shared = lock(shared());
-            let spare = shared.spare.pop()?;
-            shared.bytes -= spare.len();
-            Some(spare).filter(fits)
-        };
+        let near =
+            || NEAR.with_borrow_mut(|Near(near)| Some(near.remove(near.iter().rposition(fits)?)));
+        let far = || lock(shared()).take(length);
         let reused = (length >= SMALLEST_KEPT).then(|| near().or_else(far)).flatten();
         Self { memory: reused.unwrap_or_else(|| vec![0; length + length / 64 + 64]), length }
     }
@@ -87,16 +141,12 @@ impl Drop for Buffer {
             return;
         }
         let oldest = NEAR.try_with(|near| {
-            let mut near = near.borrow_mut();
+            let near = &mut near.borrow_mut().0;
             near.push(std::mem::take(&mut self.memory));
             (near.len() > PER_THREAD).then(|| near.remove(0))
         });
         if let Ok(Some(spare)) = oldest {
-            let mut shared = lock(shared());
-            if shared.bytes + spare.len() <= SHARED_BYTES {
-                shared.bytes += spare.len();
-                shared.spare.push(spare);
-            }
+            lock(shared()).keep(spare);
         }
     }
 }

@@ -1,7 +1,9 @@
 //! Vectors that go round between a producer and its batches.
 
+use std::fmt;
 use std::sync::{Arc, Mutex};
 
+use super::pool::LongJob;
 use crate::support::parallel::lock;
 
 /// Spares a long job the page faults of fresh memory. It keeps only vectors of the largest size
@@ -9,8 +11,16 @@ use crate::support::parallel::lock;
 #[derive(Clone, Default)]
 pub struct Spares(Arc<Mutex<Stock>>);
 
+impl fmt::Debug for Spares {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Spares({} free)", lock(&self.0).free.len())
+    }
+}
+
 #[derive(Default)]
 struct Stock {
+    /// From the first vector on, the buffers of the coding go round too.
+    job: Option<LongJob>,
     capacity: usize,
     lent: usize,
     free: Vec<Vec<u8>>,
@@ -19,18 +29,31 @@ struct Stock {
 impl Spares {
     /// So many zeros.
     pub fn zeroed(&self, length: usize) -> Vec<u8> {
+        let Some(mut spare) = self.take(length) else { return vec![0; length] };
+        spare.resize(length, 0);
+        spare
+    }
+
+    /// A copy of some bytes.
+    pub fn copy_of(&self, bytes: &[u8]) -> Vec<u8> {
+        let mut copy = self.take(bytes.len()).unwrap_or_else(|| Vec::with_capacity(bytes.len()));
+        copy.extend_from_slice(bytes);
+        copy
+    }
+
+    /// An empty vector with room for so many bytes, if there is one.
+    fn take(&self, length: usize) -> Option<Vec<u8>> {
         let mut stock = lock(&self.0);
         if length > stock.capacity {
-            *stock = Stock { capacity: length, ..Stock::default() };
+            let job = Some(stock.job.take().unwrap_or_default());
+            *stock = Stock { job, capacity: length, ..Stock::default() };
         }
         // A batch counts a vector by its length, so little of one may go unused.
         let fits = length >= stock.capacity - stock.capacity / 8;
         stock.lent += usize::from(fits);
-        let Some(mut spare) = stock.free.pop().filter(|_| fits) else { return vec![0; length] };
-        drop(stock);
+        let mut spare = stock.free.pop().filter(|_| fits)?;
         spare.clear();
-        spare.resize(length, 0);
-        spare
+        Some(spare)
     }
 
     /// Keeps a vector for the next that is asked for, or drops it.

@@ -78,7 +78,10 @@ impl Filter {
                 bytes.truncate(bytes.len() - 4);
                 bytes
             }
-            Self::Zstd(_) => super::zstd::decode(&bytes, limit)?.into(),
+            Self::Zstd(_) => match needed {
+                Some(needed) => super::zstd::decode_up_to(&bytes, limit, needed.end)?.into(),
+                None => super::zstd::decode(&bytes, limit)?.into(),
+            },
             Self::Deflate(deflate) => deflate.decode(&bytes, limit)?.into(),
             Self::Blosc(_) => super::blosc::decode(&bytes, limit, needed)?.into(),
             Self::Foreign(foreign) => foreign.decode(&bytes, limit)?.into(),

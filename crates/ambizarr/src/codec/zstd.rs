@@ -73,6 +73,32 @@ impl Zstd {
     }
 }
 
+/// A block of a frame decodes to at most so many bytes.
+const BLOCK_BYTES: usize = 128 << 10;
+
+/// Like [`decode`], but may stop after the block that holds byte `end`, leaving the rest arbitrary.
+pub(super) fn decode_up_to(coded: &[u8], size: usize, end: usize) -> Result<Buffer> {
+    const HAS_CHECKSUM: u8 = 1 << 2;
+    // A frame's own checksum is tested only at its end.
+    let may_stop = end.next_multiple_of(BLOCK_BYTES) < size
+        && zstd_safe::get_frame_content_size(coded).is_ok_and(|own| own == Some(size as u64))
+        && coded[4] & HAS_CHECKSUM == 0
+        && zstd_safe::find_frame_compressed_size(coded) == Ok(coded.len());
+    if may_stop {
+        let mut bytes = Buffer::new(size);
+        let made = DECODER.with_borrow_mut(|context| {
+            context.reset(ResetDirective::SessionOnly)?;
+            let mut into = OutBuffer::around(&mut bytes[..end]);
+            let mut from = InBuffer::around(coded);
+            context.decompress_stream(&mut into, &mut from).map(|_| into.pos())
+        });
+        if made == Ok(end) {
+            return Ok(bytes);
+        }
+    }
+    decode(coded, size)
+}
+
 pub(super) fn decode(coded: &[u8], limit: usize) -> Result<Buffer> {
     let is_one_frame = || zstd_safe::find_frame_compressed_size(coded) == Ok(coded.len());
     let size = match zstd_safe::get_frame_content_size(coded) {

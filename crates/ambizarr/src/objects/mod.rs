@@ -13,6 +13,7 @@ use std::ops::Range;
 
 pub(crate) use crate::store::retry_if_replaced;
 pub use expected::Expected;
+pub(crate) use reduced::Recalled;
 pub use reduced::{Kernel, Reduction};
 pub(crate) use write::{Edit, Patch, Source};
 
@@ -37,7 +38,9 @@ pub(crate) struct Chunks<'a> {
     pub objects: Objects<'a>,
     pub chain: Chain,
     /// What is given each chunk that is written.
-    pub reduction: Option<&'a Reduction>,
+    reduction: Option<&'a Reduction>,
+    /// Whether new objects may go past the page cache.
+    is_bulk: bool,
 }
 
 /// One cell of the grid of objects, whether or not anything is stored there.
@@ -57,7 +60,7 @@ impl<'a> Objects<'a> {
     pub fn chunks(self) -> Result<Chunks<'a>> {
         let chain = self.metadata.codecs.chain.as_ref();
         let chain = chain.map_err(|error| error.clone().at(self.store))?.for_operation();
-        Ok(Chunks { objects: self, chain, reduction: None })
+        Ok(Chunks { objects: self, chain, reduction: None, is_bulk: false })
     }
 
     pub fn cell(self, index: &[i64]) -> Cell<'a> {
@@ -95,7 +98,18 @@ impl<'a> Objects<'a> {
 
     /// How many objects to work on at once.
     pub fn concurrency(self) -> usize {
-        self.store.concurrency(self.object_bytes())
+        // An object that is far larger than the array holds only the array's part.
+        let (layout, chunk) = (&self.metadata.layout, self.metadata.chunks.cell_shape());
+        let reach = layout
+            .bounds
+            .dims()
+            .into_iter()
+            .zip(chunk)
+            .map(|(side, more)| side.saturating_add(more));
+        let sides =
+            layout.grid.cell_shape().into_iter().zip(reach).map(|(own, most)| own.min(most));
+        let item = self.metadata.data_type.size().unwrap_or(8) as u64;
+        self.store.concurrency(sides.fold(item, u64::saturating_mul))
     }
 }
 

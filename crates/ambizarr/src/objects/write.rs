@@ -143,7 +143,8 @@ impl Chunks<'_> {
         recode: impl Fn(&Edit<T>, Option<Blob>) -> Result<Option<Blob>> + Sync,
     ) -> Result<bool> {
         let store = self.objects.store;
-        if is_whole(cell, edits) {
+        let is_whole = is_whole(cell, edits);
+        if is_whole && !self.is_bulk {
             match self
                 .rebuild(cell, edits, None, false, &recode)
                 .map_err(|e| e.at(cell.locate()))?
@@ -164,8 +165,11 @@ impl Chunks<'_> {
             }
         }
         let mut changed = false;
-        store.update_object(&cell.key, &mut |old| {
-            let action = self.rebuild(cell, edits, old, false, &recode)?;
+        self.update_cell(cell, &mut |old| {
+            let action = match old {
+                Some(_) if is_whole => self.build(cell, edits, false, &recode)?,
+                _ => self.rebuild(cell, edits, old, false, &recode)?,
+            };
             changed = !matches!(action, WriteAction::Keep);
             Ok(action)
         })?;

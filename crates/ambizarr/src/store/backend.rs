@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Fence, Revision};
+use super::{Fence, Revision, Tails};
 use crate::Result;
 use crate::buffer::Blob;
 use crate::support::parallel;
@@ -70,6 +70,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Compare-and-swap: applies the action only to the version that `decide` saw. It may be
     /// asked again, and a remote store does not take [`WriteAction::Delete`].
     fn update(&self, key: &str, decide: &mut Decide) -> Result<()>;
+
+    /// Like [`update`](Self::update), for an object that nobody is about to read.
+    fn update_uncached(&self, key: &str, decide: &mut Decide) -> Result<Option<Tails>> {
+        self.update(key, decide).map(|()| None)
+    }
 
     /// Replaces whatever is there. No piece is [`Piece::Old`].
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()>;

@@ -13,7 +13,7 @@ use super::backoff::Backoff;
 use super::disk::{Opened, absent_is_none, flush_directory, list, make_read_only, open};
 use super::mount::Mount;
 use super::staging::{Staging, TEMPORARY_SUFFIX, key_of_temporary, make_parent};
-use super::{Revision, nfs, pieces, revision};
+use super::{Revision, Tails, direct, nfs, pieces, revision};
 use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
 use crate::{Error, Result};
@@ -57,6 +57,18 @@ impl Local {
         key: &str,
         decide: impl FnOnce(&Path) -> Result<(WriteAction, Option<Opened>)>,
     ) -> Result<()> {
+        self.replace_by(key, decide, |file, pieces, old| {
+            pieces::write(file, pieces, old, self.sync)
+        })
+    }
+
+    /// `write` fills the new file with pieces, given the old one.
+    fn replace_by(
+        &self,
+        key: &str,
+        decide: impl FnOnce(&Path) -> Result<(WriteAction, Option<Opened>)>,
+        write: impl FnOnce(&File, &[Piece], Option<&File>) -> io::Result<()>,
+    ) -> Result<()> {
         let path = self.root.join(key);
         let directory = path.parent().unwrap_or(&self.root);
         let staging = Staging::lock(&path)?;
@@ -72,8 +84,9 @@ impl Local {
                 (WriteAction::Keep, Some(_)) => true,
                 (WriteAction::Put(pieces), _) => {
                     let old = old.as_ref().map(|old| &old.file);
-                    let write = |file: &File| Ok(pieces::write(file, &pieces, old, self.sync)?);
-                    staging.publish(self.sync, write).map(|()| true)?
+                    staging
+                        .publish(self.sync, |file| Ok(write(file, &pieces, old)?))
+                        .map(|()| true)?
                 }
                 (WriteAction::Delete, _) => {
                     absent_is_none(fs::remove_file(&path)).map(|_| false)?
@@ -116,6 +129,11 @@ impl Local {
     }
 }
 
+fn decide_on(path: &Path, decide: &mut Decide) -> Result<(WriteAction, Option<Opened>)> {
+    let old = open(path.to_owned())?;
+    Ok((decide(old.as_ref().map(|old| old as _))?, old))
+}
+
 /// Removes directories that hold nothing, or a rolling window would leave a trail of them.
 fn prune(root: &Path, directory: &Path) {
     _ = directory.ancestors().take_while(|path| *path != root).try_for_each(fs::remove_dir);
@@ -149,10 +167,22 @@ impl Backend for Local {
     }
 
     fn update(&self, key: &str, decide: &mut Decide) -> Result<()> {
-        self.replace(key, |path| {
-            let old = open(path.to_owned())?;
-            Ok((decide(old.as_ref().map(|old| old as _))?, old))
-        })
+        self.replace(key, |path| decide_on(path, decide))
+    }
+
+    fn update_uncached(&self, key: &str, decide: &mut Decide) -> Result<Option<Tails>> {
+        // Without a sync nothing waits for the disk, and a network hides its delays behind the cache.
+        let (may_bypass, mut tails) = (self.sync && self.mount().is_a_local_disk(), None);
+        let write = |file: &File, pieces: &[Piece], old: Option<&File>| {
+            // An object that is being changed is likely to be read for its next change.
+            match direct::new_bytes(pieces).filter(|_| may_bypass && old.is_none()) {
+                Some(bytes) if direct::write(file, &bytes)? => tails = direct::tails(file, &bytes),
+                _ => pieces::write(file, pieces, old, self.sync)?,
+            }
+            Ok(())
+        };
+        self.replace_by(key, |path| decide_on(path, decide), write)?;
+        Ok(tails)
     }
 
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {

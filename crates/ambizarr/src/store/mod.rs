@@ -2,6 +2,7 @@
 
 mod backend;
 mod backoff;
+mod direct;
 mod disk;
 mod fence;
 pub mod files;
@@ -31,6 +32,7 @@ use backend::Backend;
 pub(crate) use backend::{Decide, Entry, First, Hold, Object, Piece, WriteAction, join};
 pub use backoff::random;
 pub(crate) use backoff::{Backoff, retry_if_replaced};
+pub(crate) use direct::Tails;
 pub(crate) use disk::read_at;
 pub(crate) use fence::{Fence, Moment};
 pub(crate) use revision::{Lineage, Revision, digest};
@@ -319,6 +321,10 @@ impl Store {
 
     pub(crate) fn update_object(&self, name: &str, decide: &mut Decide) -> Result<()> {
         self.writing(name, |key| self.backend.update(key, decide))
+    }
+
+    pub(crate) fn update_uncached(&self, name: &str, decide: &mut Decide) -> Result<Option<Tails>> {
+        self.writing(name, |key| self.backend.update_uncached(key, decide))
     }
 
     pub(crate) fn put(&self, name: &str, pieces: Vec<Piece>) -> Result<()> {

@@ -10,6 +10,9 @@ pub(super) const SINGLE_MACHINE: &str = "single_machine";
 /// File systems that other machines may share, and whose clients cache names.
 const SHARED: [&str; 4] = ["nfs", "nfs4", "cifs", "smb3"];
 
+/// File systems on this machine's own disks, which take direct writes well. A container's is an overlay.
+const ON_A_DISK: [&str; 5] = ["ext4", "xfs", "btrfs", "f2fs", "overlay"];
+
 /// File systems on which a writer cannot exclude another machine's writer, or cannot see its work,
 /// with the mount options that make them so. No options means that they always are.
 const UNCOORDINATED: [(&[&str], &[&str]); 6] = [
@@ -57,6 +60,10 @@ impl Mount {
     /// Whether this machine may remember a name that another has since changed.
     pub fn caches_names(&self) -> bool {
         SHARED.contains(&self.kind.as_str())
+    }
+
+    pub fn is_a_local_disk(&self) -> bool {
+        ON_A_DISK.contains(&self.kind.as_str())
     }
 
     /// Fails if writers on two machines are known to be able to undo each other's work.

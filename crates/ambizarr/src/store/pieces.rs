@@ -15,11 +15,7 @@ pub(super) fn write(
     old: Option<&File>,
     will_sync: bool,
 ) -> io::Result<()> {
-    // Reserving the space at once is much cheaper than page by page. Not every file system can.
-    #[cfg(target_os = "linux")]
-    if let Ok(size @ 0x4_0000..) = pieces.iter().map(Piece::size).sum::<u64>().try_into() {
-        _ = nix::fcntl::fallocate(file, nix::fcntl::FallocateFlags::empty(), 0, size);
-    }
+    reserve(file, pieces.iter().map(Piece::size).sum());
     let stretch = if will_sync { STRETCH_BYTES } else { u64::MAX };
     let (mut gathered, mut waiting) = (Vec::new(), 0);
     for piece in pieces {
@@ -47,6 +43,15 @@ pub(super) fn write(
         }
     }
     write_gathered(file, &mut gathered)
+}
+
+/// Reserving the space at once is much cheaper than page by page. Not every file system can.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+pub(super) fn reserve(file: &File, size: u64) {
+    #[cfg(target_os = "linux")]
+    if let Ok(size @ 0x4_0000..) = size.try_into() {
+        _ = nix::fcntl::fallocate(file, nix::fcntl::FallocateFlags::empty(), 0, size);
+    }
 }
 
 fn write_gathered(mut file: &File, gathered: &mut Vec<IoSlice>) -> io::Result<()> {

@@ -88,6 +88,11 @@ impl Backend for Withholding {
         backend.update(&key, decide)
     }
 
+    fn update_uncached(&self, key: &str, decide: &mut Decide) -> Result<Option<super::Tails>> {
+        let (backend, key) = self.route(key);
+        backend.update_uncached(&key, decide)
+    }
+
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
         let (backend, key) = self.route(key);
         backend.put(&key, pieces)

@@ -7,13 +7,13 @@
 //!    one succeeds. The others plan again, which refuses them or adds their tiles to the winner's.
 //!    From here on, a repair knows all that a killed run meant to store.
 //! 3. Run the tasks. Each renders a window of a write batch, and stores it.
-//! 4. As the last task of a batch ends, record that its sections are drawn. Where a concurrent
+//! 4. As the last task of a round ends, record that its sections are drawn. Where a concurrent
 //!    writer has changed a list meanwhile, our pixels may have landed over its own, so that part is
 //!    planned again.
 //! 5. Withdraw the claims of a batch in which a file failed to decode, and plan it again without.
 //! 6. Remove the mark.
 //!
-//! A thread also grows the volume and updates its inventory and pyramid, while its pixels are in memory. A
+//! A thread also grows the volume, and the last of a round updates the inventory and the pyramid. A
 //! cluster's workers must not compete for metadata, so there the driver grows the volume before
 //! step 3 and keeps the inventory, and the pyramid follows as tasks of its own.
 
@@ -22,23 +22,26 @@ mod prepare;
 mod record;
 mod split;
 mod task;
+mod threads;
 
+use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::AcqRel};
 
 use ambizarr::internal::notify;
 use ambizarr::internal::parallel::lock;
-use ambizarr::{ErrorKind, Region, Result};
+use ambizarr::{Region, Result};
 pub(super) use prepare::{clear_labels, create_apart, prepare, publish, rehearse, take_over};
-use split::WriteBatch;
 pub(super) use split::for_cluster;
+use split::{Split, WriteBatch};
 pub(crate) use task::DrawTask;
-use task::{Drawn, Shared};
+use task::Drawn;
+use threads::Threads;
 
 use super::context::Context;
 use super::discover::Scheme;
 use super::plan::{self, Requests, SectionPlan};
 use super::render::{RenderJob, RenderOptions};
-use crate::Volume;
 use crate::provenance::Mark;
 
 /// What became of some plans.
@@ -94,14 +97,14 @@ pub(super) fn commit(
     mark.set_claimed(true)?;
 
     let mut grown = None;
-    let (batches, workers) = if executor.is_cluster() {
+    let Split { batches, rounds, workers, round_memory } = if executor.is_cluster() {
         grown = Region::around(&plan::regions(&volume, &plans)?);
         grown
             .iter()
             .try_for_each(|hull| volume.begin_parts(hull, ingest.options.form, executor))?;
-        (for_cluster(&volume, plans)?, 1)
+        Split::for_cluster(&volume, plans)?
     } else {
-        split::for_threads(&volume, plans, ingest.memory)?
+        Split::for_threads(&volume, plans, ingest)?
     };
     let options = RenderOptions {
         memory: ingest.memory / workers,
@@ -110,34 +113,39 @@ pub(super) fn commit(
     };
     let (owners, tasks) = tasks(&batches, options, !executor.is_cluster());
 
-    let (shared, committed) = (Shared::default(), Mutex::new(Committed::default()));
-    let ended: Vec<_> = batches.iter().map(|_| Mutex::new(Vec::new())).collect();
-    let reweighed = Mutex::new(Vec::new());
-    let on_thread = |number: usize, task: DrawTask| {
-        draw_here(cx, &volume, &task, &batches[owners[number]].plans, &shared, progress)
-    };
-    let on_end = |number: usize, drawn: Drawn| {
-        let (batch, mut ended) = (&batches[owners[number]], lock(&ended[owners[number]]));
-        lock(&committed).shards += drawn.shards;
-        lock(&committed).pyramid_shards += drawn.pyramid_shards;
-        ended.push(drawn);
-        if ended.len() == batch.windows.len()
-            && ended.iter().all(|own| own.rendered.failures.is_empty())
-        {
-            if executor.is_cluster() {
-                let stale = volume.record(&record::update(&volume, &batch.plans)?)?;
-                lock(&reweighed).extend(stale);
-            }
-            let again = record::confirm(cx, scheme, &volume, batch, std::mem::take(&mut ended))?;
-            let written = batch.plans.iter().map(SectionPlan::stores).sum();
-            lock(&committed).again.extend(again);
-            lock(&committed).written += written;
-            if executor.is_cluster() {
-                progress.advance(written);
-            }
+    let here = if executor.is_cluster() { &[] } else { &rounds[..] };
+    let threads = Threads::new(cx, &volume, &batches, here, round_memory, progress)?;
+    let (committed, reweighed) = (Mutex::new(Committed::default()), Mutex::new(Vec::new()));
+    let ended: Vec<_> = batches.iter().map(|_| Mutex::new(Vec::<Drawn>::new())).collect();
+    let count = |own: &Range<usize>| batches[own.clone()].iter().map(|own| own.windows.len()).sum();
+    let tasks_left = Vec::from_iter(rounds.iter().map(|own| AtomicUsize::new(count(own))));
+    let confirm = |number: usize| {
+        let (batch, mut ended) = (&batches[number], lock(&ended[number]));
+        if ended.iter().any(|own| !own.rendered.failures.is_empty()) {
+            return Ok(());
+        }
+        if executor.is_cluster() {
+            let stale = volume.record(&record::update(&volume, &batch.plans)?)?;
+            lock(&reweighed).extend(stale);
+        }
+        let again = record::confirm(cx, scheme, &volume, batch, std::mem::take(&mut ended))?;
+        let written = batch.plans.iter().map(SectionPlan::stores).sum();
+        lock(&committed).again.extend(again);
+        lock(&committed).written += written;
+        if executor.is_cluster() {
+            progress.advance(written);
         }
         Ok(())
     };
+    let on_end = |number: usize, drawn: Drawn| {
+        lock(&committed).shards += drawn.shards;
+        lock(&committed).pyramid_shards += drawn.pyramid_shards;
+        lock(&ended[owners[number]]).push(drawn);
+        let round = rounds.partition_point(|own| own.end <= owners[number]);
+        let is_last = tasks_left[round].fetch_sub(1, AcqRel) == 1;
+        if is_last { rounds[round].clone().try_for_each(confirm) } else { Ok(()) }
+    };
+    let on_thread = |number: usize, task: DrawTask| threads.run(owners[number], &task);
     executor.run(&[volume.store()], tasks, workers as usize, on_thread, on_end)?;
 
     let mut committed = std::mem::take(&mut *lock(&committed));
@@ -173,27 +181,4 @@ fn tasks(
         }
     }
     tasks.into_iter().unzip()
-}
-
-/// Runs a task on this thread, pyramid included.
-fn draw_here(
-    cx: Context,
-    volume: &Volume,
-    task: &DrawTask,
-    plans: &[SectionPlan],
-    shared: &Shared,
-    progress: &Progress,
-) -> Result<Drawn> {
-    let update = record::update(volume, plans)?;
-    let draw = || {
-        task.draw(volume.store(), &shared.spares, &|| progress.advance(1), |volume, batch| {
-            volume.commit_in_turn(batch.form(cx.ingest.options.form), &update, &shared.turn)
-        })
-    };
-    match draw() {
-        Err(error) if error.kind() == ErrorKind::Corrupt && cx.ingest.replace => {
-            if damage::discard(volume.store(), plans)? { draw() } else { Err(error) }
-        }
-        drawn => drawn,
-    }
 }

@@ -1,21 +1,29 @@
 //! Splitting the work so that each object of level 0 has one writer.
 //!
 //! A *layer* is the sections that share shards. A *write batch* is one or more layers, and is put on
-//! record as one. A task draws a *window* of a batch, which in this process is all of it.
+//! record as one. A task draws a *window* of a batch, which in this process is all of it. A *round*
+//! is the batches that share one update of the pyramid.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
+use ambizarr::internal::parallel;
 use ambizarr::internal::tasks::MAX_TASKS;
 use ambizarr::{Region, Result};
 
 use crate::Volume;
+use crate::ingest::options::Ingest;
 use crate::ingest::plan::SectionPlan;
 use crate::ingest::render::everywhere;
 
 /// A batch of about this size loses little to a kill.
 const BATCH_BYTES: u64 = 128 << 20;
 /// With this many batches at once, the cores code one while the disk takes another.
-const MAX_WORKERS: u64 = 3;
+const MIN_WORKERS: u64 = 2;
+/// More cores code a batch sooner, and so need more of them to wait for the disk at once.
+const THREADS_PER_WORKER: u64 = 4;
+/// The share of the memory for what one round keeps of level 1, as a divisor.
+const ROUND_SHARE: u64 = 16;
 /// A worker needs so many times its batch: for the pixels, their coded shards, and the next level.
 const WORKER_ROOM: u64 = 2;
 /// A window is at least this many tiles wide and high, since each task decodes whole every tile that
@@ -29,30 +37,62 @@ pub(in crate::ingest) struct WriteBatch {
     pub windows: Vec<Region>,
 }
 
-/// Batches for this process, and how many of them fit into `memory` at once.
-pub(super) fn for_threads(
-    volume: &Volume,
-    plans: Vec<SectionPlan>,
-    memory: u64,
-) -> Result<(Vec<WriteBatch>, u64)> {
-    let item = volume.levels()[0].fill_value().len() as u64;
-    let max_bytes = BATCH_BYTES.min(memory / (2 * WORKER_ROOM));
-    let (mut batches, mut held, mut largest) = (Vec::<WriteBatch>::new(), 0u64, 1);
-    for layer in layers(volume, plans)? {
-        let sizes = layer.iter().flat_map(SectionPlan::changed).map(Region::size);
-        let bytes = sizes.fold(0, u64::saturating_add).saturating_mul(item);
-        held = held.saturating_add(bytes);
-        match batches.last_mut().filter(|_| held <= max_bytes) {
-            Some(last) => last.plans.extend(layer),
-            None => {
-                batches.push(WriteBatch { plans: layer, windows: vec![everywhere()] });
-                held = bytes;
-            }
-        }
-        largest = largest.max(held);
+/// How the work is split.
+pub(super) struct Split {
+    pub batches: Vec<WriteBatch>,
+    /// Runs of batches, each of which is recorded once all of its tasks have ended.
+    pub rounds: Vec<Range<usize>>,
+    /// How many batches are at work at once in this process.
+    pub workers: u64,
+    /// How much of level 1 a round may keep.
+    pub round_memory: u64,
+}
+
+impl Split {
+    pub fn for_cluster(volume: &Volume, plans: Vec<SectionPlan>) -> Result<Self> {
+        let batches = for_cluster(volume, plans)?;
+        let rounds = (0..batches.len()).map(|number| number..number + 1).collect();
+        Ok(Self { batches, rounds, workers: 1, round_memory: 0 })
     }
-    let workers = (memory / WORKER_ROOM / largest).min(batches.len() as u64).clamp(1, MAX_WORKERS);
-    Ok((batches, workers))
+
+    /// As many batches are at work at once as fit into the ingest's memory.
+    pub fn for_threads(volume: &Volume, plans: Vec<SectionPlan>, ingest: &Ingest) -> Result<Self> {
+        let (item, memory) = (volume.levels()[0].fill_value().len() as u64, ingest.memory);
+        let layers = layers(volume, plans)?;
+        let bytes = |layer: &Vec<SectionPlan>| {
+            let sizes = layer.iter().flat_map(SectionPlan::changed).map(Region::size);
+            sizes.fold(0, u64::saturating_add).saturating_mul(item)
+        };
+        let runs = pack(layers.iter().map(bytes), BATCH_BYTES.min(memory / (2 * WORKER_ROOM)));
+        let mut layers = layers.into_iter();
+        let batch = |(own, _): &(Range<usize>, u64)| WriteBatch {
+            plans: layers.by_ref().take(own.len()).flatten().collect(),
+            windows: vec![everywhere()],
+        };
+        let batches = Vec::from_iter(runs.iter().map(batch));
+        let largest = runs.iter().map(|own| own.1).max().unwrap_or(0).max(1);
+        let most =
+            (MIN_WORKERS + parallel::threads() as u64 / THREADS_PER_WORKER).min(runs.len() as u64);
+        let workers = (memory / WORKER_ROOM / largest).min(most).max(1);
+        // Damage that shows only in the pyramid is mended by drawing its batch again.
+        let round_bytes = if ingest.replace { 0 } else { volume.round_bytes(memory / ROUND_SHARE) };
+        let rounds = pack(runs.iter().map(|own| own.1), round_bytes).into_iter().map(|own| own.0);
+        // A batch that is too large to share a round has the memory to itself.
+        let round_memory = memory / if largest > round_bytes { 4 * workers } else { ROUND_SHARE };
+        Ok(Self { batches, rounds: rounds.collect(), workers, round_memory })
+    }
+}
+
+/// Cuts some sizes into runs of at most `most`, or of one size. Gives each run's numbers and total.
+fn pack(sizes: impl Iterator<Item = u64>, most: u64) -> Vec<(Range<usize>, u64)> {
+    let mut runs = Vec::<(Range<usize>, u64)>::new();
+    for (number, size) in sizes.enumerate() {
+        match runs.last_mut().filter(|(_, total)| most > 0 && total.saturating_add(size) <= most) {
+            Some((run, total)) => (run.end, *total) = (number + 1, *total + size),
+            None => runs.push((number..number + 1, size)),
+        }
+    }
+    runs
 }
 
 /// Batches for a cluster: one for each layer, with as many windows as are worth it.

@@ -1,7 +1,5 @@
 //! The task that threads and clusters both run: render one window of a write batch, and store it.
 
-use std::sync::Mutex;
-
 use ambizarr::internal::Spares;
 use ambizarr::internal::tasks::Task;
 use ambizarr::{Batch, Result, Store};
@@ -27,14 +25,6 @@ pub(crate) struct Drawn {
     /// The volume as a thread of this process has left it.
     #[serde(skip)]
     pub(super) volume: Option<Volume>,
-}
-
-/// What the tasks in one process share.
-#[derive(Default)]
-pub(super) struct Shared {
-    pub spares: Spares,
-    /// Held while the bounds or the coarser levels change.
-    pub turn: Mutex<()>,
 }
 
 impl DrawTask {

@@ -4,9 +4,9 @@ use ambizarr::internal::Kernel;
 use bytemuck::{bytes_of, pod_read_unaligned};
 
 use super::Downsample;
-use super::rows::{LANES, Sums, greatest, mean_of_pairs, mode, samples};
+use super::rows::{LANES, Sums, greatest, mean_of_all, mean_of_pairs, mode, samples};
 use super::sample::Sample;
-use super::weights::{Mix, Run, Weights};
+use super::weights::{Mix, Run, Slab, Weights};
 
 /// Without `weights`, all children count alike.
 pub(super) fn kernel<T: Sample>(
@@ -31,6 +31,11 @@ pub(super) fn kernel<T: Sample>(
         let slabs = slabs.collect::<ambizarr::Result<Vec<_>>>()?;
         let (height, mut runs, mut picked) =
             (shape[shape.len() - 2] as usize, Vec::new(), Vec::new());
+        let whole = |slab: &Slab| slab.is_whole(ys.clone(), xs.clone());
+        if slabs.iter().all(whole) {
+            for_each_row(children, &shape, &step, into, |_, rows, into| reducer.even(rows, into));
+            return Ok(());
+        }
         for_each_row(children, &shape, &step, into, |row, rows, into| {
             let (slab, y) = (&slabs[row / height], ys.start + (row % height) as i64);
             if y == ys.start || slab.changes_at(y) {
@@ -81,7 +86,11 @@ impl<T: Sample> Reducer<T> {
             _ => method != Downsample::MeanNonfill,
         };
         let lanes = into.len() - into.len() % (LANES * size_of::<T>());
+        // The mean of integers that are all fill is the fill, without any test.
+        let is_plain = counts_fill && T::SHIFTED.is_some();
         let done = match (across, rows) {
+            (2, &[a, b]) if is_plain => mean_of_all::<T, 2>([a, b], into),
+            (2, &[a, b, c, d]) if is_plain => mean_of_all::<T, 4>([a, b, c, d], into),
             (2, &[a, b]) => mean_of_pairs([a, b], fill, counts_fill, &mut into[..lanes]),
             (2, &[a, b, c, d]) => {
                 mean_of_pairs([a, b, c, d], fill, counts_fill, &mut into[..lanes])
@@ -129,26 +138,26 @@ fn for_each_row<'c>(
     let Some(last) = shape.len().checked_sub(1) else { return into.copy_from_slice(children) };
     let row_bytes = into.len() / shape[..last].iter().product::<u64>() as usize;
     let child_row_bytes = row_bytes * factors[last] as usize;
-    let mut rows: Vec<&[u8]> = Vec::new();
-    let mut numbers = Vec::new();
+    // Where an element's rows of children lie, from the first, and how far each axis moves them.
+    let (mut offsets, mut steps, mut stride) = (vec![0], vec![0; last], child_row_bytes);
+    for axis in (0..last).rev() {
+        let (factor, known) = (factors[axis] as usize, offsets.len());
+        (known..known * factor).for_each(|at| offsets.push(offsets[at - known] + stride));
+        steps[axis] = stride * factor;
+        stride *= factor * shape[axis] as usize;
+    }
+    let (mut rows, mut at, mut first) = (vec![&children[..0]; offsets.len()], vec![0; last], 0);
     for (row, into) in into.chunks_exact_mut(row_bytes).enumerate() {
-        let (mut rest, mut stride) = (row as u64, 1);
-        numbers.clear();
-        numbers.push(0);
-        for axis in (0..last).rev() {
-            let (first, known) = (rest % shape[axis] * factors[axis], numbers.len());
-            numbers.iter_mut().for_each(|number| *number += first * stride);
-            for step in 1..factors[axis] {
-                (0..known).for_each(|at| numbers.push(numbers[at] + step * stride));
-            }
-            (rest, stride) = (rest / shape[axis], stride * shape[axis] * factors[axis]);
+        for (row, offset) in rows.iter_mut().zip(&offsets) {
+            *row = &children[first + offset..][..child_row_bytes];
         }
-        rows.clear();
-        rows.extend(
-            numbers
-                .iter()
-                .map(|&number| &children[number as usize * child_row_bytes..][..child_row_bytes]),
-        );
         reduce(row, &rows, into);
+        for axis in (0..last).rev() {
+            (at[axis], first) = (at[axis] + 1, first + steps[axis]);
+            if at[axis] < shape[axis] as usize {
+                break;
+            }
+            first -= steps[axis] * std::mem::take(&mut at[axis]);
+        }
     }
 }

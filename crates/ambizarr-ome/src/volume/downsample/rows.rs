@@ -87,6 +87,34 @@ pub(super) fn mean_of_pairs<T: Sample, const ROWS: usize>(
     into.len()
 }
 
+/// The mean of all children of small integers, for the usual factors. Gives the number of bytes made.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn mean_of_all<T: Sample, const ROWS: usize>(
+    rows: [&[u8]; ROWS],
+    into: &mut [u8],
+) -> usize {
+    const WIDTH: usize = 2 * LANES;
+    let Some(shifted) = T::SHIFTED else { return 0 };
+    let blocks = into.chunks_exact_mut(WIDTH * size_of::<T>());
+    let done = blocks.len() * WIDTH * size_of::<T>();
+    for (block, into) in blocks.enumerate() {
+        let mut sums = [T::Sum::default(); WIDTH];
+        for row in rows {
+            let pairs = &cast_slice::<u8, T::Pair>(row)[block * WIDTH..][..WIDTH];
+            for (sum, pair) in sums.iter_mut().zip(pairs) {
+                let [a, b] = T::split(*pair);
+                *sum = *sum + a.widen() + b.widen();
+            }
+        }
+        let mut means = [T::default(); WIDTH];
+        for (mean, sum) in means.iter_mut().zip(sums) {
+            *mean = shifted(sum, (2 * ROWS).ilog2());
+        }
+        into.copy_from_slice(cast_slice(&means));
+    }
+    done
+}
+
 /// The greatest of one or more samples. It is NaN only if all are.
 pub(super) fn greatest<T: Sample>(samples: impl Iterator<Item = T>) -> T {
     let is_nan = |own: T| own.partial_cmp(&own).is_none();
@@ -135,6 +163,9 @@ mod tests {
             mean_of_pairs(rows, fill, counts_fill, &mut quick);
             Sums::default().mean(rows.into_iter(), 2, fill, counts_fill, &mut plain);
             assert!(samples::<T>(&quick).zip(samples(&plain)).all(|(a, b)| a.is(b)));
+            let done = mean_of_all::<T, 4>(rows, &mut quick);
+            assert!(!counts_fill || quick[..done] == plain[..done]);
+            assert_eq!(done > 0, size_of::<T>() <= 2);
         }
     }
 

@@ -12,6 +12,9 @@ pub(super) trait Sample: Pod + Default + PartialOrd + Send + Sync {
     /// The bytes of two neighbours.
     type Pair: Pod;
 
+    /// For a small integer: a sum over a power of two, given its logarithm, as [`divide`](Self::divide).
+    const SHIFTED: Option<fn(Self::Sum, u32) -> Self>;
+
     fn widen(self) -> Self::Sum;
 
     fn divide(sum: Self::Sum, count: Self::Sum) -> Self;
@@ -31,10 +34,11 @@ pub(super) trait Sample: Pod + Default + PartialOrd + Send + Sync {
 }
 
 macro_rules! samples {
-    ($($sample:ty: ($bits:ty, $word:ty)),+ => $sum:ty, $divide:expr, $wide:ty, $quotient:expr) => {$(
+    ($($sample:ty: ($bits:ty, $word:ty)),+ => $sum:ty, $divide:expr, $wide:ty, $quotient:expr, $shifted:expr) => {$(
         impl Sample for $sample {
             type Sum = $sum;
             type Pair = [u8; size_of::<$word>()];
+            const SHIFTED: Option<fn($sum, u32) -> Self> = $shifted;
 
             #[inline(always)]
             fn widen(self) -> $sum {
@@ -65,11 +69,18 @@ macro_rules! samples {
     )+};
 }
 
-samples!(u8: (u8, u16), i8: (u8, u16) => i16, divide_small, f64, divide_rounding);
-samples!(u16: (u16, u32), i16: (u16, u32) => i32, divide_small, f64, divide_rounding);
-samples!(u32: (u32, u64), i32: (u32, u64) => i128, divide_large, i128, divide_large);
-samples!(u64: (u64, u128), i64: (u64, u128) => i128, divide_large, i128, divide_large);
-samples!(f32: (u32, u64), f64: (u64, u128) => f64, |sum: f64, count: f64| sum / count, f64, f64::div);
+/// A half rounds up only where the quotient is odd.
+macro_rules! shifted {
+    () => {
+        Some(|sum, bits| ((sum + (1 << (bits - 1)) - 1 + (sum >> bits & 1)) >> bits) as Self)
+    };
+}
+
+samples!(u8: (u8, u16), i8: (u8, u16) => i16, divide_small, f64, divide_rounding, shifted!());
+samples!(u16: (u16, u32), i16: (u16, u32) => i32, divide_small, f64, divide_rounding, shifted!());
+samples!(u32: (u32, u64), i32: (u32, u64) => i128, divide_large, i128, divide_large, None);
+samples!(u64: (u64, u128), i64: (u64, u128) => i128, divide_large, i128, divide_large, None);
+samples!(f32: (u32, u64), f64: (u64, u128) => f64, |sum: f64, count: f64| sum / count, f64, f64::div, None);
 
 fn divide_rounding(sum: f64, count: f64) -> f64 {
     (sum / count).round_ties_even()

@@ -80,6 +80,17 @@ impl Slab {
         self.cuts[0].binary_search(&y).is_ok()
     }
 
+    /// Whether all children count alike in this box of the result.
+    pub fn is_whole(&self, ys: Range<i64>, xs: Range<i64>) -> bool {
+        let is_cut = |axis: usize, own: &Range<i64>| {
+            self.cuts[axis].iter().any(|&at| own.start < at && at < own.end)
+        };
+        let rows = self.layers.len() * self.step[0] as usize;
+        !is_cut(0, &ys)
+            && !is_cut(1, &xs)
+            && matches!(self.mix([ys.start, xs.start]), Mix::Even(counted) if counted.len() == rows)
+    }
+
     /// The runs of row `y`, with their columns counted from the start of `xs`.
     pub fn runs(&self, y: i64, xs: Range<i64>) -> Vec<Run> {
         let inner = self.cuts[1].iter().copied().filter(|&x| xs.start < x && x < xs.end);
