@@ -18,6 +18,7 @@ from . import (
     registration,
     remote,
     segy,
+    threads,
     twins,
 )
 
@@ -30,6 +31,8 @@ PARTS = {
     "front": growth.front,
     "batch": growth.batch,
     "stack": defaults.stack,
+    "stream": defaults.stream,
+    "threads": threads.threads,
     "czi": defaults.czi,
     "ingest": ingest.ingest,
     "mosaic": mosaics.affine,

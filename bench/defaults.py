@@ -1,7 +1,9 @@
 """`ambizarr ingest` with every default, against the tools that a facility has."""
 
+import os
 import shutil
 import sys
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,9 +15,9 @@ import tifffile
 from numpy.typing import NDArray
 from pylibCZIrw import czi as libczi
 
-from . import data, floors
+from . import data, floors, peers
 from .ingest import PEERS
-from .measure import COMMAND, process, table
+from .measure import COMMAND, process, table, timed
 
 SIDE, RUNS = 2048, 5
 
@@ -82,7 +84,10 @@ class Race:
         for store in [self.ours, self.theirs] if peer else [self.ours]:
             assert np.array_equal(az.open_array(store / "0")[77], plane(77, levels[0].dtype.name))
             assert len(list(store.glob("[0-9]/zarr.json"))) == len(levels)
-        against = [peer, peer / ours] if peer else ["-", "-"]
+        against: list[object] = ["-"] * 3
+        if peer:
+            sizes = [sum(floors.stored_sizes(store)) for store in (self.ours, self.theirs)]
+            against = [peer, peer / ours, sizes[0] / sizes[1]]
         return [len(levels), ours, *against, disk, ours / disk, codec_alone(self.volume)]
 
 
@@ -104,11 +109,54 @@ def stack(folder: Path) -> None:
             "Ours, s",
             "acquire-zarr, s",
             "Ratio",
+            "Our size / its",
             "Disk alone, s",
             "Ours / disk",
             "Codec alone, s",
         ],
         ([name, *race.row()] for name, race in races.items()),
+    )
+    whole, flat = (races[name].best["ours"] for name in list(races)[:2])
+    print(f"\nThe pyramid adds {whole / flat - 1:.0%}.")
+
+
+def stream(folder: Path) -> None:
+    """acquire-zarr writes our chunks, and those of an ingest, and is given the better time."""
+    output = folder / "volume"
+
+    def ours(frames: NDArray[Any]) -> None:
+        with az.create_volume(output, frames.dtype).stream() as stream:
+            for frame in frames:
+                stream.append(frame)
+
+    def theirs(layout: Sequence[Sequence[int]], levels: int, frames: NDArray[Any]) -> None:
+        stream = peers.open_acquire_zarr(output, frames, layout, levels)
+        for frame in frames:
+            stream.append(frame)
+        stream.close()
+        os.sync()
+
+    def row(dtype: str, count: int) -> list[object]:
+        frames = np.stack([plane(z, dtype) for z in range(count)])
+
+        def run(write: Callable[[NDArray[Any]], None]) -> float:
+            shutil.rmtree(output, ignore_errors=True)
+            os.sync()
+            seconds = timed(partial(write, frames))[0]
+            assert np.array_equal(az.open_array(output / "0")[77], frames[77])
+            return seconds
+
+        run(ours)
+        levels = az.open_volume(output).levels
+        layouts = [(levels[0].chunks, (1, SIDE, SIDE)), ((16, 128, 128), (32, 1024, 1024))]
+        field: list[Any] = [ours, *(partial(theirs, layout, len(levels)) for layout in layouts)]
+        own, *others = map(min, zip(*[[*map(run, field)] for _ in range(3)], strict=True))
+        return [dtype, len(levels), own, min(others), min(others) / own]
+
+    table(
+        "Streaming 1 GiB of frames of 2048² from memory, with every default",
+        ["Frames", "Levels", "Ours, s", "acquire-zarr, s", "Ratio"],
+        (row(*own) for own in [("uint8", 256), ("uint16", 128)]),
     )
 
 

@@ -37,8 +37,10 @@ def affine(folder: Path) -> None:
         shutil.rmtree(ours, ignore_errors=True)
         return process(COMMAND, "ingest", "--positions", positions, ours, *flags)
 
-    whole, feathered = min(run() for _ in range(3)), run("--blend", "feather")
-    flat = min(run("--levels", "1") for _ in range(3))
+    whole, feathered, flat = (
+        min(run(*flags) for _ in range(3))
+        for flags in [(), ("--blend", "feather"), ("--levels", "1")]
+    )
     theirs.mkdir()
     shutil.copy(ours / "0/zarr.json", theirs)
     peer = min(process(sys.executable, PEERS, "scipy", positions, theirs) for _ in range(2))

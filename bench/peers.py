@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import sys
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -38,14 +39,12 @@ def tensorstore(folder: str, array: str) -> None:
         )
 
 
-def acquire_zarr(folder: str, group: str, like: str, levels: str) -> None:
-    """Fed by tifffile, in the layout and compressor of an array of ours, and then synced."""
+def open_acquire_zarr(
+    group: str | Path, like: NDArray[Any], layout: Sequence[Sequence[int]], levels: int
+) -> Any:
+    """A stream for an array of this shape and type, with these chunks and shards."""
     import acquire_zarr as aqz
-    import tifffile
 
-    model = json.loads(Path(like).read_text())
-    shards = model["chunk_grid"]["configuration"]["chunk_shape"]
-    chunks = model["codecs"][0]["configuration"]["chunk_shape"]
     dimensions = [
         aqz.Dimension(
             name=name,
@@ -54,19 +53,30 @@ def acquire_zarr(folder: str, group: str, like: str, levels: str) -> None:
             chunk_size_px=chunk,
             shard_size_chunks=shard // chunk,
         )
-        for name, size, chunk, shard in zip("zyx", model["shape"], chunks, shards, strict=True)
+        for name, size, chunk, shard in zip("zyx", like.shape, *layout, strict=True)
     ]
     array = aqz.ArraySettings(
         dimensions=dimensions,
-        data_type=np.dtype(model["data_type"]),
+        data_type=like.dtype,
         compression=aqz.CompressionSettings(
             compressor=aqz.Compressor.ZSTD, codec=aqz.CompressionCodec.ZSTD, level=1, shuffle=0
         ),
         is_ngff=True,
     )
-    if int(levels) > 1:
-        array.downsampling_method, array.max_levels = aqz.DownsamplingMethod.MEAN, int(levels) - 1
-    stream = aqz.ZarrStream(aqz.StreamSettings(store_path=group, arrays=[array]))
+    if levels > 1:
+        array.downsampling_method, array.max_levels = aqz.DownsamplingMethod.MEAN, levels - 1
+    return aqz.ZarrStream(aqz.StreamSettings(store_path=str(group), arrays=[array]))
+
+
+def acquire_zarr(folder: str, group: str, like: str, levels: str) -> None:
+    """Fed by tifffile, in the layout and compressor of an array of ours, and then synced."""
+    import tifffile
+
+    model = json.loads(Path(like).read_text())
+    grids = model["codecs"][0], model["chunk_grid"]
+    layout = [grid["configuration"]["chunk_shape"] for grid in grids]
+    blank = np.broadcast_to(np.zeros((), model["data_type"]), model["shape"])
+    stream = open_acquire_zarr(group, blank, layout, int(levels))
     for path in sections(folder):
         stream.append(tifffile.imread(path))
     stream.close()

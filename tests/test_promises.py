@@ -27,6 +27,11 @@ def release_since_0_2(request):
     shutil.copytree(stores.FOLDER / request.param, ".", dirs_exist_ok=True)
 
 
+@pytest.fixture(params=RELEASES[2:])
+def release_since_0_3(request):
+    shutil.copytree(stores.FOLDER / request.param, ".", dirs_exist_ok=True)
+
+
 @pytest.mark.slow
 def test_a_documented_name_goes_only_with_an_upgrade_step():
     need(names.RUSTDOC.exists(), "`cargo doc` has not run")
@@ -141,6 +146,61 @@ def test_a_lossy_survey_takes_a_swath_and_keeps_its_fast_copy(release_since_0_2)
 def test_a_groups_interrupted_work_is_finished(release_since_0_2, name, days):
     assert not az.verify(name).ok and az.verify(name, repair=True).ok
     xr.testing.assert_equal(xr.open_dataset(name, engine="ambizarr"), stores.days(*days))
+
+
+def test_a_streamed_volume_knows_its_gap_and_its_method(release_since_0_3):
+    volume = az.open_volume("streamed", "r+")
+    assert list(map(list, volume.status().missing)) == [[0, 1]]
+    with volume.stream(step=-1) as stream:
+        assert stream.append(section(-2)) == -2
+    equal(volume.levels[1].at[-1], section(-1).reshape(3, 2, 5, 2).max((1, 3)))
+    window = document("streamed")["attributes"]["ome"]["omero"]["channels"][0]["window"]
+    assert (window["start"], window["end"]) == (50, 200)
+    cli("verify", "streamed")
+
+
+def test_a_failed_file_is_remembered_until_it_is_stored(release_since_0_3):
+    assert "z1.png" in cli("status", "failing", status=1).stdout
+    cli("ingest", save("flawed/z1.png", section(1)), "failing")
+    cli("status", "failing")
+
+
+def test_an_aligned_volume_takes_a_section_in_line(release_since_0_3):
+    save("drifting/z-1.png", stores.specimen(-1))
+    report = az.ingest("drifting", "aligned", align=True)
+    assert (report.written, report.skipped) == (1, 2)
+    for z in (-1, 0, 1):
+        shared = report.volume.levels[0].at[z, 8:56, 8:56].astype(int)
+        assert np.abs(shared - stores.specimen(0)[8:56, 8:56]).max() <= 25
+
+
+def test_a_warped_tile_is_remembered_with_its_effects(release_since_0_3):
+    assert az.ingest([], "warped", positions="warps.csv").skipped == 1
+    kept = np.tri(6, 10, 3) * np.rint(0.5 * section(-1) + 3)
+    equal(az.open_array("warped/0").at[0, 0:5, 0:8], kept[1:, 1:9])
+
+
+def test_a_plate_takes_a_well_in_front(release_since_0_3):
+    save("screen/A01_z0.png", section(3))
+    report = az.ingest("screen", "plate", pattern="{well}_z{z}.png")
+    assert (report.written, report.skipped) == (1, 2)
+    wells = document("plate")["attributes"]["ome"]["plate"]["wells"]
+    assert sorted(well["path"] for well in wells) == ["A/1", "B/2", "C/10"]
+    equal(az.open_array("plate/C/10/0/0").at[-1], section(-1))
+
+
+def test_a_series_remembers_its_step(release_since_0_3):
+    az.open_group("stepped", "r+").write(stores.days(14, 15), "day")
+    for name, end in [("stepped", 15), ("published", 12)]:
+        series = xr.open_dataset(name, engine="ambizarr")
+        equal(series["day"], range(7, end))
+        equal(series.dropna("day")["day"], [day for day in (7, 10, 11, 14) if day < end])
+
+
+@pytest.mark.parametrize("name", ["plain-volume", "volume.ozx"])
+def test_a_handed_on_volume_opens(release_since_0_3, name):
+    equal(az.open_volume(name).levels[0][[0, 1, 3]], [section(z) for z in (-2, -1, 1)])
+    cli("verify", name)
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,9 @@ TILES = """file,z,y,x,yy,yx,xy,xx
 sections/z-1.png,-1,0,0,1,0,0,1
 sections/z1.png,-1,0,-1,0,1,-1,0
 """
+WARPS = """file,z,y,x,gain,offset,mask,warp
+sections/z-1.png,0,0,0,0.5,3,mask.png,field.npy
+"""
 
 
 def ramp(lower, upper):
@@ -123,6 +126,45 @@ def write_since_0_2():
         az.open_group("landing", "r+").write(days(15, 18), "day")
 
 
+def specimen(z):
+    """Noise, which drifts by two rows and three columns with each section."""
+    noise = np.random.default_rng(3).integers(1, 256, (80, 80), "uint8")
+    return noise[8 + 2 * z :, 8 + 3 * z :][:64, :64]
+
+
+def write_since_0_3():
+    """One store for each record and each kind of output that 0.2.0 lacks."""
+    layout = {"chunks": (2, 4, 4), "shards": (4, 8, 16), "levels": 2}
+    with az.create_volume("streamed", downsample="max", **layout).stream(at=1, step=-2) as stream:
+        for z in (1, -1):
+            stream.append(section(z))
+    cli("set", "streamed", "--display-range", "50:200")
+
+    save("flawed/z0.png", section(0))
+    Path("flawed/z1.png").write_bytes(Path("flawed/z0.png").read_bytes()[:40])
+    cli("ingest", "flawed", "failing", status=1)
+
+    for z in (0, 1):
+        save(f"drifting/z{z}.png", specimen(z))
+    az.ingest("drifting", "aligned", align=True, chunks=(2, 32, 32), shards=(2, 128, 128))
+
+    save("mask.png", np.tri(6, 10, 3, "uint8"))
+    np.save("field.npy", np.full((2, 1, 1), 1, "float32"))
+    Path("warps.csv").write_text(WARPS)
+    az.ingest([], "warped", positions="warps.csv", **layout)
+
+    for well, z in [("B02", 0), ("C10", -1)]:
+        save(f"screen/{well}_z{z}.png", section(z))
+    az.ingest("screen", "plate", pattern="{well}_z{z}.png", **layout)
+
+    days(10, 12).to_zarr("stepped", encoding={"rain": {"chunks": (4,)}}, consolidated=False)
+    az.open_group("stepped", "r+").write(days(7, 8), "day", step=1)
+    az.copy("stepped", "published", form="plain", update=True)
+
+    az.copy("volume", "plain-volume", form="plain", ome_version="0.6")
+    az.copy("volume", "volume.ozx")
+
+
 def forget_this_folder():
     """Records name source files by their whole paths. This hides where they were written."""
     for record in Path().rglob("*.json"):
@@ -134,4 +176,5 @@ if __name__ == "__main__":
     os.chdir(FOLDER / az.__version__)
     write()
     write_since_0_2()
+    write_since_0_3()
     forget_this_folder()

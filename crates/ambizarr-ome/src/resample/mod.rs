@@ -33,6 +33,9 @@ pub(crate) use scene::{Emit, Footprint, Layer, Renderer, Scene, Sink, crop, firs
 use crate::placement::Blend;
 
 const BAND_BYTES: u64 = 8 << 20;
+const CACHED_BYTES: u64 = 512 << 10;
+/// A band is no lower than the usual chunk, which would otherwise be gathered from more pieces.
+const CHUNK_ROWS: u64 = 128;
 
 /// For each tile, in order, the boxes in which it must be painted again. The flag says which tiles
 /// are fresh.
@@ -141,7 +144,9 @@ impl Renderer<'_> {
         put: &dyn Fn(&Region, Vec<u8>) -> Result<()>,
     ) -> Result<()> {
         let (bounds, item) = (&layer.footprint.bounds, self.fill.len());
-        (layer.pixels)(band_bytes, &mut |channel, rows, bytes| {
+        // A band that stays in a core's cache is read, measured and searched for one fetch.
+        let cached = CACHED_BYTES.max(CHUNK_ROWS * layer.footprint.shape[1] * item as u64);
+        (layer.pixels)(band_bytes.min(cached), &mut |channel, rows, bytes| {
             let [c, y] = [0, 1].map(|axis| bounds.lower()[axis]);
             let band = Region::new([
                 crate::roles::one(c + channel as i64),

@@ -48,7 +48,8 @@ impl Volume {
             }
             _ => self.description.step(1),
         };
-        memory.min(IN_HAND_BYTES) * step.iter().product::<u64>().max(1)
+        // Half leaves room for the next round, which starts before this one has ended.
+        memory.min(IN_HAND_BYTES / 2) * step.iter().product::<u64>().max(1)
     }
 
     /// Grows to hold a batch that fills these regions, and stores it in level 0. Gives the objects

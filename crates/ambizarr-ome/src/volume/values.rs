@@ -33,10 +33,21 @@ pub(super) fn hull(one: Option<Range>, other: Option<Range>) -> Option<Range> {
 }
 
 /// The percentiles of some values, unless they are too few to tell an outlier.
-fn percentiles(values: &mut [f64]) -> Option<Range> {
+fn percentiles(values: &[f64]) -> Option<Range> {
     let skipped = (values.len() / OUTLIERS).max(1);
-    let last = values.len().checked_sub(skipped + 1).filter(|last| *last >= skipped)?;
-    Some([skipped, last].map(|at| *values.select_nth_unstable_by(at, f64::total_cmp).1))
+    // Few values get among the lowest so far, so this is far quicker than a selection.
+    let lowest_kept = |sign: f64| {
+        let mut lowest = vec![f64::INFINITY; skipped + 1];
+        for value in values.iter().map(|value| sign * value) {
+            if value < lowest[skipped] {
+                let at = lowest.partition_point(|own| *own <= value);
+                lowest[at..].rotate_right(1);
+                lowest[at] = value;
+            }
+        }
+        sign * lowest[skipped]
+    };
+    (values.len() > 2 * skipped).then(|| [1.0, -1.0].map(lowest_kept))
 }
 
 /// The number `at` of a sequence that spreads evenly below `count`, in step with no period.
@@ -54,17 +65,9 @@ pub(super) fn sample(count: u64, wanted: u64) -> impl Iterator<Item = u64> {
 impl Values {
     /// Measures a piece of one plane.
     pub fn of(data_type: &DataType, bytes: &[u8]) -> Self {
-        let item = data_type.size().unwrap_or(1).max(1);
-        let count = bytes.len() / item;
-        let wanted = (count / 64).clamp(SAMPLES[0], SAMPLES[1]);
-        let mut picked = Vec::with_capacity(wanted * item);
-        for at in sample(count as u64, wanted as u64) {
-            picked.extend_from_slice(&bytes[at as usize * item..][..item]);
-        }
-        let mut values = data_type.to_f64(&picked).unwrap_or_default();
+        let (mut values, limits) = survey(data_type, bytes);
         values.retain(|value| value.is_finite());
-        let limits = extremes(data_type, bytes);
-        let Some([low, high]) = percentiles(&mut values) else {
+        let Some([low, high]) = percentiles(&values) else {
             return Self { limits, ..Self::default() };
         };
         if low < high {
@@ -72,7 +75,7 @@ impl Values {
         }
         // Sparse spots are fewer than the outliers, and are all that there is to see.
         values.retain(|value| *value != low);
-        match percentiles(&mut values) {
+        match percentiles(&values) {
             Some(spots) => Self { bulk: hull(Some(spots), Some([low; 2])), blank: None, limits },
             None => Self { bulk: None, blank: Some([low; 2]), limits },
         }
@@ -90,13 +93,17 @@ impl Values {
     }
 }
 
-/// The least and the greatest of some elements, leaving out NaN and infinities.
-fn extremes(data_type: &DataType, bytes: &[u8]) -> Option<Range> {
+/// A sample of some elements, and the least and the greatest of all but NaN and infinities.
+fn survey(data_type: &DataType, bytes: &[u8]) -> (Vec<f64>, Option<Range>) {
     macro_rules! of {
-        ($number:ty) => {
-            extremes_within(bytes, [<$number>::MIN, <$number>::MAX])
-                .map(|both| both.map(|end| end as f64))
-        };
+        ($number:ty) => {{
+            let elements = bytes.as_chunks::<{ size_of::<$number>() }>().0;
+            let wanted = (elements.len() / 64).clamp(SAMPLES[0], SAMPLES[1]);
+            let picks = sample(elements.len() as u64, wanted as u64);
+            let limits = extremes_within(bytes, [<$number>::MIN, <$number>::MAX]);
+            let values = picks.map(|at| <$number>::from_le_bytes(elements[at as usize]) as f64);
+            (values.collect(), limits.map(|both| both.map(|end| end as f64)))
+        }};
     }
     match data_type {
         DataType::UInt8 => of!(u8),
@@ -108,8 +115,8 @@ fn extremes(data_type: &DataType, bytes: &[u8]) -> Option<Range> {
         DataType::Int32 => of!(i32),
         DataType::Int64 => of!(i64),
         DataType::Float32 => of!(f32),
-        DataType::Float64 => extremes_within(bytes, [f64::MIN, f64::MAX]),
-        _ => None,
+        DataType::Float64 => of!(f64),
+        _ => (Vec::new(), None),
     }
 }
 

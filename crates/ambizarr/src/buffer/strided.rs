@@ -218,10 +218,10 @@ struct Loop {
 #[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
 fn prefetch(first: *const u8, length: usize) {
     #[cfg(target_arch = "x86_64")]
-    for at in (0..length).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+    for at in (0..length).step_by(64).chain([length - 1]) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         // SAFETY: it is only a hint, and any address is allowed.
-        unsafe { _mm_prefetch(first.wrapping_add(at).cast(), _MM_HINT_T1) };
+        unsafe { _mm_prefetch(first.wrapping_add(at).cast(), _MM_HINT_T0) };
     }
 }
 
@@ -233,7 +233,7 @@ unsafe fn copy(to: *mut u8, from: *const u8, loops: &[Loop], run: usize) {
     unsafe fn rows(mut to: *mut u8, mut from: *const u8, axis: Loop, run: usize) {
         // The processor foresees no jump to another page, so the rows of a wide image are asked for.
         let ahead =
-            (run >= 64 && axis.from.unsigned_abs() >= 1024).then_some(axis.from.wrapping_mul(12));
+            (run >= 64 && axis.from.unsigned_abs() >= 1024).then_some(axis.from.wrapping_mul(8));
         for _ in 0..axis.count {
             if let Some(ahead) = ahead {
                 prefetch(from.wrapping_offset(ahead), run.min(256));

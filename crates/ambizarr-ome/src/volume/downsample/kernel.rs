@@ -87,10 +87,10 @@ impl<T: Sample> Reducer<T> {
         };
         let lanes = into.len() - into.len() % (LANES * size_of::<T>());
         // The mean of integers that are all fill is the fill, without any test.
-        let is_plain = counts_fill && T::SHIFTED.is_some();
+        let is_plain = counts_fill && T::IS_INTEGER;
         let done = match (across, rows) {
-            (2, &[a, b]) if is_plain => mean_of_all::<T, 2>([a, b], into),
-            (2, &[a, b, c, d]) if is_plain => mean_of_all::<T, 4>([a, b, c, d], into),
+            (2, &[a, b]) if is_plain => mean_of_all::<T>([a, b, a, b], into),
+            (2, &[a, b, c, d]) if is_plain => mean_of_all::<T>([a, b, c, d], into),
             (2, &[a, b]) => mean_of_pairs([a, b], fill, counts_fill, &mut into[..lanes]),
             (2, &[a, b, c, d]) => {
                 mean_of_pairs([a, b, c, d], fill, counts_fill, &mut into[..lanes])

@@ -87,32 +87,20 @@ pub(super) fn mean_of_pairs<T: Sample, const ROWS: usize>(
     into.len()
 }
 
-/// The mean of all children of small integers, for the usual factors. Gives the number of bytes made.
+/// The mean of eight children that are integers, two in each row. Gives the number of bytes made.
 #[multiversion(targets("x86_64+avx2"))]
-pub(super) fn mean_of_all<T: Sample, const ROWS: usize>(
-    rows: [&[u8]; ROWS],
-    into: &mut [u8],
-) -> usize {
-    const WIDTH: usize = 2 * LANES;
-    let Some(shifted) = T::SHIFTED else { return 0 };
-    let blocks = into.chunks_exact_mut(WIDTH * size_of::<T>());
-    let done = blocks.len() * WIDTH * size_of::<T>();
-    for (block, into) in blocks.enumerate() {
-        let mut sums = [T::Sum::default(); WIDTH];
-        for row in rows {
-            let pairs = &cast_slice::<u8, T::Pair>(row)[block * WIDTH..][..WIDTH];
-            for (sum, pair) in sums.iter_mut().zip(pairs) {
-                let [a, b] = T::split(*pair);
-                *sum = *sum + a.widen() + b.widen();
-            }
+pub(super) fn mean_of_all<T: Sample>(rows: [&[u8]; 4], into: &mut [u8]) -> usize {
+    let pairs = |row: usize| cast_slice::<u8, T::Pair>(rows[row]).iter();
+    let children = pairs(0).zip(pairs(1)).zip(pairs(2).zip(pairs(3)));
+    for (into, ((a, b), (c, d))) in into.chunks_exact_mut(size_of::<T>()).zip(children) {
+        let mut sum = T::Sum::default();
+        for pair in [*a, *b, *c, *d] {
+            let [left, right] = T::split(pair);
+            sum = sum + left.widen() + right.widen();
         }
-        let mut means = [T::default(); WIDTH];
-        for (mean, sum) in means.iter_mut().zip(sums) {
-            *mean = shifted(sum, (2 * ROWS).ilog2());
-        }
-        into.copy_from_slice(cast_slice(&means));
+        into.copy_from_slice(bytes_of(&T::eighth(sum)));
     }
-    done
+    into.len()
 }
 
 /// The greatest of one or more samples. It is NaN only if all are.
@@ -163,9 +151,8 @@ mod tests {
             mean_of_pairs(rows, fill, counts_fill, &mut quick);
             Sums::default().mean(rows.into_iter(), 2, fill, counts_fill, &mut plain);
             assert!(samples::<T>(&quick).zip(samples(&plain)).all(|(a, b)| a.is(b)));
-            let done = mean_of_all::<T, 4>(rows, &mut quick);
-            assert!(!counts_fill || quick[..done] == plain[..done]);
-            assert_eq!(done > 0, size_of::<T>() <= 2);
+            mean_of_all::<T>(rows, &mut quick);
+            assert!(quick == plain || !(counts_fill && T::IS_INTEGER));
         }
     }
 

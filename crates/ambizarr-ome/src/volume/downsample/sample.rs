@@ -12,12 +12,14 @@ pub(super) trait Sample: Pod + Default + PartialOrd + Send + Sync {
     /// The bytes of two neighbours.
     type Pair: Pod;
 
-    /// For a small integer: a sum over a power of two, given its logarithm, as [`divide`](Self::divide).
-    const SHIFTED: Option<fn(Self::Sum, u32) -> Self>;
+    const IS_INTEGER: bool;
 
     fn widen(self) -> Self::Sum;
 
     fn divide(sum: Self::Sum, count: Self::Sum) -> Self;
+
+    /// What [`divide`](Self::divide) gives for a count of eight, without a division.
+    fn eighth(sum: Self::Sum) -> Self;
 
     /// The mean of samples with these weights, whose sum is not 0.
     fn weighted_mean(samples: impl Iterator<Item = (Self, u64)>) -> Self;
@@ -34,11 +36,17 @@ pub(super) trait Sample: Pod + Default + PartialOrd + Send + Sync {
 }
 
 macro_rules! samples {
-    ($($sample:ty: ($bits:ty, $word:ty)),+ => $sum:ty, $divide:expr, $wide:ty, $quotient:expr, $shifted:expr) => {$(
+    ($($sample:ty: ($bits:ty, $word:ty)),+ => $sum:ty, $divide:expr, $wide:ty, $quotient:expr, $eighth:expr) => {$(
         impl Sample for $sample {
             type Sum = $sum;
             type Pair = [u8; size_of::<$word>()];
-            const SHIFTED: Option<fn($sum, u32) -> Self> = $shifted;
+            const IS_INTEGER: bool = 0.5 as $sample == 0 as $sample;
+
+            #[inline(always)]
+            fn eighth(sum: $sum) -> Self {
+                let eighth: fn($sum) -> $sum = $eighth;
+                eighth(sum) as Self
+            }
 
             #[inline(always)]
             fn widen(self) -> $sum {
@@ -70,17 +78,17 @@ macro_rules! samples {
 }
 
 /// A half rounds up only where the quotient is odd.
-macro_rules! shifted {
+macro_rules! eighth {
     () => {
-        Some(|sum, bits| ((sum + (1 << (bits - 1)) - 1 + (sum >> bits & 1)) >> bits) as Self)
+        |sum| (sum + 3 + (sum >> 3 & 1)) >> 3
     };
 }
 
-samples!(u8: (u8, u16), i8: (u8, u16) => i16, divide_small, f64, divide_rounding, shifted!());
-samples!(u16: (u16, u32), i16: (u16, u32) => i32, divide_small, f64, divide_rounding, shifted!());
-samples!(u32: (u32, u64), i32: (u32, u64) => i128, divide_large, i128, divide_large, None);
-samples!(u64: (u64, u128), i64: (u64, u128) => i128, divide_large, i128, divide_large, None);
-samples!(f32: (u32, u64), f64: (u64, u128) => f64, |sum: f64, count: f64| sum / count, f64, f64::div, None);
+samples!(u8: (u8, u16), i8: (u8, u16) => i16, divide_small, f64, divide_rounding, eighth!());
+samples!(u16: (u16, u32), i16: (u16, u32) => i32, divide_small, f64, divide_rounding, eighth!());
+samples!(u32: (u32, u64), i32: (u32, u64) => i128, divide_large, i128, divide_large, eighth!());
+samples!(u64: (u64, u128), i64: (u64, u128) => i128, divide_large, i128, divide_large, eighth!());
+samples!(f32: (u32, u64), f64: (u64, u128) => f64, |sum: f64, count: f64| sum / count, f64, f64::div, |sum: f64| sum / 8.0);
 
 fn divide_rounding(sum: f64, count: f64) -> f64 {
     (sum / count).round_ties_even()
