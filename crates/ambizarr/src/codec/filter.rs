@@ -22,6 +22,15 @@ pub(super) enum Filter {
     Foreign(foreign::Filter),
 }
 
+/// A coded chunk that `had` a CRC-32C at its end or not, for an array that `wants` one or not.
+pub(crate) fn change_checksum(coded: bytes::Bytes, had: bool, wants: bool) -> bytes::Bytes {
+    match (had, wants) {
+        (true, false) => coded.slice(..coded.len().saturating_sub(4)),
+        (false, true) => [&coded[..], &Filter::Crc32c.checksum(&coded)[..]].concat().into(),
+        _ => coded,
+    }
+}
+
 impl Filter {
     /// `None` if the codec is not one from bytes to bytes that we know.
     pub fn parse(codec: &Member, item: usize) -> Result<Option<Self>> {
@@ -90,7 +99,7 @@ impl Filter {
 }
 
 /// HDF5's: over big-endian words, of which the last may lack its low byte.
-fn fletcher32(bytes: &[u8]) -> u32 {
+pub fn fletcher32(bytes: &[u8]) -> u32 {
     let fold = |sum: u32| (sum & 0xffff) + (sum >> 16);
     let (low, high) = bytes.chunks(2).fold((0, 0), |(low, high), word| {
         let low = fold(low + u32::from(u16::from_be_bytes([word[0], *word.get(1).unwrap_or(&0)])));

@@ -1,6 +1,6 @@
 //! The dates or line numbers that readers have been given for a dimension's indexes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,10 @@ pub(crate) fn decoding(array: &Array) -> Value {
     let units = Some(&attributes["units"]).filter(|_| is_a_duration || array.holds_dates());
     let others =
         ["calendar", "scale_factor", "add_offset", "_Unsigned"].map(|own| &attributes[own]);
-    json!([units, others])
+    // Readers take NaN for missing whether or not it is named.
+    let is_nan = |own: &[u8]| array.dtype().to_f64(own).is_some_and(|own| own[0].is_nan());
+    let masks = BTreeSet::from_iter(array.masks().into_iter().filter(|own| !is_nan(own)));
+    json!([units, others, masks])
 }
 
 /// The seconds in the unit of an array of dates.
@@ -52,7 +55,9 @@ fn unit_seconds(array: &Array) -> Option<f64> {
         ("min", 60.0),
         ("s", 1.0),
         ("mil", 1e-3),
+        ("ms", 1e-3),
         ("mic", 1e-6),
+        ("us", 1e-6),
         ("n", 1e-9),
     ];
     let found = starts.into_iter().find(|(start, _)| units.starts_with(start));
@@ -77,7 +82,7 @@ impl Coordinates {
         let mut unknown = kept.range(0).filter(|at| !earlier.values.contains_key(at));
         let unknown = unknown.next().map(|at| at..unknown.next_back().unwrap_or(at) + 1);
         let due = changed.iter().filter_map(|part| part.intersection(kept));
-        let due = due.chain(unknown.map(|range| Region::of([range]))).reduce(|a, b| a.hull(&b));
+        let due = Region::around(due.chain(unknown.map(|range| Region::of([range]))));
         let mut later = earlier.clone();
         let Some(due) = due else { return Ok(Some(later)) };
         let elements = match array.dtype().size() {
