@@ -72,7 +72,7 @@ impl Local {
         let path = self.root.join(key);
         let directory = path.parent().unwrap_or(&self.root);
         let staging = Staging::lock(&path)?;
-        let made_directory = staging.made_directory;
+        let made_directories = staging.made_directories;
         let stored = || -> Result<bool> {
             let (action, old) = decide(&path)?;
             let stored = match (action, &old) {
@@ -93,7 +93,7 @@ impl Local {
                 }
             };
             if self.sync {
-                self.sync_directory(directory, made_directory)?;
+                self.sync_directory(directory, made_directories)?;
             }
             Ok(stored)
         }();
@@ -103,11 +103,12 @@ impl Local {
         stored.map(drop)
     }
 
-    /// Flushes a directory's entries, and those that lead to it, whoever made them.
-    fn sync_directory(&self, directory: &Path, is_new: bool) -> io::Result<()> {
+    /// Flushes a directory's entries, and those that lead to it, whoever made them. The lowest so
+    /// many were just `made`, perhaps anew.
+    fn sync_directory(&self, directory: &Path, made: usize) -> io::Result<()> {
         let anchored = self.anchored.get(Mutex::default);
         let mut flushed = Vec::new();
-        for directory in directory.ancestors() {
+        for (height, directory) in directory.ancestors().enumerate() {
             let inside = directory.starts_with(&self.root);
             match flush_directory(directory) {
                 // Pruned by another writer, or not ours to read.
@@ -115,7 +116,7 @@ impl Local {
                 Err(error) if nfs::is_stale(&error) => {}
                 other => other?,
             }
-            if !is_new && (!inside || lock(anchored).contains(directory)) {
+            if height >= made && (!inside || lock(anchored).contains(directory)) {
                 break;
             }
             flushed.push(directory.to_owned());
@@ -192,10 +193,10 @@ impl Backend for Local {
     fn stream(&self, key: &str, object: &dyn Object) -> Result<()> {
         let path = self.root.join(key);
         let staging = Staging::lock(&path)?;
-        let made_directory = staging.made_directory;
+        let made_directories = staging.made_directories;
         staging.publish(self.sync, |file| pour(object, file))?;
         if self.sync {
-            self.sync_directory(path.parent().unwrap_or(&self.root), made_directory)?;
+            self.sync_directory(path.parent().unwrap_or(&self.root), made_directories)?;
         }
         Ok(())
     }
@@ -267,7 +268,7 @@ impl Backend for Local {
         make_parent(&to)?;
         fs::rename(&from, &to)?;
         for directory in [to.parent(), from.parent()].into_iter().flatten().filter(|_| self.sync) {
-            self.sync_directory(directory, false)?;
+            self.sync_directory(directory, 0)?;
         }
         Ok(true)
     }
@@ -311,7 +312,7 @@ impl Backend for Local {
 
     fn flush(&self, directory: &str) -> Result<()> {
         if self.sync {
-            self.sync_directory(&self.root.join(directory), true)?;
+            self.sync_directory(&self.root.join(directory), usize::MAX)?;
         }
         Ok(())
     }

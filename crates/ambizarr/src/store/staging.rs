@@ -27,8 +27,8 @@ pub(crate) const TEMPORARY_SUFFIX: &str = ".ambizarr-tmp";
 
 /// The right to replace or remove one key.
 pub(super) struct Staging {
-    /// Whether its directory had to be made.
-    pub made_directory: bool,
+    /// How many of the directories above it had to be made.
+    pub made_directories: usize,
     key: PathBuf,
     lock: File,
     next_version: PathBuf,
@@ -49,7 +49,7 @@ impl Staging {
 
     fn take(key: &Path, lock: fn(&File) -> Result<(), TryLockError>) -> io::Result<Self> {
         let path = temporary(key, "");
-        let mut missing = 0;
+        let (mut missing, mut made_directories) = (0, 0);
         loop {
             let (opened, was_there) = match File::create_new(&path) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
@@ -62,6 +62,8 @@ impl Staging {
                 Err(error) if is_gone(&error) && missing < 100 => {
                     missing += 1;
                     nfs::revalidate(&path);
+                    let absent = key.ancestors().skip(1).take_while(|own| !own.exists());
+                    made_directories = absent.count().max(made_directories).max(1);
                     make_parent(key)?;
                     continue;
                 }
@@ -80,7 +82,7 @@ impl Staging {
                         remove_next_versions(key);
                     }
                     return Ok(Self {
-                        made_directory: missing > 0,
+                        made_directories,
                         key: key.to_owned(),
                         next_version: temporary(key, &format!("~{}", inode(&file)?)),
                         lock: file,
