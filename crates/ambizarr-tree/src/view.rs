@@ -8,7 +8,7 @@ use ambizarr_ome::{Volume, hierarchy};
 
 use crate::gate::marks_for_a_view;
 use crate::nodes::{join, open_all, volumes};
-use crate::shown::Shown;
+use crate::shown::{Shown, with_named_files};
 use crate::{Tree, plates};
 
 impl Tree {
@@ -18,7 +18,7 @@ impl Tree {
     /// once its array has been replaced, or trimmed there. Unbuilt levels are left out.
     pub fn view(&self) -> Result<PlainView> {
         let show = |gate: &Gate| self.show(gate, true);
-        Gate::open(self.store(), Purpose::Show, marks_for_a_view, show)?.1.view()
+        Gate::open(self.store(), Purpose::Show, marks_for_a_view, show)?.1.view(self.store())
     }
 
     /// The [`view`](Self::view) of what is at `store` now. A caller that follows changes gives its
@@ -36,8 +36,8 @@ impl Tree {
         };
         let by_field = || plates::field_by_field(store, show);
         match before.filter(|view| plates::lacks_a_field(view)).and_then(|_| by_field()) {
-            Some(shown) => shown.view(),
-            None => show("").or_else(|error| by_field().ok_or(error))?.view(),
+            Some(shown) => shown.view(store),
+            None => show("").or_else(|error| by_field().ok_or(error))?.view(store),
         }
     }
 
@@ -82,7 +82,7 @@ impl Tree {
 /// The view of `store` that had this [`state`](PlainView::state). Like that one, it tells a volume's
 /// lost objects from those never written.
 pub fn restore_view(store: &Store, state: &JsonObject) -> Result<PlainView> {
-    Ok(PlainView::restore(store, state)?.through(Volume::guard_any_level))
+    Ok(with_named_files(PlainView::restore(store, state)?, store).through(Volume::guard_any_level))
 }
 
 /// The same view as Zarr v2, in which images are OME-Zarr 0.4.

@@ -8,6 +8,7 @@ use ambizarr::{Error, ErrorKind, Node, Remedy, Result, Store, ensure, error};
 
 use super::discover::Excluded;
 use super::options::Ingest;
+use crate::containers::Slot;
 use crate::provenance::{PublicNames, Records, Sections};
 use crate::resample::Companions;
 use crate::roles::SectionAt;
@@ -23,6 +24,8 @@ pub(super) struct Target {
     pub volume: Option<Volume>,
     /// The image that the volume is a label of, and its name there.
     pub image: Option<(Volume, String)>,
+    /// Its place in a plate or a collection.
+    pub slot: Option<Slot>,
     /// Opens sources, with the settings of the destination's store.
     pub inputs: Inputs,
     pub companions: Arc<Companions>,
@@ -48,6 +51,11 @@ impl Target {
             |error: Error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) };
         let volume = match Node::open(&destination) {
             _ if ingest.overwrite => None,
+            Ok(Node::Group(group)) if !Volume::describes(&group) => {
+                // A plate knows best why one of its rows or wells is no place for an image.
+                Slot::find(&destination, None)?;
+                Some(Volume::from_group(group)?)
+            }
             Ok(Node::Group(group)) => Volume::from_group(group).map(Some).or_else(absent)?,
             Ok(Node::Array(_)) => {
                 return Err(error!(
@@ -57,11 +65,17 @@ impl Target {
             }
             Err(error) => absent(error)?,
         };
+        let slot = match &volume {
+            _ if image.is_some() => None,
+            Some(volume) => Slot::of(volume)?,
+            None => Slot::find(&destination, ingest.options.ome_version.as_deref())?,
+        };
         let excluded = Excluded::new(&ingest.excluded)?;
-        let inputs = store.inputs();
+        let inputs =
+            ingest.member.as_ref().map_or_else(|| store.inputs(), |own| own.inputs.clone());
         let companions =
             Arc::new(Companions::new(crate::images::open, inputs.clone(), ingest.memory / 16));
-        let target = Self { destination, volume, image, inputs, companions, excluded };
+        let target = Self { destination, volume, image, slot, inputs, companions, excluded };
         ensure!(
             ingest.blend != Some(Blend::Feather) || !target.holds_labels(ingest),
             error!(InvalidInput, "labels cannot be mixed")

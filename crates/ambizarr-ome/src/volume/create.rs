@@ -8,18 +8,23 @@ use super::display::Display;
 use super::transformations::is_0_6;
 use super::versions::as_version;
 use super::{Description, Downsample, Settings, Sighting, Volume, VolumeOptions};
+use crate::containers::Slot;
 
 impl Volume {
-    /// Stores an empty volume.
+    /// Stores an empty volume. A plate or a collection that it lies in then lists it.
     pub fn create(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
         let described = options.channel_names.len().max(options.channel_colors.len()) as u64;
         let channels = options.channels.or((described > 0).then_some(described));
-        Self::create_exactly(
+        let slot = Slot::find(store, options.ome_version.as_deref())?;
+        let ome_version = slot.as_ref().map(Slot::version).or(options.ome_version.clone());
+        slot.iter().try_for_each(Slot::make_way)?;
+        let volume = Self::create_exactly(
             store,
             data_type,
-            &VolumeOptions { channels, ..options.clone() },
+            &VolumeOptions { channels, ome_version, ..options.clone() },
             &mut || Ok(()),
-        )
+        )?;
+        slot.iter().try_for_each(Slot::list).map(|()| volume)
     }
 
     /// Here a name does not make a channel axis, since an image without one has a name too.
@@ -46,7 +51,11 @@ impl Volume {
                 .extend((downsample != Downsample::Mode).then(|| (0, Display::default())));
             let scale = axes.iter().map(|axis| axis.scale.unwrap_or(1.0)).collect();
             let axes = Vec::from_iter(axes.iter().map(StoredAxis::of));
-            as_version(Description::compose(&axes, scale, &settings), options.version()?)
+            let mut attributes = Description::compose(&axes, scale, &settings);
+            if let Some(name) = &options.name {
+                attributes["ome"]["multiscales"][0]["name"] = name.as_str().into();
+            }
+            as_version(attributes, options.version()?)
         };
         let attributes = describe().map_err(|error: Error| error.at(store))?;
         let create = |store: &Store| {

@@ -33,7 +33,7 @@ mod sources;
 mod stored;
 mod stream;
 mod tasks;
-mod transformations;
+pub(crate) mod transformations;
 mod values;
 mod verify;
 pub(crate) mod versions;
@@ -86,6 +86,11 @@ impl Volume {
             true => Description::parse(&versions::as_version_0_5(group).attributes()).is_ok(),
             false => Description::is_in(&group.attributes()),
         }
+    }
+
+    /// The name that its OME-Zarr attributes give it.
+    pub fn name(&self) -> Option<String> {
+        Some(self.group.attributes().get("ome")?["multiscales"][0]["name"].as_str()?.to_owned())
     }
 
     /// Opens the levels of a group that is a volume.

@@ -22,7 +22,7 @@ pub(super) enum Transformation {
 }
 
 /// Whether a version is 0.6, or one of its drafts.
-pub(super) fn is_0_6(version: &Value) -> bool {
+pub(crate) fn is_0_6(version: &Value) -> bool {
     let rest = version.as_str().and_then(|own| own.strip_prefix("0.6"));
     rest.is_some_and(|rest| !rest.starts_with(|own: char| own.is_ascii_digit()))
 }

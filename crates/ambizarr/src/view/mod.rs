@@ -46,6 +46,8 @@ pub struct PlainView {
     with_blanks: BTreeSet<String>,
     /// The nodes that are left out, by path, and why.
     withheld: BTreeMap<String, String>,
+    /// The files other than Zarr's that it shows, by key, each with the store that has that key.
+    files: BTreeMap<String, Store>,
 }
 
 enum Shown {
@@ -72,6 +74,7 @@ impl PlainView {
             v2: None,
             with_blanks: BTreeSet::new(),
             withheld: BTreeMap::new(),
+            files: BTreeMap::new(),
         })
     }
 
@@ -100,7 +103,13 @@ impl PlainView {
         if nodes[""].document().is_group() {
             documents.insert(V2_LISTING.to_owned(), v2_spelling::listing(documents.clone()));
         }
-        Ok(Self { nodes, v2: Some(documents), with_blanks, withheld: self.withheld.clone() })
+        Ok(Self {
+            nodes,
+            v2: Some(documents),
+            with_blanks,
+            withheld: self.withheld.clone(),
+            files: self.files.clone(),
+        })
     }
 
     /// What another process needs to make the same view, with the same bounds.
@@ -131,6 +140,7 @@ impl PlainView {
             v2: None,
             with_blanks: BTreeSet::new(),
             withheld: withheld.collect(),
+            files: BTreeMap::new(),
         })
     }
 
@@ -140,6 +150,13 @@ impl PlainView {
     pub fn withholding(mut self, reasons: BTreeMap<String, String>) -> Self {
         self.nodes.retain(|path, _| !reasons.contains_key(path));
         self.withheld.extend(reasons);
+        self
+    }
+
+    /// The same view with these small files of `store`, as they are when they are read.
+    #[must_use]
+    pub fn with_files(mut self, store: &Store, keys: impl IntoIterator<Item = String>) -> Self {
+        self.files.extend(keys.into_iter().map(|key| (key, store.clone())));
         self
     }
 
@@ -200,6 +217,9 @@ impl PlainView {
     }
 
     fn read(&self, key: &str) -> Result<Option<Vec<u8>>> {
+        if let Some(store) = self.files.get(key) {
+            return store.get(key);
+        }
         if let Some(document) = self.v2.as_ref().and_then(|documents| documents.get(key)) {
             return Ok(Some(json::print(document).into_bytes()));
         }

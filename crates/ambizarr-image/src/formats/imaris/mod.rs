@@ -120,6 +120,7 @@ impl DataSet {
         }
         stack.about =
             self.info.metadata(self.times, channels.min(MAX_CHANNELS), self.first.size)?;
+        stack.about.name = self.info.name().map(str::to_owned);
         let files = BTreeSet::from_iter(self.pixels.values().map(|own| own.path()));
         stack.about.members =
             files.into_iter().filter(|own| *own != path).map(Into::into).collect();

@@ -11,7 +11,7 @@ use crate::ingest::context::Context;
 use crate::ingest::discover::Tiles;
 use crate::ingest::tile::Tile;
 use crate::placement::IDENTITY;
-use crate::{Downsample, Volume, VolumeOptions};
+use crate::{Downsample, Slot, Volume, VolumeOptions};
 
 /// How a new volume is stored: as the user says, and for the rest as the first file says.
 pub(in crate::ingest) fn new_volume_options(
@@ -22,6 +22,7 @@ pub(in crate::ingest) fn new_volume_options(
     let first = &found.tiles[0];
     let (given, image) = (&cx.ingest.options, &first.pixels.opened.image);
     let mut options = cx.ingest.creation_options();
+    options.ome_version = cx.target.slot.as_ref().map(Slot::version).or(given.ome_version.clone());
     options.channels = found.has_channels.then(|| channel_count(found));
     (options.has_times, options.time_step) =
         (found.has_times, given.time_step.filter(|_| found.has_times));
@@ -36,6 +37,13 @@ pub(in crate::ingest) fn new_volume_options(
         // An offset of 0 is what files have that state none.
         let zero = axis.offset.filter(|offset| *offset != 0.0).and(zero_of(first, at));
         axis.offset = zero.map(|zero| tidy(zero * axis.scale.unwrap_or(1.0)));
+    }
+    if let Some(member) = &cx.ingest.member {
+        let [y, x] = about.origin.or(about.stage).map_or([None; 2], |own| own.map(Some));
+        let [_, corner @ ..] = corner_of(first);
+        let position = [about.stage_z, y, x].map(|own| own.filter(|own| own.is_finite()));
+        options.stage = [0, 1, 2].map(|axis| Some([position[axis]?, corner[axis]]));
+        options.name = Some(member.name.clone());
     }
     if let (None, Some(thickness), Some(unit)) =
         (axes[1].scale, found.thickness, axes[3].unit.clone())
