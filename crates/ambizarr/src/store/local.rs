@@ -13,7 +13,7 @@ use super::backoff::Backoff;
 use super::disk::{Opened, absent_is_none, flush_directory, list, make_read_only, open};
 use super::mount::Mount;
 use super::staging::{Staging, TEMPORARY_SUFFIX, key_of_temporary, make_parent};
-use super::{Revision, nfs, pieces, revision};
+use super::{Revision, Tails, direct, nfs, pieces, revision};
 use crate::support::parallel::lock;
 use crate::support::process::PerProcess;
 use crate::{Error, Result};
@@ -57,10 +57,22 @@ impl Local {
         key: &str,
         decide: impl FnOnce(&Path) -> Result<(WriteAction, Option<Opened>)>,
     ) -> Result<()> {
+        self.replace_by(key, decide, |file, pieces, old| {
+            pieces::write(file, pieces, old, self.sync)
+        })
+    }
+
+    /// `write` fills the new file with pieces, given the old one.
+    fn replace_by(
+        &self,
+        key: &str,
+        decide: impl FnOnce(&Path) -> Result<(WriteAction, Option<Opened>)>,
+        write: impl FnOnce(&File, &[Piece], Option<&File>) -> io::Result<()>,
+    ) -> Result<()> {
         let path = self.root.join(key);
         let directory = path.parent().unwrap_or(&self.root);
         let staging = Staging::lock(&path)?;
-        let made_directory = staging.made_directory;
+        let made_directories = staging.made_directories;
         let stored = || -> Result<bool> {
             let (action, old) = decide(&path)?;
             let stored = match (action, &old) {
@@ -72,15 +84,16 @@ impl Local {
                 (WriteAction::Keep, Some(_)) => true,
                 (WriteAction::Put(pieces), _) => {
                     let old = old.as_ref().map(|old| &old.file);
-                    let write = |file: &File| Ok(pieces::write(file, &pieces, old, self.sync)?);
-                    staging.publish(self.sync, write).map(|()| true)?
+                    staging
+                        .publish(self.sync, |file| Ok(write(file, &pieces, old)?))
+                        .map(|()| true)?
                 }
                 (WriteAction::Delete, _) => {
                     absent_is_none(fs::remove_file(&path)).map(|_| false)?
                 }
             };
             if self.sync {
-                self.sync_directory(directory, made_directory)?;
+                self.sync_directory(directory, made_directories)?;
             }
             Ok(stored)
         }();
@@ -90,11 +103,12 @@ impl Local {
         stored.map(drop)
     }
 
-    /// Flushes a directory's entries, and those that lead to it, whoever made them.
-    fn sync_directory(&self, directory: &Path, is_new: bool) -> io::Result<()> {
+    /// Flushes a directory's entries, and those that lead to it, whoever made them. The lowest so
+    /// many were just `made`, perhaps anew.
+    fn sync_directory(&self, directory: &Path, made: usize) -> io::Result<()> {
         let anchored = self.anchored.get(Mutex::default);
         let mut flushed = Vec::new();
-        for directory in directory.ancestors() {
+        for (height, directory) in directory.ancestors().enumerate() {
             let inside = directory.starts_with(&self.root);
             match flush_directory(directory) {
                 // Pruned by another writer, or not ours to read.
@@ -102,7 +116,7 @@ impl Local {
                 Err(error) if nfs::is_stale(&error) => {}
                 other => other?,
             }
-            if !is_new && (!inside || lock(anchored).contains(directory)) {
+            if height >= made && (!inside || lock(anchored).contains(directory)) {
                 break;
             }
             flushed.push(directory.to_owned());
@@ -114,6 +128,11 @@ impl Local {
         anchored.extend(flushed);
         Ok(())
     }
+}
+
+fn decide_on(path: &Path, decide: &mut Decide) -> Result<(WriteAction, Option<Opened>)> {
+    let old = open(path.to_owned())?;
+    Ok((decide(old.as_ref().map(|old| old as _))?, old))
 }
 
 /// Removes directories that hold nothing, or a rolling window would leave a trail of them.
@@ -149,10 +168,22 @@ impl Backend for Local {
     }
 
     fn update(&self, key: &str, decide: &mut Decide) -> Result<()> {
-        self.replace(key, |path| {
-            let old = open(path.to_owned())?;
-            Ok((decide(old.as_ref().map(|old| old as _))?, old))
-        })
+        self.replace(key, |path| decide_on(path, decide))
+    }
+
+    fn update_uncached(&self, key: &str, decide: &mut Decide) -> Result<Option<Tails>> {
+        // Without a sync nothing waits for the disk, and a network hides its delays behind the cache.
+        let (may_bypass, mut tails) = (self.sync && self.mount().is_a_local_disk(), None);
+        let write = |file: &File, pieces: &[Piece], old: Option<&File>| {
+            // An object that is being changed is likely to be read for its next change.
+            match direct::new_bytes(pieces).filter(|_| may_bypass && old.is_none()) {
+                Some(bytes) if direct::write(file, &bytes)? => tails = direct::tails(file, &bytes),
+                _ => pieces::write(file, pieces, old, self.sync)?,
+            }
+            Ok(())
+        };
+        self.replace_by(key, |path| decide_on(path, decide), write)?;
+        Ok(tails)
     }
 
     fn put(&self, key: &str, pieces: Vec<Piece>) -> Result<()> {
@@ -162,10 +193,10 @@ impl Backend for Local {
     fn stream(&self, key: &str, object: &dyn Object) -> Result<()> {
         let path = self.root.join(key);
         let staging = Staging::lock(&path)?;
-        let made_directory = staging.made_directory;
+        let made_directories = staging.made_directories;
         staging.publish(self.sync, |file| pour(object, file))?;
         if self.sync {
-            self.sync_directory(path.parent().unwrap_or(&self.root), made_directory)?;
+            self.sync_directory(path.parent().unwrap_or(&self.root), made_directories)?;
         }
         Ok(())
     }
@@ -237,7 +268,7 @@ impl Backend for Local {
         make_parent(&to)?;
         fs::rename(&from, &to)?;
         for directory in [to.parent(), from.parent()].into_iter().flatten().filter(|_| self.sync) {
-            self.sync_directory(directory, false)?;
+            self.sync_directory(directory, 0)?;
         }
         Ok(true)
     }
@@ -281,7 +312,7 @@ impl Backend for Local {
 
     fn flush(&self, directory: &str) -> Result<()> {
         if self.sync {
-            self.sync_directory(&self.root.join(directory), true)?;
+            self.sync_directory(&self.root.join(directory), usize::MAX)?;
         }
         Ok(())
     }

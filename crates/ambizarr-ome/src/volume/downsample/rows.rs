@@ -87,6 +87,22 @@ pub(super) fn mean_of_pairs<T: Sample, const ROWS: usize>(
     into.len()
 }
 
+/// The mean of eight children that are integers, two in each row. Gives the number of bytes made.
+#[multiversion(targets("x86_64+avx2"))]
+pub(super) fn mean_of_all<T: Sample>(rows: [&[u8]; 4], into: &mut [u8]) -> usize {
+    let pairs = |row: usize| cast_slice::<u8, T::Pair>(rows[row]).iter();
+    let children = pairs(0).zip(pairs(1)).zip(pairs(2).zip(pairs(3)));
+    for (into, ((a, b), (c, d))) in into.chunks_exact_mut(size_of::<T>()).zip(children) {
+        let mut sum = T::Sum::default();
+        for pair in [*a, *b, *c, *d] {
+            let [left, right] = T::split(pair);
+            sum = sum + left.widen() + right.widen();
+        }
+        into.copy_from_slice(bytes_of(&T::eighth(sum)));
+    }
+    into.len()
+}
+
 /// The greatest of one or more samples. It is NaN only if all are.
 pub(super) fn greatest<T: Sample>(samples: impl Iterator<Item = T>) -> T {
     let is_nan = |own: T| own.partial_cmp(&own).is_none();
@@ -135,6 +151,8 @@ mod tests {
             mean_of_pairs(rows, fill, counts_fill, &mut quick);
             Sums::default().mean(rows.into_iter(), 2, fill, counts_fill, &mut plain);
             assert!(samples::<T>(&quick).zip(samples(&plain)).all(|(a, b)| a.is(b)));
+            mean_of_all::<T>(rows, &mut quick);
+            assert!(quick == plain || !(counts_fill && T::IS_INTEGER));
         }
     }
 
