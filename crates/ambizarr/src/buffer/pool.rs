@@ -95,6 +95,8 @@ impl Drop for LongJob {
 pub(crate) struct Buffer {
     memory: Vec<u8>,
     length: usize,
+    /// Only what was asked of the pool goes back to it, or a long job would pile up the rest.
+    is_pooled: bool,
 }
 
 impl Buffer {
@@ -105,8 +107,10 @@ impl Buffer {
         let near =
             || NEAR.with_borrow_mut(|Near(near)| Some(near.remove(near.iter().rposition(fits)?)));
         let far = || lock(shared()).take(length);
-        let reused = (length >= SMALLEST_KEPT).then(|| near().or_else(far)).flatten();
-        Self { memory: reused.unwrap_or_else(|| vec![0; length + length / 64 + 64]), length }
+        let is_pooled = length >= SMALLEST_KEPT;
+        let reused = is_pooled.then(|| near().or_else(far)).flatten();
+        let memory = reused.unwrap_or_else(|| vec![0; length + length / 64 + 64]);
+        Self { memory, length, is_pooled }
     }
 
     pub fn copy_of(bytes: &[u8]) -> Self {
@@ -131,13 +135,13 @@ impl Buffer {
 
 impl From<Vec<u8>> for Buffer {
     fn from(memory: Vec<u8>) -> Self {
-        Self { length: memory.len(), memory }
+        Self { length: memory.len(), memory, is_pooled: false }
     }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        if !(SMALLEST_KEPT..=LARGEST_KEPT).contains(&self.memory.len()) {
+        if !self.is_pooled || self.memory.len() > LARGEST_KEPT {
             return;
         }
         let oldest = NEAR.try_with(|near| {
