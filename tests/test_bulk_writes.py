@@ -51,7 +51,7 @@ def check(model, lower, stored=True):
         # Other readers know no negative bounds.
         found = level[...] if any(level.lower) else tensorstore(f"v/{number}").read().result()
         assert np.array_equal(found, whole), number
-    assert az.verify("v").findings == ()
+    assert az.verify("v").ok
 
 
 @pytest.mark.slow
@@ -105,7 +105,8 @@ def test_files_that_fail_within_rounds_count_for_nothing_until_they_are_mended(s
     for at in (15, 16, 63, 89):
         path, stored[at] = Path(f"in/z{at - 41}.png"), False
         path.write_bytes(path.read_bytes()[:-40])
-    assert len(az.ingest("in", "v", **ROUNDS, **shapes).failed) == 4
+    with pytest.raises(ValueError, match="4 of the files"):
+        az.ingest("in", "v", **ROUNDS, **shapes)
     check(model[:89], (-41, 0, 0), stored[:89])
     sections()
     assert az.ingest("in", "v", memory=ROUNDS["memory"], sync=False).written == 4
