@@ -187,6 +187,13 @@ def test_a_plate_with_stage_positions_keeps_them():
     assert [data[0][0, 0, 9], data[0][0, 0, 21], data[0][0, 80, 2]] == [1, 2, 3]
 
 
+def test_a_wide_plate_of_single_sections_shows_whole_on_one_slice():
+    plate({"A/1/0": (3, 0, 0), "B/12/0": (7, 200, 6000)})
+    ((data, _, _),) = read("p.zarr")
+    assert data[0].shape == (1, 208, 6012) and max(data[-1].shape) <= 2048
+    assert [data[-1][0, 0, 0], data[-1][0, -1, -1]] == [1, 2]
+
+
 @pytest.mark.filterwarnings("error")
 def test_there_is_no_reader_for_anything_else():
     save("tiffs/a.tif", noise((4, 4)))

@@ -267,3 +267,47 @@ def test_new_images_take_the_plates_version():
     assert [own["path"] for own in plate()["wells"]] == ["A/1", "B/2", "C/1"]
     with pytest.raises(ValueError, match="ome_version"):
         az.copy("p/A/1/0", "p/A/1/1", ome_version="0.5")
+
+
+@pytest.mark.parametrize(("own", "other"), [("0.6", "0.5"), ("0.5", "0.6"), ("0.6", "0.4")])
+def test_a_copy_takes_the_plates_version(own, other):
+    (pixels,) = deliver("A01f0")
+    ingest(ome_version=own)
+    az.copy("p/A/1/0", "v", ome_version=other)
+    az.copy("v", "p/B/1/0")
+    for path, model in [("p", "plate"), ("p/B/1", "well"), ("p/B/1/0", "image")]:
+        assert document(path)["attributes"]["ome"]["version"] == own
+        ngff_zarr.validate(document(path)["attributes"], version=own, model=model)
+    equal(base("p/B/1/0")[..., :1, :6, :8], pixels)
+
+
+def test_a_plate_of_an_unknown_version_takes_no_image():
+    zarr.create_group("p", attributes={"ome": {"version": "0.9", "plate": {"wells": []}}})
+    with pytest.raises(ValueError, match=r"OME-Zarr 0\.9"):
+        az.create_volume("p/A/1/0")
+    assert not Path("p/A").exists()
+
+
+def test_later_wells_are_stored_as_the_first():
+    deliver("A01f0")
+    ingest(levels=2, downsample="mode", chunks=(1, 4, 4))
+    deliver("B02f0")
+    az.ingest("in", "p")
+    late = az.open_volume("p/B/2/0")
+    assert (len(late.levels), late.downsample) == (2, "mode")
+    assert late.levels[0].chunks[-3:] == (1, 4, 4)
+
+
+def test_a_field_lies_at_its_stage_position_however_it_comes():
+    stage = {"stage-position-x": 700, "stage-position-y": -40, "spatial-calibration-x": 0.5}
+    properties = [(key, "float", value) for key, value in stage.items()]
+    properties += [("spatial-calibration-state", "bool", "on")]
+    properties += [("spatial-calibration-units", "string", "um")]
+    text = "".join('<prop id="{}" type="{}" value="{}"/>'.format(*own) for own in properties)
+    text = f"<MetaData><PlaneInfo>{text}</PlaneInfo></MetaData>"
+    tifffile.imwrite("A01.tif", noise((6, 8)), description=text, metadata=None)
+    ingest("A01.tif", pattern="{well}.tif")
+    az.ingest("A01.tif", "p/B/2/0")
+    for path in ["p/A/1/0", "p/B/2/0"]:
+        translation = ngff_zarr.from_ngff_zarr(path).images[0].translation
+        assert (translation["y"], translation["x"]) == (-40, 700)

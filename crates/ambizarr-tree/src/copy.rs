@@ -77,12 +77,16 @@ impl Tree {
             })?;
             return Self::open(destination);
         }
-        let slot = match (self, new_version(options)) {
-            (Self::Volume(_), version @ Some(_)) => Slot::find(destination, version)?,
-            (Self::Volume(_), None) => {
-                Slot::find(destination, ome_version(self.store())?.as_deref())?
-            }
+        let slot = match self {
+            Self::Volume(_) => Slot::find(destination, new_version(options))?,
             _ => None,
+        };
+        // An image takes the version of the plate or the collection that it joins.
+        let options = &match slot.as_ref().map(Slot::version) {
+            Some(version) if ome_version(self.store())?.as_ref() != Some(&version) => {
+                options.clone().ome_version(&version)
+            }
+            _ => options.clone(),
         };
         let prepared = Destination::open(self.store(), destination, options, rebuild_levels)?;
         slot.iter().try_for_each(Slot::make_way)?;

@@ -19,6 +19,8 @@ from .._images import Image, Level
 
 # napari's 3D view reads the coarsest level whole, so that one is not stretched to more sections.
 _MAX_SECTIONS_IN_3D = 512
+# napari reads whole sections of the coarsest level, and a plate spans far more than its images.
+_MAX_COARSEST_SIDE = 2048
 
 
 @dataclass(frozen=True)
@@ -130,6 +132,9 @@ def pyramid(pieces: Sequence[Piece]) -> list[Canvas]:
                 shape[axis] = length
         if math.prod(shape) < canvases[-1].size:
             canvases.append(Canvas(pieces, level, shape))
+    while len(pieces) > 1 and max(canvases[-1].shape[-2:]) > _MAX_COARSEST_SIDE:
+        *others, height, width = canvases[-1].shape
+        canvases.append(Canvas(pieces, last, [*others, (height + 1) // 2, (width + 1) // 2]))
     return canvases
 
 

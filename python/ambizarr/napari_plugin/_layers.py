@@ -14,7 +14,7 @@ import pint
 from .._images import Image, images_at
 from .._location import Location
 from ._canvas import Canvas, Piece, pyramid, without_channels
-from ._layout import shifts
+from ._layout import focus_shifts, shifts
 
 # The data, the arguments of napari's `add_image` or `add_labels`, and "image" or "labels".
 LayerData: TypeAlias = tuple[Canvas | list[Canvas], dict[str, Any], str]
@@ -54,7 +54,7 @@ def layers_at(location: Location) -> list[LayerData]:
     images = [own for own in images_at(location) if len(without_channels(own, own.axes)) > 1]
     pictures = [own for own in images if not own.is_label]
     is_shared = len(pictures) > _MAX_SEPARATE_IMAGES or any(own.well for own in pictures)
-    moved = shifts(pictures) if is_shared else {}
+    moved, focused = shifts(pictures) if is_shared else {}, focus_shifts(pictures)
     members: dict[Key, list[tuple[Image, int]]] = defaultdict(list)
     for image in sorted(images, key=lambda own: own.is_label):
         for at, channel in enumerate(image.channels):
@@ -69,7 +69,7 @@ def layers_at(location: Location) -> list[LayerData]:
     layers: list[LayerData] = []
     for key, own in members.items():
         image, at = own[0]
-        pieces, settings = _placed(own, moved)
+        pieces, settings = _placed(own, moved, focused)
         is_labels = image.is_label and image.base.dtype.kind != "f"
         settings |= _label_settings(own) if is_labels else _image_settings(own)
         canvases = pyramid(pieces)
@@ -88,7 +88,7 @@ def _name(title: str, path: str, image: Image, channel: int) -> str:
 
 
 def _placed(
-    members: Sequence[tuple[Image, int]], moved: Mapping[str, Any]
+    members: Sequence[tuple[Image, int]], moved: Mapping[str, Any], focused: Mapping[str, float]
 ) -> tuple[list[Piece], dict[str, Any]]:
     """The pieces of a layer, and the settings that put it at its physical place."""
     axes = without_channels(members[0][0], members[0][0].axes)
@@ -97,6 +97,9 @@ def _placed(
         [[axis.offset for axis in without_channels(own, own.axes)] for own, _ in members], float
     )
     offsets[:, -2:] += [moved.get(own.owner, (0, 0)) for own, _ in members]
+    offsets[:, [axis.role == "z" for axis in axes]] += [
+        [focused.get(own.owner, 0)] for own, _ in members
+    ]
     translate = np.where(np.array(scale) > 0, offsets.min(axis=0), offsets.max(axis=0))
     corners = np.rint((offsets - translate) / scale).astype(int).tolist()
     pieces = [Piece(*own, tuple(corner)) for own, corner in zip(members, corners, strict=True)]

@@ -40,6 +40,22 @@ def shifts(images: Sequence[Image]) -> dict[str, NDArray[np.float64]]:
     return {image.path: moved[image.path] + of_well[image.well] for image in images}
 
 
+def focus_shifts(images: Sequence[Image]) -> dict[str, float]:
+    """How far to move each field in z, so that a plate of single sections shows on one slice.
+
+    Each field was focused by itself, and so its stage position would hide it from the others.
+    """
+    depths = {}
+    for image in images:
+        for axis, length in zip(image.axes, image.base.shape, strict=True):
+            if axis.role == "z":
+                if length > 1 or not image.well:
+                    return {}
+                depths[image.path] = axis.offset
+    lowest = min(depths.values(), default=0)
+    return {path: lowest - depth for path, depth in depths.items()}
+
+
 def _box(image: Image) -> list[list[float]]:
     axes, shape = (without_channels(image, own)[-2:] for own in (image.axes, image.base.shape))
     upper = [axis.offset + n * (axis.scale or 1) for axis, n in zip(axes, shape, strict=True)]

@@ -62,8 +62,12 @@ fn spell(plate: &Value, line: Line, number: usize) -> Result<String> {
         )
         .advise("ingest each image by itself, into ROW/COLUMN/FIELD within the plate")
     );
-    let padded = names.iter().find(|name| name.starts_with('0'));
-    Ok(line.name(number, padded.map_or(0, |name| name.len())))
+    Ok(line.name(number, padded_width(&names)))
+}
+
+/// How many digits these names have if they are padded with zeros, and otherwise 0.
+fn padded_width(names: &[&str]) -> usize {
+    names.iter().find(|name| name.starts_with('0')).map_or(0, |name| name.len())
 }
 
 pub(super) fn path_of(plate: &Value, Well([row, column]): Well) -> Result<String> {
@@ -140,9 +144,10 @@ pub(super) fn list(container: &Container, path: &str) -> Result<()> {
     })
 }
 
+/// Lists a well that has so many `fields`. A new row or column shifts the indexes of the others.
 fn add_well(plate: &mut Value, well: &str, fields: u64) {
     let mut wells = items(&plate["wells"]).to_vec();
-    // Where another tool has left out the count, we do not know that of its wells.
+    // If another tool has left out `field_count`, it stays out: its wells may have more fields.
     if wells.is_empty() || plate["field_count"].as_u64().is_some_and(|most| most < fields) {
         plate["field_count"] = fields.into();
     }
@@ -179,8 +184,7 @@ fn add_line(plate: &mut Value, line: Line, name: &str) {
     let Some(number) = line.number(name).filter(|_| !names.contains(&name)) else { return };
     let is_gapless = names.iter().enumerate().all(|(at, own)| line.number(own) == Some(at));
     let at = names.iter().position(|own| line.number(own) > Some(number)).unwrap_or(names.len());
-    let digits =
-        names.iter().chain([&name]).find(|own| own.starts_with('0')).map_or(0, |own| own.len());
+    let digits = padded_width(&names).max(padded_width(&[name]));
     let between = (at..number).filter(|_| is_gapless).map(|own| line.name(own, digits));
     let new = Vec::from_iter(between.chain([name.to_owned()]).map(|name| json!({"name": name})));
     let old = items(&plate[list]);

@@ -7,11 +7,11 @@ use ambizarr::{JsonObject, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Container;
-use crate::VolumeOptions;
+use crate::{Downsample, Layout, VolumeOptions};
 
 const ATTRIBUTE: &str = "ambizarr_images";
 
-/// It holds no paths, since a copy keeps it as it is.
+/// The attribute `ambizarr_images`. It holds no absolute path, since a copy keeps it as it is.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Record {
@@ -39,13 +39,28 @@ pub(crate) struct Described {
     time_step: Option<f64>,
     channel_names: Vec<String>,
     channel_colors: Vec<String>,
+    /// Readers of a plate expect every image to have the levels of the first.
+    levels: Option<usize>,
+    downsample: Option<Downsample>,
+    layout: Option<Layout>,
+    chunks: Option<[u64; 3]>,
+    shards: Option<[u64; 3]>,
 }
 
 impl Described {
     pub fn of(options: VolumeOptions) -> Self {
-        let VolumeOptions { voxel_size, unit, time_step, channel_names, channel_colors, .. } =
-            options;
-        Self { voxel_size, unit, time_step, channel_names, channel_colors }
+        Self {
+            voxel_size: options.voxel_size,
+            unit: options.unit,
+            time_step: options.time_step,
+            channel_names: options.channel_names,
+            channel_colors: options.channel_colors,
+            levels: options.levels,
+            downsample: options.downsample,
+            layout: options.layout,
+            chunks: options.chunks,
+            shards: options.shards,
+        }
     }
 
     /// Fills in what `given` leaves out.
@@ -55,6 +70,12 @@ impl Described {
             (options.voxel_size, options.unit) = (self.voxel_size, self.unit.clone());
         }
         options.time_step = options.time_step.or(self.time_step);
+        options.levels = options.levels.or(self.levels);
+        options.downsample = options.downsample.or(self.downsample);
+        if !options.has_a_layout() {
+            (options.layout, options.chunks, options.shards) =
+                (self.layout, self.chunks, self.shards);
+        }
         if options.channel_names.is_empty() {
             options.channel_names.clone_from(&self.channel_names);
         }

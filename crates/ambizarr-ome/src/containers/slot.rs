@@ -6,7 +6,7 @@ use super::{Container, collection, ome_of, plate};
 use crate::Volume;
 use crate::volume::transformations::is_0_6;
 
-/// An image's path in a plate has so many names.
+/// How far above an image its container can lie: a plate's paths are ROW/COLUMN/FIELD.
 const MAX_DEPTH: usize = 3;
 
 /// A path at which a plate or a collection can list an image.
@@ -42,8 +42,8 @@ impl Slot {
     }
 
     /// The version of OME-Zarr that a new volume gets here.
-    pub(crate) fn version(&self) -> String {
-        if is_0_6(&self.container.ome["version"]) { "0.6" } else { "0.5" }.to_owned()
+    pub fn version(&self) -> String {
+        self.container.version().to_owned()
     }
 
     /// Readies the container for the image, before that is made.
@@ -73,7 +73,8 @@ impl Slot {
 }
 
 impl Container {
-    /// `None` for what the container's readers would pass over, or another tool's collection.
+    /// The slot at `path` for an image of `version`. A collection has none at a path that is no
+    /// number, nor at any path if another tool has made it.
     pub(super) fn slot(&self, path: &str, version: Option<&str>) -> Result<Option<Slot>> {
         let store = self.store();
         if self.is_plate() {
@@ -92,6 +93,10 @@ impl Container {
         Ok(Some(Slot { container: self.clone(), path: path.to_owned() }))
     }
 
+    fn version(&self) -> &str {
+        release(self.ome["version"].as_str().unwrap_or("of no version"))
+    }
+
     /// Refuses an image of another version, since a hierarchy of OME-Zarr has only one.
     pub(crate) fn check_takes(&self, version: Option<&str>) -> Result<()> {
         ensure!(
@@ -99,18 +104,23 @@ impl Container {
             error!(InvalidInput, "is Zarr v2, which is only read")
                 .suggest("first run {}", [Remedy::Upgrade { path: self.store().to_string() }])
         );
-        let own = &self.ome["version"];
-        let own = if is_0_6(own) { "0.6" } else { own.as_str().unwrap_or_default() };
-        let asked = version.map(|asked| if is_0_6(&asked.into()) { "0.6" } else { asked });
+        let own = self.version();
         ensure!(
-            asked.is_none_or(|asked| asked == own),
-            error!(
-                InvalidInput,
-                "is OME-Zarr {own}, but the image would be {}",
-                asked.unwrap_or(own)
-            )
-            .suggest("give {}", [Remedy::value("ome_version", own)])
+            ["0.5", "0.6"].contains(&own),
+            error!(InvalidInput, "is OME-Zarr {own}, and only 0.5 and 0.6 can take new images")
+                .advise("choose a path outside it")
+        );
+        let asked = version.map_or(own, release);
+        ensure!(
+            asked == own,
+            error!(InvalidInput, "is OME-Zarr {own}, but the image would be {asked}")
+                .suggest("give {}", [Remedy::value("ome_version", own)])
         );
         Ok(())
     }
+}
+
+/// A version, with the drafts of 0.6 counted as 0.6.
+fn release(version: &str) -> &str {
+    if is_0_6(&version.into()) { "0.6" } else { version }
 }

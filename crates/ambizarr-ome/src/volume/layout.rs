@@ -16,7 +16,8 @@ const CHUNKS: [u64; 3] = [16, 128, 128];
 const SHARD_BYTES: u64 = 32 << 20;
 
 /// What a volume's chunks and shards are shaped for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Layout {
     /// Reading in any direction.

@@ -53,6 +53,8 @@ pub(super) fn open_stk(tiff: &Tiff, reading: &Reading) -> Result<Option<Stack>> 
     let z = stk.z_step_um().filter(|_| count > 1);
     tiff.measure(0, [z, y, x], "micrometer", &mut stack.about);
     stack.about.time_step = steady_step((0..).zip(seconds)).filter(|_| axis == 't');
+    stack.about.stage = stk.stage_y.first().zip(stk.stage_x.first()).map(|(y, x)| [*y, *x]);
+    stack.about.stage_z = stk.absolute_z.first().copied();
     Ok(Some(stack))
 }
 
@@ -78,6 +80,8 @@ pub(super) fn open_meta_series(tiff: &Tiff, reading: &Reading) -> Result<Option<
     let (x, y) = first.pixel_size_um;
     tiff.measure(0, [steady_spacing((0..).zip(depths)), y, x], "micrometer", &mut stack.about);
     stack.about.time_step = steady_step((0..).zip(seconds)).filter(|_| axis == 't');
+    let [x, y, z] = first.stage_um;
+    (stack.about.stage, stack.about.stage_z) = (y.zip(x).map(<[f64; 2]>::from), z);
     let name = first.illumination.clone().or(first.image_name.clone());
     stack.about.channels = vec![Channel { name, ..Channel::default() }];
     Ok(Some(stack))

@@ -18,6 +18,7 @@ pub(super) use member::Member;
 use member::{Job, Told};
 use route::{Place, Routed};
 pub(super) use setup::Setup;
+use setup::replaces_all;
 
 use super::commit::Progress;
 use super::context::Context;
@@ -29,7 +30,7 @@ use super::tally::Tally;
 use super::watch;
 use crate::containers::{Container, Record};
 
-/// So many small images are stored at once, since each spends most of its time waiting for the store.
+/// How many images are stored at once if they are small, since each spends most of its time waiting for the store.
 const WORKERS: usize = 4;
 
 /// The images of one ingest.
@@ -51,7 +52,7 @@ impl Setup {
         let routed = route::route(&scout, self, sources.clone())?;
         let sizes =
             parallel::map(parallel::threads(), images.preview(&routed)?.iter(), Job::check)?;
-        let replaces = self.ingest.overwrite && self.ingest.label.is_none();
+        let replaces = replaces_all(&self.ingest);
         let draft = replaces.then(|| Draft::begin(&self.store, true, "an ingest")).transpose()?;
         draft.iter().for_each(|draft| images.store = draft.store().clone());
 
@@ -169,9 +170,8 @@ impl Images<'_> {
             self.container.as_ref().map_or(Ok(Record::default()), Container::record)?;
         let (ingest, known) = (&self.setup.ingest, record.keys.len());
         self.setup.note(&mut record, routed);
-        let is_replaced = ingest.overwrite && ingest.label.is_none();
         let mut jobs = self.jobs(
-            &if is_replaced { Store::memory() } else { self.store.clone() },
+            &if replaces_all(ingest) { Store::memory() } else { self.store.clone() },
             record,
             routed,
         )?;

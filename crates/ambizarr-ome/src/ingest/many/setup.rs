@@ -33,7 +33,7 @@ pub(in crate::ingest) struct Setup {
 impl Setup {
     /// `None` if the ingest is of one volume.
     pub fn new(given: &Ingest, store: &Store) -> Result<Option<Self>> {
-        let is_replaced = given.overwrite && given.label.is_none();
+        let is_replaced = replaces_all(given);
         let mut container = if is_replaced { None } else { Container::find(store)? };
         let (mut ingest, mut channel_names) = (given.clone(), Vec::new());
         if let Some(first) = container.as_ref().and_then(first_image) {
@@ -112,7 +112,7 @@ impl Setup {
         let words = BTreeMap::from_iter(words.map(|word| (Natural::of(word), word)));
         let has =
             |names: &[String], word: &Natural| names.iter().any(|own| Natural::of(own) == *word);
-        // As in one volume, names that are the files' own words fix the order.
+        // If the channels' names are just what the files have for `{c}`, they give the order.
         let orders = [&self.ingest.options.channel_names, &self.channel_names];
         let order = orders.into_iter().find(|names| words.keys().all(|word| has(names, word)));
         if record.channel_keys.is_empty() && !words.is_empty() {
@@ -124,6 +124,11 @@ impl Setup {
             }
         }
     }
+}
+
+/// Whether the whole container is replaced. With a label, `overwrite` replaces only that label.
+pub(super) fn replaces_all(ingest: &Ingest) -> bool {
+    ingest.overwrite && ingest.label.is_none()
 }
 
 fn first_image(container: &Container) -> Option<Volume> {

@@ -38,12 +38,13 @@ pub(in crate::ingest) fn new_volume_options(
         let zero = axis.offset.filter(|offset| *offset != 0.0).and(zero_of(first, at));
         axis.offset = zero.map(|zero| tidy(zero * axis.scale.unwrap_or(1.0)));
     }
-    if let Some(member) = &cx.ingest.member {
+    options.name = cx.ingest.member.as_ref().map(|own| own.name.clone()).or(options.name);
+    // An image of a plate or a collection lies where the stage was, unless a table places it.
+    if (cx.ingest.member.is_some() || cx.target.slot.is_some()) && first.row.is_none() {
         let [y, x] = about.origin.or(about.stage).map_or([None; 2], |own| own.map(Some));
         let [_, corner @ ..] = corner_of(first);
         let position = [about.stage_z, y, x].map(|own| own.filter(|own| own.is_finite()));
         options.stage = [0, 1, 2].map(|axis| Some([position[axis]?, corner[axis]]));
-        options.name = Some(member.name.clone());
     }
     if let (None, Some(thickness), Some(unit)) =
         (axes[1].scale, found.thickness, axes[3].unit.clone())
