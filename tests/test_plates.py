@@ -290,7 +290,7 @@ def test_a_plate_of_an_unknown_version_takes_no_image():
 
 def test_later_wells_are_stored_as_the_first():
     deliver("A01f0")
-    ingest(levels=2, downsample="mode", chunks=(1, 4, 4))
+    ingest(levels=2, downsample="mode", chunks=(1, 4, 4), shards=(1, 8, 8))
     deliver("B02f0")
     az.ingest("in", "p")
     late = az.open_volume("p/B/2/0")
