@@ -7,15 +7,21 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
+use memmap2::MmapMut;
+
 use super::{Piece, Revision};
-use crate::buffer::Buffer;
+use crate::support::parallel::lock;
+use crate::support::process::PerProcess;
 
 /// Addresses, offsets and lengths are multiples of this, which suits nearly every disk.
 const BLOCK_BYTES: usize = 4 << 10;
+/// One huge page.
 const STRETCH_BYTES: usize = 2 << 20;
 const SMALLEST_BYTES: usize = 512 << 10;
+const SPARE_STRETCHES: usize = 16;
 
 /// The last four bytes of each piece of an uncached object, by where the piece ends. They are its
 /// chunks' checksums, and reading each back would wait for the disk.
@@ -34,8 +40,11 @@ pub(super) fn write(mut file: &File, pieces: &[&[u8]]) -> io::Result<bool> {
         return Ok(false);
     }
     super::pieces::reserve(file, size as u64);
-    let mut buffer = Buffer::new(STRETCH_BYTES + BLOCK_BYTES);
-    let start = buffer.as_ptr().align_offset(BLOCK_BYTES);
+    static SPARE: PerProcess<Mutex<Vec<MmapMut>>> = PerProcess::new();
+    let spare = SPARE.get(Mutex::default);
+    let reused = lock(spare).pop();
+    let mut buffer = reused.map_or_else(around_a_huge_page, Ok)?;
+    let start = buffer.as_ptr().align_offset(STRETCH_BYTES);
     let (stretch, mut filled) = (&mut buffer[start..][..STRETCH_BYTES], 0);
     for mut piece in pieces.iter().copied() {
         while left > 0 && !piece.is_empty() {
@@ -51,7 +60,19 @@ pub(super) fn write(mut file: &File, pieces: &[&[u8]]) -> io::Result<bool> {
             file.write_all(piece)?;
         }
     }
+    let mut spare = lock(spare);
+    if spare.len() < SPARE_STRETCHES {
+        spare.push(buffer);
+    }
     Ok(true)
+}
+
+/// A disk, and a virtual one above all, takes one run of memory much faster than scattered pages.
+fn around_a_huge_page() -> io::Result<MmapMut> {
+    let memory = MmapMut::map_anon(2 * STRETCH_BYTES)?;
+    #[cfg(target_os = "linux")]
+    let _ = memory.advise(memmap2::Advice::HugePage);
+    Ok(memory)
 }
 
 /// A file system that wants larger blocks says so only now, and gets them through the cache.
