@@ -104,7 +104,7 @@ pub fn note_form(what: impl Display, form: Form, is_consolidated: bool) {
         "note",
         format_args!(
             "{what} is now {form}: {readers}{scope}; `ambizarr serve` gives them standard Zarr, \
-             as does `ambizarr copy {} TWIN.zarr --form plain --link --pad`, with next to nothing copied",
+             as does `ambizarr copy {} TWIN.zarr --form plain --link --pad`",
             quote_path(&what.to_string())
         ),
     );

@@ -24,12 +24,12 @@ use crate::output::{self, count};
   ambizarr ingest raw/ brain.zarr --pattern 's{z}_r{y}_c{x}.tif' --overlap 15% --stitch --align
   ambizarr ingest screen/ plate.zarr --pattern '*_{well}f{field}d{c}.tif'")]
 pub struct Ingest {
-    /// TIFF, PNG, JPEG, .npy, ND2, CZI, LIF, MRC, DM3/4 or Zarr images, or folders of them, and last the
-    /// volume. With --positions the sources may be left out
+    /// TIFF, PNG, JPEG, .npy, ND2, CZI, LIF, Imaris, MRC, DM3/4 or Zarr images, or folders of them, and
+    /// last the volume. With --positions the sources may be left out
     #[arg(value_name = "SOURCE... DEST", required = true)]
     paths: Vec<PathBuf>,
     /// A table with columns file and z, and optionally t, c, y, x, yy, yx, xy and xx; or a layout from
-    /// Fiji, SBEMimage or render
+    /// Fiji, SBEMimage, render, TrakEM2 or IMOD
     #[arg(long, value_name = "CSV")]
     positions: Option<PathBuf>,
     /// Where {t}, {c}, {z}, {y} and {x} are in a path; * is any text, and **/ any folders. With
