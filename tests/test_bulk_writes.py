@@ -25,6 +25,12 @@ def wide_noise(shape, dtype, seed=0):
     return np.random.default_rng(seed).integers(limits.min, limits.max, shape, dtype, True)
 
 
+def commit(volume, data, lower):
+    """A batch takes the short cuts, and a plain write does not."""
+    with volume.batch() as batch:
+        batch.write(data, at=lower)
+
+
 def sums(values, lower, step):
     """The sum of each coarse element's children."""
     for axis, (low, factor) in enumerate(zip(lower, step, strict=True)):
@@ -60,10 +66,10 @@ def test_large_writes_and_overwrites_keep_every_level_true(layout, lower):
     volume = az.create_volume("v", "int32", (4, 4, 4), layout=layout)
     model = wide_noise((17, 500, 510), "int32")
     model[3:8, :200, :300] = 0
-    volume.write(model, at=lower)
+    commit(volume, model, lower)
     check(model, lower)
     model = model[::-1] // 3
-    volume.write(model, at=lower)
+    commit(volume, model, lower)
     check(model, lower)
 
 
@@ -71,10 +77,10 @@ def test_large_writes_and_overwrites_keep_every_level_true(layout, lower):
 def test_a_large_write_replaces_whole_shards_unread_even_with_fill():
     volume = az.create_volume("v", "uint32", (4, 4, 4), chunks=(4, 64, 64), shards=(8, 256, 256))
     model = wide_noise((16, 512, 512), "uint32")
-    volume.write(model, at=(0, 0, 0))
+    commit(volume, model, (0, 0, 0))
     Path("v/0/c/1/1/1").write_bytes(b"damaged")
     model[:8, :256] = 0
-    volume.write(model, at=(0, 0, 0))
+    commit(volume, model, (0, 0, 0))
     check(model, (0, 0, 0))
 
 
@@ -84,9 +90,9 @@ def test_chunks_that_share_a_coarse_element_give_exact_means(dtype, shapes, dept
     volume = az.create_volume("v", dtype, (depth, 4, 4), levels=3, sync=False, **shapes)
     model, lower = wide_noise((11, 23, 19), dtype), (-7, -5, 3)
     model[2:7, :14], model[8], model[9] = 0, np.iinfo(dtype).min, np.iinfo(dtype).max
-    volume.write(model, at=lower)
+    commit(volume, model, lower)
     model[3:6] = model[8:] // 2
-    volume.write(model[3:6], at=(-4, -5, 3))
+    commit(volume, model[3:6], (-4, -5, 3))
     check(model, lower)
 
 
