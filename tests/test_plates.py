@@ -1,6 +1,8 @@
 """Plates, checked by the readers and validators of OME-Zarr."""
 
+import itertools
 import json
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -93,6 +95,54 @@ def test_names_give_the_path(pattern, name, path):
     ingest(pattern=pattern)
     assert listed() == [path]
     equal(base(f"p/{path}")[0], noise((6, 8)))
+
+
+GUIDS = ["3CD3F7F1-0A1B-4C2D-8E3F-0123456789AB", "E5965E62-0A1B-4C2D-8E3F-0123456789AB"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "name"),
+    [
+        ("*_{well}_s{field}_w{c}*.tif", "my_run_B03_s1_w{c}{guid}.tif"),
+        ("*_w{c}_s{field}_{well}*.tif", "run_w{c}_s1_B03{guid}.tif"),
+        ("r{row}c{column}f{field}p01-ch{c}*.tiff", "r02c03f01p01-ch{c}sk1fk1fl1.tiff"),
+    ],
+)
+def test_what_follows_a_names_last_number_is_no_part_of_it(pattern, name):
+    model = noise((2, 1, 6, 8))
+    for c, guid in enumerate(GUIDS):
+        save("in/" + name.format(c=c + 1, guid=guid), model[c, 0])
+    ingest(pattern=pattern)
+    assert (listed(), az.open_volume("p/B/3/1").channel_names) == (["B/3/1"], ("1", "2"))
+    equal(base("p/B/3/1"), model)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["AS_09125_0501_B0{column}f01d{c}.tif"],
+        ["run_B0{column}_s1_w{c}{guid}.tif", "run_B0{column}_s1_w{c}_thumb{guid}.tif"],
+        ["r02c0{column}f01p01-ch{c}sk1fk1fl1.tiff"],
+        ["run_B0{column}_T0001F001L01A0{c}Z01C{c}.tif"],
+        ["B - 0{column}(fld 1 wv {c}).tif"],
+    ],
+)
+def test_an_instruments_names_are_refused_with_their_pattern(names):
+    for name, column, c in itertools.product(names, (3, 4), (1, 2)):
+        save("in/" + name.format(column=column, c=c, guid=GUIDS[c - 1]), noise((6, 8)))
+    with pytest.raises(ValueError, match="plate's wells") as refusal:
+        az.ingest("in", "p")
+    ingest(**dict(re.findall(r"""(pattern|exclude)=\[?["'](.+?)["']""", str(refusal.value))))
+    assert (listed(), az.open_volume("p/B/4/1").channel_names) == (["B/3/1", "B/4/1"], ("1", "2"))
+
+
+def test_a_channel_has_one_colour_in_every_well_however_it_arrives():
+    deliver("A01f0", channels=[0])
+    ingest()
+    deliver("A01f0", "A02f0")
+    ingest()
+    for well in "12":
+        assert az.open_volume(f"p/A/{well}/0").channel_colors == ("00FF00", "FF00FF")
 
 
 def test_the_series_of_a_wells_file_are_its_fields():

@@ -13,6 +13,11 @@ use super::{Description, Settings, Values, Volume};
 /// Colours for channels that have none, the first few told apart by colour-blind readers too.
 const PALETTE: [&str; 7] = ["00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF", "FFFFFF"];
 
+/// The colour of one channel among several, counted from the origin.
+pub(crate) fn usual_colour(channel: i64) -> &'static str {
+    PALETTE[channel.rem_euclid(PALETTE.len() as i64) as usize]
+}
+
 /// What a writer has learnt of a channel.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Sighting {
@@ -183,8 +188,7 @@ pub(super) fn align(
         range = range.start.min(first)..range.end.max(first + entries.len() as i64);
     }
     let entry = |at: i64| {
-        let colour =
-            if is_lone { "FFFFFF" } else { PALETTE[at.rem_euclid(PALETTE.len() as i64) as usize] };
+        let colour = if is_lone { "FFFFFF" } else { usual_colour(at) };
         let blank = || json!({"color": colour, "active": true, "window": {"min": 0, "max": 1, "start": 0, "end": 1}});
         usize::try_from(at - first)
             .ok()

@@ -43,7 +43,7 @@ use std::fmt;
 use ambizarr::{
     Array, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result, Store, ensure, error,
 };
-pub(crate) use channels::Sighting;
+pub(crate) use channels::{Sighting, usual_colour};
 pub use correction::Correction;
 use description::Description;
 pub use downsample::Downsample;

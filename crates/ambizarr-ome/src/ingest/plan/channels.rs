@@ -8,7 +8,7 @@ use super::section::SectionPlan;
 use crate::Volume;
 use crate::ingest::context::Context;
 use crate::ingest::discover::Scheme;
-use crate::volume::Sighting;
+use crate::volume::{Sighting, usual_colour};
 
 /// What the user, the names and the files say of each channel, counted from the origin.
 pub(in crate::ingest) fn sightings(
@@ -37,6 +37,10 @@ pub(in crate::ingest) fn sightings(
                     }
                     (None, name) => name,
                 };
+                // A channel that reaches its well alone would be white there, and not in the others.
+                if cx.ingest.member.is_some() && key.is_some() {
+                    found.colour.get_or_insert_with(|| usual_colour(c).to_owned());
+                }
                 Sighting { found, ..Sighting::default() }
             });
         }

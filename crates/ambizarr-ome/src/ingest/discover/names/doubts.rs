@@ -4,6 +4,19 @@ use ambizarr::{Error, Remedy, Result, error};
 
 use super::guess::Named;
 use super::number::{Number, bare, example, is_a_date, is_a_time, numbers, rewrite};
+use super::pattern::Matcher;
+use crate::volume::Pattern;
+
+/// How Cellomics, ImageXpress, Opera, Yokogawa and IN Cell name a plate's files.
+const OF_PLATES: [&str; 7] = [
+    "*_{well}f{field}d{c}.tif",
+    "*_{well}_s{field}_w{c}.tif",
+    "*_{well}_w{c}.tif",
+    "r{row}c{column}f{field}p{z}-ch{c}sk{t}fk1fl1.tiff",
+    "r{row}c{column}f{field}p{z}-ch{c}.tiff",
+    "*_{well}_T{t}F{field}L*A*Z{z}C{c}.tif",
+    "{row} - {column}(fld {field} wv {c}).tif",
+];
 
 /// Refuses the one number that varies, unless it is likely to count sections.
 pub(super) fn check(
@@ -74,6 +87,9 @@ pub(super) fn check(
 
 /// Says why no single number explains the names.
 pub(super) fn diagnose(model: &str, files: &[Named]) -> Error {
+    if let Some(error) = as_a_plate(model, files) {
+        return error;
+    }
     let skeleton = |name: &str| example(name, |_| false).to_lowercase().replace("-*", "*");
     let ways_out = [Remedy::value("order", "name"), Remedy::option("positions")];
     if let Some(other) =
@@ -122,6 +138,20 @@ pub(super) fn diagnose(model: &str, files: &[Named]) -> Error {
         "say what each is, as in {}, or give {} or {}",
         [Remedy::value("pattern", rewrite(model, field))].into_iter().chain(ways_out),
     )
+}
+
+/// The way on, if all the names are a screening instrument's.
+fn as_a_plate(model: &str, files: &[Named]) -> Option<Error> {
+    let fits = |text: &&str| {
+        Matcher::new(Pattern { text: (*text).into(), given: true, ..Pattern::default() })
+            .is_ok_and(|own| files.iter().all(|file| own.read(file.name).is_ok()))
+    };
+    let pattern = Remedy::value("pattern", OF_PLATES.into_iter().find(fits)?);
+    let error = error!(InvalidInput, "names such as `{model}` look like those of a plate's wells");
+    Some(match files.iter().any(|file| file.name.to_lowercase().contains("_thumb")) {
+        true => error.suggest("give {} and {}", [pattern, Remedy::value("exclude", "*_thumb*")]),
+        false => error.suggest("give {}", [pattern]),
+    })
 }
 
 pub(super) fn decimals(name: &str) -> Error {

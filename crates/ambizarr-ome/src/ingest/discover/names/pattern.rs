@@ -71,9 +71,16 @@ impl Matcher {
             pattern.text
         );
         let second = fields.contains(&'c').then(|| compile(text, CHANNELS[1])).transpose()?;
+        // In a plate's `ch{c}*`, the `*` is meant to take the `sk2` of `ch1sk2`.
+        let is_numbered = fields.iter().any(|field| "WRF".contains(*field))
+            && text.split_once("{c}*").is_some_and(|own| own.0.ends_with(char::is_alphabetic));
+        let numbered = is_numbered.then(|| compile(text, "([0-9]+)")).transpose()?;
         let folders = compile(&text[..text.rfind('/').map_or(0, |at| at + 1)], CHANNELS[1])?.0;
         Ok(Self {
-            whole: [first].into_iter().chain(second.map(|own| own.0)).collect(),
+            whole: [numbered.map(|own| own.0), Some(first), second.map(|own| own.0)]
+                .into_iter()
+                .flatten()
+                .collect(),
             fields,
             folders,
             pattern,
@@ -110,7 +117,8 @@ impl Matcher {
     }
 
     fn captures<'n>(&self, name: &'n str) -> Option<regex_lite::Captures<'n>> {
-        let names = [stem(name).unwrap_or(name), name];
+        let bare = stem(name).unwrap_or(name);
+        let names = [without_guid(bare).filter(|_| self.pattern.given).unwrap_or(bare), bare, name];
         self.whole.iter().find_map(|regex| names.iter().find_map(|name| regex.captures(name)))
     }
 
@@ -209,6 +217,14 @@ impl Matcher {
             ),
         }
     }
+}
+
+/// ImageXpress joins a GUID to the last number of a name, which would take its first digits.
+fn without_guid(stem: &str) -> Option<&str> {
+    let (rest, guid) = stem.split_at_checked(stem.len().checked_sub(36)?)?;
+    let is_guid = guid.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && guid.bytes().all(|own| own == b'-' || own.is_ascii_hexdigit());
+    (is_guid && rest.ends_with(|own: char| own.is_ascii_digit())).then_some(rest)
 }
 
 /// A regular expression for part of a pattern, and the field of each of its groups.
