@@ -83,6 +83,14 @@ def test_the_recipe_for_n5(attributes):
     assert (volume.voxel_size, volume.unit) == ((2, 0.2, 0.1), "micrometer")
 
 
+@pytest.mark.parametrize("name", ["pixelResolution", "resolution"])
+def test_the_recipe_for_n5_takes_a_size_without_a_unit(name):
+    n5(noise((2, 3, 4), "int16"), **{name: [4, 5, 40]})
+    exec(N5, {})
+    volume = az.open_volume("cells.zarr")
+    assert (volume.voxel_size, volume.unit) == ((40, 5, 4), "nanometer")
+
+
 PEAK = """
 import re
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])

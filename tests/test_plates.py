@@ -158,6 +158,7 @@ def test_the_series_of_a_wells_file_are_its_fields():
     ("options", "cause"),
     [
         ({"save_positions": "t.csv"}, "save_positions"),
+        ({"pattern": "*_{well}f{site}d{c}.png"}, "has `{site}`; the fields are"),
         ({"series": "all"}, "{field}"),
         ({"watch": True, "gather": 1}, "gather"),
         ({"watch": True, "overwrite": True}, "overwrite"),

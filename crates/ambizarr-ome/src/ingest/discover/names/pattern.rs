@@ -200,6 +200,19 @@ impl Matcher {
     fn misfit(&self, name: &str) -> Error {
         let error =
             error!(InvalidInput, "`{name}` does not fit the pattern `{}`", self.pattern.text);
+        let is_field = |word: &str| {
+            word.len() <= 1
+                || OF_IMAGES
+                    .iter()
+                    .any(|own| own.0.trim_matches(['{', '}']).eq_ignore_ascii_case(word))
+        };
+        let mut words =
+            self.pattern.text.split('{').skip(1).filter_map(|own| Some(own.split_once('}')?.0));
+        if let Some(word) = words.find(|word| {
+            self.pattern.given && !is_field(word) && !name.contains(&format!("{{{word}}}"))
+        }) {
+            return unknown_field(&self.pattern, word);
+        }
         let steps = self.fields.iter().map(|&field| (field, 1e-9)).collect();
         let with_decimals = Self::new(Pattern { steps, ..self.pattern.clone() });
         match (with_decimals.is_ok_and(|own| own.captures(name).is_some()), self.pattern.given) {
@@ -217,6 +230,14 @@ impl Matcher {
             ),
         }
     }
+}
+
+fn unknown_field(pattern: &Pattern, word: &str) -> Error {
+    error!(
+        InvalidInput,
+        "the pattern `{}` has `{{{word}}}`; the fields are t, c, z, y and x, and for a plate well, row, column and field",
+        pattern.text
+    )
 }
 
 /// ImageXpress joins a GUID to the last number of a name, which would take its first digits.
@@ -252,13 +273,7 @@ fn translate(pattern: &Pattern, mut text: &str, channel: &str) -> Result<(String
             Some(field @ ('t' | 'z' | 'y' | 'x')) => {
                 (if pattern.steps.contains_key(&field) { DECIMAL } else { WHOLE }.to_owned(), 3)
             }
-            Some(other) => {
-                return Err(error!(
-                    InvalidInput,
-                    "the pattern `{}` has `{{{other}}}`; the fields are t, c, z, y and x, and for a plate well, row, column and field",
-                    pattern.text
-                ));
-            }
+            Some(other) => return Err(unknown_field(pattern, &other.to_string())),
             None if pattern.given && text.starts_with("**/") => ("(?:[^/]*/)*".to_owned(), 3),
             None if pattern.given && first == '*' => ("[^/]*?".to_owned(), 1),
             None => (escape(&text[..first.len_utf8()]), first.len_utf8()),
