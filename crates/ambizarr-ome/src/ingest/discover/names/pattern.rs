@@ -245,7 +245,8 @@ fn without_guid(stem: &str) -> Option<&str> {
     let (rest, guid) = stem.split_at_checked(stem.len().checked_sub(36)?)?;
     let is_guid = guid.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && guid.bytes().all(|own| own == b'-' || own.is_ascii_hexdigit());
-    (is_guid && rest.ends_with(|own: char| own.is_ascii_digit())).then_some(rest)
+    let is_joined = rest.ends_with(|own: char| own.is_ascii_digit()) || rest.ends_with("_thumb");
+    (is_guid && is_joined).then_some(rest)
 }
 
 /// A regular expression for part of a pattern, and the field of each of its groups.
