@@ -71,9 +71,16 @@ impl Matcher {
             pattern.text
         );
         let second = fields.contains(&'c').then(|| compile(text, CHANNELS[1])).transpose()?;
+        // In a plate's `ch{c}*`, the `*` is meant to take the `sk2` of `ch1sk2`.
+        let is_numbered = fields.iter().any(|field| "WRF".contains(*field))
+            && text.split_once("{c}*").is_some_and(|own| own.0.ends_with(char::is_alphabetic));
+        let numbered = is_numbered.then(|| compile(text, "([0-9]+)")).transpose()?;
         let folders = compile(&text[..text.rfind('/').map_or(0, |at| at + 1)], CHANNELS[1])?.0;
         Ok(Self {
-            whole: [first].into_iter().chain(second.map(|own| own.0)).collect(),
+            whole: [numbered.map(|own| own.0), Some(first), second.map(|own| own.0)]
+                .into_iter()
+                .flatten()
+                .collect(),
             fields,
             folders,
             pattern,
@@ -110,7 +117,8 @@ impl Matcher {
     }
 
     fn captures<'n>(&self, name: &'n str) -> Option<regex_lite::Captures<'n>> {
-        let names = [stem(name).unwrap_or(name), name];
+        let bare = stem(name).unwrap_or(name);
+        let names = [without_guid(bare).filter(|_| self.pattern.given).unwrap_or(bare), bare, name];
         self.whole.iter().find_map(|regex| names.iter().find_map(|name| regex.captures(name)))
     }
 
@@ -192,6 +200,19 @@ impl Matcher {
     fn misfit(&self, name: &str) -> Error {
         let error =
             error!(InvalidInput, "`{name}` does not fit the pattern `{}`", self.pattern.text);
+        let is_field = |word: &str| {
+            word.len() <= 1
+                || OF_IMAGES
+                    .iter()
+                    .any(|own| own.0.trim_matches(['{', '}']).eq_ignore_ascii_case(word))
+        };
+        let mut words =
+            self.pattern.text.split('{').skip(1).filter_map(|own| Some(own.split_once('}')?.0));
+        if let Some(word) = words.find(|word| {
+            self.pattern.given && !is_field(word) && !name.contains(&format!("{{{word}}}"))
+        }) {
+            return unknown_field(&self.pattern, word);
+        }
         let steps = self.fields.iter().map(|&field| (field, 1e-9)).collect();
         let with_decimals = Self::new(Pattern { steps, ..self.pattern.clone() });
         match (with_decimals.is_ok_and(|own| own.captures(name).is_some()), self.pattern.given) {
@@ -209,6 +230,23 @@ impl Matcher {
             ),
         }
     }
+}
+
+fn unknown_field(pattern: &Pattern, word: &str) -> Error {
+    error!(
+        InvalidInput,
+        "the pattern `{}` has `{{{word}}}`; the fields are t, c, z, y and x, and for a plate well, row, column and field",
+        pattern.text
+    )
+}
+
+/// ImageXpress joins a GUID to the last number of a name, which would take its first digits.
+fn without_guid(stem: &str) -> Option<&str> {
+    let (rest, guid) = stem.split_at_checked(stem.len().checked_sub(36)?)?;
+    let is_guid = guid.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && guid.bytes().all(|own| own == b'-' || own.is_ascii_hexdigit());
+    let is_joined = rest.ends_with(|own: char| own.is_ascii_digit()) || rest.ends_with("_thumb");
+    (is_guid && is_joined).then_some(rest)
 }
 
 /// A regular expression for part of a pattern, and the field of each of its groups.
@@ -236,13 +274,7 @@ fn translate(pattern: &Pattern, mut text: &str, channel: &str) -> Result<(String
             Some(field @ ('t' | 'z' | 'y' | 'x')) => {
                 (if pattern.steps.contains_key(&field) { DECIMAL } else { WHOLE }.to_owned(), 3)
             }
-            Some(other) => {
-                return Err(error!(
-                    InvalidInput,
-                    "the pattern `{}` has `{{{other}}}`; the fields are t, c, z, y and x, and for a plate well, row, column and field",
-                    pattern.text
-                ));
-            }
+            Some(other) => return Err(unknown_field(pattern, &other.to_string())),
             None if pattern.given && text.starts_with("**/") => ("(?:[^/]*/)*".to_owned(), 3),
             None if pattern.given && first == '*' => ("[^/]*?".to_owned(), 1),
             None => (escape(&text[..first.len_utf8()]), first.len_utf8()),
