@@ -22,7 +22,7 @@ const MAX_BYTES: u64 = 1 << 30;
 const ENOUGH_BYTES: u64 = 32 << 20;
 /// A backlog is stored about so many bytes at a time, so that its first frames show sooner and their
 /// memory serves later ones.
-const BATCH_BYTES: u64 = 128 << 20;
+const BATCH_BYTES: u64 = 256 << 20;
 /// How often a caller that waits looks for Ctrl-C.
 const TICK: Duration = Duration::from_millis(100);
 

@@ -10,7 +10,7 @@ const OUTLIERS: usize = 1000;
 /// The least and the most values that are sampled from a piece.
 const SAMPLES: [usize; 2] = [1 << 12, 1 << 16];
 /// So many extremes are kept side by side, so that the compiler compares whole vectors.
-const LANES: usize = 32;
+const LANES: usize = 64;
 
 type Range = [f64; 2];
 

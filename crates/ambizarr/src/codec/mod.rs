@@ -8,6 +8,7 @@ mod filter;
 mod foreign;
 mod inflation;
 mod nested;
+mod noise;
 mod numeric;
 mod parse;
 pub(crate) mod shard;

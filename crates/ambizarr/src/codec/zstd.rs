@@ -8,6 +8,7 @@ use zstd::zstd_safe::{
 };
 
 use super::inflation::inflates;
+use super::noise;
 use crate::buffer::Buffer;
 use crate::support::member::Member;
 use crate::{Result, error};
@@ -32,7 +33,10 @@ impl Zstd {
 
     pub fn encode(&self, bytes: &[u8]) -> Result<Buffer> {
         self.frame(zstd_safe::compress_bound(bytes.len()), |context, into| {
-            context.compress2(into, bytes)
+            // Other levels search harder or less hard than the probe for repeats allows for.
+            let is_usual = self.level == 1 && !self.checksum;
+            let quick = is_usual.then(|| noise::encode(bytes, into)).flatten();
+            quick.map_or_else(|| context.compress2(into, bytes), Ok)
         })
     }
 
@@ -74,7 +78,7 @@ impl Zstd {
 }
 
 /// A block of a frame decodes to at most so many bytes.
-const BLOCK_BYTES: usize = 128 << 10;
+pub(super) const BLOCK_BYTES: usize = 128 << 10;
 
 /// Like [`decode`], but may stop after the block that holds byte `end`, leaving the rest arbitrary.
 pub(super) fn decode_up_to(coded: &[u8], size: usize, end: usize) -> Result<Buffer> {
