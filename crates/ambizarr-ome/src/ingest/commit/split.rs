@@ -19,9 +19,9 @@ use crate::ingest::render::everywhere;
 /// A batch of about this size loses little to a kill.
 const BATCH_BYTES: u64 = 128 << 20;
 /// With this many batches at once, the cores code one while the disk takes another.
-const MIN_WORKERS: u64 = 2;
+const MIN_WORKERS: u64 = 3;
 /// More cores code a batch sooner, and so need more of them to wait for the disk at once.
-const THREADS_PER_WORKER: u64 = 4;
+const THREADS_PER_WORKER: u64 = 8;
 /// The share of the memory for what one round keeps of level 1, as a divisor.
 const ROUND_SHARE: u64 = 16;
 /// A worker needs so many times its batch: for the pixels, their coded shards, and the next level.
