@@ -252,7 +252,13 @@ impl Line {
     /// on how the section is cut into blocks.
     #[inline(always)]
     pub fn at(&self, x: i64) -> [f64; 2] {
-        let along = (x - self.corner) as f64;
+        self.beyond(x, 0)
+    }
+
+    /// The same for the element so many `more` on. A vector can convert those, but not an `i64`.
+    #[inline(always)]
+    pub fn beyond(&self, x: i64, more: i32) -> [f64; 2] {
+        let along = (x - self.corner) as f64 + f64::from(more);
         [self.start[0] + self.step[0] * along, self.start[1] + self.step[1] * along]
     }
 

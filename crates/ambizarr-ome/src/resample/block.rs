@@ -1,5 +1,6 @@
 //! Drawing one block of one channel of a section.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -11,6 +12,11 @@ use super::canvas::{Canvas, Loaded};
 use super::sample::{Sample, along, for_type, read};
 use super::scene::{BLOCK_SIDE, Footprint, Renderer, Scene, crop};
 use crate::placement::{Blend, Line};
+
+thread_local! {
+    /// Room for a block's means, all zero. Clearing just those that were used is far quicker.
+    static MEANS: Cell<Vec<(f64, f64)>> = const { Cell::new(Vec::new()) };
+}
 
 pub(super) struct Block {
     pub bounds: Region,
@@ -27,6 +33,8 @@ pub(super) struct Surface<'a> {
     pub is_drawn: Vec<bool>,
     /// While feathering: each element's weight so far, and its mean before rounding.
     pub means: Vec<(f64, f64)>,
+    /// The means that may not be zero.
+    pub used: Vec<Range<usize>>,
 }
 
 impl Block {
@@ -52,8 +60,12 @@ impl Block {
             width: self.bounds.shape()[2] as usize,
             bytes: renderer.fill.repeat(size),
             is_drawn: vec![false; size],
-            means: vec![(0.0, 0.0); if feathers { size } else { 0 }],
+            means: if feathers { MEANS.take() } else { Vec::new() },
+            used: Vec::new(),
         };
+        if feathers && surface.means.len() < size {
+            surface.means.resize(size, (0.0, 0.0));
+        }
         for erased in self.erased.iter().map(|&at| &scene.erased[at]) {
             let Some(part) = erased.bounds.intersection(&self.bounds) else { continue };
             for (_, _, elements) in covered(&self.bounds, erased, &part) {
@@ -73,6 +85,7 @@ impl Block {
             }
             let (canvas, adjustments) = &**loaded;
             if let Some(adjustments) = adjustments {
+                surface.used = std::iter::once(0..size).collect();
                 let channel = self.bounds.lower()[0].abs_diff(layer.footprint.bounds.lower()[0]);
                 for part in &parts {
                     paint_adjusted(&mut surface, adjustments, canvas, channel, part)?;
@@ -89,6 +102,10 @@ impl Block {
             {
                 paint(&mut surface, &layer.footprint, canvas, &part, is_nearest, &overlaps)?;
             }
+        }
+        if feathers {
+            surface.used.drain(..).for_each(|own| surface.means[own].fill((0.0, 0.0)));
+            MEANS.set(std::mem::take(&mut surface.means));
         }
         surface.emit(renderer.fill.len(), put)
     }
@@ -165,13 +182,9 @@ impl Surface<'_> {
             if let Some(own) = columns.filter(|own| !own.is_empty()).reduce(hull) {
                 let (values, first) =
                     (&mut into[own.start * item..own.end * item], first + own.start as i64);
-                feather::<T>(
-                    values,
-                    &mut self.means[elements.clone()][own],
-                    footprint.shape,
-                    &line,
-                    first,
-                );
+                let used = elements.start + own.start..elements.start + own.end;
+                feather::<T>(values, &mut self.means[used.clone()], footprint.shape, &line, first);
+                self.used.push(used);
             }
             self.is_drawn[elements].fill(true);
         }
@@ -209,10 +222,20 @@ fn feather<T: Sample>(
     line: &Line,
     first: i64,
 ) {
-    for ((x, value), mean) in (first..).zip(values.chunks_exact_mut(size_of::<T>())).zip(means) {
-        let own = read::<T>(value, 0).to_f64();
-        if let Some(mixed) = weigh_in(mean, edge_weight(line.at(x), shape), own) {
-            value.copy_from_slice(bytemuck::bytes_of(&T::from_f64(mixed)));
+    const RUN: usize = 32;
+    // The weights have a loop of their own, which the compiler vectorises.
+    let runs = values.chunks_mut(RUN * size_of::<T>()).zip(means.chunks_mut(RUN));
+    for (first, (values, means)) in (first..).step_by(RUN).zip(runs) {
+        let mut weights = [0.0; RUN];
+        for (more, weight) in (0..RUN as i32).zip(&mut weights) {
+            *weight = edge_weight(line.beyond(first, more), shape);
+        }
+        for ((value, mean), weight) in
+            values.chunks_exact_mut(size_of::<T>()).zip(means).zip(weights)
+        {
+            if let Some(mixed) = weigh_in(mean, weight, read::<T>(value, 0).to_f64()) {
+                value.copy_from_slice(bytemuck::bytes_of(&T::from_f64(mixed)));
+            }
         }
     }
 }
