@@ -141,7 +141,7 @@ def write_since_0_3():
     cli("set", "streamed", "--display-range", "50:200")
 
     save("flawed/z0.png", section(0))
-    Path("flawed/z1.png").write_bytes(Path("flawed/z0.png").read_bytes()[:40])
+    Path("flawed/z1.png").write_bytes(Path("flawed/z0.png").read_bytes()[:-30])
     cli("ingest", "flawed", "failing", status=1)
 
     for z in (0, 1):

@@ -29,9 +29,10 @@ struct Stock {
 impl Spares {
     /// So many zeros.
     pub fn zeroed(&self, length: usize) -> Vec<u8> {
-        let Some(mut spare) = self.take(length) else { return vec![0; length] };
-        spare.resize(length, 0);
-        spare
+        // Fresh pages are touched here, since within a read each takes a lock of the whole process.
+        let mut zeros = self.take(length).unwrap_or_else(|| Vec::with_capacity(length));
+        zeros.resize(length, 0);
+        zeros
     }
 
     /// A copy of some bytes.
