@@ -19,9 +19,9 @@ pub(super) struct Code {
 }
 
 impl Code {
-    /// `None` if no code would shrink the block by a 64th, or it has only one value.
+    /// `None` if no code would shrink the block by a 64th, no one code suits it, or it has one value.
     pub fn of(block: &[u8]) -> Option<Self> {
-        let counts = estimate(block);
+        let counts = estimate(block)?;
         let lengths = lengths(&counts)?;
         let coded = counts.iter().zip(lengths).map(|(count, length)| count * u32::from(length));
         let plain = 8 * counts.iter().sum::<u32>();
@@ -78,17 +78,32 @@ fn append_from_end<'a>(code: &Code, bytes: &[u8], mut into: Bits<'a>) -> Option<
     into.add(word, count).map(|()| into)
 }
 
-/// About how often each value occurs, in any unit. It is 0 only for one that does not.
-fn estimate(block: &[u8]) -> [u32; 256] {
-    // An odd step does not keep to some columns of a chunk.
-    let mut counts = count(block.chunks(RUN_BYTES).step_by((block.len() / SAMPLED_BYTES) | 1));
+/// About how often each value occurs, in any unit. It is 0 only for one that does not. `None` if the
+/// block's halves differ so much that the library, which splits blocks, would save about 1.5%.
+fn estimate(block: &[u8]) -> Option<[u32; 256]> {
+    let step = (block.len() / SAMPLED_BYTES).max(1);
+    let sample = |half: &[u8]| {
+        // Runs at even steps could keep to some columns of a chunk.
+        let run = |(number, stretch): (u32, _)| {
+            let skipped = (number.wrapping_mul(0x9e37_79b9) >> 16) as usize % step;
+            <[u8]>::chunks(stretch, RUN_BYTES).nth(skipped)
+        };
+        count((0..).zip(half.chunks(step * RUN_BYTES)).filter_map(run))
+    };
+    let [first, second] = <[_; 2]>::from(block.split_at(block.len() / 2)).map(sample);
+    let mut counts: [u32; 256] = std::array::from_fn(|value| first[value] + second[value]);
+    let chi_square =
+        |value: usize| first[value].abs_diff(second[value]).pow(2) / counts[value].max(1);
+    if (0..256).map(chi_square).sum::<u32>() > counts.iter().sum::<u32>() / 8 {
+        return None;
+    }
     let [least, greatest] = extremes(block).map(usize::from);
     let possible = &mut counts[least..=greatest];
     if possible.iter().filter(|count| **count == 0).count() > MAX_UNSEEN {
-        return count(block.chunks(RUN_BYTES));
+        return Some(count(block.chunks(RUN_BYTES)));
     }
     possible.iter_mut().for_each(|count| *count = (*count).max(1));
-    counts
+    Some(counts)
 }
 
 fn count<'a>(runs: impl Iterator<Item = &'a [u8]>) -> [u32; 256] {

@@ -17,7 +17,7 @@ use code::Code;
 use super::zstd::BLOCK_BYTES;
 
 /// In a smaller chunk, making the code takes longer than it saves.
-const SMALLEST_BYTES: usize = 16 << 10;
+const SMALLEST_BYTES: usize = 48 << 10;
 /// The magic number, and a header that states the content's size in four bytes and one block's window.
 const FRAME_START: [u8; 6] = [0x28, 0xb5, 0x2f, 0xfd, 0b1000_0000, 7 << 3];
 const STREAMS: usize = 4;
@@ -75,7 +75,8 @@ fn encode_stream(bytes: &[u8], code: &Code, into: &mut [u8]) -> Option<usize> {
 /// Whether so much of some bytes repeats what came before that a search for matches would pay.
 ///
 /// It notes the word at every `STRIDE`th byte. At some spots it looks for `STRIDE` neighbouring
-/// words, of which one meets a noted word whatever the distance of the repeat.
+/// words, of which one meets a noted word whatever the distance of the repeat. It notes those too,
+/// for short repeats that keep to other columns.
 fn repeats(bytes: &[u8]) -> bool {
     const STRIDE: usize = 64;
     const MIN_SPOTS: usize = 32;
@@ -91,12 +92,17 @@ fn repeats(bytes: &[u8]) -> bool {
     let place = |hash: u64| ((hash >> (64 - bits)) as usize, (hash >> 16) as u32 | 1);
     let (mut noted, gap) =
         (vec![0; 1 << bits], (bytes.len() / STRIDE / MIN_SPOTS).min(SPACING) | 1);
-    let (strides, mut hits) = (bytes.len() / STRIDE - 1, 0);
+    let (strides, mut near, mut hits) = (bytes.len() / STRIDE - 1, [0; 1024], 0);
     for number in 0..strides {
         let start = number * STRIDE;
         if number % gap == gap / 2 {
-            let is_noted = |(slot, mark): (usize, u32)| noted[slot] == mark;
-            hits += usize::from((start..start + STRIDE).map(hash).map(place).any(is_noted));
+            let mut is_found = false;
+            for hash in (start..start + STRIDE).map(hash) {
+                let ((slot, mark), near) =
+                    (place(hash), &mut near[hash.rotate_left(10) as usize % 1024]);
+                is_found |= (noted[slot] == mark) | (std::mem::replace(near, mark) == mark);
+            }
+            hits += usize::from(is_found);
             if hits * SPACING >= strides / gap {
                 return true;
             }

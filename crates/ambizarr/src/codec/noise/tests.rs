@@ -75,3 +75,21 @@ fn noise_is_taken_and_whatever_repeats_is_left_to_the_library() {
         assert!(frame(&repeating, bytes.len()).is_none(), "{distance}");
     }
 }
+
+#[test]
+fn images_with_a_structure_are_hardly_larger_than_the_library_makes_them() {
+    let mut next = random(3);
+    let mut image = |count: u32, mean: &dyn Fn(u32) -> u32| -> Vec<u8> {
+        let mut pixel = |at| if mean(at) == 0 { 0 } else { mean(at) + next() % 400 + next() % 400 };
+        (0..count).flat_map(|at| (pixel(at) as u16).to_le_bytes()).collect()
+    };
+    let padded = image(1 << 17, &|at| if at % 64 < 40 { 3000 } else { 0 });
+    let shaded = image(186 * 352, &|at| 2000 + at % 352 * 6);
+    let planes = image(1 << 17, &|at| [2000, 9000, 20_000, 5000][at as usize >> 15]);
+    let floats = (0..1 << 14).flat_map(|_| [(next() as f32).to_le_bytes(); 4]).flatten().collect();
+    for (number, bytes) in [padded, shaded, planes, floats].iter().enumerate() {
+        let theirs = ::zstd::bulk::compress(bytes, 1).unwrap().len();
+        let ours = frame(bytes, bytes.len()).map_or(theirs, |frame| frame.len());
+        assert!(ours * 100 <= theirs * 102, "{number}: {ours} against {theirs}");
+    }
+}
