@@ -46,8 +46,8 @@ def test_three_planes_keep_the_point_and_the_address_keeps_the_view(page):
         page.get_by_role("button", name="x", exact=True).click()
         page.keyboard.press("+")
         address = eventually(lambda: "span=" in (own := page.evaluate("location.href")) and own)
+        expect(page.locator(".caption").first).to_have_text(place[place.index("x") :])
         captions = page.locator(".caption").all_text_contents()
-        assert captions[0] == place[place.index("x") :]
         go_back(page)
         expect(page.locator(".caption").first).to_have_text("z -7")
         page.goto("about:blank")

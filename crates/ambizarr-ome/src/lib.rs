@@ -35,14 +35,16 @@ mod volume;
 mod worker;
 
 pub use ambizarr_image::{Axis, Channel, Role};
-pub use containers::{Container, ContainerStatus, Slot};
+pub use containers::{Container, Slot};
 pub use ingest::{
     Arrival, DryRun, Event, Ingest, MovedLabels, Order, PlannedImage, PlannedVolume, Report, Series,
 };
 pub use overlap::Overlap;
 pub use placement::{Align, Blend};
 pub use provenance::{FailedFile, Unmatched};
-pub use status::{Incomplete, OddSized, Outline, Source, Status, StatusReport, StoredSection};
+pub use status::{
+    ContainerStatus, Incomplete, OddSized, Outline, Source, Status, StatusReport, StoredSection,
+};
 pub use volume::{
     Correction, Downsample, Layout, Stream, StreamOptions, Volume, VolumeOptions, hierarchy,
 };

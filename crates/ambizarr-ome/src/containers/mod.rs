@@ -6,13 +6,13 @@
 mod collection;
 mod plate;
 mod record;
-mod report;
 mod slot;
+mod verify;
 mod well;
 
 use ambizarr::{ErrorKind, Group, JsonObject, Result, Store};
+pub(crate) use plate::READERS;
 pub(crate) use record::{Described, Record};
-pub use report::ContainerStatus;
 use serde_json::{Value, json};
 pub use slot::Slot;
 pub(crate) use well::Well;

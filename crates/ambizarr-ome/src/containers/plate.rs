@@ -8,7 +8,7 @@ use super::well::{Line, Well};
 use super::{Container, items, ome_at, patch, paths};
 
 /// How many wells or images are opened at once.
-pub(super) const READERS: usize = 16;
+pub(crate) const READERS: usize = 16;
 
 /// The attribute of a plate that has the rows and columns of these `wells`, and lists none yet.
 pub(super) fn new(store: &Store, version: &str, wells: &[Well]) -> Value {

@@ -1,5 +1,6 @@
 //! What a volume holds and lacks, from its records. Pixels are read only where there are none.
 
+mod container;
 mod files;
 mod places;
 mod runs;
@@ -9,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use ambizarr::{Region, Result, ensure, error};
+pub use container::ContainerStatus;
 pub use files::{Source, StoredSection};
 pub use places::Outline;
 use runs::Runs;
