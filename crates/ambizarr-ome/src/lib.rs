@@ -19,6 +19,7 @@
 mod abandon;
 mod containers;
 mod effects;
+pub mod hierarchy;
 mod images;
 mod ingest;
 mod inventory;
@@ -45,7 +46,5 @@ pub use provenance::{FailedFile, Unmatched};
 pub use status::{
     ContainerStatus, Incomplete, OddSized, Outline, Source, Status, StatusReport, StoredSection,
 };
-pub use volume::{
-    Correction, Downsample, Layout, Stream, StreamOptions, Volume, VolumeOptions, hierarchy,
-};
+pub use volume::{Correction, Downsample, Layout, Stream, StreamOptions, Volume, VolumeOptions};
 pub use worker::run_task;

@@ -1,10 +1,10 @@
 //! The place of one image in a container. Whatever makes a volume asks here whether it has one.
 
-use ambizarr::{ErrorKind, Remedy, Result, Store, ensure, error};
+use ambizarr::{DataType, ErrorKind, Remedy, Result, Store, ensure, error};
 
 use super::{Container, collection, ome_of, plate};
-use crate::Volume;
 use crate::volume::transformations::is_0_6;
+use crate::{Volume, VolumeOptions};
 
 /// How far above an image its container can lie: a plate's paths are ROW/COLUMN/FIELD.
 const MAX_DEPTH: usize = 3;
@@ -14,6 +14,21 @@ const MAX_DEPTH: usize = 3;
 pub struct Slot {
     pub(crate) container: Container,
     pub(crate) path: String,
+}
+
+impl Volume {
+    /// Stores an empty volume. A plate or a collection that it lies in then lists it.
+    pub fn create(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
+        let slot = Slot::find(store, options.ome_version.as_deref())?;
+        let ome_version = slot.as_ref().map(Slot::version).or(options.ome_version.clone());
+        slot.iter().try_for_each(Slot::make_way)?;
+        let volume = Self::create_unlisted(
+            store,
+            data_type,
+            VolumeOptions { ome_version, ..options.clone() },
+        )?;
+        slot.iter().try_for_each(Slot::list).map(|()| volume)
+    }
 }
 
 impl Slot {

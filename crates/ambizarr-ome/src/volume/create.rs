@@ -8,23 +8,19 @@ use super::display::Display;
 use super::transformations::is_0_6;
 use super::versions::as_version;
 use super::{Description, Downsample, Settings, Sighting, Volume, VolumeOptions};
-use crate::containers::Slot;
 
 impl Volume {
-    /// Stores an empty volume. A plate or a collection that it lies in then lists it.
-    pub fn create(store: &Store, data_type: DataType, options: &VolumeOptions) -> Result<Self> {
+    /// Stores an empty volume, whatever lies above it.
+    pub(crate) fn create_unlisted(
+        store: &Store,
+        data_type: DataType,
+        options: VolumeOptions,
+    ) -> Result<Self> {
         let described = options.channel_names.len().max(options.channel_colors.len()) as u64;
         let channels = options.channels.or((described > 0).then_some(described));
-        let slot = Slot::find(store, options.ome_version.as_deref())?;
-        let ome_version = slot.as_ref().map(Slot::version).or(options.ome_version.clone());
-        slot.iter().try_for_each(Slot::make_way)?;
-        let volume = Self::create_exactly(
-            store,
-            data_type,
-            &VolumeOptions { channels, ome_version, ..options.clone() },
-            &mut || Ok(()),
-        )?;
-        slot.iter().try_for_each(Slot::list).map(|()| volume)
+        Self::create_exactly(store, data_type, &VolumeOptions { channels, ..options }, &mut || {
+            Ok(())
+        })
     }
 
     /// Here a name does not make a channel axis, since an image without one has a name too.

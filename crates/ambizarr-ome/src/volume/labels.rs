@@ -340,7 +340,7 @@ fn check_label_name(name: &str) -> Result<()> {
 }
 
 /// The images in a volume's `labels`, listed there or not.
-pub(super) fn labels_of(volume: &Group) -> Result<BTreeMap<String, Group>> {
+pub(crate) fn labels_of(volume: &Group) -> Result<BTreeMap<String, Group>> {
     let store = volume.store().child(LABELS)?;
     let open = |store: &Store| match Node::open(store) {
         Ok(Node::Group(group)) => Ok(Some(group)),
@@ -366,7 +366,7 @@ fn version_of(image: &Group) -> String {
 }
 
 /// The attributes of an image's group `labels`.
-pub(super) fn listing<'a>(
+pub(crate) fn listing<'a>(
     image: &Group,
     names: impl IntoIterator<Item = &'a String>,
 ) -> JsonObject {

@@ -14,9 +14,8 @@ mod create;
 mod description;
 mod display;
 mod downsample;
-pub mod hierarchy;
 mod label_colours;
-mod labels;
+pub(crate) mod labels;
 mod layout;
 mod marks;
 mod method;
@@ -44,6 +43,7 @@ use ambizarr::{
     Array, Error, ErrorKind, Form, Group, JsonObject, Region, Remedy, Result, Store, ensure, error,
 };
 pub(crate) use channels::{Sighting, usual_colour};
+pub use copy::VolumeCopy;
 pub use correction::Correction;
 use description::Description;
 pub use downsample::Downsample;

@@ -63,7 +63,7 @@ pub(super) fn is_a_draft(pyramid: &Value) -> bool {
 }
 
 /// A pointer to a pyramid's list of axes.
-pub(super) fn axes_pointer(pyramid: &Value) -> String {
+pub(crate) fn axes_pointer(pyramid: &Value) -> String {
     let name = system_name(&pyramid["datasets"][0][TRANSFORMATIONS][0]["output"]);
     let is_own = |system: &Value| name.is_some() && system["name"].as_str() == name;
     let at = pyramid[SYSTEMS].as_array().and_then(|systems| systems.iter().position(is_own));
@@ -71,7 +71,7 @@ pub(super) fn axes_pointer(pyramid: &Value) -> String {
 }
 
 /// A pyramid's axes, or none if it has no such list.
-pub(super) fn axes(pyramid: &Value) -> &[Value] {
+pub(crate) fn axes(pyramid: &Value) -> &[Value] {
     pyramid.pointer(&axes_pointer(pyramid)).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
 

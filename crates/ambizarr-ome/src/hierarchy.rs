@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use ambizarr::{ErrorKind, Group, JsonObject, Node, Result, Store};
 use serde_json::Value;
 
-pub use super::copy::VolumeCopy;
-pub use super::versions::{as_version, as_version_0_5, check_convertible};
-use super::{Volume, transformations};
-use crate::Container;
+pub use crate::volume::VolumeCopy;
+pub use crate::volume::versions::{as_version, as_version_0_5, check_convertible};
+use crate::volume::{labels, transformations};
+use crate::{Container, Volume};
 
 /// The members of a group. Where the store cannot be listed, as a web server cannot, they are those
 /// that the group's OME-Zarr attributes name.
@@ -82,13 +82,13 @@ fn with_labels(
     if !Volume::describes(group) || members.contains_key("labels") {
         return Ok(members);
     }
-    let labels = super::labels::labels_of(group)?;
-    if !labels.is_empty() {
-        let attributes = super::labels::listing(group, labels.keys());
+    let found = labels::labels_of(group)?;
+    if !found.is_empty() {
+        let attributes = labels::listing(group, found.keys());
         let listing = Group::create(&Store::memory(), attributes, false)?;
         members.insert("labels".to_owned(), Node::Group(listing));
         members.extend(
-            labels.into_iter().map(|(name, label)| (format!("labels/{name}"), Node::Group(label))),
+            found.into_iter().map(|(name, label)| (format!("labels/{name}"), Node::Group(label))),
         );
     }
     Ok(members)
