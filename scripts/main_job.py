@@ -15,7 +15,7 @@ def main_job(command: str, folder: Path) -> None:
         return subprocess.run(line, cwd=folder, check=True, stdout=subprocess.PIPE).stdout.decode()
 
     def voxels(volume: str) -> bytes:
-        run("read", volume, "voxels.npy")
+        run("read", volume, "voxels.npy", "--overwrite")
         return (folder / "voxels.npy").read_bytes()
 
     run("ingest", *SECTIONS.glob("z[0-9]*"), "grown.zarr")
